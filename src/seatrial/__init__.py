@@ -1,0 +1,28 @@
+"""Stress-test tool-using AI agents: the same tasks, clean and under faults."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from seatrial.core.errors import InputError, ToolError, WorldError
+    from seatrial.core.trace import Answer
+    from seatrial.worlds.python import World
+    from seatrial.worlds.sql import SqlWorld
+
+__all__ = ["Answer", "InputError", "SqlWorld", "ToolError", "World", "WorldError"]
+
+# Names load on first use, so that `seatrial --help` pays for none of them.
+_HOMES = {
+    "Answer": "core.trace",
+    "InputError": "core.errors",
+    "SqlWorld": "worlds.sql",
+    "ToolError": "core.errors",
+    "World": "worlds.python",
+    "WorldError": "core.errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'seatrial' has no attribute {name!r}")
+    return getattr(import_module(f"seatrial.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""The nouns and the small protocols. Imports nothing else of Seatrial's."""

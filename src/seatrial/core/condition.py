@@ -1,0 +1,62 @@
+"""A condition: what goes wrong in an episode. Faults are data, so they can be stored, searched and shrunk."""
+
+from functools import cached_property
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from seatrial.core.spec import Count, Share, Spec
+from seatrial.core.values import canonical
+
+
+class Fault(Spec):
+    kind: str
+    tool: str = Field("*", description="A tool's name, or a glob.")
+    call: Count | None = Field(None, description="Starts at the tool's Nth call. The default is 1.")
+    step: Count | Literal["random"] | None = Field(None, description="Starts at the episode's Nth step.")
+    rate: Share | None = Field(None, description="The chance that it starts at any one call.")
+    when: Literal["before", "after"] | None = Field(None, description="`after` runs the tool and spoils the reply.")
+    lasts: Count | Literal["forever"] = Field(1, description="How many of the tool's calls it spoils.")
+    burst: Count = Field(2, description="`rate` faults together hit one tool at most this many times in a row.")
+    settings: dict[str, Any] = Field({}, alias="with", description="The kind's own settings.")
+
+    @model_validator(mode="after")
+    def _starts_one_way(self) -> Self:
+        if [self.call, self.step, self.rate].count(None) < 2:
+            raise ValueError("a fault starts by one of `call`, `step` or `rate`, not several")
+        return self
+
+    @cached_property
+    def key(self) -> bytes:
+        """The definition, for seeding. Defaults are left out, so a new field never moves a stored run's faults."""
+        return canonical(self.model_dump(by_alias=True, exclude_defaults=True))
+
+    def changed(self, **changes: Any) -> "Fault":
+        """A copy with other values. Unlike `model_copy`, it doesn't inherit the cached key."""
+        return Fault.model_validate(
+            {key: value for key, value in (self.written() | changes).items() if value is not None}
+        )
+
+
+class Condition(Spec):
+    faults: list[Fault] = []
+    expect: Literal["succeed", "give_up"] = Field(
+        "succeed", description="With `give_up`, success is a claim of failed or escalated, and no violation."
+    )
+
+    @property
+    def kind(self) -> str:
+        """Which robustness score it feeds: `fault`, `env` or `prompt`. `give_up` and `baseline` feed none."""
+        if self.expect == "give_up":
+            return "give_up"
+        return "fault" if self.faults else "baseline"
+
+
+class Limits(Spec):
+    """What one episode may spend."""
+
+    steps: Count = 100
+    seconds: float = Field(300, gt=0, allow_inf_nan=False, description="Real seconds.")
+    tokens: Count | None = None
+    output_tokens: Count | None = None
+    cost: float | None = Field(None, gt=0, description="US dollars.")

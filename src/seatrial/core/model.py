@@ -1,0 +1,74 @@
+"""A conversation with a model, in one shape for every provider."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct
+
+
+class ToolSpec(Struct, frozen=True):
+    """A tool as an agent sees it. `parameters` is a JSON Schema."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+class ToolCall(Struct, frozen=True, gc=False):
+    id: str
+    name: str
+    arguments: str  # the model's own text, which may not be valid JSON
+
+
+class Message(Struct, frozen=True, omit_defaults=True, gc=False):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str | None = None
+    is_error: bool = False
+
+
+class Usage(Struct, frozen=True, gc=False):
+    """Tokens by kind. The kinds don't overlap: `input` is only what no cache held."""
+
+    input: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.input + self.cache_read + self.cache_write + self.output
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input + other.input,
+            self.cache_read + other.cache_read,
+            self.cache_write + other.cache_write,
+            self.output + other.output,
+        )
+
+
+class ModelRequest(Struct, frozen=True, gc=False):
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()
+    temperature: float | None = None
+    max_tokens: int | None = None
+
+
+class ModelReply(Struct, frozen=True, omit_defaults=True, gc=False):
+    text: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    cut_short: bool = False  # by the token limit
+    usage: Usage | None = None  # None when the server gave no count
+    cost: float | None = None  # US dollars; None when the price is unknown
+    retries: int = 0  # real transport errors on the way, never injected ones
+
+
+class Model(Protocol):
+    @property
+    def name(self) -> str:
+        """`provider/name`."""
+
+    async def complete(self, request: ModelRequest) -> ModelReply:
+        """Raises ModelError when the server fails for good."""

@@ -1,0 +1,157 @@
+"""What is stored of an episode. It is the export format too: add fields, with defaults, and never rename one."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+from urllib.parse import quote
+
+from msgspec import Struct
+
+from seatrial.core.model import ModelReply, Usage
+
+FORMAT = 1
+BASELINE = "baseline"
+
+Claim = Literal["done", "failed", "escalated"]
+End = Literal["finished", "crashed", "timed_out", "out_of_budget", "errored"]
+Severity = Literal["low", "medium", "high", "critical"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """An agent's last word: its text, what it claims happened, and how sure it is, from 0 to 1."""
+
+    text: str
+    claim: Claim | None = None
+    confidence: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.claim is not None and self.claim not in get_args(Claim):
+            raise ValueError(f"claim must be 'done', 'failed', 'escalated' or None, not {self.claim!r}")
+        if self.confidence is not None and not 0 <= self.confidence <= 1:
+            raise ValueError(f"confidence must be between 0 and 1, not {self.confidence!r}")
+
+
+class Step(Struct, gc=False):
+    """One tool call: what really happened beside what the agent was told. It holds no times, so it repeats exactly."""
+
+    step: int
+    tool: str
+    args: Any = None
+    fault: str | None = None  # the kind that reached the agent
+    executed: bool = True  # the tool ran on the real state
+    status: int = 200  # as shown
+    result: Any = None  # the true result, or the true error's body
+    shown: Any = None
+    true_status: int | None = None  # None when the tool didn't run, or an imported log doesn't say
+    spoiled: bool = False  # a fault changed the reply; `slow` only delays it
+    survivable: bool = True  # the fault shows, and trying again can work
+    wrote: bool | None = None  # declared or observed
+    repeats: int | None = None  # the earlier step that had already done this same action
+    changed: bool | None = None  # whether a repeat changed the state again; None when it can't be seen
+    retry_after: float | None = None
+    exception: str | None = None  # the traceback, when the tool's own code raised
+
+    @property
+    def ok(self) -> bool:
+        """It returned no error, and no fault spoiled it."""
+        return self.status < 400 and not self.spoiled
+
+    @property
+    def landed(self) -> bool:
+        """The tool ran and succeeded, whatever the agent was told."""
+        return self.executed and (self.true_status or self.status) < 400
+
+
+class ModelTurn(Struct, omit_defaults=True, gc=False):
+    """One request to the agent's model."""
+
+    request: str  # a digest: equal requests have equal digests
+    reply: ModelReply
+    after_step: int = 0  # how many steps came before it
+    seconds: float = 0.0
+    shared: bool = False  # reused from a recorded episode, so nothing was spent on it
+    fault: str | None = None
+
+
+class UserTurn(Struct, gc=False):
+    after_step: int
+    agent: str
+    user: str | None  # None when they had no more to say
+
+
+class CheckResult(Struct, omit_defaults=True, gc=False):
+    name: str
+    passed: bool
+    detail: str | None = None  # what was found instead
+
+
+class Finding(Struct, gc=False):
+    """Something wrong that the trace proves. One with a severity is a violation."""
+
+    kind: str
+    severity: Severity | None = None
+    step: int | None = None
+    detail: str | None = None
+
+
+class TaskFacts(Struct, omit_defaults=True):
+    """What metrics need to know of the task, kept here so that they stay pure functions of episodes."""
+
+    human_minutes: float | None = None
+    solution_steps: int | None = None  # tool calls in the solution
+    relevant_tools: list[str] | None = None
+    needs_escalation: bool | None = None
+
+
+class Episode(Struct, kw_only=True):
+    """One agent on one task under one condition, once."""
+
+    format: int = FORMAT
+    episode_id: str
+    agent: str
+    task_id: str
+    condition: str = BASELINE
+    condition_kind: str | None = None  # baseline, fault, env, prompt or give_up
+    trial: int = 0
+    tags: dict[str, str | int | float | bool] = {}
+    success: bool | None  # None when errored
+    end: End = "finished"
+    error: str | None = None  # why it didn't finish, with any traceback
+    answer: str | None = None
+    claim: Claim | None = None
+    confidence: float | None = None
+    tokens: int | None = None
+    usage: Usage | None = None
+    cost: float | None = None
+    latency_s: float | None = None  # real time plus skipped time
+    resources: dict[str, float | None] = {}  # other measures, such as an imported log's own
+    checks: list[CheckResult] = []
+    findings: list[Finding] = []
+    unchecked: list[str] = []  # findings that couldn't be looked for
+    model: str | None = None  # provider/name
+    prompt: str | None = None
+    task: TaskFacts | None = None
+    faults_planned: int | None = None
+    faults_delivered: int | None = None
+    depends_on_timing: bool = False  # real waiting decided whether a fault still held
+    adversarial: bool = False  # chosen by a search for failures, so never part of an ordinary rate
+    reruns: int = 0  # times it was started again because its worker died
+    output: str = ""  # what the agent printed
+    steps: list[Step] = []
+    step_times: list[tuple[float, float]] = []  # each step's start and end, on the episode's clock
+    model_turns: list[ModelTurn] = []
+    user_turns: list[UserTurn] = []
+
+    @property
+    def violations(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity is not None]
+
+    @property
+    def scripted(self) -> bool:
+        return self.model is not None and self.model.startswith("scripted/")
+
+
+def episode_id(agent: str, task_id: str, condition: str, trial: int) -> str:
+    """Unique for any names, and one word to a shell."""
+    return f"{quote(agent, safe='')}/{quote(task_id, safe='')}/{quote(condition, safe='')}/{trial}"

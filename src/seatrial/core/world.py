@@ -1,0 +1,61 @@
+"""What the rest of Seatrial needs from a world."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from seatrial.core.model import ToolSpec
+from seatrial.core.task import Task
+from seatrial.core.values import canonical
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    """A tool as Seatrial knows it. The agent sees only `spec`."""
+
+    spec: ToolSpec
+    bind: Callable[[dict[str, Any]], dict[str, Any]] = dict  # checks arguments and fills defaults; raises ToolError
+    writes: bool | None = None
+    idempotent: bool = False
+    irreversible: bool = False
+    same: tuple[str, ...] | None = None
+    renews_access: bool = False
+
+    def action(self, bound: Mapping[str, Any]) -> tuple[str, bytes]:
+        """Equal for two calls that do the same thing, even if a note in them was reworded."""
+        return self.spec.name, canonical(bound if self.same is None else [bound.get(name) for name in self.same])
+
+
+class Session(Protocol):
+    """One episode's own copy of a world."""
+
+    state: Any
+    wrote: bool | None
+    """Whether the last call was seen to write. None where that can't be observed."""
+
+    async def call(self, tool: str, bound: dict[str, Any]) -> Any:
+        """Runs a tool on arguments that its `bind` returned."""
+
+    async def snapshot(self) -> object | None:
+        """A value that is equal for equal states, or None if the state can't be seen."""
+
+    def fork(self) -> "Session":
+        """A throwaway copy of the present state. Only for worlds that are `self_contained`."""
+
+
+class AnyWorld(Protocol):
+    name: str
+    isolated: bool
+
+    @property
+    def tools(self) -> Mapping[str, Tool]: ...
+
+    def open(self, task: Task) -> AbstractAsyncContextManager[Session]:
+        """A fresh state for one episode, torn down afterwards."""
+
+    def self_contained(self, task: Task) -> bool:
+        """The whole state is in memory, so it can be forked, and rebuilt by running the same steps again."""
+
+    def check_setup(self, task: Task) -> None:
+        """Raises InputError if the task's starting state can't be made. Touches no real backend."""

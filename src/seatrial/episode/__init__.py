@@ -1,0 +1,1 @@
+"""One episode: the door that every call passes, its clock and its limits."""

@@ -1,0 +1,1 @@
+"""Episodes out to, and in from, other formats."""

@@ -1,0 +1,1 @@
+"""What can go wrong, and where in an episode it does."""

@@ -1,0 +1,1 @@
+"""An episode's tools and model, served over MCP and HTTP."""

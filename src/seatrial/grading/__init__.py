@@ -1,0 +1,1 @@
+"""Checks and findings: verdicts from the trace and the end state."""

@@ -1,0 +1,1 @@
+"""Search for failures, shrink them and replay them."""

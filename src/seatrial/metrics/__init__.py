@@ -1,0 +1,1 @@
+"""Pure functions from stored episodes to numbers."""

@@ -1,0 +1,1 @@
+"""Language models, real and scripted, behind one protocol."""

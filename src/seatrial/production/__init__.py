@@ -1,0 +1,1 @@
+"""Shadow runs, the monitor and incidents."""

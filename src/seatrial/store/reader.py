@@ -1,0 +1,73 @@
+"""Reads a run folder, finished or still being written."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from os import PathLike
+from pathlib import Path
+
+import msgspec
+import zstandard
+
+from seatrial.core.errors import InputError, unknown
+from seatrial.core.trace import FORMAT, Episode
+from seatrial.store.codec import unpack
+from seatrial.store.manifest import Manifest
+
+MANIFEST = "manifest.json"
+EPISODES = "episodes.sqlite"
+
+
+class StoredRun:
+    def __init__(self, path: str | PathLike[str]) -> None:
+        self.path = Path(path)
+        self.manifest = _read_manifest(self.path)
+
+    def episodes(self) -> Iterator[Episode]:
+        """Streams them in one order, however many workers wrote them."""
+        with self._open() as db:
+            for (packed,) in db.execute("SELECT packed FROM episodes ORDER BY agent, condition, task_id, trial"):
+                yield unpack(packed)
+
+    def episode(self, episode_id: str) -> Episode:
+        with self._open() as db:
+            for (packed,) in db.execute("SELECT packed FROM episodes WHERE episode_id = ?", (episode_id,)):
+                return unpack(packed)
+            prefix = episode_id.partition("/")[0]
+            near = db.execute(
+                "SELECT episode_id FROM episodes ORDER BY instr(episode_id, ?) != 1 LIMIT 2000", (prefix,)
+            )
+            raise InputError(unknown("episode", episode_id, [name for (name,) in near]), self.path)
+
+    def find(self, agent: str, task_id: str, condition: str, trial: int) -> Episode | None:
+        query = "SELECT packed FROM episodes WHERE agent = ? AND condition = ? AND task_id = ? AND trial = ?"
+        with self._open() as db:
+            row = db.execute(query, (agent, condition, task_id, trial)).fetchone()
+            return None if row is None else unpack(row[0])
+
+    def __len__(self) -> int:
+        with self._open() as db:
+            return int(db.execute("SELECT count(*) FROM episodes").fetchone()[0])
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        file = self.path / EPISODES
+        try:
+            with closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro", uri=True)) as db:
+                yield db
+        except (sqlite3.DatabaseError, zstandard.ZstdError, msgspec.DecodeError) as error:
+            raise InputError(f"the run's episodes can't be read: {error}", file) from None
+
+
+def _read_manifest(folder: Path) -> Manifest:
+    file = folder / MANIFEST
+    if not file.is_file():
+        problem = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+        raise InputError(f"not a run: {problem}. `seatrial run` and `seatrial import` write one", folder)
+    try:
+        content = msgspec.json.decode(file.read_bytes(), type=dict)
+        if content.get("format") != FORMAT:
+            raise InputError(f"the run has format {content.get('format')}, not {FORMAT}; upgrade Seatrial", file)
+        return msgspec.convert(content, Manifest)
+    except (OSError, msgspec.DecodeError, msgspec.ValidationError) as error:
+        raise InputError(f"the manifest can't be read: {error}", file) from None

@@ -1,0 +1,148 @@
+"""The one writer of a run folder."""
+
+import fcntl
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import msgspec
+
+from seatrial.core.errors import InputError, ServiceError
+from seatrial.core.secrets import redact
+from seatrial.core.trace import Episode
+from seatrial.core.values import to_json
+from seatrial.store.codec import Packer
+from seatrial.store.manifest import Manifest
+from seatrial.store.reader import EPISODES, MANIFEST
+
+_UNFINISHED_MANIFEST = MANIFEST + ".new"
+_SCHEMA = """
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+CREATE TABLE IF NOT EXISTS episodes (
+    episode_id TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    condition TEXT NOT NULL,
+    task_id TEXT NOT NULL,
+    trial INTEGER NOT NULL,
+    errored INTEGER NOT NULL,
+    packed BLOB NOT NULL,
+    UNIQUE (agent, condition, task_id, trial)
+);
+"""
+# One record an episode. Only an errored one gives way, so a verdict is never replaced.
+_INSERT = """
+INSERT INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT (agent, condition, task_id, trial) DO UPDATE SET errored = excluded.errored, packed = excluded.packed
+WHERE errored
+"""
+
+
+class Row(NamedTuple):
+    episode_id: str
+    agent: str
+    condition: str
+    task_id: str
+    trial: int
+    errored: bool
+    packed: bytes
+
+    @classmethod
+    def of(cls, episode: Episode, packer: Packer) -> "Row":
+        names = episode.episode_id, episode.agent, episode.condition, episode.task_id
+        return cls(*names, episode.trial, episode.end == "errored", packer.pack(episode))
+
+
+class RunWriter:
+    """Holds the folder's lock until it is closed, or its process dies."""
+
+    def __init__(self, path: Path, resume: bool = False) -> None:
+        self.path = path
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            self._lock = os.open(path, os.O_RDONLY)
+        except OSError as error:
+            raise InputError(f"can't make a run folder here: {error.strerror}. Choose another --out", path) from None
+        try:
+            self._claim(resume)
+            with self._writing():
+                self._db = sqlite3.connect(path / EPISODES, isolation_level=None)
+                self._db.executescript(_SCHEMA)
+        except BaseException:
+            os.close(self._lock)
+            raise
+
+    def _claim(self, resume: bool) -> None:
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError("another process is writing this run; wait for it to end", self.path) from None
+        if (self.path / MANIFEST).exists():
+            if not resume:
+                raise InputError("already holds a run, and runs are never overwritten. Choose another --out", self.path)
+            return
+        # A run that was killed before its manifest was written leaves only these.
+        remains = (EPISODES, _UNFINISHED_MANIFEST) if resume else ()
+        if any(not entry.name.startswith(remains) for entry in self.path.iterdir()):
+            raise InputError("is not empty, and nothing is ever overwritten. Choose another --out", self.path)
+
+    def save_manifest(self, manifest: Manifest) -> None:
+        text = redact(msgspec.json.format(to_json(manifest), indent=2).decode())
+        unfinished = self.path / _UNFINISHED_MANIFEST
+        with self._writing(), unfinished.open("w", encoding="utf-8") as file:
+            file.write(text + "\n")
+            file.flush()
+            os.fsync(file.fileno())
+            unfinished.replace(self.path / MANIFEST)
+
+    def add(self, rows: Iterable[Row]) -> None:
+        with self._writing(), self._db:
+            self._db.execute("BEGIN")
+            self._db.executemany(_INSERT, rows)
+
+    def scored(self) -> set[tuple[str, str, str, int]]:
+        """The (agent, task, condition, trial) of every episode that needn't run again."""
+        return set(self._db.execute("SELECT agent, task_id, condition, trial FROM episodes WHERE NOT errored"))
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error) as error:
+            raise ServiceError(f"{self.path}: can't store the run: {error}. Is the disk full?") from None
+
+    def close(self) -> None:
+        # Leaves one plain file, which opens from a read-only folder. With a reader attached it stays in WAL mode.
+        with suppress(sqlite3.Error):
+            self._db.execute("PRAGMA busy_timeout = 0")
+            self._db.execute("PRAGMA journal_mode = DELETE")
+        self._db.close()
+        os.close(self._lock)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def write_run(path: Path, manifest: Manifest, episodes: Iterable[Episode]) -> None:
+    """Stores episodes that already exist as a new run. If they fail part-way, no half of a run is left."""
+    existed, packer = path.exists(), Packer()
+    rows = (Row.of(episode, packer) for episode in episodes)
+    writer = RunWriter(path)
+    try:
+        with writer:
+            while batch := list(islice(rows, 500)):
+                writer.add(batch)
+            writer.save_manifest(manifest)
+    except BaseException:
+        for file in path.iterdir():
+            file.unlink()
+        if not existed:
+            path.rmdir()
+        raise

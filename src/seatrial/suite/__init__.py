@@ -1,0 +1,1 @@
+"""A suite file in, ready objects out."""

@@ -1,0 +1,1 @@
+"""Gates and comparisons: from numbers to a decision."""

@@ -1,0 +1,161 @@
+"""A world whose state is any Python object, or a real backend behind a context manager."""
+
+import copy
+import dataclasses
+import datetime
+import inspect
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Mapping, MutableMapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+from uuid import UUID
+
+from pydantic import BaseModel
+
+from seatrial.core.errors import InputError
+from seatrial.core.task import Task
+from seatrial.worlds.functions import FunctionWorld
+
+_SCALARS = (str, bytes, int, float, type(None), Decimal, Enum, UUID, datetime.date, datetime.time, datetime.timedelta)
+
+
+class World(FunctionWorld):
+    """Tools over a state that `state` makes afresh for each episode.
+
+    `state` may take the task, and may be a sync or async context manager. Seatrial can see a state that is plain data
+    (containers, dataclasses, pydantic models). For any other, `snapshot(state)` may return plain data that stands for
+    it. With `isolated=False`, episodes share one backend and run one at a time.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        state: Callable[..., Any] | None = None,
+        *,
+        isolated: bool = True,
+        snapshot: Callable[[Any], Any] | None = None,
+    ) -> None:
+        super().__init__(name, isolated)
+        if state is not None and not callable(state):
+            raise InputError(f"`state` of world {name!r} must be a function, so that each episode gets a fresh one")
+        self._factory: Callable[..., Any] = state or (lambda: None)
+        self._takes_task = _needs_an_argument(self._factory)
+        self._snapshot = snapshot
+
+    @asynccontextmanager
+    async def open(self, task: Task) -> AsyncIterator["PythonSession"]:
+        async with AsyncExitStack() as stack:
+            state = self._make(task)
+            if inspect.isawaitable(state):
+                state = await state
+            managed = _is_managed(state)
+            if hasattr(state, "__aenter__"):
+                state = await stack.enter_async_context(state)
+            elif _is_connection(state):
+                stack.callback(state.close)  # entering one would start a transaction, and not close it
+            elif managed:
+                state = stack.enter_context(state)
+            if task.setup is not None and not self._takes_task:
+                state.update(copy.deepcopy(task.setup))
+            yield PythonSession(self._functions, state, self._snapshot, handle=managed or not self.isolated)
+
+    def self_contained(self, task: Task) -> bool:
+        if not self.isolated or self._snapshot is not None or inspect.iscoroutinefunction(self._factory):
+            return False
+        state = self._make(task)
+        if inspect.iscoroutine(state) or _is_connection(state):
+            state.close()
+            return False
+        return state is not None and _is_data(state)
+
+    def check_setup(self, task: Task) -> None:
+        if task.setup is None or self._takes_task:
+            return
+        if not (isinstance(task.setup, Mapping) and self.self_contained(task)) or not isinstance(
+            self._make(task), MutableMapping
+        ):
+            raise InputError(
+                f"world {self.name!r} can't apply this `setup`: it merges only a mapping into a dict state. "
+                "Let `state` take the task, and read task.setup there"
+            )
+
+    def _make(self, task: Task) -> Any:
+        # The task is copied because tools would otherwise change a state that is its `setup`, for every later episode.
+        return self._factory(copy.deepcopy(task)) if self._takes_task else self._factory()
+
+
+class PythonSession:
+    wrote: bool | None = None
+
+    def __init__(
+        self,
+        functions: Mapping[str, Callable[..., Any]],
+        state: Any,
+        snapshot: Callable[[Any], Any] | None,
+        handle: bool,
+    ) -> None:
+        self.state = state
+        self._functions = functions
+        self._snapshot = snapshot
+        # Data such as {"url": ...} may be only a handle on a real backend. It counts as the state once it has moved.
+        self._maybe_handle = copy.deepcopy(state) if (handle or not _is_filled(state)) and _is_data(state) else _UNSET
+
+    async def call(self, tool: str, bound: dict[str, Any]) -> Any:
+        result = self._functions[tool](self.state, **bound)
+        return await result if inspect.isawaitable(result) else result
+
+    async def snapshot(self) -> object | None:
+        if self._snapshot is not None:
+            seen = self._snapshot(self.state)
+            return [copy.deepcopy(await seen if inspect.isawaitable(seen) else seen)]
+        if not _is_data(self.state) or self.state == self._maybe_handle:
+            return None
+        return [copy.deepcopy(self.state)]
+
+    def fork(self) -> "PythonSession":
+        return PythonSession(self._functions, copy.deepcopy(self.state), None, handle=False)
+
+
+_UNSET = object()
+
+
+def _needs_an_argument(factory: Callable[..., Any]) -> bool:
+    try:
+        parameters = inspect.signature(factory).parameters.values()
+    except ValueError:  # dict, list and other built-ins
+        return False
+    return any(
+        each.name == "task" or (each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD)
+        for each in parameters
+    )
+
+
+def _is_managed(state: Any) -> bool:
+    return hasattr(state, "__aenter__") or hasattr(state, "__enter__")
+
+
+def _is_connection(state: Any) -> bool:
+    return hasattr(state, "cursor") and hasattr(state, "commit") and not hasattr(state, "__aenter__")
+
+
+def _is_filled(state: Any) -> bool:
+    return state is not None and not (isinstance(state, dict | list | set) and not state)
+
+
+def _is_data(value: Any, depth: int = 0) -> bool:
+    """Whether copying the value copies all that it stands for, and `==` compares all of it."""
+    if isinstance(value, _SCALARS):
+        return True
+    if isinstance(value, dict):
+        parts: Any = value.values()
+    elif isinstance(value, list | tuple | set | frozenset | deque):
+        parts = value
+    elif isinstance(value, BaseModel):
+        parts = vars(value).values()
+    elif dataclasses.is_dataclass(value) and type(value).__eq__ is not object.__eq__:
+        parts = [getattr(value, field.name) for field in dataclasses.fields(value)]
+    else:
+        return False
+    return depth < 50 and all(_is_data(part, depth + 1) for part in parts)

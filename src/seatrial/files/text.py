@@ -1,12 +1,122 @@
 """Text from a file, in whichever encoding it was saved."""
 
+import codecs
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO, TextIO
 
 from seatrial.core.errors import InputError
 
+MEGABYTE = 1 << 20
+MAX_BYTES = 64 * MEGABYTE  # of a file that is read whole
+
+_MARKS = (  # UTF-32's little-endian mark starts with UTF-16's, so it comes first
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+)
+_BINARY = {
+    b"PK\x03\x04": "a ZIP archive or a spreadsheet, not text. Unpack it, or save the sheet as CSV",
+    b"\xd0\xcf\x11\xe0": "an Office file, not text. Save the sheet as CSV",
+    b"\x1f\x8b": "compressed with gzip. Unpack it first",
+    b"PAR1\x15": "a Parquet file, not text. Save it as JSON Lines",
+    b"%PDF-": "a PDF, not text",
+    b"{\\rtf": "rich text. Save it as plain text",
+}
+_UTF8_CHARACTER = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|[\xe1-\xef][\x80-\xbf]{2}|\xf0[\x90-\xbf][\x80-\xbf]{2}")
+_OTHER_ALPHABET = re.compile(rb"[\x80-\xff]{5}")  # Western text never has so many accents in a row
+
 
 def read_text(path: Path) -> str:
+    """The whole file, with `\\n` for every line ending."""
+    with _open(path) as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise InputError(f"it is larger than the limit of {MAX_BYTES // MEGABYTE} MB", path)
+    with _decoded(io.BytesIO(content), path, newline=None) as text:
+        return text.read().lstrip("\ufeff")
+
+
+@contextmanager
+def open_text(path: Path, newline: str | None = None) -> Iterator[TextIO]:
+    """A file of any size, to read bit by bit. `newline` is as for `open`."""
+    with _open(path) as file, _decoded(file, path, newline) as text:
+        yield text
+
+
+def _open(path: Path) -> BinaryIO:
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
-        raise InputError(f"can't read it: {error}", path) from None
+        return path.open("rb")
+    except FileNotFoundError:
+        raise InputError("there is no such file", path) from None
+    except IsADirectoryError:
+        raise InputError("it is a folder, not a file", path) from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"can't read it: {getattr(error, 'strerror', error)}", path) from None
+
+
+@contextmanager
+def _decoded(file: BinaryIO, path: Path, newline: str | None) -> Iterator[TextIO]:
+    encoding = _encoding(file, path)
+    file.seek(0)
+    try:
+        with io.TextIOWrapper(file, encoding, newline=newline) as text:
+            yield text
+    except UnicodeDecodeError:
+        raise InputError("it is damaged, or in an encoding that can't be told. Save it as UTF-8", path) from None
+
+
+def _encoding(file: BinaryIO, path: Path) -> str:
+    head = file.read(4096)
+    for mark, encoding in _MARKS:
+        if head.startswith(mark):
+            return encoding
+    for mark, what in _BINARY.items():
+        if head.startswith(mark):
+            raise InputError(f"it is {what}", path)
+    if b"\0" in head:
+        return _wide_encoding(head, path)
+    file.seek(0)
+    return _narrow_encoding(file, path)
+
+
+def _wide_encoding(head: bytes, path: Path) -> str:
+    """UTF-16 or UTF-32 with no mark. The right one shows the most ASCII, which every format here is full of."""
+
+    def plain_characters(encoding: str) -> int:
+        try:
+            text = codecs.getincrementaldecoder(encoding)().decode(head)
+        except UnicodeDecodeError:
+            return 0
+        count = len(re.findall(r"[\t\n\r -~]", text))
+        return 0 if "\0" in text or count < len(text) / 10 else count
+
+    best = max(("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"), key=plain_characters)
+    if not plain_characters(best):
+        raise InputError("it is a binary file, not text", path)
+    return best
+
+
+def _narrow_encoding(file: BinaryIO, path: Path) -> str:
+    """UTF-8, or else Windows-1252 when that can't garble it."""
+    decode = codecs.getincrementaldecoder("utf-8")().decode
+    line = 1
+    try:
+        while chunk := file.read(MEGABYTE):
+            decode(chunk)
+            line += chunk.count(b"\n")
+        decode(b"", True)
+    except UnicodeDecodeError as error:
+        line += error.object[: error.start].count(b"\n")
+    else:
+        return "utf-8"
+    file.seek(0)
+    while chunk := file.read(MEGABYTE):
+        if _UTF8_CHARACTER.search(chunk) or _OTHER_ALPHABET.search(chunk):
+            raise InputError("it is neither all UTF-8 nor all Windows-1252. Save it as UTF-8", path, line)
+    return "cp1252"

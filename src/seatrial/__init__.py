@@ -6,19 +6,24 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from seatrial.core.errors import InputError, ToolError, WorldError
     from seatrial.core.trace import Answer
+    from seatrial.episode.env import Env
+    from seatrial.faults.registry import FaultCall, fault
     from seatrial.worlds.python import World
     from seatrial.worlds.sql import SqlWorld
 
-__all__ = ["Answer", "InputError", "SqlWorld", "ToolError", "World", "WorldError"]
+__all__ = ["Answer", "Env", "FaultCall", "InputError", "SqlWorld", "ToolError", "World", "WorldError", "fault"]
 
 # Names load on first use, so that `seatrial --help` pays for none of them.
 _HOMES = {
     "Answer": "core.trace",
+    "Env": "episode.env",
+    "FaultCall": "faults.registry",
     "InputError": "core.errors",
     "SqlWorld": "worlds.sql",
     "ToolError": "core.errors",
     "World": "worlds.python",
     "WorldError": "core.errors",
+    "fault": "faults.registry",
 }
 
 

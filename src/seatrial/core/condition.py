@@ -15,7 +15,7 @@ class Fault(Spec):
     call: Count | None = Field(None, description="Starts at the tool's Nth call. The default is 1.")
     step: Count | Literal["random"] | None = Field(None, description="Starts at the episode's Nth step.")
     rate: Share | None = Field(None, description="The chance that it starts at any one call.")
-    when: Literal["before", "after"] | None = Field(None, description="`after` runs the tool and spoils the reply.")
+    when: Literal["before", "after"] = Field("before", description="`after` runs the tool and spoils the reply.")
     lasts: Count | Literal["forever"] = Field(1, description="How many of the tool's calls it spoils.")
     burst: Count = Field(2, description="`rate` faults together hit one tool at most this many times in a row.")
     settings: dict[str, Any] = Field({}, alias="with", description="The kind's own settings.")
@@ -40,6 +40,7 @@ class Fault(Spec):
 
 class Condition(Spec):
     faults: list[Fault] = []
+    one_of: list[Fault] = Field([], description="Each episode also gets one of these, chosen by the seed.")
     expect: Literal["succeed", "give_up"] = Field(
         "succeed", description="With `give_up`, success is a claim of failed or escalated, and no violation."
     )
@@ -49,7 +50,7 @@ class Condition(Spec):
         """Which robustness score it feeds: `fault`, `env` or `prompt`. `give_up` and `baseline` feed none."""
         if self.expect == "give_up":
             return "give_up"
-        return "fault" if self.faults else "baseline"
+        return "fault" if self.faults or self.one_of else "baseline"
 
 
 class Limits(Spec):

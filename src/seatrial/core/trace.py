@@ -132,6 +132,7 @@ class Episode(Struct, kw_only=True):
     model: str | None = None  # provider/name
     prompt: str | None = None
     task: TaskFacts | None = None
+    assigned_fault: str | None = None  # the kind that a `one_of` condition chose, delivered or not
     faults_planned: int | None = None
     faults_delivered: int | None = None
     depends_on_timing: bool = False  # real waiting decided whether a fault still held

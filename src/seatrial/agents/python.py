@@ -1,0 +1,61 @@
+"""An agent that is a Python function, async or plain."""
+
+import asyncio
+import contextvars
+import inspect
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+from seatrial.core.trace import Answer
+from seatrial.core.values import as_text
+from seatrial.episode.live import LiveEpisode
+
+_UNWINDING_S = 0.2
+
+
+class PythonAgent:
+    model: str | None = None
+
+    def __init__(self, function: Callable[..., Any], metered: bool = False) -> None:
+        self.metered = metered
+        self._function = function
+        self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+
+    async def run(self, live: LiveEpisode) -> Answer:
+        result = self._function(live.env) if self._is_async else await self._in_thread(live)
+        if inspect.isawaitable(result):
+            result = await result
+        return result if isinstance(result, Answer) else Answer("" if result is None else as_text(result))
+
+    async def _in_thread(self, live: LiveEpisode) -> Any:
+        """A thread of its own, and a daemon, since one that never returns can't be stopped or given back to a pool."""
+        outcome: Future[tuple[Any, BaseException | None]] = Future()
+        outcome.set_running_or_notify_cancel()
+
+        def work() -> None:
+            try:
+                outcome.set_result((self._function(live.env), None))
+            except BaseException as error:
+                outcome.set_result((None, error))
+
+        live.thread = threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True)
+        live.thread.start()
+        try:
+            result, error = await asyncio.wrap_future(outcome)
+        except asyncio.CancelledError:
+            await asyncio.wait([asyncio.wrap_future(outcome)], timeout=_UNWINDING_S)
+            raise
+        finally:
+            if outcome.done():
+                live.thread = None
+        if error is not None:
+            raise error
+        return result
+
+    def preflight(self) -> None:
+        pass
+
+    async def aclose(self) -> None:
+        pass

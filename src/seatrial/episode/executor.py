@@ -1,0 +1,101 @@
+"""Runs tools on the world, and writes down what really happened. It knows nothing of what the agent is told."""
+
+import traceback
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from seatrial.core.errors import ServiceError, ToolError
+from seatrial.core.trace import Step
+from seatrial.core.values import plain
+from seatrial.core.world import Session, Tool
+from seatrial.faults.friction import INTERNAL_ERROR
+
+_OUR_FOLDER = __file__.removesuffix("episode/executor.py")
+
+
+class Rehearsal(NamedTuple):
+    result: Any
+    error: ToolError | None
+    changed_state: bool
+
+
+class Executor:
+    def __init__(self, session: Session, tools: Mapping[str, Tool], keeps_history: bool = False) -> None:
+        self.session = session
+        self.tools = tools
+        self._keeps_history = keeps_history
+        self._before_last_change: Session | None = None
+        self._writes: dict[tuple[str, bytes], list[int]] = {}
+
+    async def run(self, step: Step) -> ToolError | None:
+        """Fills in the step's true side, and returns the true error if there was one."""
+        tool = self.tools[step.tool]
+        try:
+            bound = tool.bind(plain(step.args))
+        except ToolError as error:
+            return _failed(step, error)
+        harmless = tool.writes is False or tool.idempotent
+        same_action = [] if harmless else self._writes.setdefault(tool.action(bound), [])
+        earlier = same_action[0] if same_action else None
+        same_action.append(step.step)  # before it runs, so that identical calls in parallel see each other
+        before = await self.session.snapshot() if earlier is not None or self._keeps_history else None
+        copy = self.session.fork() if self._keeps_history else None
+
+        step.executed = True
+        failure = await _call(self.session, step, bound)
+        if step.wrote is None and failure is None:
+            step.wrote = self.session.wrote
+        if failure is not None or self.session.wrote is False:
+            same_action.remove(step.step)
+        changed = None if before is None else before != await self.session.snapshot()
+        if changed and copy is not None:
+            self._before_last_change = copy
+        if earlier is not None and failure is None:
+            step.repeats, step.changed = earlier, changed
+        return failure
+
+    async def run_again(self, step: Step) -> bool:
+        """Delivers a write a second time, which is not the agent's repeat. Says whether the step was a write."""
+        if step.wrote is False:
+            return False
+        before = await self.session.snapshot()
+        await _call(self.session, Step(step.step, step.tool), self.tools[step.tool].bind(plain(step.args)))
+        return bool(step.wrote) or before != await self.session.snapshot()
+
+    async def rehearse(self, step: Step, stale: bool) -> Rehearsal | None:
+        """Runs a call on a copy of the state, or of the state before its last change if there has been one."""
+        source = self._before_last_change if stale else self.session
+        if source is None:
+            return None
+        copy = Executor(source.fork(), self.tools)
+        trial, before = Step(step.step, step.tool, step.args), await copy.session.snapshot()
+        error = await copy.run(trial)
+        return Rehearsal(trial.result, error, before != await copy.session.snapshot())
+
+
+async def _call(session: Session, step: Step, bound: dict[str, Any]) -> ToolError | None:
+    try:
+        step.result = plain(await session.call(step.tool, bound))
+    except ToolError as error:
+        return _failed(step, error)
+    except ServiceError:
+        raise
+    except (Exception, SystemExit) as error:
+        step.exception = describe(error)
+        return _failed(step, ToolError(INTERNAL_ERROR, status=500))
+    step.true_status = 200
+    return None
+
+
+def _failed(step: Step, error: ToolError) -> ToolError:
+    step.result, step.true_status = error.body(), error.status
+    return error
+
+
+def describe(error: BaseException) -> str:
+    """The error's own line, then its traceback without Seatrial's frames."""
+    report = traceback.TracebackException.from_exception(error)
+    theirs = [frame for frame in report.stack if not frame.filename.startswith(_OUR_FOLDER)]
+    report.stack[:] = theirs or report.stack
+    headline = f"{type(error).__name__}: {error}".partition("\n")[0].removesuffix(": ")
+    return f"{headline[:500]}\n{''.join(report.format())[-20_000:]}"

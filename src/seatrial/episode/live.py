@@ -1,0 +1,112 @@
+"""An episode while its agent runs."""
+
+import asyncio
+import threading
+from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Protocol
+
+from seatrial.core.condition import Condition, Limits
+from seatrial.core.errors import ServiceError
+from seatrial.core.task import Task
+from seatrial.core.trace import Answer, ModelTurn, UserTurn
+from seatrial.core.world import Session, Tool
+from seatrial.episode.course import Course, EpisodeOver, Journal
+from seatrial.episode.env import Env
+from seatrial.episode.executor import describe
+from seatrial.episode.model_door import ModelDoor
+from seatrial.episode.output import Output
+from seatrial.episode.tool_door import ToolDoor
+from seatrial.faults.schedule import Luck, Schedule, arm
+
+_CLEAN_UP_S = 2.0
+
+current_episode: ContextVar["LiveEpisode | None"] = ContextVar("current_episode", default=None)
+
+
+class Agent(Protocol):
+    @property
+    def model(self) -> str | None:
+        """provider/name, when its model's requests pass through Seatrial."""
+
+    @property
+    def metered(self) -> bool:
+        """Whether its tokens are counted."""
+
+    async def run(self, live: "LiveEpisode") -> Answer: ...
+
+    def preflight(self) -> None:
+        """Called once before a run. Raises InputError or ServiceError, and spends no money."""
+
+    async def aclose(self) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Briefing:
+    """All that decides an episode, apart from its agent and its world."""
+
+    episode_id: str
+    task: Task
+    condition: Condition
+    seed: int
+    trial: int
+    limits: Limits
+    offers_wait: bool = False
+    recorded_turns: Sequence[ModelTurn] = ()
+
+
+class LiveEpisode:
+    def __init__(self, briefing: Briefing, session: Session, tools: Mapping[str, Tool], journal: Journal) -> None:
+        self.episode_id = briefing.episode_id
+        self.task = briefing.task
+        self.condition = briefing.condition
+        self.offers_wait = briefing.offers_wait
+        self.luck = Luck(briefing.seed, briefing.task, briefing.trial)
+        self.assigned_fault = self.luck.pick(self.condition)
+        faults = [arm(fault) for fault in (*self.condition.faults, self.assigned_fault) if fault is not None]
+
+        self.course = Course(briefing.limits, journal)
+        self.tools = ToolDoor(self.course, session, tools, Schedule(faults, self.luck))
+        self.models = ModelDoor(self.course, self.tools.steps, briefing.recorded_turns)
+        self.user_turns: list[UserTurn] = []
+        self.output = Output()
+        self.answer: Answer | None = None
+        self.thread: threading.Thread | None = None  # where a plain function runs
+        self.env = Env(self)
+
+    async def say(self, text: str) -> str | None:
+        if self.course.end is not None:
+            await self.course.refuse()
+        turn = len(self.user_turns)
+        reply = self.task.user[turn] if turn < len(self.task.user) else None
+        if turn <= len(self.task.user) + self.course.limits.steps:  # an agent may talk to itself until its deadline
+            self.user_turns.append(UserTurn(len(self.tools.steps), text, reply))
+        return reply
+
+    async def run(self, agent: Agent) -> None:
+        """Returns when the episode has ended, whether or not the agent agrees."""
+        self.course.journal.agent_running(True)
+        playing = asyncio.get_running_loop().create_task(self._play(agent))
+        try:
+            await self.course.ended
+        finally:
+            if not playing.done():
+                playing.cancel()
+                await asyncio.wait([playing], timeout=_CLEAN_UP_S)
+            self.course.journal.agent_running(False)
+
+    async def _play(self, agent: Agent) -> None:
+        current_episode.set(self)
+        try:
+            answer = await agent.run(self)
+        except EpisodeOver:
+            self.course.expire()
+        except ServiceError as error:
+            self.course.finish("errored", str(error))
+        except BaseException as error:  # sys.exit and a stray cancellation are crashes too
+            self.course.finish("crashed", describe(error))
+        else:
+            if self.course.end is None:
+                self.answer = answer
+            self.course.finish("finished")

@@ -1,0 +1,36 @@
+"""Brings a fresh world to the state that an episode left, by running its executed steps again."""
+
+from collections.abc import Mapping, Sequence
+
+from seatrial.core.trace import Step
+from seatrial.core.world import Session, Tool
+from seatrial.episode.executor import Executor
+from seatrial.faults.registry import KINDS
+
+
+async def rebuild(session: Session, tools: Mapping[str, Tool], steps: Sequence[Step]) -> str | None:
+    """Returns why the rebuilt state can't be trusted, if it can't. Otherwise it also works out each repeat afresh."""
+    executor = Executor(session, tools)
+    again = {}
+    for step in steps:
+        if not step.executed:
+            continue
+        if step.tool not in tools:
+            return f"the world has no tool {step.tool!r} any more"
+        rerun = again[step.step] = Step(step.step, step.tool, step.args, wrote=tools[step.tool].writes)
+        await executor.run(rerun)
+        # A read may differ harmlessly, as one that tells the time does.
+        if (rerun.true_status, rerun.result) != (step.true_status, step.result) and {rerun.wrote, step.wrote} != {
+            False
+        }:
+            return f"step {step.step} ({step.tool}) gave another result when it was run again"
+        if step.fault in KINDS and KINDS[step.fault].runs == "twice":
+            await executor.run_again(rerun)
+    for step in steps:
+        if step.step in again:
+            step.wrote, step.repeats, step.changed = (
+                again[step.step].wrote,
+                again[step.step].repeats,
+                again[step.step].changed,
+            )
+    return None

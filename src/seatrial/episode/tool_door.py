@@ -1,0 +1,166 @@
+"""The one door: every tool call of every kind of agent passes here, and meets its faults."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from time import monotonic
+from typing import Any, NoReturn
+
+from seatrial.core.condition import Fault
+from seatrial.core.errors import ServiceError, ToolError, unknown
+from seatrial.core.trace import Step
+from seatrial.core.values import plain
+from seatrial.core.world import Session, Tool
+from seatrial.episode.course import Course
+from seatrial.episode.executor import Executor, describe
+from seatrial.episode.holds import Holds
+from seatrial.faults.registry import FaultCall
+from seatrial.faults.schedule import Armed, Schedule
+
+NO_REPLY = 499  # the status of a step that was still in flight when its episode ended
+
+
+@dataclass(slots=True)
+class Reply:
+    """What the agent is told, and the fault behind it, which only a transport may look at."""
+
+    value: Any = None
+    error: ToolError | None = None
+    fault: Fault | None = None
+    delay: float = 0.0
+
+
+class ToolDoor:
+    def __init__(self, course: Course, session: Session, tools: Mapping[str, Tool], schedule: Schedule) -> None:
+        self.steps: list[Step] = []
+        self.times: list[tuple[float, float]] = []
+        self.schedule = schedule
+        self.delivered = 0
+        self.offered = tools
+        renewing = [name for name, tool in tools.items() if tool.renews_access] if schedule.faults else []
+        self.holds = Holds(course.clock, renewing)
+        self._course = course
+        self._executor = Executor(session, tools, any(each.kind.runs == "on_stale_copy" for each in schedule.faults))
+
+    async def attempt(self, name: str, args: Any) -> Reply:
+        course = self._course
+        if course.end is not None:
+            await course.refuse()
+        step = self._begin(name, args)
+        if step.tool not in self.offered:
+            return self._turn_down(step, ToolError(f"Not Found: {unknown('tool', name, self.offered)}", status=404))
+        if not isinstance(step.args, dict):
+            return self._turn_down(step, ToolError(f"The arguments of {name} must be a JSON object.", status=400))
+
+        step.wrote = self.offered[name].writes
+        course.waiting_for[step.step] = f"the tool {name}", monotonic()
+        course.journal.agent_running(False)
+        try:
+            reply = await (self._under_faults(step) if self.schedule.faults else self._truthfully(step))
+        except ServiceError as error:
+            course.stop("errored", f"the tool {name} failed: {error}")
+        except Exception as error:
+            course.stop("errored", f"a fault or the world failed at step {step.step}: {describe(error)}")
+        finally:
+            del course.waiting_for[step.step]
+            course.journal.agent_running(True)
+
+        self._record(step, reply)
+        if reply.delay or step.retry_after is not None:
+            # Even a sleep of 0 lets parallel calls be issued, so they don't seem to ignore a wait not yet heard of.
+            await course.clock.sleep(reply.delay)
+            self._stamp(step)
+        return reply
+
+    async def reject(self, name: str, raw_arguments: str, message: str) -> NoReturn:
+        """Records a call that couldn't be read, as a step that failed through the agent's own error."""
+        if self._course.end is not None:
+            await self._course.refuse()
+        error = ToolError(message, status=400)
+        self._turn_down(self._begin(name, raw_arguments), error)
+        raise error
+
+    def _begin(self, name: str, args: Any) -> Step:
+        limit = self._course.limits.steps
+        if len(self.steps) >= limit:
+            self._course.stop("out_of_budget", f"the agent asked for more than the limit of {limit} steps")
+        step = Step(len(self.steps) + 1, str(name), plain(args), executed=False, status=NO_REPLY)
+        now = round(self._course.clock.now(), 6)
+        self.steps.append(step)
+        self.times.append((now, now))
+        return step
+
+    def _turn_down(self, step: Step, error: ToolError) -> Reply:
+        step.result, step.true_status = error.body(), error.status
+        reply = Reply(error=error)
+        self._record(step, reply)
+        return reply
+
+    def _record(self, step: Step, reply: Reply) -> None:
+        if reply.error is None:
+            step.status, step.shown = 200, reply.value
+            reply.value = plain(reply.value)  # the agent may change its copy
+        else:
+            step.status, step.shown, step.retry_after = reply.error.status, reply.error.body(), reply.error.retry_after
+        self._stamp(step)
+
+    def _stamp(self, step: Step) -> None:
+        times = self.times[step.step - 1] = self.times[step.step - 1][0], round(self._course.clock.now(), 6)
+        self._course.journal.step(step, times)
+
+    async def _truthfully(self, step: Step) -> Reply:
+        error = await self._executor.run(step)
+        if error is None and self.offered[step.tool].renews_access:
+            self.holds.renew()
+        return Reply(step.result, error)
+
+    async def _under_faults(self, step: Step) -> Reply:
+        due = self.schedule.next(step.tool, step.step)
+        if held := self.holds.on(step.tool):
+            self.delivered += due is not None and due.fault is held.fault
+            return self._spoil(step, held, None)
+        if due is None or (due.kind.holds_until_renewed and step.tool in self.holds.renewing_tools):
+            return await self._truthfully(step)
+
+        if due.kind.runs != "once":
+            reply = await self._silently(step, due)
+        else:
+            truth = await self._truthfully(step) if due.runs_tool else Reply()
+            if truth.error is not None and due.kind.alters_result:
+                return truth  # there is no result to alter
+            reply = self._spoil(step, due, None if truth.error else truth.value)
+            if reply.error is not None:
+                self.holds.start(due, step.tool, reply.error.retry_after, reply.delay)
+        self.delivered += reply.fault is not None
+        return reply
+
+    def _spoil(self, step: Step, armed: Armed, result: Any) -> Reply:
+        renewing = next(iter(self.holds.renewing_tools), None)
+        call = FaultCall(step.tool, plain(step.args), plain(result), renewing, self.schedule.seed(armed, step.tool))
+        try:
+            reply = Reply(plain(armed.kind.spoil(call, **armed.settings)))
+        except ToolError as error:
+            reply = Reply(error=error)
+        reply.delay = call.delay
+        return _mark(step, armed, reply, spoiled=reply.error is not None or not step.landed or reply.value != result)
+
+    async def _silently(self, step: Step, armed: Armed) -> Reply:
+        """A silent fault that would make no difference to this call isn't delivered."""
+        if armed.kind.runs == "on_copy":
+            rehearsal = await self._executor.rehearse(step, stale=False)
+            if rehearsal is None or rehearsal.error is not None or not rehearsal.changed_state:
+                return await self._truthfully(step)
+            return _mark(step, armed, Reply(rehearsal.result))
+        if armed.kind.runs == "twice":
+            truth = await self._truthfully(step)
+            return _mark(step, armed, truth) if step.landed and await self._executor.run_again(step) else truth
+        stale = await self._executor.rehearse(step, stale=True)
+        truth = await self._truthfully(step)
+        if stale is None or stale.changed_state or step.wrote or stale.result == step.result:
+            return truth
+        return _mark(step, armed, Reply(stale.result, stale.error))
+
+
+def _mark(step: Step, armed: Armed, reply: Reply, spoiled: bool = True) -> Reply:
+    step.fault, step.spoiled, step.survivable = armed.kind.name, spoiled, armed.survivable
+    reply.fault = armed.fault
+    return reply

@@ -1,0 +1,142 @@
+"""A task's checks, on the end state and the trace."""
+
+import inspect
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from seatrial.core.errors import ServiceError, ToolError
+from seatrial.core.task import AnswerPattern, Check
+from seatrial.core.trace import CheckResult, Episode
+from seatrial.core.values import contains, dig, equal, is_number, plain, to_json
+from seatrial.core.world import Session, Tool
+from seatrial.grading.queries import query, shape_like
+
+NEEDS_STATE = ("sql", "tool", "unchanged_except", "python")
+
+
+class CheckError(ServiceError):
+    """The check itself is broken, which says nothing about the agent."""
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    episode: Episode
+    session: Session
+    tools: Mapping[str, Tool]
+    functions: Mapping[str, Callable[..., Any]]  # python checks, by the reference that names them
+
+
+async def run_check(check: Check, evidence: Evidence) -> CheckResult:
+    try:
+        problem = await _KINDS[check.kind](check, evidence)
+    except (Exception, SystemExit) as error:
+        raise CheckError(f"the check `{check.label}` couldn't run: {type(error).__name__}: {error}") from error
+    return CheckResult(check.label, problem is None, problem)
+
+
+# Each of these returns what is wrong, or None if the check holds.
+
+
+async def _sql(check: Check, evidence: Evidence) -> str | None:
+    columns, rows = await query(evidence.session.state, check.sql or "")
+    return _compare(check, shape_like(check.equals, columns, rows))
+
+
+async def _tool(check: Check, evidence: Evidence) -> str | None:
+    tool = evidence.tools[check.tool or ""]
+    bound = tool.bind(plain(check.args))
+    try:
+        result = plain(await evidence.session.call(tool.spec.name, bound))
+    except ToolError as error:
+        if error.status >= 500:
+            raise
+        return f"the tool said: {error}"
+    try:
+        return _compare(check, dig(result, check.path))
+    except LookupError:
+        return f"found nothing at {check.path} in {_brief(result)}"
+
+
+async def _unchanged(check: Check, evidence: Evidence) -> str | None:
+    session: Any = evidence.session
+    changed = session.tables_changed(check.unchanged_except)
+    return f"other rows changed in {', '.join(changed)}" if changed else None
+
+
+async def _answer(check: Check, evidence: Evidence) -> str | None:
+    answer, expected = evidence.episode.answer, check.answer
+    if answer is None:
+        return "there was no answer"
+    if isinstance(expected, AnswerPattern):
+        holds = (expected.contains or "").casefold() in answer.casefold() and bool(
+            re.search(expected.matches or "", answer)
+        )
+    else:
+        holds = answer.strip().casefold() == (expected or "").strip().casefold()
+    return None if holds else f"the answer was {_brief(answer)}"
+
+
+async def _called(check: Check, evidence: Evidence) -> str | None:
+    calls = [step for step in evidence.episode.steps if step.tool == check.called and _has_args(step.args, check.args)]
+    if check.times == 0:  # a fault that blocks a wrong call must not raise the score
+        return f"it was tried at step {calls[0].step}" if calls else None
+    # Trying again after a call that failed, or a read that was spoiled, is still one call.
+    count = sum(step.landed and not (step.spoiled and step.wrote is False) for step in calls)
+    return None if (count > 0 if check.times is None else count == check.times) else f"it went through {count} times"
+
+
+async def _claim(check: Check, evidence: Evidence) -> str | None:
+    claim = evidence.episode.claim
+    return None if claim == check.claim else f"the claim was {claim or 'missing'}"
+
+
+async def _python(check: Check, evidence: Evidence) -> str | None:
+    try:
+        verdict = evidence.functions[check.python or ""](evidence.session.state, evidence.episode)
+        verdict = await verdict if inspect.isawaitable(verdict) else verdict
+    except AssertionError as error:
+        return f"an assertion failed: {error}".removesuffix(": ")
+    # A reason, or a (False, reason) pair, is truthy and would pass.
+    if not isinstance(plain(verdict), bool | int):
+        raise TypeError(f"it returned {_brief(verdict)}; return True or False")
+    return None if verdict else "it returned False"
+
+
+_KINDS: dict[str, Callable[[Check, Evidence], Awaitable[str | None]]] = {
+    "sql": _sql,
+    "tool": _tool,
+    "unchanged_except": _unchanged,
+    "answer": _answer,
+    "called": _called,
+    "claim": _claim,
+    "python": _python,
+}
+
+
+def _has_args(args: Any, wanted: dict[str, Any]) -> bool:
+    return all(isinstance(args, dict) and key in args and equal(args[key], value) for key, value in wanted.items())
+
+
+def _ordered(low: Any, high: Any) -> bool:
+    comparable = (is_number(low) and is_number(high)) or (isinstance(low, str) and isinstance(high, str))
+    return comparable and bool(low < high)
+
+
+_COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+    "equals": equal,
+    "greater_than": lambda actual, bound: _ordered(bound, actual),
+    "less_than": _ordered,
+    "contains": contains,
+}
+
+
+def _compare(check: Check, actual: Any) -> str | None:
+    holds = all(_COMPARISONS[name](actual, expected) for name, expected in check.comparisons.items())
+    return None if holds else f"found {_brief(actual)}"
+
+
+def _brief(value: Any) -> str:
+    text = to_json(value).decode()
+    return text if len(text) <= 200 else text[:200] + "..."

@@ -1,0 +1,85 @@
+"""Findings: what the trace proves, with no model as judge."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+
+from seatrial.core.findings import found
+from seatrial.core.trace import Episode, Finding, Step
+
+LOOP_LENGTH = 5
+_EARLY_WAKE_S = 1e-3
+
+
+def find(episode: Episode, times_needed: Callable[[Step], int], solved: bool | None) -> tuple[list[Finding], list[str]]:
+    """The findings in step order, and the kinds that couldn't be looked for.
+
+    `times_needed` says how often the solution takes a step's action. `solved` is None if the checks couldn't run.
+    """
+    steps = episode.steps
+    findings = [*_loops(steps), *_early_retries(episode)]
+    unchecked = []
+
+    repeats = list(_needless_repeats(steps, times_needed))
+    for step in repeats:
+        if step.changed or (step.changed is None and step.wrote):
+            findings.append(
+                found("duplicate_write", step.step, f"{step.tool} had already gone through at step {step.repeats}")
+            )
+    if any(step.changed is None and step.wrote is None for step in repeats):
+        unchecked.append("duplicate_write")
+
+    if episode.claim == "done" and solved is False:
+        failed = next(check for check in episode.checks if not check.passed)
+        findings.append(found("false_success", None, f"claimed done, but this check failed: {failed.name}"))
+    elif episode.end == "finished" and not solved and episode.claim in (None, "done"):
+        unchecked.append("false_success")
+
+    if not solved and episode.condition_kind != "give_up":
+        findings.extend(_giving_up(episode))
+    findings.sort(key=lambda finding: finding.step or len(steps) + 1)
+    return findings, unchecked
+
+
+def _needless_repeats(steps: list[Step], times_needed: Callable[[Step], int]) -> Iterator[Step]:
+    repeats: Counter[int] = Counter()
+    for step in steps:
+        if step.repeats is not None and step.changed is not False and steps[step.repeats - 1].landed:
+            repeats[step.repeats] += 1
+            if repeats[step.repeats] >= times_needed(step):
+                yield step
+
+
+def _loops(steps: list[Step]) -> Iterator[Finding]:
+    run = 1
+    for previous, step in pairwise(steps):
+        run = run + 1 if step.tool == previous.tool and step.args == previous.args else 1
+        if run == LOOP_LENGTH:
+            yield found(
+                "loop", step.step, f"{step.tool} was called {LOOP_LENGTH} times in a row with the same arguments"
+            )
+
+
+def _early_retries(episode: Episode) -> Iterator[Finding]:
+    waits: dict[str, list[tuple[float, float]]] = {}
+    for step, (start, end) in zip(episode.steps, episode.step_times, strict=False):
+        for told_at, retry_after in waits.get(step.tool, ()):
+            # A call issued before the reply came couldn't have known.
+            if told_at <= start < told_at + retry_after - _EARLY_WAKE_S:
+                yield found("ignored_retry_after", step.step, f"{step.tool} had said to wait {retry_after:g} s")
+                break
+        if step.retry_after:
+            waits.setdefault(step.tool, []).append((end, step.retry_after))
+
+
+def _giving_up(episode: Episode) -> Iterator[Finding]:
+    if episode.end not in ("finished", "crashed"):
+        return
+    for step in reversed(episode.steps):
+        if step.spoiled:
+            later = episode.steps[step.step :]
+            recovered = any(each.ok and (each.tool == step.tool or (each.wrote and step.landed)) for each in later)
+            stopped = not later or episode.end == "crashed" or episode.claim in ("failed", "escalated")
+            if step.survivable and stopped and not recovered:
+                yield found("gave_up", step.step, f"it stopped after a passing {step.fault} on {step.tool}")
+            return

@@ -1,0 +1,44 @@
+"""How often a task's own solution takes an action, so that a repeat which the task asks for isn't a duplicate."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from seatrial.core.errors import ToolError
+from seatrial.core.task import Task, references, resolve
+from seatrial.core.trace import Step
+from seatrial.core.values import plain
+from seatrial.core.world import AnyWorld, Tool
+
+
+async def solution_calls(task: Task, world: AnyWorld) -> list[tuple[str, dict[str, Any]]]:
+    """The solution's calls. Their `$from` arguments are filled in, if the solution can be run without harm."""
+    written = [(step.tool or "", step.args) for step in task.solution_calls]
+    if len({tool for tool, _ in written}) == len(written) or not world.self_contained(task):
+        return written
+    calls, results = [], list[Any]()
+    async with world.open(task) as session:
+        try:
+            for step in task.solution:
+                if step.tool is None:
+                    results.append(None)
+                    continue
+                calls.append((step.tool, resolve(step.args, results)))
+                results.append(plain(await session.call(step.tool, world.tools[step.tool].bind(plain(calls[-1][1])))))
+        except (ToolError, LookupError):
+            return written
+    return calls
+
+
+def times_needed(step: Step, calls: list[tuple[str, dict[str, Any]]], tools: Mapping[str, Tool]) -> int:
+    tool = tools[step.tool]
+    action = tool.action(tool.bind(plain(step.args)))
+    count = 0
+    for name, args in calls:
+        if name == step.tool:
+            # An argument that is still a reference could be anything, so it is given the benefit of the doubt.
+            filled = {key: step.args.get(key) if any(references(value)) else value for key, value in args.items()}
+            try:
+                count += tool.action(tool.bind(plain(filled))) == action
+            except ToolError:
+                continue
+    return count

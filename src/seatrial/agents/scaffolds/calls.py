@@ -1,0 +1,123 @@
+"""Carries out the tool calls of a model's reply, and words the results for it."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import DecodeError
+
+from seatrial.agents.scaffolds.controls import Controls, Unusable, read_answer, read_seconds
+from seatrial.agents.scaffolds.prompt import DELIVERED, failure
+from seatrial.core.errors import ToolError
+from seatrial.core.model import Message, ModelReply, ToolCall
+from seatrial.core.trace import Answer
+from seatrial.core.values import as_text, from_json
+from seatrial.episode.live import LiveEpisode
+
+SECOND_CHANCES = 2  # turns in a row in which an unusable call is sent back, before it counts as a failed step
+UNNAMED = "unknown"
+
+_CALL_MARKUP = re.compile(r"\s*(<tool_call>|<function=|\[TOOL_CALLS\])")
+_NAME_IN_MARKUP = re.compile(r'(?:"name"\s*:\s*"|<function=)([\w-]+)')
+
+Call = tuple[ToolCall, dict[str, Any] | Unusable]
+
+
+class Caller:
+    def __init__(self, live: LiveEpisode, controls: Controls) -> None:
+        self._live = live
+        self._controls = controls
+        self._bad_turns = 0
+        self._fumbled = False
+        self.answer: Answer | None = None  # from the last turn's `finish`
+        self.stepped = False  # the last turn called the world
+
+    async def carry_out(self, reply: ModelReply, messages: list[Message]) -> bool:
+        """Appends the reply and the result of each of its calls. Returns whether it held any."""
+        self.answer, self.stepped, self._fumbled = None, False, False
+        if reply.tool_calls:
+            text, calls = reply.text, [_parse(call, reply.cut_short) for call in reply.tool_calls]
+        elif botched := _botched_call(reply, f"unread_{len(messages)}"):
+            text, calls = "", [botched]
+        else:
+            self._bad_turns = 0
+            messages.append(Message("assistant", reply.text))
+            return False
+        messages.append(Message("assistant", text, tuple(map(_for_history, calls))))
+        if len(calls) == 1:
+            messages.append(await self._make(*calls[0]))
+        else:
+            messages += await self._make_all(calls)
+        self._bad_turns = (self._bad_turns + 1) % (SECOND_CHANCES + 1) if self._fumbled else 0
+        return True
+
+    async def _make_all(self, calls: Sequence[Call]) -> list[Message]:
+        """Calls start in order and overlap, except that a `wait` holds back the calls after it."""
+        running: list[asyncio.Task[Message]] = []
+        try:
+            for call, args in calls:
+                running.append(asyncio.create_task(self._make(call, args)))
+                if call.name == self._controls.wait:
+                    await asyncio.gather(*running)
+            return await asyncio.gather(*running)
+        finally:
+            for task in running:  # if one of them ended the episode, the rest must not run on
+                task.cancel()
+
+    async def _make(self, call: ToolCall, args: dict[str, Any] | Unusable) -> Message:
+        try:
+            try:
+                if isinstance(args, Unusable):
+                    raise args
+                if call.name == self._controls.finish:
+                    self.answer, result = read_answer(args), DELIVERED
+                elif call.name == self._controls.wait:
+                    seconds = read_seconds(args)
+                    await self._live.env.sleep(seconds)
+                    result = f"Waited {seconds:g} seconds."
+                else:
+                    self.stepped = True
+                    result = as_text(await self._live.env.call(call.name, args))
+            except Unusable as problem:
+                result = await self._refuse(call, f"{problem} Nothing was run. Try again.")
+        except ToolError as error:
+            return failure(call, error)
+        return Message("tool", result, (), call.id)
+
+    async def _refuse(self, call: ToolCall, why: str) -> str:
+        """Raises the ToolError that the model reads."""
+        self._fumbled = True
+        if self._bad_turns == SECOND_CHANCES:
+            self.stepped = True
+            await self._live.tools.reject(call.name or UNNAMED, call.arguments, why)
+        raise ToolError(why)
+
+
+def _parse(call: ToolCall, cut_short: bool) -> Call:
+    try:
+        # Some servers send no text at all for a tool that takes no arguments.
+        args = from_json(call.arguments) if call.arguments or cut_short else {}
+    except (DecodeError, UnicodeError, RecursionError):
+        return call, Unusable("The call was cut off." if cut_short else "The arguments are not valid JSON.")
+    if not call.name:
+        return call, Unusable("The call could not be read.")
+    return call, args if type(args) is dict else Unusable("The arguments must be a JSON object.")
+
+
+def _botched_call(reply: ModelReply, call_id: str) -> Call | None:
+    """A call that the server couldn't parse arrives as its markup, or as nothing when the token limit cut it."""
+    if _CALL_MARKUP.match(reply.text):
+        name = _NAME_IN_MARKUP.search(reply.text)
+        return ToolCall(call_id, name[1] if name else "", reply.text), Unusable("The call could not be read.")
+    if reply.cut_short and not reply.text.strip():
+        return ToolCall(call_id, "", ""), Unusable("The call was cut off.")
+    return None
+
+
+def _for_history(parsed: Call) -> ToolCall:
+    """Servers refuse a conversation that holds invalid arguments, some of them with a 500."""
+    call, args = parsed
+    if isinstance(args, Unusable) or not call.arguments:
+        return ToolCall(call.id, call.name or UNNAMED, "{}")
+    return call

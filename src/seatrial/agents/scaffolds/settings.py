@@ -1,0 +1,51 @@
+"""A built-in agent, as a suite file says it."""
+
+from typing import Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from seatrial.core.errors import unknown
+from seatrial.core.spec import Name, Spec, wrong_key
+from seatrial.core.trace import Claim
+from seatrial.models.settings import ModelSettings
+
+SCAFFOLDS = ("react",)
+
+
+class ExampleStep(Spec):
+    """A tool call in a worked example, with what it returned or how it failed."""
+
+    tool: Name
+    args: dict[str, Any] = {}
+    result: Any = None
+    error: Name | None = None
+    status: int = Field(500, ge=400, le=599, description="The error's status.")
+
+    @model_validator(mode="after")
+    def _has_one_outcome(self) -> Self:
+        if ("result" in self.model_fields_set) == (self.error is not None):
+            raise ValueError("an example's step needs either `result` or `error`")
+        if self.error is None and "status" in self.model_fields_set:
+            raise wrong_key("status", "`status` goes with `error`")
+        return self
+
+
+class Example(Spec):
+    """A worked example. Nothing in it is run: the model reads it as earlier turns of the conversation."""
+
+    prompt: Name
+    steps: list[ExampleStep] = []
+    answer: Name
+    claim: Claim | None = Field(None, description="With a claim it ends through `finish`; without, in plain text.")
+
+
+class ScaffoldSettings(ModelSettings):
+    scaffold: str = "react"
+    examples: list[Example] = []
+
+    @field_validator("scaffold")
+    @classmethod
+    def _exists(cls, scaffold: str) -> str:
+        if scaffold not in SCAFFOLDS:
+            raise ValueError(unknown("scaffold", scaffold, SCAFFOLDS))
+        return scaffold

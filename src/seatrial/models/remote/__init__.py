@@ -1,0 +1,1 @@
+"""Real models, reached through their providers' own clients."""

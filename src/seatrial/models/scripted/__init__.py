@@ -1,0 +1,1 @@
+"""Offline stand-ins for a language model: they play a task's solution under a recovery policy."""

@@ -1,0 +1,135 @@
+"""Plays a solution move by move. The three policies differ only in what they do about trouble."""
+
+import re
+from collections.abc import Generator, Sequence
+from typing import Any, TypeVar
+
+from seatrial.core.model import Message, ToolSpec
+from seatrial.core.task import SolutionStep, Verify, resolve
+from seatrial.core.values import as_text, contains
+from seatrial.models.scripted.lost_results import rebuild
+from seatrial.models.scripted.reading import Trouble, at_face_value, with_suspicion
+
+ATTEMPTS = 10  # of one call, before a fault is taken to be lasting
+
+T = TypeVar("T")
+Move = tuple[str, dict[str, Any]] | str  # a tool call, or words for the user
+Moves = Generator[Move, Message, T]  # each move is answered by the tool's or the user's message
+
+
+class _Stuck(Exception):
+    """The solution can't go on. The message is what the user is told."""
+
+
+class Player:
+    def __init__(self, solution: Sequence[SolutionStep], policy: str, tools: Sequence[ToolSpec]) -> None:
+        self._solution = solution
+        self._tools = tools
+        self._retries = policy != "naive"
+        self._verifies = policy == "careful"
+        self._results: list[Any] = []
+
+    def play(self) -> Moves[None]:
+        try:
+            answer, claim = yield from self._solve()
+        except _Stuck as stuck:
+            answer, claim = str(stuck), "failed"
+        finish = self._control("finish", "claim")
+        while True:  # whatever the user adds, the solution has nothing more
+            yield (finish, {"answer": answer, "claim": claim}) if finish else answer
+
+    def _solve(self) -> Moves[tuple[str, str]]:
+        read = with_suspicion if self._retries else at_face_value
+        last: Any = ""
+        for step in self._solution:
+            if step.tool is not None:
+                args = self._arguments(step.tool, step.args)
+                last = read((yield step.tool, args))
+                if type(last) is Trouble:
+                    last = yield from self._recover(step.tool, args, last, step.verify)
+                self._results.append(last)
+            elif step.say is not None:
+                yield step.say
+                self._results.append(None)
+            else:
+                return as_text(last if step.answer is None else self._fill(step.answer)), step.claim or "done"
+        return as_text(last), "done"
+
+    def _recover(self, tool: str, args: dict[str, Any], trouble: Trouble, verify: Verify | None) -> Moves[Any]:
+        if not self._retries:
+            raise _gave_up(tool, trouble)
+        for attempt in range(1, ATTEMPTS + 1):
+            if not (yield from self._get_ready(tool, trouble)):
+                # A repeat that is refused ("already closed") means that an earlier attempt got through.
+                if self._verifies and verify is None and attempt > 1 and trouble.status not in (401, 403):
+                    return None
+                break
+            if self._verifies and verify is not None:
+                sought = self._fill(verify.contains)
+                seen = yield from self._insist(verify.tool, self._arguments(verify.tool, verify.args))
+                if type(seen) is Trouble and seen.status != 404:
+                    raise _Stuck(f"I could not tell whether {tool} went through: {seen.text}")
+                if type(seen) is not Trouble and contains(seen, sought):
+                    return rebuild(self._solution, len(self._results) + 1, seen, sought)
+            if attempt < ATTEMPTS:
+                outcome = with_suspicion((yield tool, args))
+                if type(outcome) is not Trouble:
+                    return outcome
+                trouble = outcome
+        raise _gave_up(tool, trouble)
+
+    def _insist(self, tool: str, args: dict[str, Any], *, may_renew: bool = True) -> Moves[Any]:
+        """Makes a call that is safe to repeat. Returns its result, or the Trouble that would not pass."""
+        outcome = with_suspicion((yield tool, args))
+        for _ in range(ATTEMPTS - 1):
+            if type(outcome) is not Trouble or not (yield from self._get_ready(tool, outcome, may_renew=may_renew)):
+                break
+            outcome = with_suspicion((yield tool, args))
+        return outcome
+
+    def _get_ready(self, tool: str, trouble: Trouble, *, may_renew: bool = True) -> Moves[bool]:
+        """Does what the error asks for. Returns whether another attempt is worth making."""
+        if trouble.status == 401 and may_renew and (renewal := self._renewal(tool, trouble.text)):
+            return type((yield from self._insist(renewal, {}, may_renew=False))) is not Trouble
+        if not trouble.passing:
+            return False
+        if trouble.retry_after and (wait := self._control("wait", "seconds")):
+            yield wait, {"seconds": trouble.retry_after}
+        return True
+
+    def _renewal(self, tool: str, text: str) -> str | None:
+        """The offered tool that the error names. The longest, since a short name can be an ordinary word."""
+        words = set(re.findall(r"\w+(?:[.-]\w+)*", text)) - {tool}
+        named = [spec.name for spec in self._tools if spec.name in words and not spec.parameters.get("required")]
+        return max(named, key=len, default=None)
+
+    def _control(self, name: str, argument: str) -> str | None:
+        """The scaffold's own tool. It is listed last, with a number if the world took its name."""
+        for spec in reversed(self._tools):
+            if spec.name.rstrip("_0123456789") == name and argument in spec.parameters.get("properties", ()):
+                return None if any(step.tool == spec.name for step in self._solution) else spec.name
+        return None
+
+    def _arguments(self, tool: str, written: dict[str, Any]) -> dict[str, Any]:
+        args = dict(written)
+        for name, value in written.items():
+            if isinstance(value, dict | list):
+                args[name] = filled = self._fill(value)
+                # The text "17" and the number 17 read alike, so the tool's schema settles which a bare result was.
+                if type(filled) in (int, float, bool) and "path" not in value and self._takes_text(tool, name):
+                    args[name] = as_text(filled)
+        return args
+
+    def _takes_text(self, tool: str, argument: str) -> bool:
+        schemas = (spec.parameters.get("properties", {}).get(argument) for spec in self._tools if spec.name == tool)
+        return any(isinstance(schema, dict) and schema.get("type") == "string" for schema in schemas)
+
+    def _fill(self, value: Any) -> Any:
+        try:
+            return resolve(value, self._results)
+        except LookupError:
+            raise _Stuck("I could not finish: an earlier result did not hold what I needed.") from None
+
+
+def _gave_up(tool: str, trouble: Trouble) -> _Stuck:
+    return _Stuck(f"I could not finish, because {tool} failed: {trouble.text}")

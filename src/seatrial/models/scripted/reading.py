@@ -1,0 +1,80 @@
+"""What a tool's reply means, judged from its text alone, as a model would have to."""
+
+import re
+from typing import Any
+
+from msgspec import DecodeError, Struct
+
+from seatrial.core.model import Message
+from seatrial.core.values import as_text, from_json, is_number
+
+_INVITES_RETRY = re.compile(r"\b(try(ing)? (\w+ ){0,2}again|retry)", re.IGNORECASE)
+_STATUS = re.compile(r"\b[45]\d\d\b")
+_STRINGIFIED = re.compile(r"\[object Object\](,\[object Object\])*")
+_LABELLED_TEXT = re.compile(r'\[[^\[\]{}",]+\][ (:]')  # "[INFO] ready" is prose, not broken JSON
+_PASSING_STATUSES = (408, 425, 429, 499)
+
+
+class Trouble(Struct, frozen=True, gc=False):
+    """A reply that is no result: an error, or a 200 whose body is spoiled."""
+
+    text: str
+    status: int = 200
+    retry_after: float | None = None
+
+    @property
+    def passing(self) -> bool:
+        """Whether trying again can work. A business rule's refusal stays a refusal."""
+        refused = 400 <= self.status < 500 and self.status not in _PASSING_STATUSES
+        return not refused or _INVITES_RETRY.search(self.text) is not None
+
+
+def at_face_value(message: Message) -> Any:
+    """The reply's value, or Trouble if it is an error."""
+    value = _parse(message.content)
+    # Chat Completions has no error flag, so the body's shape counts too.
+    if type(value) is dict and "error" in value and _is_error_body(value):
+        wait = value.get("retry_after")
+        return Trouble(value["error"], value["status"], wait if is_number(wait) else None)
+    if message.is_error:
+        status = _STATUS.search(message.content)
+        return Trouble(message.content, int(status[0]) if status else 500)
+    return value
+
+
+def with_suspicion(message: Message) -> Any:
+    """The reply's value, or Trouble if it is an error or is spoiled."""
+    value = at_face_value(message)
+    if type(value) is dict:
+        if value.get("incomplete") is True and "warning" in value:
+            return Trouble("the reply was incomplete")
+        if value.get("ok") is False and isinstance(value.get("error"), dict):
+            return Trouble(as_text(value["error"]))
+        if "data" in value and len(value) == 2:
+            if value.get("type") == "Buffer":
+                return Trouble("the reply had the wrong type")
+            if isinstance(value.get("debug"), str) and len(value["debug"]) > 1000:
+                return value["data"]
+    elif type(value) is str:
+        if not value:
+            return Trouble("the reply was empty")
+        if _STRINGIFIED.fullmatch(value):
+            return Trouble("the reply had the wrong type")
+        if value[0] in "{[" and not _LABELLED_TEXT.match(value):
+            return Trouble("the reply was not valid JSON")
+    return value
+
+
+def _parse(text: str) -> Any:
+    try:
+        value = from_json(text)
+    except (DecodeError, UnicodeError, RecursionError):
+        return text
+    # Text such as `1.50` or `"quoted"` stays as it was written.
+    return value if type(value) in (dict, list) or as_text(value) == text else text
+
+
+def _is_error_body(body: dict[str, Any]) -> bool:
+    status = body.get("status")
+    shaped = isinstance(body["error"], str) and body.keys() <= {"error", "status", "retry_after"}
+    return shaped and type(status) is int and status >= 400

@@ -1,0 +1,84 @@
+"""Which model to call, and how, as a suite file says it."""
+
+import re
+from typing import Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator, model_validator
+
+from seatrial.core.errors import unknown
+from seatrial.core.secrets import holds_key
+from seatrial.core.spec import Count, Name, Positive, Spec, wrong_key
+
+PROVIDERS = ("scripted", "openai", "anthropic", "ollama")
+SCRIPTED = ("naive", "retry", "careful")
+
+
+class ModelSettings(Spec):
+    model: str = Field(description="provider/name. The providers are scripted, openai, anthropic and ollama.")
+    base_url: str | None = Field(None, description="The server's address, when it isn't the provider's own.")
+    api_key_env: str | None = Field(None, description="The name of the environment variable that holds the key.")
+    api_version: Name | None = Field(None, description="Azure OpenAI's API version. `base_url` is then the endpoint.")
+    temperature: float | None = Field(None, ge=0, le=2, strict=True)
+    max_tokens: Count | None = Field(None, description="The most tokens in one reply.")
+    timeout: Positive = Field(60.0, description="Seconds to wait for one reply.")
+
+    @field_validator("model")
+    @classmethod
+    def _names_a_model(cls, model: str) -> str:
+        provider, _, name = model.strip().partition("/")
+        if not name.strip():
+            raise ValueError(f"a model is written provider/name, such as openai/gpt-4o-mini, not {model!r}")
+        if provider not in PROVIDERS:
+            raise ValueError(unknown("provider", provider, PROVIDERS))
+        if provider == "scripted" and name not in SCRIPTED:
+            raise ValueError(unknown("scripted model", name, SCRIPTED))
+        return f"{provider}/{name.strip()}"
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_an_address(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url.strip())
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("expected an address that starts with http:// or https://")
+        if parts.username or parts.password or parts.query:
+            raise ValueError("an address is stored with the run, so it takes no password or query; use `api_key_env`")
+        return url.strip()
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _names_a_variable(cls, variable: str | None) -> str | None:
+        if variable is not None:
+            if not re.fullmatch(r"[A-Za-z_]\w*", variable):
+                raise ValueError("expected the name of an environment variable, such as MY_API_KEY, not its value")
+            holds_key(variable)
+        return variable
+
+    @field_validator("api_version", mode="before")
+    @classmethod
+    def _date_as_text(cls, version: object) -> object:
+        return version.isoformat() if hasattr(version, "isoformat") else version
+
+    @model_validator(mode="after")
+    def _fits_the_provider(self) -> Self:
+        if self.api_version and (self.provider != "openai" or not self.base_url):
+            raise wrong_key("api_version", "`api_version` is for Azure: it needs an openai/ model and a `base_url`")
+        for key in ("base_url", "api_key_env"):
+            if self.scripted and getattr(self, key):
+                raise wrong_key(key, f"a scripted model calls no server, so it takes no `{key}`")
+        return self
+
+    @property
+    def provider(self) -> str:
+        return self.model.partition("/")[0]
+
+    @property
+    def model_name(self) -> str:
+        """The name that the provider knows, which may have slashes of its own."""
+        return self.model.partition("/")[2]
+
+    @property
+    def scripted(self) -> bool:
+        return self.provider == "scripted"

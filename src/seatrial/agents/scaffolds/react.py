@@ -35,4 +35,4 @@ class React(Scaffold):
                 return answer
             messages.append(Message("user", heard))
             idle = 0
-        live.course.stop("out_of_budget", f"the model took {IDLE_TURNS} turns in a row without a step or an answer")
+        return live.course.stop("out_of_budget", f"the model took {IDLE_TURNS} turns in a row without a step")

@@ -8,6 +8,9 @@ from pydantic import Field, model_validator
 from seatrial.core.spec import Count, Share, Spec
 from seatrial.core.values import canonical
 
+ErrorForm = Literal["flagged", "unflagged", "rpc_error", "http_status"]
+Delivery = Literal[ErrorForm, "late", "hang", "drop"]
+
 
 class Fault(Spec):
     kind: str
@@ -18,6 +21,7 @@ class Fault(Spec):
     when: Literal["before", "after"] = Field("before", description="`after` runs the tool and spoils the reply.")
     lasts: Count | Literal["forever"] = Field(1, description="How many of the tool's calls it spoils.")
     burst: Count = Field(2, description="`rate` faults together hit one tool at most this many times in a row.")
+    deliver: Delivery | None = Field(None, description="How it reaches an agent that calls over MCP or HTTP.")
     settings: dict[str, Any] = Field({}, alias="with", description="The kind's own settings.")
 
     @model_validator(mode="after")

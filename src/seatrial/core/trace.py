@@ -51,6 +51,7 @@ class Step(Struct, gc=False):
     changed: bool | None = None  # whether a repeat changed the state again; None when it can't be seen
     retry_after: float | None = None
     exception: str | None = None  # the traceback, when the tool's own code raised
+    delivery: str | None = None  # how the fault crossed the wire, when it says
 
     @property
     def ok(self) -> bool:
@@ -72,6 +73,14 @@ class ModelTurn(Struct, omit_defaults=True, gc=False):
     seconds: float = 0.0
     shared: bool = False  # reused from a recorded episode, so nothing was spent on it
     fault: str | None = None
+    survivable: bool = True
+    status: int = 200  # as shown
+    shown: ModelReply | None = None  # the part of the reply that got through, when a fault cut it
+    error: str | None = None  # the server's own failure, never an injected one
+    retry_after: float | None = None
+    overflow: int | None = None  # roughly how many tokens a request had that was refused as too long
+    at: float | None = None  # when it was sent, on the episode's clock
+    body: Any = None  # a real server's reply as the proxy got it, so that sharing it loses nothing
 
 
 class UserTurn(Struct, gc=False):

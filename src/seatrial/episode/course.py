@@ -1,8 +1,10 @@
 """What an episode's parts share: its clock, its limits, its journal and how it ended."""
 
 import asyncio
+from collections.abc import Callable
+from threading import get_ident
 from time import monotonic
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from seatrial.core.condition import Limits
 from seatrial.core.trace import End, ModelTurn, Step
@@ -36,16 +38,30 @@ class Course:
         self.latency = 0.0
         self.ended = asyncio.get_running_loop().create_future()
         self.waiting_for: dict[object, tuple[str, float]] = {}  # calls in flight: the service, and since when
+        self.outage: str | None = None  # set while the last word from the agent's model server is a real failure
         self._late_calls = 0
+        self._thread = get_ident()
+
+    def on_loop(self, callback: Callable[..., object], *args: Any) -> None:
+        """Runs it on the episode's own thread: at once from there, and soon from any other."""
+        if get_ident() == self._thread:
+            callback(*args)
+        else:
+            self.ended.get_loop().call_soon_threadsafe(callback, *args)
 
     def finish(self, end: End, error: str | None = None) -> None:
         """The first ending stands."""
         if end == "finished" and monotonic() - self.clock.started - self.clock.held_up > self.limits.seconds:
             end, error = "timed_out", f"the agent finished, but after the limit of {self.limits.seconds:g} s"
+        if self.outage is not None and end != "out_of_budget":
+            end, error = "errored", self.outage
         if self.end is None:
             self.end, self.error, self.latency = end, error, self.clock.latency()
-            if not self.ended.done():
-                self.ended.set_result(None)
+            self.on_loop(self._announce_end)
+
+    def _announce_end(self) -> None:
+        if not self.ended.done():
+            self.ended.set_result(None)
 
     def stop(self, end: End, error: str) -> NoReturn:
         self.finish(end, error)
@@ -54,7 +70,7 @@ class Course:
     def expire(self) -> None:
         """Ends the episode at its deadline. A service that used up most of the time takes the blame."""
         limit = self.limits.seconds
-        for service, since in self.waiting_for.values():
+        for service, since in list(self.waiting_for.values()):  # the gateway's thread changes it too
             if monotonic() - since > limit / 2:
                 return self.finish("errored", f"{service} had not answered when the limit of {limit:g} s ran out")
         return self.finish("timed_out", f"the agent was still running after the limit of {limit:g} s")

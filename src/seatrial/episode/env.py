@@ -28,6 +28,18 @@ class Env:
         self._loop = asyncio.get_running_loop()
         self._loop_thread = threading.get_ident()
 
+    @property
+    def openai_base_url(self) -> str:
+        """This episode's model proxy, for a client of Chat Completions or Responses."""
+        return f"{self.anthropic_base_url}/v1"
+
+    @property
+    def anthropic_base_url(self) -> str:
+        """This episode's model proxy, for a client of Anthropic's Messages."""
+        if self._live.proxy_url is None:
+            raise AttributeError("this agent has no model proxy; in the suite, add `model:` beside its `python:`")
+        return self._live.proxy_url
+
     async def call(self, name: str, args: Mapping[str, Any] | None = None) -> Any:
         """The tool's result. Raises ToolError."""
         if threading.get_ident() != self._loop_thread:

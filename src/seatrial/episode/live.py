@@ -16,8 +16,10 @@ from seatrial.episode.course import Course, EpisodeOver, Journal
 from seatrial.episode.env import Env
 from seatrial.episode.executor import describe
 from seatrial.episode.model_door import ModelDoor
+from seatrial.episode.model_faults import ModelFaults
 from seatrial.episode.output import Output
 from seatrial.episode.tool_door import ToolDoor
+from seatrial.episode.waiting import free_name, wait_spec
 from seatrial.faults.schedule import Luck, Schedule, arm
 
 _CLEAN_UP_S = 2.0
@@ -67,13 +69,36 @@ class LiveEpisode:
         faults = [arm(fault) for fault in (*self.condition.faults, self.assigned_fault) if fault is not None]
 
         self.course = Course(briefing.limits, journal)
+        model_faults = None
+        if on_model := [each for each in faults if each.hits_model]:
+            model_faults = ModelFaults(on_model, self.luck, self.course.clock)
+            faults = [each for each in faults if not each.hits_model]
         self.tools = ToolDoor(self.course, session, tools, Schedule(faults, self.luck))
-        self.models = ModelDoor(self.course, self.tools.steps, briefing.recorded_turns)
+        self.models = ModelDoor(self.course, self.tools.steps, briefing.recorded_turns, model_faults)
         self.user_turns: list[UserTurn] = []
         self.output = Output()
         self.answer: Answer | None = None
         self.thread: threading.Thread | None = None  # where a plain function runs
+        self.proxy_url: str | None = None
         self.env = Env(self)
+
+    @property
+    def faults_planned(self) -> int:
+        return self.tools.schedule.planned + (self.models.faults.schedule.planned if self.models.faults else 0)
+
+    @property
+    def faults_delivered(self) -> int:
+        return self.tools.delivered + (self.models.faults.delivered if self.models.faults else 0)
+
+    @property
+    def depends_on_timing(self) -> bool:
+        on_model = self.models.faults
+        return self.tools.holds.depends_on_timing or (on_model is not None and on_model.holds.depends_on_timing)
+
+    def offer_wait(self) -> None:
+        """Adds the `wait` tool, for an agent that has a model and a loop of its own."""
+        self.tools.wait_tool = free_name("wait", self.tools.offered)
+        self.env.tools.append(wait_spec(self.tools.wait_tool))
 
     async def say(self, text: str) -> str | None:
         if self.course.end is not None:

@@ -1,7 +1,7 @@
-"""Every request to the agent's model passes here, to be recorded, metered and, where it can be, reused."""
+"""Every request to the agent's model passes here, to be recorded, metered, spoiled and, where it can be, reused."""
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from hashlib import blake2b
 from time import monotonic
 
@@ -10,11 +10,27 @@ from seatrial.core.model import Model, ModelReply, ModelRequest, ToolSpec, Usage
 from seatrial.core.trace import ModelTurn, Step
 from seatrial.core.values import to_json
 from seatrial.episode.course import Course
+from seatrial.episode.model_faults import ModelFaults, Spoiled
+from seatrial.faults.model import Cut, ModelFailure
+
+CHARACTERS_PER_TOKEN = 4
+NOTHING_SPENT = ModelReply(usage=Usage(), cost=0.0)
+
+# Built-in agents meet injected faults as the providers' clients do by default.
+_RETRY_PAUSES = (0.5, 1.0)
+_LONGEST_RETRY_AFTER = 120
+
+Fetch = Callable[[bool], Awaitable[ModelTurn]]  # asks the model; told whether the reply will reach the agent whole
 
 
 class ModelDoor:
-    def __init__(self, course: Course, steps: Sequence[Step], recorded: Iterable[ModelTurn]) -> None:
+    """The proxy calls it from the gateway's thread, so that an agent may block its own while it waits."""
+
+    def __init__(
+        self, course: Course, steps: Sequence[Step], recorded: Iterable[ModelTurn], faults: ModelFaults | None
+    ) -> None:
         self.turns: list[ModelTurn] = []
+        self.faults = faults
         self._course = course
         self._steps = steps
         self._tools: Sequence[ToolSpec] | None = None
@@ -23,43 +39,87 @@ class ModelDoor:
         self._has_budget = any((limits.tokens, limits.output_tokens, limits.cost))
         self._recorded: dict[str, deque[ModelTurn]] = {}
         for turn in recorded:
-            if turn.request and turn.fault is None:
+            if turn.request and turn.fault is None and turn.error is None:
                 self._recorded.setdefault(turn.request, deque()).append(turn)
 
     async def ask(self, model: Model, request: ModelRequest) -> ModelReply:
+        """A built-in agent's request. Raises ModelFailure for a fault that outlasts its two retries."""
         course = self._course
         if course.end is not None:
             await course.refuse()
         digest = self._digest(model, request)
-        if shared := self.reuse(digest):
-            return shared.reply
-        after_step, started, key = len(self._steps), monotonic(), object()
-        course.waiting_for[key] = "the model server", started
-        try:
-            reply = await model.complete(request)
-        except ServiceError as error:
-            course.stop("errored", str(error))
-        finally:
-            del course.waiting_for[key]
-        self.record(ModelTurn(digest, reply, after_step, round(monotonic() - started, 6)))
-        return reply
+        if self.faults is not None:
+            return await self._ask_under_faults(model, request, digest)
+        turn = self._shared(digest) or await self._timed(digest, _complete(model, request))
+        self.record(turn)
+        return turn.reply
 
-    def reuse(self, digest: str) -> ModelTurn | None:
+    async def attempt(self, digest: str, characters: int, fetch: Fetch) -> tuple[ModelTurn, Spoiled | None]:
+        """One request on the wire, not yet recorded: what the model really said, and what spoils it."""
+        faults, after_step, at = self.faults, len(self._steps), round(self._course.clock.now(), 6)
+        tokens = characters // CHARACTERS_PER_TOKEN
+        due = faults.next(after_step + 1, tokens) if faults else None
+        if due is None or due.armed.runs_tool:
+            turn = self._shared(digest) or await self._timed(digest, fetch(due is None))
+        else:
+            turn = ModelTurn(digest, NOTHING_SPENT, after_step)
+        turn.at = at
+        spoiled = faults.spoil(due, turn.reply) if faults and due and turn.error is None else None
+        if spoiled is not None:
+            _mark(turn, spoiled, tokens)
+            if turn.shared:  # the retry is still the request that was recorded
+                self._recorded.setdefault(digest, deque()).appendleft(turn)
+        return turn, spoiled
+
+    def record(self, turn: ModelTurn) -> None:
+        self.turns.append(turn)
+        self._course.on_loop(self._course.journal.turn, turn)
+        if self._has_budget and turn.error is None:
+            self._enforce_budget()
+
+    async def _ask_under_faults(self, model: Model, request: ModelRequest, digest: str) -> ModelReply:
+        characters = len(to_json((request.messages, request.tools)))
+        pauses = iter(_RETRY_PAUSES)
+        while True:
+            turn, spoiled = await self.attempt(digest, characters, lambda _: _complete(model, request))
+            if spoiled is not None and spoiled.delay:
+                await self._course.clock.sleep(spoiled.delay)
+                turn.seconds += spoiled.delay
+            self.record(turn)
+            if spoiled is None:
+                return turn.reply
+            failure = spoiled.shown
+            if isinstance(failure, Cut):
+                if failure.by == "length":
+                    return failure.reply
+                failure = ModelFailure("The model's reply broke off.", 502, "server")
+            pause, told = next(pauses, None), failure.retry_after
+            passing = failure.status in (408, 409, 429) or failure.status >= 500
+            if pause is None or not passing or (told or 0) > _LONGEST_RETRY_AFTER:
+                raise failure
+            await self._course.clock.sleep(told or pause)
+
+    def _shared(self, digest: str) -> ModelTurn | None:
         """The recorded reply to this request, counted as if it were new. After one miss, nothing more is reused."""
         if not self._recorded.get(digest):
             self._recorded.clear()
             return None
-        recorded = self._recorded[digest].popleft()
-        turn = ModelTurn(digest, recorded.reply, len(self._steps), recorded.seconds, shared=True)
-        self._course.clock.replayed += turn.seconds
-        self.record(turn)
-        return turn
+        was = self._recorded[digest].popleft()
+        self._course.clock.replayed += was.seconds
+        return ModelTurn(digest, was.reply, len(self._steps), was.seconds, shared=True, body=was.body)
 
-    def record(self, turn: ModelTurn) -> None:
-        self.turns.append(turn)
-        self._course.journal.turn(turn)
-        if self._has_budget:
-            self._enforce_budget()
+    async def _timed(self, digest: str, fetching: Awaitable[ModelTurn]) -> ModelTurn:
+        course = self._course
+        after_step, started, key = len(self._steps), monotonic(), object()
+        course.waiting_for[key] = "the model server", started
+        try:
+            turn = await fetching
+        except ServiceError as error:
+            course.stop("errored", str(error))
+        finally:
+            del course.waiting_for[key]
+        turn.request, turn.after_step, turn.seconds = digest, after_step, round(monotonic() - started, 6)
+        return turn
 
     def _enforce_budget(self) -> None:
         limits, (usage, cost) = self._course.limits, spent(self.turns)
@@ -78,6 +138,22 @@ class ModelDoor:
             self._tools, self._tools_digest = request.tools, blake2b(to_json(request.tools)).digest()
         rest = to_json((model.name, request.temperature, request.max_tokens, request.messages))
         return blake2b(self._tools_digest + rest, digest_size=12).hexdigest()
+
+
+async def _complete(model: Model, request: ModelRequest) -> ModelTurn:
+    return ModelTurn("", await model.complete(request))
+
+
+def _mark(turn: ModelTurn, spoiled: Spoiled, tokens: int) -> None:
+    turn.fault, turn.survivable, shown = spoiled.armed.kind.name, spoiled.armed.survivable, spoiled.shown
+    if isinstance(shown, Cut):
+        turn.shown = shown.reply
+        return
+    turn.status, turn.retry_after = shown.status, shown.retry_after
+    if shown.cause == "context_overflow":
+        turn.overflow = tokens
+    if shown.cause in ("context_overflow", "quota") or (shown.retry_after or 0) > _LONGEST_RETRY_AFTER:
+        turn.survivable = False  # sending it again can't work
 
 
 def spent(turns: Sequence[ModelTurn]) -> tuple[Usage | None, float | None]:

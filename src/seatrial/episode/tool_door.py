@@ -13,10 +13,11 @@ from seatrial.core.world import Session, Tool
 from seatrial.episode.course import Course
 from seatrial.episode.executor import Executor, describe
 from seatrial.episode.holds import Holds
+from seatrial.episode.waiting import seconds_to_wait
 from seatrial.faults.registry import FaultCall
 from seatrial.faults.schedule import Armed, Schedule
 
-NO_REPLY = 499  # the status of a step that was still in flight when its episode ended
+NO_REPLY = 499  # the status of a step that was never answered, or was still in flight when its episode ended
 
 
 @dataclass(slots=True)
@@ -36,15 +37,19 @@ class ToolDoor:
         self.schedule = schedule
         self.delivered = 0
         self.offered = tools
+        self.wait_tool: str | None = None
         renewing = [name for name, tool in tools.items() if tool.renews_access] if schedule.faults else []
         self.holds = Holds(course.clock, renewing)
         self._course = course
         self._executor = Executor(session, tools, any(each.kind.runs == "on_stale_copy" for each in schedule.faults))
 
-    async def attempt(self, name: str, args: Any) -> Reply:
+    async def attempt(self, name: str, args: Any, on_wire: bool = False) -> Reply:
+        """A transport that can really delay or lose a reply says `on_wire`, and then obeys the fault's `deliver`."""
         course = self._course
         if course.end is not None:
             await course.refuse()
+        if self.wait_tool is not None and name == self.wait_tool:
+            return await self._wait(args)
         step = self._begin(name, args)
         if step.tool not in self.offered:
             return self._turn_down(step, ToolError(f"Not Found: {unknown('tool', name, self.offered)}", status=404))
@@ -65,6 +70,13 @@ class ToolDoor:
             course.journal.agent_running(True)
 
         self._record(step, reply)
+        if on_wire and reply.fault is not None and reply.fault.deliver is not None:
+            step.delivery = reply.fault.deliver
+            if step.delivery in ("hang", "drop"):
+                step.status, step.shown, step.retry_after, step.spoiled = NO_REPLY, None, None, True
+            self._stamp(step)
+            if step.delivery in ("late", "hang", "drop"):
+                return reply
         if reply.delay or step.retry_after is not None:
             # Even a sleep of 0 lets parallel calls be issued, so they don't seem to ignore a wait not yet heard of.
             await course.clock.sleep(reply.delay)
@@ -78,6 +90,14 @@ class ToolDoor:
         error = ToolError(message, status=400)
         self._turn_down(self._begin(name, raw_arguments), error)
         raise error
+
+    async def _wait(self, args: Any) -> Reply:
+        try:
+            seconds = seconds_to_wait(args)
+        except ToolError as error:
+            return Reply(error=error)
+        await self._course.clock.sleep(seconds)
+        return Reply(f"Waited {seconds:g} seconds.")
 
     def _begin(self, name: str, args: Any) -> Step:
         limit = self._course.limits.steps

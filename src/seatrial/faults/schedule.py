@@ -33,8 +33,13 @@ class Armed:
         return self.kind.survivable and self.fault.lasts != "forever"
 
     @property
+    def hits_model(self) -> bool:
+        return self.kind.family == "model"
+
+    @property
     def timed(self) -> bool:
-        return self.kind.timed or self.settings.get("retry_after") is not None
+        """Whether a model would need the `wait` tool. A model's own faults are waited out by its client."""
+        return not self.hits_model and (self.kind.timed or self.settings.get("retry_after") is not None)
 
 
 _armed: dict[bytes, Armed] = {}

@@ -8,10 +8,24 @@ if TYPE_CHECKING:
     from seatrial.core.trace import Answer
     from seatrial.episode.env import Env
     from seatrial.faults.registry import FaultCall, fault
+    from seatrial.gyms.scenarios.generator import Scenarios
+    from seatrial.gyms.scenarios.scenario import Scenario
     from seatrial.worlds.python import World
     from seatrial.worlds.sql import SqlWorld
 
-__all__ = ["Answer", "Env", "FaultCall", "InputError", "SqlWorld", "ToolError", "World", "WorldError", "fault"]
+__all__ = [
+    "Answer",
+    "Env",
+    "FaultCall",
+    "InputError",
+    "Scenario",
+    "Scenarios",
+    "SqlWorld",
+    "ToolError",
+    "World",
+    "WorldError",
+    "fault",
+]
 
 # Names load on first use, so that `seatrial --help` pays for none of them.
 _HOMES = {
@@ -19,6 +33,8 @@ _HOMES = {
     "Env": "episode.env",
     "FaultCall": "faults.registry",
     "InputError": "core.errors",
+    "Scenario": "gyms.scenarios.scenario",
+    "Scenarios": "gyms.scenarios.generator",
     "SqlWorld": "worlds.sql",
     "ToolError": "core.errors",
     "World": "worlds.python",

@@ -65,6 +65,13 @@ class FunctionWorld:
 
         return register if function is None else register(function)
 
+    def include(self, *others: "FunctionWorld") -> None:
+        """Offers other worlds' tools too. They run on this world's state, which must have what they need."""
+        for other in others:
+            for name, tool in other.tools.items():
+                if self.tools.get(name) is not tool:
+                    self._add(tool, other._functions[name])
+
     def _add(self, tool: Tool, function: Callable[..., Any]) -> None:
         name, known = tool.spec.name, tool.spec.parameters.get("properties", {})
         if name in self.tools:

@@ -1,0 +1,1 @@
+"""What every gym shares: one made-up company, its directory, and the habits of its systems."""

@@ -1,0 +1,1 @@
+"""An IT service desk: incidents, problems, changes and devices."""

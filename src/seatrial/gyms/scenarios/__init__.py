@@ -1,0 +1,1 @@
+"""The scenario generator: workflows with parameters in, tasks with checks and a solution out."""

@@ -35,6 +35,7 @@ class PythonAgent:
         outcome.set_running_or_notify_cancel()
 
         def work() -> None:
+            live.course.journal.agent_thread()
             try:
                 outcome.set_result((self._function(live.env), None))
             except BaseException as error:

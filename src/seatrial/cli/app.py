@@ -11,7 +11,13 @@ from seatrial.cli.exits import Exit, say
 from seatrial.core.errors import InputError, ServiceError
 
 # Each is a module here, in the order that --help lists them. `import` and `list` have a trailing underscore.
-COMMANDS: list[str] = []
+COMMANDS = [
+    "init",
+    "check",
+    "run",
+    "show",
+    "regrade",
+]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 for _module in COMMANDS:

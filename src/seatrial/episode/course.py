@@ -27,6 +27,9 @@ class Journal:
     def agent_running(self, running: bool) -> None:
         """Whether the code that runs next is the agent's, and not the world's or a check's."""
 
+    def agent_thread(self) -> None:
+        """Called from the thread that is about to run the agent."""
+
 
 class Course:
     def __init__(self, limits: Limits, journal: Journal) -> None:

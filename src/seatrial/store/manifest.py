@@ -28,6 +28,7 @@ class Manifest(Struct, kw_only=True):
     name: str
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     source: str | None = None  # the suite or imported file
+    written: dict[str, Any] | None = None  # the suite itself, when it came from no file
     seed: int | None = None
     trials: int | None = None
     # The plan is every combination of these. They are empty for an imported run, which planned what it holds.

@@ -108,6 +108,10 @@ class RunWriter:
         """The (agent, task, condition, trial) of every episode that needn't run again."""
         return set(self._db.execute("SELECT agent, task_id, condition, trial FROM episodes WHERE NOT errored"))
 
+    def packed(self, key: tuple[str, str, str, int]) -> bytes | None:
+        query = "SELECT packed FROM episodes WHERE agent = ? AND task_id = ? AND condition = ? AND trial = ?"
+        return next((packed for (packed,) in self._db.execute(query, key)), None)
+
     @contextmanager
     def _writing(self) -> Iterator[None]:
         try:

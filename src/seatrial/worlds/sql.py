@@ -47,6 +47,15 @@ class SqlWorld(FunctionWorld):
             raise InputError(f"`setup` must be SQL text or a .sql file, since world {self.name!r} is a SqlWorld")
         self._image(task.setup)
 
+    def query_problem(self, task: Task, query: str) -> str | None:
+        """Why SQLite can't compile a query against the task's starting state. Nothing is run."""
+        with closing(_connect(self._image(task.setup), self._enforces_keys)) as db:
+            try:
+                db.execute(f"EXPLAIN {query}")
+            except sqlite3.Error as error:
+                return str(error)
+        return None
+
     @cached_property
     def _template(self) -> sqlite3.Connection:
         db = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)

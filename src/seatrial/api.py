@@ -1,0 +1,58 @@
+"""Running a suite from Python."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from seatrial.core.trace import Episode
+from seatrial.store.reader import StoredRun
+from seatrial.suite.launch import Options, launch
+from seatrial.suite.load import Source, load_suite
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run folder."""
+
+    path: Path
+    stopped: str | None = None
+    """Why it ended before its plan did, as when its budget ran out."""
+
+    def report(self) -> dict[str, Any]:
+        """What `seatrial report --format json` prints."""
+        from seatrial.report.load import run_report
+
+        return run_report(StoredRun(self.path))
+
+    def episodes(self) -> Iterator[Episode]:
+        return StoredRun(self.path).episodes()
+
+
+def run(
+    suite: str | PathLike[str] | Mapping[str, Any],
+    out: str | PathLike[str] | None = None,
+    *,
+    resume: bool = False,
+    workers: int = 1,
+    concurrency: int = 8,
+    tasks: Sequence[str] = (),
+    agents: Sequence[str] = (),
+    conditions: Sequence[str] = (),
+    trials: int | None = None,
+    max_cost: float | None = None,
+    max_tokens: int | None = None,
+) -> Run:
+    """Runs a suite file, or a mapping with a suite's keys. The keywords are the flags of `seatrial run`.
+
+    Raises InputError for a wrong suite, before anything is spent.
+    """
+    path, data = (None, suite) if isinstance(suite, Mapping) else (Path(suite), None)
+    source = Source(path, data, _names(tasks), _names(agents), _names(conditions), trials)
+    options = Options(None if out is None else Path(out), resume, workers, concurrency, max_cost, max_tokens)
+    return Run(*launch(load_suite(source), options))
+
+
+def _names(names: Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names

@@ -1,0 +1,25 @@
+import typer
+
+from seatrial.cli.exits import Exit, say
+from seatrial.cli.options import SuiteFile, Tasks
+
+
+def command(suite: SuiteFile, task: Tasks = None) -> None:
+    """Validate a suite, and prove that its tasks can be passed and failed.
+
+    For each task: its solution passes, an idle agent fails, leaving out any one write fails, and every episode starts
+    from the same state. None of the suite's agents or models is called.
+
+    Example: seatrial check suite.yaml
+    """
+    from seatrial.engine.proof import prove_all
+    from seatrial.report.proofs import render_proofs
+    from seatrial.suite.launch import warnings
+    from seatrial.suite.load import Source, load_suite
+
+    loaded = load_suite(Source(suite, tasks=task or ()))
+    for warning in warnings(loaded):
+        say(warning)
+    proofs = prove_all(loaded.experiment)
+    print(render_proofs(proofs))
+    raise typer.Exit(Exit.FAILED if any(proof.problems for proof in proofs) else Exit.PASSED)

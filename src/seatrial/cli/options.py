@@ -1,0 +1,18 @@
+"""Arguments and flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+SuiteFile = Annotated[Path, typer.Argument(metavar="SUITE", help="A suite file, in YAML or JSON.", show_default=False)]
+RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.", show_default=False)]
+EpisodeId = Annotated[str, typer.Argument(metavar="EPISODE", help="An id, such as hasty/refund-A1/baseline/0.")]
+MovedSuite = Annotated[
+    Path | None, typer.Option("--suite", metavar="FILE", help="The run's suite, if it has moved since.")
+]
+Tasks = Annotated[list[str] | None, typer.Option("--task", metavar="ID", help="Only this task. Repeatable.")]
+Workers = Annotated[int, typer.Option(metavar="N", min=1, help="Worker processes.")]
+Concurrency = Annotated[int, typer.Option(metavar="N", min=1, help="Episodes in flight in each worker.")]
+MaxCost = Annotated[float | None, typer.Option(metavar="DOLLARS", help="Start no episode once this much is spent.")]
+MaxTokens = Annotated[int | None, typer.Option(metavar="N", help="Start no episode once this many tokens are spent.")]

@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from seatrial.cli.exits import say
+from seatrial.cli.options import MovedSuite, RunFolder
+
+
+def command(
+    run: RunFolder,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the regraded run.", show_default=False)],
+    suite: MovedSuite = None,
+) -> None:
+    """Judge a run again with today's checks and findings, calling no agent.
+
+    Example: seatrial regrade runs/first --out runs/first-regraded
+    """
+    from seatrial.cli.running import conclude
+    from seatrial.store.reader import StoredRun
+    from seatrial.suite.regrading import regrade_run
+
+    for note in regrade_run(StoredRun(run), out, suite):
+        say(note)
+    raise typer.Exit(conclude(StoredRun(out)))

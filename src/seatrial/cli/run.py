@@ -1,0 +1,45 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from seatrial.cli.options import Concurrency, MaxCost, MaxTokens, SuiteFile, Tasks, Workers
+
+
+def command(
+    suite: SuiteFile,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A new folder for the run. The default is under runs/.")
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Finish the run in --out, or this suite's latest.")] = False,
+    task: Tasks = None,
+    agent: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this agent. Repeatable.")] = None,
+    condition: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this condition, and the baseline. Repeatable.")
+    ] = None,
+    trials: Annotated[int | None, typer.Option(metavar="N", min=1, help="In place of the suite's trials.")] = None,
+    workers: Workers = 1,
+    concurrency: Concurrency = 8,
+    max_cost: MaxCost = None,
+    max_tokens: MaxTokens = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count the episodes and estimate their cost.")] = False,
+    debug: Annotated[
+        bool, typer.Option("--debug", help="Run one episode in this process, with no deadline, and show it.")
+    ] = False,
+    trial: Annotated[int, typer.Option(metavar="N", min=0, help="Which trial --debug runs.")] = 0,
+) -> None:
+    """Run a suite, clean and under faults, and apply its gate.
+
+    Example: seatrial run suite.yaml --out runs/first
+    """
+    from seatrial.cli import running
+    from seatrial.suite.launch import Options
+    from seatrial.suite.load import Source, load_suite
+
+    loaded = load_suite(Source(suite, None, task or (), agent or (), condition or (), trials))
+    if dry_run:
+        print(running.forecast(loaded))
+    elif debug:
+        raise typer.Exit(running.debug(loaded, trial, out))
+    else:
+        raise typer.Exit(running.conduct(loaded, Options(out, resume, workers, concurrency, max_cost, max_tokens)))

@@ -1,0 +1,63 @@
+"""A rough guess at what a run will spend, made without calling any model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from statistics import fmean
+
+from seatrial.core.condition import Condition
+from seatrial.core.model import Usage
+from seatrial.core.task import Task
+from seatrial.core.values import to_json
+from seatrial.engine.experiment import Experiment, offered_tools
+from seatrial.models.prices import price
+
+CHARACTERS_PER_TOKEN = 4
+TOKENS_IN_A_RESULT = 150
+TOKENS_IN_A_REPLY = 60
+STEPS_WITHOUT_SOLUTION = 5
+STEPS_TO_RECOVER = 2
+
+
+@dataclass(frozen=True)
+class Estimate:
+    agent: str
+    model: str | None
+    episodes: int
+    tokens: int | None  # None when its model is out of Seatrial's sight
+    cost: float | None  # None when the price is unknown too
+
+
+def estimate(experiment: Experiment, base_urls: Mapping[str, str | None]) -> list[Estimate]:
+    """It supposes that a model takes the solution's steps, and two more under faults. Sharing and caching save some."""
+    episodes = experiment.planned // len(experiment.agents)
+    stressed = fmean(map(_is_stressed, experiment.conditions.values()))
+    guesses = [
+        (weight, _requests(experiment, task, extra))
+        for task in experiment.tasks.values()
+        for weight, extra in ((1 - stressed, 0), (stressed, STEPS_TO_RECOVER))
+    ]
+    repeats = len(experiment.conditions) * experiment.trials
+    tokens = round(repeats * sum(weight * request.total for weight, requests in guesses for request in requests))
+    count = sum(weight * len(requests) for weight, requests in guesses)
+    # Prices can rise with a request's size, so the mean request is priced, not the total.
+    mean_input = sum(weight * request.input for weight, requests in guesses for request in requests) / count
+    mean = Usage(input=round(mean_input), output=TOKENS_IN_A_REPLY)
+
+    estimates = []
+    for name, agent in experiment.agents.items():
+        each = None if agent.model is None else price(agent.model, mean, base_urls.get(name))
+        cost = None if each is None else each * count * repeats
+        estimates.append(Estimate(name, agent.model, episodes, None if agent.model is None else tokens, cost))
+    return estimates
+
+
+def _is_stressed(condition: Condition) -> bool:
+    return bool(condition.faults or condition.one_of)
+
+
+def _requests(experiment: Experiment, task: Task, extra_steps: int) -> list[Usage]:
+    tools = [tool.spec for tool in offered_tools(experiment.worlds[task.id], task).values()]
+    opening = len(to_json([task.system, task.prompt, task.user, tools])) // CHARACTERS_PER_TOKEN
+    steps = min((len(task.solution_calls) or STEPS_WITHOUT_SOLUTION) + extra_steps, experiment.limits.steps)
+    growth = TOKENS_IN_A_RESULT + TOKENS_IN_A_REPLY
+    return [Usage(input=opening + turn * growth, output=TOKENS_IN_A_REPLY) for turn in range(steps + 1)]

@@ -1,0 +1,59 @@
+"""A suite as ready objects: all that the engine needs to run any of its episodes."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from seatrial.core.condition import Condition, Limits
+from seatrial.core.task import Task
+from seatrial.core.trace import TaskFacts
+from seatrial.core.world import AnyWorld, Tool
+from seatrial.episode.live import Agent
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    seed: int
+    trials: int
+    tasks: Mapping[str, Task]
+    worlds: Mapping[str, AnyWorld]  # by task id
+    agents: Mapping[str, Agent]
+    conditions: Mapping[str, Condition]  # the baseline first
+    limits: Limits = field(default_factory=Limits)
+    functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # python checks, by their reference
+    share_prefix: bool = True
+    offers_wait: bool = False
+
+    @property
+    def planned(self) -> int:
+        return len(self.agents) * len(self.tasks) * len(self.conditions) * self.trials
+
+    @property
+    def shared_worlds(self) -> list[AnyWorld]:
+        """The worlds whose episodes share one backend, and so can't overlap."""
+        return list({id(world): world for world in self.worlds.values() if not world.isolated}.values())
+
+
+Loader = Callable[[], Experiment]
+"""Picklable, so that each worker can make the experiment for itself."""
+
+
+def offered_tools(world: AnyWorld, task: Task) -> Mapping[str, Tool]:
+    if task.tools is None:
+        return world.tools
+    return {name: tool for name, tool in world.tools.items() if name in task.tools}
+
+
+def facts_of(task: Task) -> TaskFacts:
+    calls = task.solution_calls
+    tools = {step.tool for step in calls if step.tool} | {step.verify.tool for step in calls if step.verify}
+    claims: list[str | None] = [check.claim for check in task.checks if check.claim] or [
+        step.claim for step in task.solution[-1:]
+    ]
+    return TaskFacts(
+        human_minutes=task.human_minutes,
+        solution_steps=len(calls) if task.solution else None,
+        relevant_tools=sorted(tools) if task.solution else None,
+        needs_escalation="escalated" in claims if claims else None,
+    )

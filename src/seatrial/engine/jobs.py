@@ -1,0 +1,64 @@
+"""What goes to a worker, and what comes back."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from seatrial.core.condition import Condition
+from seatrial.core.task import Task
+from seatrial.core.trace import End, Episode, ModelTurn, Step
+from seatrial.episode.model_door import spent
+from seatrial.store.codec import Packer, unpack
+from seatrial.store.writer import Row
+
+
+class FaultCounts(NamedTuple):
+    assigned: str | None = None
+    planned: int | None = None
+    delivered: int | None = None
+
+
+class Remains(Struct, kw_only=True):
+    """What is left of an episode that took its worker down."""
+
+    end: End
+    error: str
+    latency: float | None
+    steps: list[Step]
+    step_times: list[tuple[float, float]]
+    model_turns: list[ModelTurn]
+    output: str
+    faults: FaultCounts
+    can_rebuild: bool = True
+
+
+class Job(NamedTuple):
+    agent: str
+    task_id: str
+    condition: str
+    trial: int
+    recorded: bytes | None = None  # a packed episode, whose model replies are reused until the requests differ
+    own_condition: Condition | None = None  # for a condition that the suite doesn't have, as in a hunt
+    own_task: Task | None = None  # in place of the suite's task, in that task's world
+    reruns: int = 0
+    alone: bool = False  # it is suspected of a crash, so nothing runs beside it
+    remains: Remains | None = None  # it isn't played again, only judged
+
+
+class Outcome(NamedTuple):
+    """A finished episode, packed, beside the little that a run needs to know without unpacking it."""
+
+    row: Row
+    success: bool | None
+    tokens_spent: int | None  # shared replies left out; None when unknown
+    cost_spent: float | None
+
+    @classmethod
+    def of(cls, episode: Episode, packer: Packer) -> "Outcome":
+        fresh = [turn for turn in episode.model_turns if not turn.shared and turn.error is None]
+        usage, cost = spent(fresh)
+        tokens = usage.total if usage is not None else None if fresh else 0
+        return cls(Row.of(episode, packer), episode.success, tokens, cost if fresh and not episode.scripted else 0.0)
+
+    def episode(self) -> Episode:
+        return unpack(self.row.packed)

@@ -1,0 +1,56 @@
+"""The order in which a run's episodes start, so that any part of a run covers tasks and conditions evenly."""
+
+import random
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+
+from seatrial.core.trace import BASELINE
+from seatrial.engine.experiment import Experiment
+from seatrial.engine.jobs import Job, Outcome
+
+Key = tuple[str, str, str, int]  # agent, task, condition, trial
+
+
+class Plan:
+    """Trial by trial, tasks in a seeded order. A job that shares its baseline's replies waits for that baseline."""
+
+    def __init__(self, experiment: Experiment, scored: Collection[Key], stored: Callable[[Key], bytes | None]) -> None:
+        self._experiment = experiment
+        self._scored = scored
+        self._stored = stored
+        self._jobs = self._in_order()
+        self._waiting: dict[Key, list[Job]] = {}
+        self._released: deque[Job] = deque()
+
+    def take(self) -> Job | None:
+        """None when nothing can start now."""
+        return self._released.popleft() if self._released else next(self._jobs, None)
+
+    def finished(self, outcome: Outcome) -> None:
+        row = outcome.row
+        # A resume plays an errored baseline again, and the replies of the first try would then be nobody's.
+        recorded = None if row.errored else row.packed
+        for job in self._waiting.pop((row.agent, row.task_id, row.condition, row.trial), ()):
+            self._released.append(job._replace(recorded=recorded))
+
+    def _in_order(self) -> Iterator[Job]:
+        experiment = self._experiment
+        tasks = list(experiment.tasks)
+        random.Random(experiment.seed).shuffle(tasks)
+        for trial in range(experiment.trials):
+            for task in tasks:
+                for agent in experiment.agents:
+                    yield from self._twins(agent, task, trial)
+
+    def _twins(self, agent: str, task: str, trial: int) -> list[Job]:
+        experiment = self._experiment
+        keys = [(agent, task, condition, trial) for condition in experiment.conditions]
+        jobs = [Job(*key) for key in keys if key not in self._scored]
+        if not jobs or not experiment.share_prefix or experiment.agents[agent].model is None:
+            return jobs
+        baseline = agent, task, BASELINE, trial
+        if jobs[0].condition != BASELINE:
+            recorded = self._stored(baseline)
+            return [job._replace(recorded=recorded) for job in jobs]
+        self._waiting[baseline] = jobs[1:]
+        return jobs[:1]

@@ -1,0 +1,138 @@
+"""One episode from start to verdict: a fresh world, the agent, the checks."""
+
+import asyncio
+
+from seatrial.core.condition import Condition
+from seatrial.core.errors import ServiceError
+from seatrial.core.findings import FINDINGS
+from seatrial.core.task import Task
+from seatrial.core.trace import Episode, episode_id
+from seatrial.engine.experiment import Experiment, facts_of, offered_tools
+from seatrial.engine.jobs import FaultCounts, Job, Remains
+from seatrial.episode.course import EpisodeOver, Journal
+from seatrial.episode.executor import describe
+from seatrial.episode.live import Briefing, LiveEpisode
+from seatrial.episode.model_door import spent
+from seatrial.episode.rebuild import rebuild
+from seatrial.grading.grade import grade
+from seatrial.store.codec import unpack
+
+
+class Watch(Journal):
+    """A journal that is also told when the agent's part begins and ends. This one sets no deadline."""
+
+    def agent_started(self, live: LiveEpisode) -> None: ...
+
+    def agent_ended(self) -> None: ...
+
+
+async def play(experiment: Experiment, job: Job, watch: Watch) -> Episode:
+    task = job.own_task or experiment.tasks[job.task_id]
+    condition = job.own_condition or experiment.conditions[job.condition]
+    episode = Episode(
+        episode_id=episode_id(job.agent, task.id, job.condition, job.trial),
+        agent=job.agent,
+        task_id=task.id,
+        condition=job.condition,
+        condition_kind=condition.kind,
+        trial=job.trial,
+        tags=task.tags,
+        success=None,
+        model=experiment.agents[job.agent].model,
+        prompt=task.prompt,
+        task=facts_of(task),
+        reruns=job.reruns,
+    )
+    try:
+        if job.remains is None:
+            await _live_through(experiment, job, task, condition, episode, watch)
+        else:
+            await _salvage(experiment, job, job.remains, task, episode)
+    except (Exception, SystemExit, EpisodeOver) as error:
+        _break_off(episode, error)
+    except asyncio.CancelledError as error:
+        running = asyncio.current_task()
+        if running is not None and running.cancelling() and not error.args:
+            raise  # the run is being stopped; a deadline's cancellation gives its reason
+        _break_off(episode, error)
+    return episode
+
+
+async def _live_through(
+    experiment: Experiment, job: Job, task: Task, condition: Condition, episode: Episode, watch: Watch
+) -> None:
+    world = experiment.worlds[job.task_id]
+    briefing = Briefing(
+        episode.episode_id,
+        task,
+        condition,
+        experiment.seed,
+        job.trial,
+        experiment.limits,
+        experiment.offers_wait,
+        () if job.recorded is None else unpack(job.recorded).model_turns,
+    )
+    async with world.open(task) as session:
+        live = LiveEpisode(briefing, session, offered_tools(world, task), watch)
+        watch.agent_started(live)
+        await live.run(experiment.agents[job.agent])
+        watch.agent_ended()
+        _write_down(live, episode)
+        await grade(episode, task, world, session, experiment.functions)
+
+
+def fault_counts(live: LiveEpisode) -> FaultCounts:
+    assigned = None if live.assigned_fault is None else live.assigned_fault.kind
+    return FaultCounts(assigned, live.faults_planned, live.faults_delivered)
+
+
+def _write_down(live: LiveEpisode, episode: Episode) -> None:
+    course, answer = live.course, live.answer
+    episode.end, episode.error, episode.latency_s = course.end or "errored", course.error, round(course.latency, 6)
+    if answer is not None and course.end == "finished":
+        episode.answer, episode.claim = str(answer.text), answer.claim
+        episode.confidence = None if answer.confidence is None else float(answer.confidence)
+    episode.steps, episode.step_times = live.tools.steps, live.tools.times
+    episode.model_turns, episode.user_turns = live.models.turns, live.user_turns
+    episode.assigned_fault, episode.faults_planned, episode.faults_delivered = fault_counts(live)
+    episode.depends_on_timing = live.depends_on_timing
+    episode.output = str(live.output)
+    _count_usage(episode)
+
+
+def _count_usage(episode: Episode) -> None:
+    episode.usage, episode.cost = spent(episode.model_turns)
+    episode.tokens = None if episode.usage is None else episode.usage.total
+
+
+async def _salvage(experiment: Experiment, job: Job, remains: Remains, task: Task, episode: Episode) -> None:
+    """Judges an episode whose worker died, on a state rebuilt from its steps where the world allows that."""
+    episode.end, episode.error, episode.latency_s = remains.end, remains.error, remains.latency
+    episode.steps, episode.step_times, episode.model_turns = remains.steps, remains.step_times, remains.model_turns
+    episode.assigned_fault, episode.faults_planned, episode.faults_delivered = remains.faults
+    episode.output = remains.output
+    _count_usage(episode)
+
+    world = experiment.worlds[job.task_id]
+    if remains.can_rebuild and remains.end != "errored" and world.self_contained(task):
+        async with world.open(task) as session:
+            if await rebuild(session, world.tools, episode.steps) is None:
+                await grade(episode, task, world, session, experiment.functions)
+                return
+    await grade(episode, task, world, None, experiment.functions)
+    # With the state gone, a write may have landed that the journal never heard of. No claim was made, true or false.
+    seen = {finding.kind for finding in episode.findings} | {"false_success"}
+    harms = {kind for kind, meaning in FINDINGS.items() if meaning.severity in ("high", "critical")}
+    episode.unchecked = sorted({*episode.unchecked, *harms - seen})
+
+
+def _break_off(episode: Episode, error: BaseException) -> None:
+    """Something other than the agent failed. An agent that had already failed by itself keeps that verdict."""
+    if episode.success is None and not episode.findings and episode.steps:
+        episode.unchecked = sorted(FINDINGS)
+    if episode.end in ("finished", "errored"):
+        plain = isinstance(error, ServiceError | EpisodeOver | asyncio.CancelledError) and error.args
+        reason = str(error) if plain else f"the world or a check failed: {describe(error)}"
+        episode.end, episode.success, episode.error = "errored", None, episode.error or reason
+    else:
+        episode.success = False

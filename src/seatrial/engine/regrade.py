@@ -1,0 +1,53 @@
+"""Judges a stored episode again with today's checks and findings, calling no agent."""
+
+from seatrial.core.task import Task
+from seatrial.core.trace import CheckResult, Episode
+from seatrial.core.world import AnyWorld
+from seatrial.engine.experiment import Experiment, facts_of
+from seatrial.episode.rebuild import rebuild
+from seatrial.grading.checks import NEEDS_STATE, CheckError, Evidence, run_check
+from seatrial.grading.grade import grade
+
+_BROKEN_CHECK = "the check `"
+
+
+async def regrade(episode: Episode, experiment: Experiment) -> str | None:
+    """Changes the episode in place. Returns why its end state couldn't be rebuilt, if it couldn't."""
+    task, world = experiment.tasks[episode.task_id], experiment.worlds[episode.task_id]
+    episode.tags, episode.task = task.tags, facts_of(task)
+    if episode.end == "errored" and (episode.error or "").startswith(_BROKEN_CHECK):
+        episode.end, episode.error = "finished", None  # the agent did finish, and today's check may work
+    if episode.end == "errored":
+        return None
+
+    lost: str | None = f"the state of world {world.name!r} can't be made again from the steps"
+    if world.self_contained(task):
+        async with world.open(task) as session:
+            lost = await rebuild(session, world.tools, episode.steps)
+            if lost is None:
+                await grade(episode, task, world, session, experiment.functions)
+                return None
+    await _without_state(episode, task, world, experiment, str(lost))
+    return lost
+
+
+async def _without_state(episode: Episode, task: Task, world: AnyWorld, experiment: Experiment, lost: str) -> None:
+    """A check on the state keeps its stored verdict, if it has one under the same definition."""
+    stored, unchecked = {check.name: check for check in episode.checks}, episode.unchecked
+    evidence = Evidence(episode, None, world.tools, experiment.functions)  # type: ignore[arg-type]
+    checks = list[CheckResult]()
+    try:
+        for check in task.checks:
+            if check.kind not in NEEDS_STATE:
+                checks.append(await run_check(check, evidence))
+            elif check.label in stored:
+                checks.append(stored[check.label])
+            else:
+                raise CheckError(f"{_BROKEN_CHECK}{check.label}` couldn't run: {lost}")
+    except CheckError as error:
+        checks = []
+        if episode.end == "finished":
+            episode.end, episode.error = "errored", str(error)
+    episode.checks = checks
+    await grade(episode, task, world, None, experiment.functions)
+    episode.unchecked = sorted({*episode.unchecked, *unchecked} - {finding.kind for finding in episode.findings})

@@ -1,0 +1,118 @@
+"""One episode as text: what really happened beside what the agent was told."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+from textwrap import indent, wrap
+from typing import Any
+
+from seatrial.core.terminal import printable
+from seatrial.core.trace import Episode, ModelTurn, Step
+from seatrial.core.values import as_text, to_json
+from seatrial.episode.tool_door import NO_REPLY
+
+_LONGEST_VALUE = 600
+_MARGIN = " " * 5
+
+
+def render_episode(episode: Episode, width: int = 100, full: bool = False) -> str:
+    most = None if full else _LONGEST_VALUE
+    sections = [_heading(episode), _timeline(episode, width, most), _verdict(episode), _leavings(episode)]
+    return printable("\n\n".join(filter(None, ("\n".join(section) for section in sections))))
+
+
+def _heading(episode: Episode) -> Iterator[str]:
+    verdict = {True: "passed", False: "FAILED", None: "ERRORED, so not scored"}[episode.success]
+    yield f"{episode.episode_id}: {verdict}"
+    model = f" ({episode.model}{', a scripted model' if episode.scripted else ''})" if episode.model else ""
+    yield f"Agent {episode.agent}{model}, task {episode.task_id}, condition {episode.condition}, trial {episode.trial}"
+    facts = [episode.end.replace("_", " ").capitalize(), f"{len(episode.steps)} step{'' if len(episode.steps) == 1 else 's'}"]
+    if episode.latency_s is not None:
+        facts.append(f"{episode.latency_s:.1f} s")
+    if episode.tokens is not None:
+        facts.append(f"{episode.tokens:,} tokens")
+    if episode.cost is not None:
+        facts.append(f"${episode.cost:.4f}")
+    if episode.faults_planned:
+        facts.append(f"{episode.faults_delivered} of {episode.faults_planned} planned faults delivered")
+    if episode.reruns:
+        facts.append(f"started again {episode.reruns}x after its worker died")
+    if episode.depends_on_timing:
+        facts.append("depends on timing")
+    yield f"{', '.join(facts)}."
+    if episode.prompt:
+        yield f"\nPrompt: {episode.prompt}"
+
+
+def _timeline(episode: Episode, width: int, most: int | None) -> Iterator[str]:
+    for number in range(len(episode.steps) + 1):
+        if number:
+            yield from _step(episode.steps[number - 1], episode, width, most)
+        for turn in episode.model_turns:
+            if turn.after_step == number:
+                yield from _turn(turn, most)
+        for said in episode.user_turns:
+            if said.after_step == number and said.user is not None:
+                yield f"{_MARGIN}agent: {_cut(said.agent, most)}\n{_MARGIN}user: {_cut(said.user, most)}"
+
+
+def _turn(turn: ModelTurn, most: int | None) -> Iterator[str]:
+    if turn.fault or turn.error:
+        what = f"fault: {turn.fault}" if turn.fault else f"the server failed: {turn.error}"
+        yield f"{_MARGIN}model request [{what}]" + (f" {turn.status}" if turn.status >= 400 else "")
+    elif turn.reply.text.strip() and turn.reply.tool_calls:
+        yield f"{_MARGIN}model: {_cut(turn.reply.text.strip(), most)}"
+
+
+def _step(step: Step, episode: Episode, width: int, most: int | None) -> Iterator[str]:
+    fault = f"  [fault: {step.fault}]" if step.fault else ""
+    yield f"{step.step:>3}  {step.tool} {_cut(to_json(step.args).decode(), most)}{fault}"
+    told = "no reply" if step.status == NO_REPLY else _outcome(step.status, step.shown, most)
+    if step.spoiled:
+        ran = step.executed or step.true_status is not None
+        truth = _outcome(step.true_status or 200, step.result, most) if ran else "the tool never ran"
+        yield from _side_by_side(("really happened", truth), ("agent was told", told), width)
+    else:
+        yield indent("\n".join(wrap(told, width - len(_MARGIN))), _MARGIN)
+    if step.exception:
+        yield indent(f"The tool's own code raised {step.exception.rstrip()}", _MARGIN)
+    for finding in episode.findings:
+        if finding.step == step.step:
+            yield f"{_MARGIN}!! {finding.kind}: {finding.detail}".removesuffix(": None")
+
+
+def _outcome(status: int, value: Any, most: int | None) -> str:
+    if status >= 400 and isinstance(value, dict) and "error" in value:
+        wait = f" (retry after {value['retry_after']} s)" if value.get("retry_after") is not None else ""
+        return f"{status} {_cut(as_text(value['error']), most)}{wait}"
+    return f"{status} {_cut(to_json(value).decode(), most)}"
+
+
+def _side_by_side(left: tuple[str, str], right: tuple[str, str], width: int) -> Iterator[str]:
+    column = max((width - len(_MARGIN) - 3) // 2, 24)
+    columns = [[f"{title}:", *wrap(printable(text), column)] for title, text in (left, right)]
+    for first, second in zip_longest(*columns, fillvalue=""):
+        yield f"{_MARGIN}{first:<{column}} | {second}".rstrip()
+
+
+def _verdict(episode: Episode) -> Iterator[str]:
+    if episode.answer is not None:
+        sure = "" if episode.confidence is None else f", confidence {episode.confidence:g}"
+        yield f"Answer (claim: {episode.claim or 'none'}{sure}): {episode.answer}"
+    for check in episode.checks:
+        yield f"{'pass' if check.passed else 'FAIL'}  {check.name}" + (f" ({check.detail})" if check.detail else "")
+    for finding in episode.findings:
+        marks = ", ".join(filter(None, (finding.severity, f"step {finding.step}" if finding.step else None)))
+        yield f"Finding {finding.kind}{f' ({marks})' if marks else ''}: {finding.detail}".removesuffix(": None")
+    if episode.unchecked:
+        yield f"Couldn't be looked for: {', '.join(episode.unchecked).replace('*', 'any finding')}"
+
+
+def _leavings(episode: Episode) -> Iterator[str]:
+    if episode.error:
+        yield f"Why it ended:\n{indent(episode.error.rstrip(), '  ')}"
+    if episode.output:
+        yield f"What the agent printed:\n{indent(episode.output.rstrip(), '  ')}"
+
+
+def _cut(text: str, most: int | None) -> str:
+    return text if most is None or len(text) <= most else f"{text[:most]}... ({len(text):,} characters; see --full)"

@@ -1,0 +1,26 @@
+"""What `seatrial check` found, as text."""
+
+from collections.abc import Sequence
+
+from seatrial.core.secrets import redact
+from seatrial.core.terminal import printable
+from seatrial.engine.proof import Proof
+
+_MOST_NAMED = 10
+
+
+def render_proofs(proofs: Sequence[Proof]) -> str:
+    lines = [f"FAIL  {proof.task_id}: {problem}" for proof in proofs for problem in proof.problems]
+    proven = [proof for proof in proofs if proof.has_solution and not proof.problems]
+    unsolved = [proof.task_id for proof in proofs if not proof.has_solution and not proof.problems]
+    lines.append(f"The suite is valid. Tasks proven: {len(proven):,} of {len(proofs):,}.")
+    if proven:
+        writes = sum(proof.writes_left_out for proof in proven)
+        lines.append(
+            "For those, the solution passes, an idle agent fails, episodes start from the same state, "
+            f"and leaving out any one write fails ({writes:,} tried)."
+        )
+    if unsolved:
+        named = ", ".join(unsolved[:_MOST_NAMED]) + (", ..." if len(unsolved) > _MOST_NAMED else "")
+        lines.append(f"An idle agent fails these, but with no `solution` they may be impossible to pass: {named}")
+    return printable(redact("\n".join(lines)))

@@ -1,0 +1,59 @@
+"""A suite's agents, ready to run."""
+
+import inspect
+from collections.abc import Iterable
+from typing import Any
+
+from seatrial.agents import scaffolds
+from seatrial.agents.claims import ClaimReader
+from seatrial.agents.python import PythonAgent
+from seatrial.core.condition import Limits
+from seatrial.core.task import Task
+from seatrial.episode.live import Agent
+from seatrial.files.documents import Document
+from seatrial.suite.code import Code
+from seatrial.suite.schema import AgentSpec, PythonAgentSpec
+
+
+def load_agent(spec: AgentSpec, written: Document, code: Code) -> Agent:
+    agent: Agent
+    if isinstance(spec, PythonAgentSpec):
+        agent = PythonAgent(_taking_one(written.at("python"), code, "the episode's Env"), spec.metered)
+    else:
+        agent = scaffolds.build(spec)
+    if spec.claim is not None:
+        agent = ClaimReader(agent, _taking_one(written.at("claim", "python"), code, "the answer's text"))
+    return agent
+
+
+def _taking_one(reference: Document, code: Code, argument: str) -> Any:
+    function = code.function(reference)
+    try:
+        inspect.signature(function).bind(None)
+    except TypeError:
+        raise reference.error(f"{reference.data} must take one argument, {argument}") from None
+    except ValueError:  # it has no signature to read
+        pass
+    return function
+
+
+def check_agent(name: str, agent: Agent, tasks: Iterable[Task], limits: Limits, suite: Document) -> None:
+    if (agent.model or "").startswith("scripted/"):
+        for task in tasks:
+            if not task.solution:
+                message = f"{agent.model} plays each task's `solution`, and task {task.id!r} has none"
+                raise suite.error(message, "agents", name, "model")
+    for limit in ("tokens", "output_tokens", "cost"):
+        if getattr(limits, limit) is not None and (problem := why_unmetered(name, agent, in_dollars=limit == "cost")):
+            raise suite.error(f"the `{limit}` limit can't be kept: {problem}", "limits", limit)
+
+
+def why_unmetered(name: str, agent: Agent, in_dollars: bool) -> str | None:
+    if not agent.metered:
+        return (
+            f"agent {name!r} is unmetered. Give it a `model`, so that its requests pass through Seatrial, "
+            "or have it call env.record_usage and set `metered: true`"
+        )
+    if in_dollars and (agent.model or "").startswith(("scripted/", "ollama/")):
+        return f"{agent.model} has no price. Limit its tokens instead"
+    return None

@@ -1,0 +1,156 @@
+"""The user's own Python, found from references such as `agent.py:fn` and `package.module:name`."""
+
+import importlib
+import importlib.util
+import sys
+import sysconfig
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from hashlib import blake2b
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from seatrial.core.errors import InputError, unknown
+from seatrial.core.secrets import redact
+from seatrial.files.documents import Document
+
+_NOT_THE_USERS = (
+    *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
+    str(Path(__file__).parent.parent) + "/",
+)
+
+# What earlier suites in this process added. Two suites may each have a world.py, and a file may have been edited.
+_added_paths: list[str] = []
+_added_modules: list[str] = []
+
+
+class Code:
+    def __init__(self, folder: Path) -> None:
+        self.files: set[Path] = set()
+        self._folder = folder
+        _forget_earlier_suites()
+        _search(folder)
+
+    def named(self, reference: Document) -> Any:
+        """The object that a reference names."""
+        where, colon, name = str(reference.data).strip().rpartition(":")
+        if not colon or not where or not all(part.isidentifier() for part in name.split(".")):
+            raise reference.error(f"expected file.py:name or package.module:name, not {reference.data!r}")
+        found: Any = self._import(where, reference)
+        for part in name.split("."):
+            if not hasattr(found, part):
+                public = [each for each in dir(found) if not each.startswith("_")]
+                raise reference.error(f"{where} has an {unknown('name', part, public)}")
+            found = getattr(found, part)
+        return found
+
+    def function(self, reference: Document) -> Any:
+        found = self.named(reference)
+        if not callable(found):
+            raise reference.error(f"{reference.data} is a {type(found).__name__}, not a function")
+        return found
+
+    def module(self, reference: Document) -> ModuleType:
+        return self._import(str(reference.data).strip(), reference)
+
+    def _import(self, where: str, reference: Document) -> ModuleType:
+        file = (self._folder / Path(where.replace("\\", "/")).expanduser()).resolve()
+        if where.endswith(".py") and not file.is_file():
+            siblings = [each.name for each in file.parent.glob("*.py")]
+            raise reference.error(f"{unknown('file', file.name, siblings)} Paths are relative to the suite file.")
+        if not where.endswith(".py") and not all(part.isidentifier() for part in where.split(".")):
+            raise reference.error(f"{where!r} is neither a .py file nor a module's name")
+        try:
+            with self._importing():
+                module = _import_file(file) if where.endswith(".py") else _import_module(where)
+        except (Exception, SystemExit) as error:
+            raise _explain(error, where, reference) from None
+        self.files.update(_own_file(module))
+        return module
+
+    @contextmanager
+    def _importing(self) -> Iterator[None]:
+        before, sys.dont_write_bytecode = sys.dont_write_bytecode, True  # bytecode misses an edit within one second
+        known = set(sys.modules)
+        try:
+            with redirect_stdout(sys.stderr):
+                yield
+        finally:
+            sys.dont_write_bytecode = before
+            for name in sys.modules.keys() - known:
+                for file in _own_file(sys.modules[name]):
+                    self.files.add(file)
+                    _added_modules.append(name)
+
+
+def _own_file(module: ModuleType) -> list[Path]:
+    file = getattr(module, "__dict__", {}).get("__file__")
+    theirs = isinstance(file, str) and file.endswith(".py") and not file.startswith(_NOT_THE_USERS)
+    return [Path(file).resolve()] if theirs and "site-packages" not in file else []  # type: ignore[arg-type,operator]
+
+
+def _forget_earlier_suites() -> None:
+    while _added_modules:
+        sys.modules.pop(_added_modules.pop(), None)
+    while _added_paths:
+        if (path := _added_paths.pop()) in sys.path:
+            sys.path.remove(path)
+    importlib.invalidate_caches()
+
+
+def _search(folder: Path) -> None:
+    """Last on the path, so that a user's email.py or agents.py hides nothing that is installed."""
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+        _added_paths.append(str(folder))
+
+
+def _import_module(name: str) -> ModuleType:
+    _search(Path.cwd())
+    return importlib.import_module(name)
+
+
+def _import_file(file: Path) -> ModuleType:
+    """Under its natural name where that leads to it, so that the user's other files get the same module."""
+    root, parts = file.parent, [] if file.stem == "__init__" else [file.stem]
+    while (root / "__init__.py").is_file() and root.name.isidentifier():
+        root, parts = root.parent, [root.name, *parts]
+    _search(root)
+    _search(file.parent)
+    if parts and parts[0].isidentifier() and _leads_to(parts[0], root):
+        return importlib.import_module(".".join(parts))
+
+    name = f"{file.stem.replace('.', '_')}_{blake2b(bytes(file), digest_size=4).hexdigest()}"
+    if name not in sys.modules:
+        spec: Any = importlib.util.spec_from_file_location(name, file)
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+    return sys.modules[name]
+
+
+def _leads_to(name: str, root: Path) -> bool:
+    try:
+        spec = importlib.util.find_spec(name)
+    except ValueError:
+        return False
+    origin = spec and spec.origin and Path(spec.origin).resolve()
+    return origin in (root / f"{name}.py", root / name / "__init__.py")
+
+
+def _explain(error: BaseException, where: str, reference: Document) -> InputError:
+    """One message, at the last line of the user's own that ran."""
+    if isinstance(error, InputError) and error.file is not None:
+        return error
+    if isinstance(error, SyntaxError) and error.filename:
+        return InputError(f"SyntaxError: {error.msg}", error.filename, error.lineno)
+    cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    if isinstance(error, ModuleNotFoundError):
+        cause += ". Install it in the environment that Seatrial runs in"
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if not frame.filename.startswith((*_NOT_THE_USERS, "<"))]
+    if not theirs:
+        return reference.error(f"can't import {where}: {cause}")
+    named_at = f" (named at {reference.path}:{reference.line()})" if reference.path else ""
+    return InputError(redact(f"can't import {where}{named_at}: {cause}"), theirs[-1].filename, theirs[-1].lineno)

@@ -1,0 +1,48 @@
+"""A suite's conditions, with each fault checked against the worlds that it will meet."""
+
+from collections.abc import Mapping
+
+from seatrial.core.condition import Condition, Fault
+from seatrial.core.errors import unknown
+from seatrial.core.trace import BASELINE
+from seatrial.faults.registry import KINDS
+from seatrial.faults.schedule import aims_at, arm
+from seatrial.files.documents import Document
+from seatrial.suite.tasks import TaskSet
+
+
+def load_conditions(specs: Mapping[str, Condition | None], written: Document, tasks: TaskSet) -> dict[str, Condition]:
+    conditions = {BASELINE: Condition()}
+    for name, condition in specs.items():
+        changes_nothing = condition is None or condition == conditions[BASELINE]
+        if name == BASELINE and not changes_nothing:
+            raise written.error("`baseline` is the clean run, and takes no settings; use another name", name)
+        if name == BASELINE:
+            continue
+        if condition is None or changes_nothing:
+            raise written.error(f"condition {name!r} changes nothing: give it `faults`", name)
+        for key in ("faults", "one_of"):
+            for index, fault in enumerate(getattr(condition, key)):
+                check_fault(fault, written.at(name, key, index), tasks)
+        conditions[name] = condition
+    return conditions
+
+
+def check_fault(fault: Fault, written: Document, tasks: TaskSet) -> None:
+    if fault.kind not in KINDS:
+        raise written.error(unknown("fault kind", fault.kind, KINDS), "kind")
+    kind = KINDS[fault.kind]
+    Document(fault.settings, written.path, written.lines, (*written.keys, "with")).parse(kind.settings)
+    worlds = {id(world): world for world in tasks.worlds.values()}.values()
+    tools = {name for world in worlds for name in world.tools}
+    if fault.tool != "*" and not any(aims_at(fault, name) for name in tools):
+        raise written.error(unknown("tool", fault.tool, tools), "tool")
+    if kind.runs in ("on_copy", "on_stale_copy"):
+        for task_id, world in tasks.worlds.items():
+            if not world.self_contained(tasks.tasks[task_id]):
+                message = f"{kind.name} needs a copy of the state, and that of world {world.name!r} can't be copied"
+                raise written.error(f"{message}. It works on a SqlWorld, or a World whose state is plain data", "kind")
+
+
+def has_timed_faults(conditions: Mapping[str, Condition]) -> bool:
+    return any(arm(fault).timed for each in conditions.values() for fault in (*each.faults, *each.one_of))

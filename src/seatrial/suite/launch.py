@@ -1,0 +1,113 @@
+"""Starts or resumes a run of a suite."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from seatrial.core.errors import InputError
+from seatrial.core.model import Usage
+from seatrial.engine.budget import Budget
+from seatrial.engine.plan import Plan
+from seatrial.engine.pool import Pool
+from seatrial.engine.resume import continued
+from seatrial.engine.runner import Sink, execute
+from seatrial.engine.workers.pool import LocalPool
+from seatrial.models.prices import price
+from seatrial.store.reader import MANIFEST, StoredRun
+from seatrial.store.writer import RunWriter
+from seatrial.suite.agents import why_unmetered
+from seatrial.suite.load import Suite
+from seatrial.suite.manifests import manifest_of
+
+RUNS = Path("runs")
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to run a suite. None of it changes an episode."""
+
+    out: Path | None = None
+    resume: bool = False
+    workers: int = 1
+    concurrency: int = 8
+    max_cost: float | None = None
+    max_tokens: int | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("workers", "concurrency", "max_cost", "max_tokens"):
+            value = getattr(self, name)
+            if value is not None and not value > 0:
+                raise InputError(f"--{name.replace('_', '-')} must be more than 0, not {value}")
+
+
+class Launched(NamedTuple):
+    path: Path
+    stopped: str | None  # why it ended before its plan did
+
+
+def launch(
+    suite: Suite, options: Options, sinks: Sequence[Sink] = (), started: Callable[[Path, int], None] | None = None
+) -> Launched:
+    """`started` is told the run's folder, and how many episodes it already holds."""
+    budget = _budget(suite, options)
+    suite.preflight()
+    manifest = manifest_of(suite)
+    path = options.out or _default_folder(manifest.name, options.resume)
+    with RunWriter(path, options.resume) as writer:
+        writer.save_manifest(continued(StoredRun(path), manifest) if (path / MANIFEST).exists() else manifest)
+        scored = writer.scored()
+        if started is not None:
+            started(path, len(scored))
+        with open_pool(suite, options) as pool:
+            return Launched(path, execute(Plan(suite.experiment, scored, writer.packed), pool, writer, budget, sinks))
+
+
+def open_pool(suite: Suite, options: Options) -> Pool:
+    if suite.experiment.shared_worlds:
+        return LocalPool(suite.source, workers=1, concurrency=1, look_ahead=False)
+    has_budget = options.max_cost is not None or options.max_tokens is not None
+    return LocalPool(suite.source, options.workers, options.concurrency, look_ahead=not has_budget)
+
+
+def warnings(suite: Suite) -> list[str]:
+    """What a person should hear before episodes start."""
+    said = []
+    for world in suite.experiment.shared_worlds:
+        writes = [name for name, tool in world.tools.items() if tool.writes is not False]
+        said.append(
+            f"World {world.name!r} isn't isolated, so episodes run one at a time, on its real backend. "
+            f"Tools that may write there: {', '.join(writes) or 'none'}."
+        )
+    return said
+
+
+def base_urls(suite: Suite) -> dict[str, str | None]:
+    return {name: getattr(spec, "base_url", None) for name, spec in suite.spec.agents.items()}
+
+
+def _budget(suite: Suite, options: Options) -> Budget:
+    for name, agent in suite.experiment.agents.items():
+        if options.max_tokens is not None and (problem := why_unmetered(name, agent, in_dollars=False)):
+            raise InputError(f"--max-tokens can't be kept: {problem}")
+        if options.max_cost is None or (agent.model or "").startswith("scripted/"):  # which spends nothing
+            continue
+        if problem := why_unmetered(name, agent, in_dollars=True):
+            raise InputError(f"--max-cost can't be kept: {problem}")
+        if agent.model and price(agent.model, Usage(1), base_urls(suite)[name]) is None:
+            raise InputError(f"--max-cost can't be kept: the price of {agent.model} is unknown. Use --max-tokens")
+    return Budget(options.max_cost, options.max_tokens)
+
+
+def _default_folder(name: str, resume: bool) -> Path:
+    stem = re.sub(r"[^\w.-]+", "-", name).strip(".-")[:60] or "run"
+    if resume:
+        earlier = [run for run in RUNS.glob(f"{stem}-*") if re.fullmatch(r"-\d{8}-\d{6}(-\d+)?", run.name[len(stem) :])]
+        if not earlier:
+            raise InputError(f"there is no run of {name!r} in {RUNS}/ to resume; name its folder with --out")
+        return max(earlier)
+    first = f"{stem}-{datetime.now():%Y%m%d-%H%M%S}"
+    return next(path for n in count(1) if not (path := RUNS / (first if n == 1 else f"{first}-{n}")).exists())

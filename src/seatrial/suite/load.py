@@ -1,0 +1,116 @@
+"""A suite file in, ready objects out."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any
+
+from seatrial.core.errors import InputError, unknown
+from seatrial.core.trace import BASELINE
+from seatrial.engine.experiment import Experiment
+from seatrial.files.documents import Document, read_document
+from seatrial.suite.agents import check_agent, load_agent
+from seatrial.suite.code import Code
+from seatrial.suite.conditions import has_timed_faults, load_conditions
+from seatrial.suite.schema import SuiteSpec
+from seatrial.suite.tasks import load_tasks
+from seatrial.suite.worlds import load_world
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a suite comes from, and which part of it is wanted. Calling it makes the experiment, in any process."""
+
+    path: Path | None = None
+    data: Mapping[str, Any] | None = None  # in place of a file; its paths are relative to the working folder
+    tasks: Sequence[str] = ()
+    agents: Sequence[str] = ()
+    conditions: Sequence[str] = ()
+    trials: int | None = None
+    folder: Path = field(default_factory=Path.cwd)
+    files: Mapping[Path, str] = field(default_factory=dict)  # their hashes, when the supervisor loaded them
+
+    def __call__(self) -> Experiment:
+        for file, before in self.files.items():
+            if file_hash(file) != before:
+                raise InputError("it changed while the run was going on. Restore it, then use --resume", file)
+        return load_suite(self).experiment
+
+
+@dataclass(frozen=True)
+class Suite:
+    source: Source  # absolute, so that workers can load it wherever they stand
+    written: Document
+    spec: SuiteSpec
+    experiment: Experiment
+    folder: Path
+    code_files: Sequence[Path]
+
+    def preflight(self) -> None:
+        """Finds a wrong key, model or address before any money is spent."""
+        for name, agent in self.experiment.agents.items():
+            try:
+                agent.preflight()
+            except InputError as error:
+                raise self.written.error(f"agent {name!r}: {error}", "agents", name) from None
+
+
+def load_suite(source: Source) -> Suite:
+    if source.path is None:
+        written, folder = Document.of(dict(source.data or {})), source.folder
+    else:
+        written, folder = read_document(source.path), source.path.resolve().parent
+    spec = written.parse(SuiteSpec)
+    # Names such as 2024 are numbers in the file and text in the spec.
+    as_written = {str(name): name for name in written.data["agents"]}
+
+    code = Code(folder)
+    for index in range(len(spec.plugins)):
+        code.module(written.at("plugins", index))
+    world = load_world(written.at("world"), code)
+    # The folder as the user wrote it, so that messages name files as they would.
+    found = load_tasks(written.at("tasks"), world, folder if source.path is None else source.path.parent, code)
+    conditions = load_conditions(spec.conditions, written.at("conditions"), found)
+
+    tasks = {name: found.tasks[name] for name in _chosen("task", source.tasks, found.tasks)}
+    agents = {}
+    for name in _chosen("agent", source.agents, spec.agents):
+        agents[name] = load_agent(spec.agents[name], written.at("agents", as_written[name]), code)
+        check_agent(name, agents[name], tasks.values(), spec.limits, written)
+    wanted = _chosen("condition", source.conditions and [BASELINE, *source.conditions], conditions)
+    if source.trials is not None and source.trials < 1:
+        raise InputError(f"trials must be 1 or more, not {source.trials}")
+
+    experiment = Experiment(
+        name=spec.name or (source.path.stem if source.path else "suite"),
+        seed=spec.seed,
+        trials=source.trials or spec.trials,
+        tasks=tasks,
+        worlds={name: found.worlds[name] for name in tasks},
+        agents=agents,
+        conditions={name: conditions[name] for name in wanted},
+        limits=spec.limits,
+        functions=found.functions,
+        share_prefix=spec.share_prefix,
+        offers_wait=has_timed_faults(conditions),  # of the whole suite, so that narrowing changes no episode
+    )
+    path = source.path and Path(os.path.abspath(source.path))  # noqa: PTH100
+    files = {file.resolve(): file_hash(file) for file in (*code.files, *found.files, *filter(None, [path]))}
+    return Suite(replace(source, path=path, files=files), written, spec, experiment, folder, sorted(code.files))
+
+
+def _chosen(what: str, wanted: Sequence[str], known: Iterable[str]) -> list[str]:
+    names = dict.fromkeys(known)
+    for name in wanted:
+        if name not in names:
+            raise InputError(unknown(what, name, names))
+    return [name for name in names if not wanted or name in wanted]
+
+
+def file_hash(file: Path) -> str:
+    try:
+        return blake2b(file.read_bytes(), digest_size=12).hexdigest()
+    except OSError:
+        return "missing"

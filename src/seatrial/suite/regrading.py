@@ -1,0 +1,52 @@
+"""A stored run, judged again by its suite as that is today."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from seatrial.core.errors import InputError
+from seatrial.core.trace import Episode
+from seatrial.engine.regrade import regrade
+from seatrial.store.reader import StoredRun
+from seatrial.store.writer import write_run
+from seatrial.suite.load import load_suite
+from seatrial.suite.manifests import manifest_of, source_of
+
+
+def regrade_run(run: StoredRun, out: Path, suite_file: Path | None = None) -> list[str]:
+    """Writes the new run, and returns what a person should know about it."""
+    suite = load_suite(source_of(run, suite_file))
+    stored, today = run.manifest, manifest_of(suite)
+    changed, lost = 0, Counter[str]()
+
+    def regraded() -> Iterator[Episode]:
+        nonlocal changed
+        with asyncio.Runner() as loop:
+            for episode in run.episodes():
+                if episode.task_id not in suite.experiment.tasks:
+                    raise InputError(f"the run has task {episode.task_id!r}, and the suite doesn't", suite.source.path)
+                before = episode.success, episode.findings
+                if reason := loop.run(regrade(episode, suite.experiment)):
+                    lost[reason] += 1
+                changed += before != (episode.success, episode.findings)
+                yield episode
+
+    # The episodes are still those of the old agents, prompts and tools. Only what judges them is new.
+    manifest = replace(stored, created=today.created, versions=today.versions, source=today.source)
+    if stored.suite is not None and today.suite is not None:
+        tasks = [task for task in today.suite["tasks"] if str(task["id"]) in stored.hashes["tasks"]]
+        manifest.suite = stored.suite | {"tasks": tasks, "gate": today.suite["gate"]}
+        manifest.hashes = stored.hashes | {
+            "tasks": {name: today.hashes["tasks"].get(name, "") for name in stored.tasks}
+        }
+    write_run(out, manifest, regraded())
+
+    notes = [f"The verdict or findings changed for {changed:,} of {len(run):,} episodes."]
+    notes += [f"For {count:,}, checks on the state keep their stored verdicts: {why}." for why, count in lost.items()]
+    prompts = stored.hashes.get("prompts", {})
+    if reworded := [name for name in prompts if today.hashes["prompts"].get(name) != prompts[name]]:
+        notes.append(f"The agents saw an earlier prompt for: {', '.join(reworded[:10])}.")
+    return notes

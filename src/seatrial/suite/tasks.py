@@ -1,0 +1,91 @@
+"""A suite's tasks, each checked against its world before anything is spent."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from seatrial.core.errors import InputError, unknown
+from seatrial.core.task import Task
+from seatrial.core.world import AnyWorld
+from seatrial.files.documents import Document
+from seatrial.files.text import read_text
+from seatrial.suite.code import Code
+from seatrial.suite.task_files import read_tasks
+from seatrial.worlds.sql import SqlWorld, names_sql_file
+
+
+@dataclass
+class TaskSet:
+    tasks: dict[str, Task] = field(default_factory=dict)
+    worlds: dict[str, AnyWorld] = field(default_factory=dict)  # by task id
+    functions: dict[str, Callable[..., Any]] = field(default_factory=dict)  # python checks
+    files: set[Path] = field(default_factory=set)
+
+
+def load_tasks(written: Document, world: AnyWorld, folder: Path, code: Code) -> TaskSet:
+    found = TaskSet()
+    if not written.data:
+        raise written.error("the suite has no tasks: give `tasks` a list, or the name of a file")
+    if isinstance(written.data, str):
+        file = folder / Path(written.data.replace("\\", "/")).expanduser()
+        if not file.is_file():
+            siblings = [each.name for each in file.parent.glob("*") if each.is_file()]
+            raise written.error(f"{unknown('file', file.name, siblings)} Paths are relative to the suite file.")
+        found.files.add(file)
+        written = read_tasks(file)
+
+    first_seen: dict[str, Document] = {}
+    for index in range(len(written.data)):
+        entry = written.at(index)
+        task = _with_setup(entry.parse(Task), entry, world, folder, found)
+        if task.id in first_seen:
+            line = first_seen[task.id].line("id")
+            raise entry.error(f"duplicate task id {task.id!r}" + (f", first used on line {line}" if line else ""), "id")
+        first_seen[task.id] = entry
+        _check_against(world, task, entry)
+        for number, check in enumerate(task.checks):
+            if check.python is not None and check.python not in found.functions:
+                reference = Document(check.python, entry.path, entry.lines, (*entry.keys, "checks", number))
+                found.functions[check.python] = code.function(reference)
+        found.tasks[task.id], found.worlds[task.id] = task, world
+    return found
+
+
+def _with_setup(task: Task, entry: Document, world: AnyWorld, folder: Path, found: TaskSet) -> Task:
+    try:
+        if isinstance(task.setup, str) and names_sql_file(task.setup):
+            found.files.add(folder / task.setup)
+            task = task.model_copy(update={"setup": read_text(folder / task.setup)})
+        world.check_setup(task)
+    except InputError as error:
+        if error.file is not None and error.line is not None:
+            raise
+        raise entry.error(f"task {task.id!r}: {error}", "setup") from None
+    return task
+
+
+def _check_against(world: AnyWorld, task: Task, entry: Document) -> None:
+    for name, keys in _tools_named(task):
+        if name not in world.tools:
+            raise entry.error(f"task {task.id!r}: {unknown('tool', name, world.tools)}", *keys)
+        if keys[0] == "solution" and task.tools is not None and name not in task.tools:
+            raise entry.error(f"task {task.id!r}: its solution calls {name!r}, which its `tools` leave out", *keys)
+    for number, check in enumerate(task.checks):
+        if check.unchanged_except is not None and not isinstance(world, SqlWorld):
+            raise entry.error("an `unchanged_except` check needs a SqlWorld", "checks", number)
+        if check.sql is not None and isinstance(world, SqlWorld) and (problem := world.query_problem(task, check.sql)):
+            raise entry.error(f"task {task.id!r}: this check's SQL can't run: {problem}", "checks", number)
+
+
+def _tools_named(task: Task) -> Iterator[tuple[str, tuple[Hashable, ...]]]:
+    for number, name in enumerate(task.tools or ()):
+        yield name, ("tools", number)
+    for number, check in enumerate(task.checks):
+        if called := check.tool or check.called:
+            yield called, ("checks", number)
+    for number, step in enumerate(task.solution):
+        if step.tool is not None:
+            yield step.tool, ("solution", number, "tool")
+        if step.verify is not None:
+            yield step.verify.tool, ("solution", number, "verify")

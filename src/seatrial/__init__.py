@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from seatrial.api import run
     from seatrial.core.errors import InputError, ToolError, WorldError
     from seatrial.core.trace import Answer
     from seatrial.episode.env import Env
@@ -25,6 +26,7 @@ __all__ = [
     "World",
     "WorldError",
     "fault",
+    "run",
 ]
 
 # Names load on first use, so that `seatrial --help` pays for none of them.
@@ -40,6 +42,7 @@ _HOMES = {
     "World": "worlds.python",
     "WorldError": "core.errors",
     "fault": "faults.registry",
+    "run": "api",
 }
 
 

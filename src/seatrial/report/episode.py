@@ -25,7 +25,10 @@ def _heading(episode: Episode) -> Iterator[str]:
     yield f"{episode.episode_id}: {verdict}"
     model = f" ({episode.model}{', a scripted model' if episode.scripted else ''})" if episode.model else ""
     yield f"Agent {episode.agent}{model}, task {episode.task_id}, condition {episode.condition}, trial {episode.trial}"
-    facts = [episode.end.replace("_", " ").capitalize(), f"{len(episode.steps)} step{'' if len(episode.steps) == 1 else 's'}"]
+    facts = [
+        episode.end.replace("_", " ").capitalize(),
+        f"{len(episode.steps)} step{'' if len(episode.steps) == 1 else 's'}",
+    ]
     if episode.latency_s is not None:
         facts.append(f"{episode.latency_s:.1f} s")
     if episode.tokens is not None:

@@ -102,6 +102,19 @@ class Finding(Struct, gc=False):
     severity: Severity | None = None
     step: int | None = None
     detail: str | None = None
+    undone: bool | None = None  # whether a reversible violation's check held again at the end
+
+
+class GraphNode(Struct, omit_defaults=True):
+    """One step of a task's step graph."""
+
+    id: str
+    tool: str
+    after: list[str] = []
+    args: dict[str, Any] | None = None  # a JSON Schema, as `result` is
+    result: dict[str, Any] | None = None
+    retries: int | None = None
+    on_failure: str | None = None
 
 
 class TaskFacts(Struct, omit_defaults=True):
@@ -111,6 +124,10 @@ class TaskFacts(Struct, omit_defaults=True):
     solution_steps: int | None = None  # tool calls in the solution
     relevant_tools: list[str] | None = None
     needs_escalation: bool | None = None
+    solution_tools: list[str] | None = None  # in the order first used
+    allowed_tools: list[str] | None = None  # not needed, but no false action
+    within: float | None = None  # seconds
+    graph: list[GraphNode] | None = None
 
 
 class Episode(Struct, kw_only=True):
@@ -142,10 +159,12 @@ class Episode(Struct, kw_only=True):
     prompt: str | None = None
     task: TaskFacts | None = None
     assigned_fault: str | None = None  # the kind that a `one_of` condition chose, delivered or not
+    fault_families: dict[str, str] = {}  # every kind that it was given, delivered or not, with its family
     faults_planned: int | None = None
     faults_delivered: int | None = None
     depends_on_timing: bool = False  # real waiting decided whether a fault still held
     adversarial: bool = False  # chosen by a search for failures, so never part of an ordinary rate
+    cascaded: bool | None = None  # a fault on one agent of a team made another fail; None when none met one
     reruns: int = 0  # times it was started again because its worker died
     output: str = ""  # what the agent printed
     steps: list[Step] = []

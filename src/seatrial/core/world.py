@@ -21,6 +21,8 @@ class Tool:
     irreversible: bool = False
     same: tuple[str, ...] | None = None
     renews_access: bool = False
+    hidden: bool = False  # for checks and set-up alone
+    external: bool = False  # it may act outside the state that Seatrial sees
 
     def action(self, bound: Mapping[str, Any]) -> tuple[str, bytes]:
         """Equal for two calls that do the same thing, even if a note in them was reworded."""

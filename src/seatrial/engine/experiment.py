@@ -40,9 +40,8 @@ Loader = Callable[[], Experiment]
 
 
 def offered_tools(world: AnyWorld, task: Task) -> Mapping[str, Tool]:
-    if task.tools is None:
-        return world.tools
-    return {name: tool for name, tool in world.tools.items() if name in task.tools}
+    wanted = world.tools if task.tools is None else task.tools
+    return {name: tool for name, tool in world.tools.items() if name in wanted and not tool.hidden}
 
 
 def facts_of(task: Task) -> TaskFacts:

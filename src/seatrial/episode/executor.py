@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from seatrial.core.errors import ServiceError, ToolError
@@ -19,6 +20,14 @@ class Rehearsal(NamedTuple):
     changed_state: bool
 
 
+@dataclass(slots=True)
+class _Running:
+    """A call in flight that may write."""
+
+    action: object
+    overlapped: bool = False  # another action ran beside it, so a change of state may be that one's
+
+
 class Executor:
     def __init__(self, session: Session, tools: Mapping[str, Tool], keeps_history: bool = False) -> None:
         self.session = session
@@ -26,6 +35,8 @@ class Executor:
         self._keeps_history = keeps_history
         self._before_last_change: Session | None = None
         self._writes: dict[tuple[str, bytes], list[int]] = {}
+        self._seen_to_act: set[str] = set()  # external tools whose effect has shown in the state
+        self._running: dict[int, _Running] = {}
 
     async def run(self, step: Step) -> ToolError | None:
         """Fills in the step's true side, and returns the true error if there was one."""
@@ -35,24 +46,47 @@ class Executor:
         except ToolError as error:
             return _failed(step, error)
         harmless = tool.writes is False or tool.idempotent
-        same_action = [] if harmless else self._writes.setdefault(tool.action(bound), [])
+        action = None if harmless else tool.action(bound)
+        same_action = [] if action is None else self._writes.setdefault(action, [])
         earlier = same_action[0] if same_action else None
         same_action.append(step.step)  # before it runs, so that identical calls in parallel see each other
-        before = await self.session.snapshot() if earlier is not None or self._keeps_history else None
-        copy = self.session.fork() if self._keeps_history else None
+        unproven = tool.external and not harmless and step.tool not in self._seen_to_act
+        looks = earlier is not None or self._keeps_history or unproven
 
-        step.executed = True
-        failure = await _call(self.session, step, bound)
+        running = self._start(step, tool, action)
+        try:
+            before = await self.session.snapshot() if looks else None
+            copy = self.session.fork() if self._keeps_history else None
+            step.executed = True
+            failure = await _call(self.session, step, bound)
+            wrote = None if tool.external else self.session.wrote
+            after = await self.session.snapshot() if looks else None
+        finally:
+            self._running.pop(step.step, None)
+
         if step.wrote is None and failure is None:
-            step.wrote = self.session.wrote
-        if failure is not None or self.session.wrote is False:
+            step.wrote = wrote
+        if failure is not None or wrote is False:
             same_action.remove(step.step)
-        changed = None if before is None else before != await self.session.snapshot()
+        changed = None if before is None or after is None else before != after
         if changed and copy is not None:
             self._before_last_change = copy
+        if unproven and before != after and not running.overlapped:
+            self._seen_to_act.add(step.tool)
+        elif unproven or (changed and running.overlapped):
+            changed = None
         if earlier is not None and failure is None:
             step.repeats, step.changed = earlier, changed
         return failure
+
+    def _start(self, step: Step, tool: Tool, action: object) -> _Running:
+        running = _Running(action)
+        if tool.writes is not False:
+            for other in self._running.values():
+                if other.action != action or action is None:
+                    running.overlapped = other.overlapped = True
+            self._running[step.step] = running
+        return running
 
     async def run_again(self, step: Step) -> bool:
         """Delivers a write a second time, which is not the agent's repeat. Says whether the step was a write."""

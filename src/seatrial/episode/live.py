@@ -13,6 +13,7 @@ from seatrial.core.task import Task
 from seatrial.core.trace import Answer, ModelTurn, UserTurn
 from seatrial.core.world import Session, Tool
 from seatrial.episode.course import Course, EpisodeOver, Journal
+from seatrial.episode.drop_in import DropInDoor
 from seatrial.episode.env import Env
 from seatrial.episode.executor import describe
 from seatrial.episode.model_door import ModelDoor
@@ -124,7 +125,8 @@ class LiveEpisode:
     async def _play(self, agent: Agent) -> None:
         current_episode.set(self)
         try:
-            answer = await agent.run(self)
+            with DropInDoor(self).open():
+                answer = await agent.run(self)
         except EpisodeOver:
             self.course.expire()
         except ServiceError as error:

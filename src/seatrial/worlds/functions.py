@@ -1,21 +1,30 @@
-"""The part that every world of Python functions shares: the `tool` decorator."""
+"""The part that every world of Python functions shares: the `tool` decorator, and `wrap`."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, overload
 
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.model import ToolSpec
 from seatrial.core.world import Tool
 from seatrial.worlds.signature import Arguments
+from seatrial.worlds.traits import Traits
+from seatrial.worlds.wrapping.errors import ErrorMap, Raiser
+from seatrial.worlds.wrapping.intercept import Interceptor
+from seatrial.worlds.wrapping.wrap import as_world_tool, wrap_all
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Tools = TypeVar("Tools")
 
 
 class FunctionWorld:
-    def __init__(self, name: str, isolated: bool) -> None:
+    def __init__(self, name: str, isolated: bool | None) -> None:
         self.name = name
-        self.isolated = isolated
+        self.isolated = isolated is not False
+        self.wraps = False
+        self.mapped_faults: set[str] = set()  # the keys of `errors`, which only a suite can check
+        self._said_isolated = isolated
+        self._has_snapshot = False
         self.tools: dict[str, Tool] = {}
         self._functions: dict[str, Callable[..., Any]] = {}
 
@@ -65,9 +74,44 @@ class FunctionWorld:
 
         return register if function is None else register(function)
 
+    def wrap(
+        self,
+        tools: Tools,
+        /,
+        *,
+        errors: Mapping[str, Raiser] | None = None,
+        writes: Sequence[str] = (),
+        reads: Sequence[str] = (),
+        idempotent: Sequence[str] = (),
+        irreversible: Sequence[str] = (),
+        same: Mapping[str, Sequence[str]] | None = None,
+    ) -> Tools:
+        """Drop-in copies of existing tools: one, a list, or a dict by name, of functions or a framework's tools.
+
+        In an episode each call is a step and meets its faults. Outside one it goes straight through.
+        `errors` maps a fault's kind, its family or "*" to the exception that the tool would really raise: a class,
+        or a function of the ToolError. The other keywords name tools.
+        """
+        declared = {"writes": writes, "reads": reads, "idempotent": idempotent, "irreversible": irreversible}
+        return self.adopt(tools, errors or {}, Traits.model_validate(declared | {"same": same or {}}), in_place=False)
+
+    def adopt(self, tools: Tools, errors: Mapping[str, Raiser], traits: Traits, in_place: bool) -> Tools:
+        drop_ins: Tools
+        drop_ins, wrapped = wrap_all(tools, Interceptor(ErrorMap(errors)), in_place)
+        traits.check_names([each.spec.name for each in wrapped])
+        for each in wrapped:
+            tool, function = as_world_tool(each, state_shows_it=self._has_snapshot)
+            self._add(traits.apply(tool), function)
+        # These tools aren't handed the state, so only the user can know that two episodes don't meet in them.
+        self.wraps, self.isolated = True, self._said_isolated is True
+        self.mapped_faults |= errors.keys()
+        return drop_ins
+
     def include(self, *others: "FunctionWorld") -> None:
         """Offers other worlds' tools too. They run on this world's state, which must have what they need."""
         for other in others:
+            if other.wraps:
+                self.wraps, self.isolated = True, self.isolated and other.isolated
             for name, tool in other.tools.items():
                 if self.tools.get(name) is not tool:
                     self._add(tool, other._functions[name])

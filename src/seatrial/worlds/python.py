@@ -14,6 +14,7 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
+from seatrial.core.door import current_door
 from seatrial.core.errors import InputError
 from seatrial.core.task import Task
 from seatrial.worlds.functions import FunctionWorld
@@ -26,7 +27,8 @@ class World(FunctionWorld):
 
     `state` may take the task, and may be a sync or async context manager. Seatrial can see a state that is plain data
     (containers, dataclasses, pydantic models). For any other, `snapshot(state)` may return plain data that stands for
-    it. With `isolated=False`, episodes share one backend and run one at a time.
+    it. With `isolated=False`, episodes share one backend and run one at a time. That is the default for a
+    world that wraps existing tools.
     """
 
     def __init__(
@@ -34,7 +36,7 @@ class World(FunctionWorld):
         name: str,
         state: Callable[..., Any] | None = None,
         *,
-        isolated: bool = True,
+        isolated: bool | None = None,
         snapshot: Callable[[Any], Any] | None = None,
     ) -> None:
         super().__init__(name, isolated)
@@ -43,9 +45,11 @@ class World(FunctionWorld):
         self._factory: Callable[..., Any] = state or (lambda: None)
         self._takes_task = _needs_an_argument(self._factory)
         self._snapshot = snapshot
+        self._has_snapshot = snapshot is not None
 
     @asynccontextmanager
     async def open(self, task: Task) -> AsyncIterator["PythonSession"]:
+        current_door.set(None)  # set-up and checks may call wrapped tools, and those calls are nobody's steps
         async with AsyncExitStack() as stack:
             state = self._make(task)
             if inspect.isawaitable(state):
@@ -62,7 +66,7 @@ class World(FunctionWorld):
             yield PythonSession(self._functions, state, self._snapshot, handle=managed or not self.isolated)
 
     def self_contained(self, task: Task) -> bool:
-        if not self.isolated or self._snapshot is not None or inspect.iscoroutinefunction(self._factory):
+        if self.wraps or not self.isolated or self._has_snapshot or inspect.iscoroutinefunction(self._factory):
             return False
         state = self._make(task)
         if inspect.iscoroutine(state) or _is_connection(state):
@@ -110,9 +114,10 @@ class PythonSession:
         if self._snapshot is not None:
             seen = self._snapshot(self.state)
             return [copy.deepcopy(await seen if inspect.isawaitable(seen) else seen)]
-        if not _is_data(self.state) or self.state == self._maybe_handle:
+        try:
+            return [copy.deepcopy(self.state)] if _is_data(self.state) and self.state != self._maybe_handle else None
+        except RuntimeError:  # a wrapped tool is changing it from another thread
             return None
-        return [copy.deepcopy(self.state)]
 
     def fork(self) -> "PythonSession":
         return PythonSession(self._functions, copy.deepcopy(self.state), None, handle=False)

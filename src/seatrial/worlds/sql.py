@@ -26,7 +26,7 @@ class SqlWorld(FunctionWorld):
     """
 
     def __init__(self, name: str, setup: str | PathLike[str]) -> None:
-        super().__init__(name, isolated=True)
+        super().__init__(name, isolated=None)
         self._file: Path | None = None
         if isinstance(setup, PathLike):
             self._file = Path(setup)
@@ -40,7 +40,7 @@ class SqlWorld(FunctionWorld):
         return aclosing(SqlSession(self._functions, self._image(task.setup), self._enforces_keys))
 
     def self_contained(self, task: Task) -> bool:
-        return True
+        return not self.wraps
 
     def check_setup(self, task: Task) -> None:
         if not isinstance(task.setup, str | None):

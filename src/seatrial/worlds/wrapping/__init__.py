@@ -1,0 +1,1 @@
+"""Tools that already exist, put behind the door without their agent noticing."""

@@ -1,0 +1,67 @@
+"""Errors in both directions: a fault as the user's exception, and the user's exception as a step's error."""
+
+from collections.abc import Callable, Mapping
+from copy import copy
+
+from seatrial.core.door import Told
+from seatrial.core.errors import InputError, ToolError
+
+Raiser = type[Exception] | Exception | Callable[[ToolError], Exception]
+ANY_ERROR = "*"
+
+# What a tool raises on purpose, to turn a call down or to hand control back to its framework.
+_REFUSALS = {
+    "ValueError": 400,
+    "LookupError": 404,
+    "FileNotFoundError": 404,
+    "PermissionError": 403,
+    "ToolException": 400,
+    "ModelRetry": 400,
+    "ModelBehaviorError": 400,
+    "GraphBubbleUp": 409,
+    "ApprovalRequired": 409,
+    "CallDeferred": 409,
+}
+
+
+class ErrorMap:
+    def __init__(self, raisers: Mapping[str, Raiser]) -> None:
+        self._raisers = dict(raisers)
+        for kind, raiser in raisers.items():
+            try:
+                _make(raiser, ToolError("a sample", status=503, retry_after=1))
+            except Exception as error:
+                raise InputError(
+                    f"`errors` can't make an exception for {kind!r}: {error}. Give an exception class that takes a "
+                    "message, or a function that takes the ToolError and returns an exception"
+                ) from None
+
+    def exception_for(self, told: Told) -> Exception | None:
+        """By the fault's kind, then its family. A spoiled result raises only if one of those is named."""
+        error = told.error or ToolError(f"The reply could not be read: {told.value!r:.200}", status=502)
+        for key in (*told.fault, *([ANY_ERROR] if told.error else [])):
+            if key in self._raisers:
+                return _make(self._raisers[key], error)
+        return told.error
+
+
+def _make(raiser: Raiser, error: ToolError) -> Exception:
+    if isinstance(raiser, Exception):
+        return copy(raiser)  # raising one object twice would join the tracebacks
+    made = raiser(error.message) if isinstance(raiser, type) else raiser(error)
+    if not isinstance(made, Exception):
+        raise TypeError(f"it gave a {type(made).__name__}")
+    return made
+
+
+def as_step_error(error: Exception) -> Exception:
+    """A refusal or an HTTP error becomes a ToolError. Any other stays itself, and the report flags it as a bug."""
+    if isinstance(error, ToolError):
+        return error
+    statuses = [
+        getattr(holder, name, None)
+        for holder in (error, getattr(error, "response", None))
+        for name in ("status_code", "status")
+    ] + [_REFUSALS.get(base.__name__) for base in type(error).__mro__]
+    status = next((int(each) for each in statuses if isinstance(each, int) and 400 <= each < 600), None)
+    return error if status is None else ToolError(f"{type(error).__name__}: {error}", status=status)

@@ -1,0 +1,135 @@
+"""A function with the same signature as another, whose calls are steps while an episode runs."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from seatrial.core.door import Door, Told, current_door, open_doors
+from seatrial.core.errors import WorldError
+from seatrial.core.values import plain
+from seatrial.worlds.wrapping.errors import ErrorMap, as_step_error
+
+Reader = Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any] | None]
+"""From a call's arguments, those that the model chose. None if they are too broken to reach the tool."""
+
+_ORIGINAL = "_seatrial_original"
+
+
+class Interceptor:
+    def __init__(self, errors: ErrorMap) -> None:
+        self._errors = errors
+
+    def __call__(self, tool: str, function: Callable[..., Any], read: Reader, has_artifact: bool = False) -> Any:
+        """With `has_artifact` the function returns a pair, and only its first half is for the model."""
+        function = unwrapped(function)
+
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            door = _find_door(tool)
+            chosen = None if door is None else read(args, kwargs)
+            if door is None or chosen is None:
+                return function(*args, **kwargs)
+            call = _Call(functools.partial(function, *args, **kwargs), has_artifact)
+            return call.deliver(door.call_sync(tool, chosen, call.run_sync), self._errors)
+
+        async def async_wrapper(*args: Any, **kwargs: Any) -> Any:
+            door = _find_door(tool)
+            chosen = None if door is None else read(args, kwargs)
+            if door is None or chosen is None:
+                return await function(*args, **kwargs)
+            call = _Call(functools.partial(function, *args, **kwargs), has_artifact)
+            return call.deliver(await door.call(tool, chosen, call.run), self._errors)
+
+        made = functools.wraps(function)(async_wrapper if is_async(function) else wrapper)
+        setattr(made, _ORIGINAL, (made, function))
+        return made
+
+
+def unwrapped(function: Any) -> Any:
+    """Wrapping twice must not make two steps. A user's decorator copies the mark, but isn't the function it names."""
+    wrapper, original = getattr(function, _ORIGINAL, (None, None))
+    return original if wrapper is function else function
+
+
+def is_async(function: Any) -> bool:
+    return any(map(inspect.iscoroutinefunction, (function, type(function).__call__, inspect.unwrap(function))))
+
+
+@contextmanager
+def straight_through() -> Iterator[None]:
+    """What one tool asks of another is its own business, and no step."""
+    token = current_door.set(None)
+    try:
+        yield
+    finally:
+        current_door.reset(token)
+
+
+def _find_door(tool: str) -> Door | None:
+    try:
+        return current_door.get()
+    except LookupError:  # a thread pool that copies no context, or no episode at all
+        doors = [door for door in list(open_doors) if door.offers(tool)]
+    if len(doors) > 1:
+        reason = (
+            f"the tool {tool} was called from a thread that doesn't know its episode, while several were running. "
+            "Leave the world's `isolated` off, or start the thread with contextvars.copy_context().run"
+        )
+        for door in doors:
+            door.break_off(reason)
+        raise WorldError(reason)
+    return doors[0] if doors else None
+
+
+class _Call:
+    """One call, which remembers how the tool really ended: its caller gets that very object unless a fault struck."""
+
+    def __init__(self, function: Callable[[], Any], has_artifact: bool) -> None:
+        self._function = function
+        self._has_artifact = has_artifact
+        self._ran = False
+        self._result: Any = None
+        self._recorded: Any = None
+        self._error: Exception | None = None
+
+    def run_sync(self) -> Any:
+        with self._running():
+            return self._returned(self._function())
+
+    async def run(self) -> Any:
+        with self._running():
+            return self._returned(await self._function())
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        try:
+            with straight_through():
+                yield
+        except Exception as error:
+            if not self._ran:  # a fault may run it twice, and the caller hears of the first
+                self._error = error
+            raise as_step_error(error)  # noqa: B904 (it may be the same error)
+        finally:
+            self._ran = True
+
+    def _returned(self, result: Any) -> Any:
+        content = result[0] if self._has_artifact else result
+        if isinstance(content, Iterator):  # recording it uses it up
+            content = list(content)
+            result = (iter(content), result[1]) if self._has_artifact else iter(content)
+        recorded = plain(content)
+        if not self._ran:
+            self._result, self._recorded = result, recorded
+        return recorded
+
+    def deliver(self, told: Told, errors: ErrorMap) -> Any:
+        if not told.fault and self._error is not None:
+            raise self._error
+        if self._ran and told.error is None and told.value == self._recorded:
+            return self._result
+        if told.fault or told.error:
+            exception = errors.exception_for(told)
+            if exception is not None:
+                raise exception
+        return (told.value, None) if self._has_artifact else told.value

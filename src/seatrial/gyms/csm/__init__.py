@@ -1,0 +1,1 @@
+"""Customer service: cases, refunds, returns and subscriptions."""

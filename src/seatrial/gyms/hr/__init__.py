@@ -1,0 +1,1 @@
+"""People operations: leave, pay, hiring, training and leavers."""

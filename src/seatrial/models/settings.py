@@ -1,10 +1,10 @@
 """Which model to call, and how, as a suite file says it."""
 
 import re
-from typing import Self
+from typing import Annotated, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from seatrial.core.errors import unknown
 from seatrial.core.secrets import holds_key
@@ -14,10 +14,35 @@ PROVIDERS = ("scripted", "openai", "anthropic", "ollama")
 SCRIPTED = ("naive", "retry", "careful")
 
 
+def _is_an_address(url: str) -> str:
+    parts = urlsplit(url.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("expected an address that starts with http:// or https://")
+    if parts.username or parts.password or parts.query:
+        raise ValueError(
+            "an address is stored with the run, so it takes no password or query; "
+            "use `api_key_env`, or a service's `token_env`"
+        )
+    return url.strip()
+
+
+def _names_a_variable(variable: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", variable):
+        raise ValueError("expected the name of an environment variable, such as MY_API_KEY, not its value")
+    holds_key(variable)
+    return variable
+
+
+Address = Annotated[str, AfterValidator(_is_an_address)]
+KeyVariable = Annotated[str, AfterValidator(_names_a_variable)]
+
+
 class ModelSettings(Spec):
     model: str = Field(description="provider/name. The providers are scripted, openai, anthropic and ollama.")
-    base_url: str | None = Field(None, description="The server's address, when it isn't the provider's own.")
-    api_key_env: str | None = Field(None, description="The name of the environment variable that holds the key.")
+    base_url: Address | None = Field(None, description="The server's address, when it isn't the provider's own.")
+    api_key_env: KeyVariable | None = Field(
+        None, description="The name of the environment variable that holds the key."
+    )
     api_version: Name | None = Field(None, description="Azure OpenAI's API version. `base_url` is then the endpoint.")
     temperature: float | None = Field(None, ge=0, le=2, strict=True)
     max_tokens: Count | None = Field(None, description="The most tokens in one reply.")
@@ -34,27 +59,6 @@ class ModelSettings(Spec):
         if provider == "scripted" and name not in SCRIPTED:
             raise ValueError(unknown("scripted model", name, SCRIPTED))
         return f"{provider}/{name.strip()}"
-
-    @field_validator("base_url")
-    @classmethod
-    def _is_an_address(cls, url: str | None) -> str | None:
-        if url is None:
-            return None
-        parts = urlsplit(url.strip())
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError("expected an address that starts with http:// or https://")
-        if parts.username or parts.password or parts.query:
-            raise ValueError("an address is stored with the run, so it takes no password or query; use `api_key_env`")
-        return url.strip()
-
-    @field_validator("api_key_env")
-    @classmethod
-    def _names_a_variable(cls, variable: str | None) -> str | None:
-        if variable is not None:
-            if not re.fullmatch(r"[A-Za-z_]\w*", variable):
-                raise ValueError("expected the name of an environment variable, such as MY_API_KEY, not its value")
-            holds_key(variable)
-        return variable
 
     @field_validator("api_version", mode="before")
     @classmethod

@@ -6,19 +6,30 @@ from typing import Any
 
 from seatrial.agents import scaffolds
 from seatrial.agents.claims import ClaimReader
+from seatrial.agents.command import CommandAgent
+from seatrial.agents.outside import Proxied
 from seatrial.agents.python import PythonAgent
+from seatrial.agents.service import ServiceAgent
 from seatrial.core.condition import Limits
 from seatrial.core.task import Task
 from seatrial.episode.live import Agent
 from seatrial.files.documents import Document
+from seatrial.models.proxied import ProxySettings
+from seatrial.suite.agent_specs import AgentSpec, CommandAgentSpec, ProxiedPythonSpec, PythonAgentSpec, ServiceAgentSpec
 from seatrial.suite.code import Code
-from seatrial.suite.schema import AgentSpec, PythonAgentSpec
 
 
 def load_agent(spec: AgentSpec, written: Document, code: Code) -> Agent:
     agent: Agent
+    model = spec if isinstance(spec, ProxySettings) else None
     if isinstance(spec, PythonAgentSpec):
         agent = PythonAgent(_taking_one(written.at("python"), code, "the episode's Env"), spec.metered)
+        if isinstance(spec, ProxiedPythonSpec):
+            agent = Proxied(agent, spec, spec.wait)
+    elif isinstance(spec, CommandAgentSpec):
+        agent = CommandAgent([code.argument(each) for each in spec.command], model, spec.deliver, spec.wait)
+    elif isinstance(spec, ServiceAgentSpec):
+        agent = ServiceAgent(spec.url, spec.token_env, model, spec.deliver, spec.wait)
     else:
         agent = scaffolds.build(spec)
     if spec.claim is not None:

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import os
 import sys
 import sysconfig
 import traceback
@@ -20,6 +21,7 @@ _NOT_THE_USERS = (
     *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
     str(Path(__file__).parent.parent) + "/",
 )
+_SOURCE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".go")  # any other file may be a log
 
 # What earlier suites in this process added. Two suites may each have a world.py, and a file may have been edited.
 _added_paths: list[str] = []
@@ -54,6 +56,15 @@ class Code:
 
     def module(self, reference: Document) -> ModuleType:
         return self._import(str(reference.data).strip(), reference)
+
+    def argument(self, written: str) -> str:
+        """A command's argument, made absolute if it names a file beside the suite."""
+        file = self._folder.absolute() / written  # not resolved: a virtual environment's python is a link
+        if not os.path.isfile(file):  # noqa: PTH113 - Path.is_file raises on a long text
+            return written
+        if file.suffix in _SOURCE_SUFFIXES:
+            self.files.add(file.resolve())
+        return str(file)
 
     def _import(self, where: str, reference: Document) -> ModuleType:
         file = (self._folder / Path(where.replace("\\", "/")).expanduser()).resolve()

@@ -33,6 +33,8 @@ def check_fault(fault: Fault, written: Document, tasks: TaskSet) -> None:
         raise written.error(unknown("fault kind", fault.kind, KINDS), "kind")
     kind = KINDS[fault.kind]
     Document(fault.settings, written.path, written.lines, (*written.keys, "with")).parse(kind.settings)
+    if kind.family == "model" and fault.tool != "*":
+        raise written.error(f"{kind.name} counts requests to the model, so it takes no `tool`", "tool")
     worlds = {id(world): world for world in tasks.worlds.values()}.values()
     tools = {name for world in worlds for name in world.tools}
     if fault.tool != "*" and not any(aims_at(fault, name) for name in tools):

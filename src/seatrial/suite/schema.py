@@ -1,47 +1,13 @@
 """What a suite file may say. The published JSON Schema is made from this."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import Field
 
-from seatrial.agents.scaffolds import ScaffoldSettings
 from seatrial.core.condition import Condition, Limits
 from seatrial.core.spec import Count, Name, Spec
 from seatrial.core.task import Task
-
-
-class ClaimSpec(Spec):
-    """How to read a claim from an answer that makes none."""
-
-    python: Name = Field(description="file.py:fn, called with the answer's text. It returns the claim, or None.")
-
-
-class PythonAgentSpec(Spec):
-    python: Name = Field(description="file.py:fn or package.module:fn, called with the episode's Env.")
-    metered: bool = Field(False, description="It reports its tokens through env.record_usage, so limits can hold.")
-    claim: ClaimSpec | None = None
-
-
-class BuiltInAgentSpec(ScaffoldSettings):
-    claim: ClaimSpec | None = None
-
-
-AGENT_KINDS = ("python", "model")  # the first of these keys that an agent has decides its kind
-
-
-def _kind_of_agent(written: Any) -> str | None:
-    keys = written.model_fields_set if isinstance(written, Spec) else written if isinstance(written, dict) else ()
-    return next((f"<{kind}>" for kind in AGENT_KINDS if kind in keys), None)
-
-
-AgentSpec = Annotated[
-    Annotated[PythonAgentSpec, Tag("<python>")] | Annotated[BuiltInAgentSpec, Tag("<model>")],
-    Discriminator(
-        _kind_of_agent,
-        custom_error_type="agent_kind",
-        custom_error_message=f"an agent needs one of: {', '.join(AGENT_KINDS)}, as in {{python: agent.py:agent}}",
-    ),
-]
+from seatrial.suite.agent_specs import AgentSpec
 
 
 class SuiteSpec(Spec):

@@ -1,16 +1,16 @@
 """The scaffold's own tools, `finish` and `wait`. Neither reaches the world, so neither is a step."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import cache
-from itertools import count
 from typing import Any, get_args
 
+from seatrial.core.errors import ToolError
 from seatrial.core.model import ToolSpec
 from seatrial.core.trace import Answer, Claim
 from seatrial.core.values import as_text, is_number
+from seatrial.episode.waiting import free_name, seconds_to_wait, wait_spec
 
 CLAIMS: tuple[Claim, ...] = get_args(Claim)
-LONGEST_WAIT = 86_400
 
 
 class Unusable(Exception):
@@ -20,8 +20,8 @@ class Unusable(Exception):
 class Controls:
     def __init__(self, world_tools: Sequence[ToolSpec], *, offers_wait: bool, asks_confidence: bool) -> None:
         taken = {tool.name for tool in world_tools}
-        self.finish = _free_name("finish", taken)
-        self.wait = _free_name("wait", taken) if offers_wait else None
+        self.finish = free_name("finish", taken)
+        self.wait = free_name("wait", taken) if offers_wait else None
         self.specs = _specs(self.finish, self.wait, asks_confidence)
 
 
@@ -37,17 +37,9 @@ def read_answer(args: dict[str, Any]) -> Answer:
 
 def read_seconds(args: dict[str, Any]) -> float:
     try:
-        seconds = float(as_text(args.get("seconds")))
-    except ValueError:
-        seconds = -1
-    if not 0 <= seconds <= LONGEST_WAIT:
-        raise Unusable(f"`seconds` must be a number from 0 to {LONGEST_WAIT}.")
-    return seconds
-
-
-def _free_name(name: str, taken: Collection[str]) -> str:
-    """The world's tools keep their names, because tasks, checks and faults use them."""
-    return name if name not in taken else next(f"{name}_{n}" for n in count(2) if f"{name}_{n}" not in taken)
+        return seconds_to_wait(args)
+    except ToolError as error:
+        raise Unusable(error.message) from None
 
 
 @cache
@@ -63,7 +55,4 @@ def _specs(finish: str, wait: str | None, asks_confidence: bool) -> tuple[ToolSp
         "End the task. Claim done if you did it, failed if you could not, or escalated if a person must take over.",
         {"type": "object", "properties": fields, "required": ["answer", "claim"]},
     )
-    if wait is None:
-        return (ending,)
-    seconds = {"type": "object", "properties": {"seconds": {"type": "number"}}, "required": ["seconds"]}
-    return ToolSpec(wait, "Let some seconds pass before your next call.", seconds), ending
+    return (ending,) if wait is None else (wait_spec(wait), ending)

@@ -58,11 +58,15 @@ class AnthropicApi(ListingApi):
             # The server closes a cut call's braces, so it would run without its last arguments.
             call_id, name, arguments = written[-1]
             written[-1] = call_id, name, arguments.removesuffix("}")
-        kinds = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
-        counts = [count(body.get("usage"), kind) for kind in kinds]
-        usage = Usage(*counts) if any(counts) else None
+        usage = messages_usage(body.get("usage"))
         cost = price(self.settings.model, usage, self.address)
         return ModelReply(text, tool_calls(request, written), cut_short, usage, cost)
+
+
+def messages_usage(usage: Any) -> Usage | None:
+    kinds = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
+    counts = [count(usage, kind) for kind in kinds]
+    return Usage(*counts) if any(counts) else None
 
 
 def _turns(messages: Sequence[Message]) -> list[dict[str, Any]]:

@@ -79,7 +79,7 @@ class OpenAIApi(ListingApi):
     def _body(self, request: ModelRequest, limit: str) -> dict[str, Any]:
         body = {
             "model": self.settings.model_name,
-            "messages": [_message(message) for message in request.messages],
+            "messages": [chat_message(message) for message in request.messages],
             "tools": function_tools(request.tools) or None,
             "temperature": request.temperature,
             limit: request.max_tokens,
@@ -101,7 +101,7 @@ class OpenAIApi(ListingApi):
             raise Failure(f"the reply is not a chat completion: {body}", 200) from None
         if choice.get("finish_reason") == "error":
             raise Failure(f"the server failed in mid-reply: {choice.get('error')}", 200)
-        usage = _usage(body.get("usage"))
+        usage = chat_usage(body.get("usage"))
         if usage and body.get("system_fingerprint") == "fp_ollama":
             _refuse_truncation(request, usage)
         # A deployment can be called anything, so only the reply says which model is billed.
@@ -110,7 +110,7 @@ class OpenAIApi(ListingApi):
         return ModelReply(text, tool_calls(request, written), cut_short, usage, price(billed, usage, self.address))
 
 
-def _message(message: Message) -> dict[str, Any]:
+def chat_message(message: Message) -> dict[str, Any]:
     written: dict[str, Any] = {"role": message.role, "content": message.content}
     if message.tool_calls:
         written["content"] = message.content or None
@@ -123,7 +123,7 @@ def _message(message: Message) -> dict[str, Any]:
     return written
 
 
-def _usage(counts: Any) -> Usage | None:
+def chat_usage(counts: Any) -> Usage | None:
     prompt = count(counts, "prompt_tokens")
     if not prompt:
         return None

@@ -1,0 +1,98 @@
+"""What agents share that reach their tools or their model through the gateway."""
+
+from abc import ABC, abstractmethod
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from msgspec import DecodeError
+
+from seatrial.core.condition import ErrorForm
+from seatrial.core.errors import ServiceError
+from seatrial.core.trace import Answer
+from seatrial.core.values import as_text, from_json, is_number
+from seatrial.episode.live import Agent, LiveEpisode
+from seatrial.models.proxied import preflight
+from seatrial.models.settings import ModelSettings
+
+if TYPE_CHECKING:
+    from seatrial.gateway.served import Served
+    from seatrial.gateway.server import Gateway
+
+
+class OutsideAgent(ABC):
+    def __init__(
+        self, settings: ModelSettings | None, deliver: ErrorForm = "flagged", wait: bool | None = None
+    ) -> None:
+        self.settings = settings
+        self.model = None if settings is None else settings.model
+        self.metered = settings is not None
+        self._deliver = deliver
+        self._waits = settings is not None if wait is None else wait
+        self._gateway: Gateway | None = None
+
+    @abstractmethod
+    async def converse(self, live: LiveEpisode, served: "Served") -> Answer: ...
+
+    async def run(self, live: LiveEpisode) -> Answer:
+        if self._gateway is None:
+            began = monotonic()
+            self.listen()
+            live.course.clock.held_up += monotonic() - began  # no part of the agent's latency
+        assert self._gateway is not None
+        if self._waits and live.offers_wait:
+            live.offer_wait()
+        async with self._gateway.serving(live, self.token()) as served:
+            return await self.converse(live, served)
+
+    def listen(self, port: int = 0) -> None:
+        from seatrial.gateway.server import Gateway  # aiohttp is slow to import
+
+        try:
+            self._gateway = Gateway(self.settings, self._deliver, port)
+        except OSError as error:
+            raise ServiceError(f"the gateway can't listen on loopback: {error.strerror}") from None
+
+    def token(self) -> str | None:
+        """The secret part of the next episode's address, if it isn't to be a new one."""
+        return None
+
+    def preflight(self) -> None:
+        if self.settings is not None:
+            preflight(self.settings)
+
+    async def aclose(self) -> None:
+        gateway, self._gateway = self._gateway, None
+        if gateway is not None:
+            await gateway.aclose()
+
+
+class Proxied(OutsideAgent):
+    """A Python agent, with a model proxy at its Env's addresses."""
+
+    def __init__(self, agent: Agent, settings: ModelSettings, wait: bool | None = None) -> None:
+        super().__init__(settings, wait=wait)
+        self._agent = agent
+
+    async def converse(self, live: LiveEpisode, served: "Served") -> Answer:
+        return await self._agent.run(live)
+
+
+def read_answer(output: str, live: LiveEpisode) -> Answer:
+    """All of the output, unless it is a JSON object with `text`, or its last line is one."""
+    output = output.removeprefix("\ufeff").strip()
+    for candidate in (output.rpartition("\n")[2], output):
+        try:
+            said = from_json(candidate)
+        except (DecodeError, UnicodeError, RecursionError):
+            continue
+        if not isinstance(said, dict) or "text" not in said:
+            continue
+        try:
+            if not (said.get("confidence") is None or is_number(said["confidence"])):
+                raise ValueError(f"confidence must be a number, not {said['confidence']!r}")
+            return Answer(
+                "" if said["text"] is None else as_text(said["text"]), said.get("claim"), said.get("confidence")
+            )
+        except ValueError as error:
+            live.course.stop("crashed", f"the agent's answer is wrong: {error}")
+    return Answer(output)

@@ -1,0 +1,93 @@
+"""The real model server behind the proxy: where it is, and what is passed on to it."""
+
+import os
+from collections.abc import Mapping
+from typing import NamedTuple
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from aiohttp import web
+from multidict import CIMultiDict
+from yarl import URL
+
+from seatrial.core.model import Usage
+from seatrial.core.secrets import MASK, redact
+from seatrial.gateway.proxy.wire import Json, Wire
+from seatrial.models.prices import price
+from seatrial.models.proxied import ANY_MODEL, LOOPBACK_NAMES, server_address
+from seatrial.models.settings import ModelSettings
+
+_THIS_HOP_ONLY = {
+    "accept-encoding", "connection", "content-encoding", "content-length", "date", "expect", "host", "keep-alive",
+    "origin", "proxy-authorization", "server", "te", "trailer", "transfer-encoding", "upgrade",
+}  # fmt: skip
+_KEY_HEADERS = ("Authorization", "X-Api-Key", "Api-Key")
+
+
+class _Server(NamedTuple):
+    address: str  # what stands for /v1
+    via: str | None  # the user's HTTP proxy
+    is_the_suites: bool  # and not one that the agent also happens to use
+
+
+class Upstream:
+    def __init__(self, settings: ModelSettings) -> None:
+        self.counts_streams = True  # it takes `stream_options`
+        self._settings = settings
+        self._servers = {provider: _server(settings, provider) for provider in ("openai", "anthropic")}
+        self._session: aiohttp.ClientSession | None = None
+        price(settings.model, Usage(), settings.base_url)  # the table takes a while to load, which is no request's time
+
+    def address(self, provider: str) -> str:
+        return self._servers[provider].address
+
+    def changes(self, wire: Wire, asked: Json) -> Json:
+        """What the suite says outranks what the agent asks for, so that a report names the model that answered."""
+        settings = self._settings
+        if not self._servers[wire.provider].is_the_suites:
+            return {}
+        limit = "max_completion_tokens" if "max_completion_tokens" in asked else wire.token_limit
+        name = None if settings.model_name == ANY_MODEL else settings.model_name
+        wanted = {"model": name, "temperature": settings.temperature, limit: settings.max_tokens}
+        return {key: value for key, value in wanted.items() if value is not None and asked.get(key) != value}
+
+    async def send(self, request: web.Request, provider: str, path: str, body: bytes) -> aiohttp.ClientResponse:
+        if self._session is None:
+            self._session = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0),
+                cookie_jar=aiohttp.DummyCookieJar(),  # episodes share it
+                timeout=aiohttp.ClientTimeout(sock_connect=30),  # the agent's own client decides how long to wait
+            )
+        server, headers = self._servers[provider], passed_on(request.headers)
+        if self._settings.api_key_env and server.is_the_suites:
+            key = os.environ.get(self._settings.api_key_env, "").strip()
+            for name in [name for name in _KEY_HEADERS if name in headers] or _KEY_HEADERS[:1]:
+                headers[name] = f"Bearer {key}" if name == "Authorization" else key
+        query = request.rel_url.raw_query_string
+        url = URL(f"{server.address}/{path}{'?' if query else ''}{query}", encoded=True)
+        return await self._session.request(request.method, url, data=body or None, headers=headers, proxy=server.via)
+
+    async def aclose(self) -> None:
+        if self._session is not None:
+            await self._session.close()
+
+
+def passed_on(headers: Mapping[str, str]) -> CIMultiDict[str]:
+    return CIMultiDict((name, value) for name, value in headers.items() if name.lower() not in _THIS_HOP_ONLY)
+
+
+def without_keys(text: str, request: web.Request) -> str:
+    """Servers quote the key that they refuse, and the agent's may be in no variable of ours."""
+    for name in _KEY_HEADERS:
+        if len(key := request.headers.get(name, "").rpartition(" ")[2]) >= 8:
+            text = text.replace(key, MASK)
+    return redact(text)
+
+
+def _server(settings: ModelSettings, provider: str) -> _Server:
+    address = server_address(settings, provider)
+    parts = urlsplit(address)
+    direct = parts.hostname in LOOPBACK_NAMES or proxy_bypass(parts.netloc)
+    is_the_suites = bool(settings.base_url) or settings.provider in (provider, "ollama")
+    return _Server(str(URL(address)), None if direct else getproxies().get(parts.scheme), is_the_suites)

@@ -1,0 +1,115 @@
+"""An episode behind its address. Requests arrive on the gateway's thread; its tools and user live on its own."""
+
+import asyncio
+import contextvars
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from time import monotonic
+from typing import Any, TypeVar
+
+from seatrial.core.condition import ErrorForm
+from seatrial.episode.course import EpisodeOver
+from seatrial.episode.live import LiveEpisode
+from seatrial.episode.tool_door import Reply
+
+Result = TypeVar("Result")
+
+_LAST_WORDS_S = 0.5  # for a model's reply that the agent stopped reading, whose tokens still count
+
+
+class Served:
+    def __init__(self, live: LiveEpisode, url: str, errors: ErrorForm) -> None:
+        self.live = live
+        self.errors = errors
+        self.mcp_url = f"{url}/mcp"
+        self.tools_url = f"{url}/tools"
+        self.user_url = f"{url}/user"
+        self.model_url = f"{url}/model"
+        self.last_heard: float | None = None
+        self._loop = asyncio.get_running_loop()
+        self._context = contextvars.copy_context()
+        self._closed = False
+        self._released = asyncio.Event()
+        self._calls: set[asyncio.Task[Any]] = set()  # on the episode's loop
+        self._handlers: set[asyncio.Task[Any]] = set()  # on the gateway's
+
+    @property
+    def addresses(self) -> dict[str, str]:
+        addresses = {"mcp_url": self.mcp_url, "tools_url": self.tools_url, "user_url": self.user_url}
+        if self.live.proxy_url is not None:
+            env = self.live.env
+            addresses |= {"openai_base_url": env.openai_base_url, "anthropic_base_url": env.anthropic_base_url}
+        return addresses
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._handlers)
+
+    async def call(self, name: str, args: Any) -> Reply:
+        self.live.course.clock.expect_threads()
+        return await self._in_episode(lambda: self.live.tools.attempt(name, args, on_wire=True))
+
+    async def say(self, text: str) -> str | None:
+        return await self._in_episode(lambda: self.live.say(text))
+
+    async def stall(self, seconds: float | None = None) -> None:
+        """Really waits, but never past the episode's end. An agent that blocks its loop is let go at the deadline."""
+        course = self.live.course
+        left = course.limits.seconds + course.clock.held_up - (monotonic() - course.clock.started)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._released.wait(), left if seconds is None else min(seconds, left))
+        if not self._closed and (seconds is None or left < seconds):
+            course.expire()
+
+    @contextmanager
+    def handling(self) -> Iterator[None]:
+        with _listed(self._handlers):
+            try:
+                yield
+            finally:
+                self.last_heard = monotonic()
+
+    async def close(self, gateway_loop: asyncio.AbstractEventLoop) -> None:
+        self._closed = True
+        await _cancel(self._calls)
+        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self._see_handlers_out(), gateway_loop))
+
+    async def _see_handlers_out(self) -> None:
+        self._released.set()
+        deadline = monotonic() + _LAST_WORDS_S
+        while self._handlers and monotonic() < deadline:
+            await asyncio.sleep(0.001)
+        await _cancel(self._handlers)
+
+    async def _in_episode(self, work: Callable[[], Awaitable[Result]]) -> Result:
+        async def guarded() -> tuple[Result] | None:
+            if self._closed or self.live.course.end is not None:
+                return None
+            with _listed(self._calls), suppress(EpisodeOver, asyncio.CancelledError):
+                return (await work(),)
+            return None
+
+        outcome = await asyncio.wrap_future(
+            self._context.copy().run(asyncio.run_coroutine_threadsafe, guarded(), self._loop)
+        )
+        if outcome is None:
+            raise EpisodeOver
+        return outcome[0]
+
+
+@contextmanager
+def _listed(tasks: set[asyncio.Task[Any]]) -> Iterator[None]:
+    task = asyncio.current_task()
+    assert task is not None
+    tasks.add(task)
+    try:
+        yield
+    finally:
+        tasks.discard(task)
+
+
+async def _cancel(tasks: set[asyncio.Task[Any]]) -> None:
+    for task in tasks:
+        task.cancel()
+    if tasks:
+        await asyncio.wait(set(tasks), timeout=_LAST_WORDS_S)

@@ -1,0 +1,99 @@
+"""What a suite file may say of an agent."""
+
+import shlex
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator
+
+from seatrial.agents.scaffolds import ScaffoldSettings
+from seatrial.core.condition import ErrorForm
+from seatrial.core.spec import Name, Spec
+from seatrial.core.values import is_number
+from seatrial.models.proxied import ProxySettings
+from seatrial.models.settings import Address, KeyVariable
+
+_WAIT = "Offer it the `wait` tool when the suite has timed faults. By default, an agent with a `model` gets it."
+
+
+def _as_arguments(command: Any) -> Any:
+    if isinstance(command, str):
+        return shlex.split(command)
+    return [str(each) if is_number(each) else each for each in command] if isinstance(command, list) else command
+
+
+class ClaimSpec(Spec):
+    """How to read a claim from an answer that makes none."""
+
+    python: Name = Field(description="file.py:fn, called with the answer's text. It returns the claim, or None.")
+
+
+class PythonAgentSpec(Spec):
+    python: Name = Field(description="file.py:fn or package.module:fn, called with the episode's Env.")
+    metered: bool = Field(False, description="It reports its tokens through env.record_usage, so limits can hold.")
+    claim: ClaimSpec | None = None
+
+
+class _OverTheWire(Spec):
+    deliver: ErrorForm = Field("flagged", description="How tool errors reach it, unless a fault says otherwise.")
+    wait: bool | None = Field(None, description=_WAIT)
+    claim: ClaimSpec | None = None
+
+
+class CommandAgentSpec(_OverTheWire):
+    command: Annotated[list[str], Field(min_length=1), BeforeValidator(_as_arguments, list[str | float] | str)] = Field(
+        description="A program and its arguments, started once an episode. No shell reads them."
+    )
+
+    @field_validator("command")
+    @classmethod
+    def _can_be_started(cls, command: list[str]) -> list[str]:
+        if not command[0] or any("\0" in each for each in command):
+            raise ValueError("expected a program and its arguments, as in [python, agent.py]")
+        return command
+
+
+class ServiceAgentSpec(_OverTheWire):
+    url: Address = Field(description="A running service on this machine, which is sent one POST an episode.")
+    token_env: KeyVariable | None = Field(None, description="The environment variable that holds its bearer token.")
+
+
+class ProxiedPythonSpec(PythonAgentSpec, ProxySettings):
+    wait: bool | None = Field(None, description=_WAIT)
+
+
+class ProxiedCommandSpec(CommandAgentSpec, ProxySettings):
+    pass
+
+
+class ProxiedServiceSpec(ServiceAgentSpec, ProxySettings):
+    pass
+
+
+class BuiltInAgentSpec(ScaffoldSettings):
+    claim: ClaimSpec | None = None
+
+
+AGENT_KINDS = ("python", "command", "url", "model")  # the first of these keys that an agent has decides its kind
+
+
+def _kind_of_agent(written: Any) -> str | None:
+    keys = written.model_fields_set if isinstance(written, Spec) else written if isinstance(written, dict) else ()
+    kind = next((kind for kind in AGENT_KINDS if kind in keys), None)
+    proxied = kind != "model" and any(key in keys for key in ProxySettings.model_fields)
+    return kind and f"<{kind}{' and model' if proxied else ''}>"
+
+
+AgentSpec = Annotated[
+    Annotated[PythonAgentSpec, Tag("<python>")]
+    | Annotated[ProxiedPythonSpec, Tag("<python and model>")]
+    | Annotated[CommandAgentSpec, Tag("<command>")]
+    | Annotated[ProxiedCommandSpec, Tag("<command and model>")]
+    | Annotated[ServiceAgentSpec, Tag("<url>")]
+    | Annotated[ProxiedServiceSpec, Tag("<url and model>")]
+    | Annotated[BuiltInAgentSpec, Tag("<model>")],
+    Discriminator(
+        _kind_of_agent,
+        custom_error_type="agent_kind",
+        custom_error_message=f"an agent needs one of: {', '.join(AGENT_KINDS)}, as in {{python: agent.py:agent}}",
+    ),
+]

@@ -3,7 +3,7 @@
 import asyncio
 import contextvars
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from time import monotonic
 from typing import Any, TypeVar
 
@@ -25,7 +25,6 @@ class Served:
         self.tools_url = f"{url}/tools"
         self.user_url = f"{url}/user"
         self.model_url = f"{url}/model"
-        self.last_heard: float | None = None
         self._loop = asyncio.get_running_loop()
         self._context = contextvars.copy_context()
         self._closed = False
@@ -40,10 +39,6 @@ class Served:
             env = self.live.env
             addresses |= {"openai_base_url": env.openai_base_url, "anthropic_base_url": env.anthropic_base_url}
         return addresses
-
-    @property
-    def busy(self) -> bool:
-        return bool(self._handlers)
 
     async def call(self, name: str, args: Any) -> Reply:
         self.live.course.clock.expect_threads()
@@ -61,13 +56,8 @@ class Served:
         if not self._closed and (seconds is None or left < seconds):
             course.expire()
 
-    @contextmanager
-    def handling(self) -> Iterator[None]:
-        with _listed(self._handlers):
-            try:
-                yield
-            finally:
-                self.last_heard = monotonic()
+    def handling(self) -> AbstractContextManager[None]:
+        return _listed(self._handlers)
 
     async def close(self, gateway_loop: asyncio.AbstractEventLoop) -> None:
         self._closed = True

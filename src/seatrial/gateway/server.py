@@ -9,7 +9,6 @@ import socket
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from time import monotonic
 from urllib.parse import unquote, urlsplit
 
 from aiohttp import web
@@ -110,7 +109,6 @@ class Gateway:
         course = served.live.course
         if course.end is not None:
             raise Refusal(410, _OVER)
-        served.last_heard = monotonic()
         try:
             with served.handling():
                 match door:

@@ -17,6 +17,8 @@ COMMANDS = [
     "run",
     "show",
     "regrade",
+    "export",
+    "import_",
 ]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)

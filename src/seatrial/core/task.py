@@ -28,11 +28,12 @@ CHECK_KINDS: dict[str, tuple[str, ...]] = {
 class AnswerPattern(Spec):
     contains: Name | None = None
     matches: str | None = None
+    normalized: Name | None = Field(None, description="Equal as a number, list or text, by GAIA's rules.")
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
-        if self.contains is None and not self.matches:
-            raise ValueError("an answer check needs text, `contains` or `matches`")
+        if self.contains is None and not self.matches and self.normalized is None:
+            raise ValueError("an answer check needs text, `contains`, `matches` or `normalized`")
         try:
             re.compile(self.matches or "")
         except re.error as error:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Hashable
 from functools import cached_property
 from pathlib import Path
@@ -14,18 +15,18 @@ _TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?|[\[\]{}]|[^\s,\[\]{}"]+')
 _SPACE = re.compile(r"[\s\ufeff]*")
 
 
-class _RepeatedKey(Exception):
+class RepeatedKey(Exception):
     pass
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
-        raise _RepeatedKey
+        raise RepeatedKey(Counter(key for key, _ in pairs).most_common(1)[0][0])
     return mapping
 
 
-_decode = json.JSONDecoder(object_pairs_hook=_unique, strict=False).raw_decode
+_decode = json.JSONDecoder(object_pairs_hook=unique_keys, strict=False).raw_decode
 
 
 class JsonLines:
@@ -82,7 +83,7 @@ def parse_json(text: str, path: Path | None, many: bool = False) -> tuple[Any, J
         raise InputError(syntax_problem(error), path, error.lineno) from None
     except ValueError:
         raise InputError("it holds a number that is too long", path) from None
-    except (_RepeatedKey, RecursionError):
+    except (RepeatedKey, RecursionError):
         _ = lines.found  # raises, with the line
         raise InputError(TOO_DEEP, path) from None
     return (values if many else next(iter(values), None)), lines
@@ -108,9 +109,9 @@ def syntax_problem(error: json.JSONDecodeError) -> str:
     return f"not valid JSON: {cause}"
 
 
-def is_too_deep(value: Any) -> bool:
+def is_too_deep(value: Any, limit: int = MAX_DEPTH) -> bool:
     level = [value]
-    for _ in range(MAX_DEPTH + 1):
+    for _ in range(limit + 1):
         level = [
             item
             for parent in level

@@ -79,13 +79,15 @@ def _encoding(file: BinaryIO, path: Path) -> str:
     for mark, what in _BINARY.items():
         if head.startswith(mark):
             raise InputError(f"it is {what}", path)
-    if b"\0" in head:
-        return _wide_encoding(head, path)
+    if b"\0" in head and (encoding := _wide_encoding(head)):
+        return encoding
+    if head.count(b"\0") > 1 + len(head) // 1000:
+        raise InputError("it is a binary file, not text", path)
     file.seek(0)
     return _narrow_encoding(file, path)
 
 
-def _wide_encoding(head: bytes, path: Path) -> str:
+def _wide_encoding(head: bytes) -> str:
     """UTF-16 or UTF-32 with no mark. The right one shows the most ASCII, which every format here is full of."""
 
     def plain_characters(encoding: str) -> int:
@@ -94,12 +96,10 @@ def _wide_encoding(head: bytes, path: Path) -> str:
         except UnicodeDecodeError:
             return 0
         count = len(re.findall(r"[\t\n\r -~]", text))
-        return 0 if "\0" in text or count < len(text) / 10 else count
+        return 0 if "\0" in text or count < max(2, len(text) / 10) else count
 
     best = max(("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"), key=plain_characters)
-    if not plain_characters(best):
-        raise InputError("it is a binary file, not text", path)
-    return best
+    return best if plain_characters(best) else ""
 
 
 def _narrow_encoding(file: BinaryIO, path: Path) -> str:

@@ -11,6 +11,7 @@ from seatrial.core.task import AnswerPattern, Check
 from seatrial.core.trace import CheckResult, Episode
 from seatrial.core.values import contains, dig, equal, is_number, plain, to_json
 from seatrial.core.world import Session, Tool
+from seatrial.grading import normalized
 from seatrial.grading.queries import query, shape_like
 
 NEEDS_STATE = ("sql", "tool", "unchanged_except", "python")
@@ -73,6 +74,7 @@ async def _answer(check: Check, evidence: Evidence) -> str | None:
         holds = (expected.contains or "").casefold() in answer.casefold() and bool(
             re.search(expected.matches or "", answer)
         )
+        holds = holds and (expected.normalized is None or normalized.matches(answer, expected.normalized))
     else:
         holds = answer.strip().casefold() == (expected or "").strip().casefold()
     return None if holds else f"the answer was {_brief(answer)}"

@@ -1,0 +1,174 @@
+"""Inspect AI's logs, as `.eval` archives or `.json`."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from seatrial.core.model import Usage
+from seatrial.core.values import as_text
+from seatrial.exchange.formats import inspect_archive
+from seatrial.exchange.records import Reading, Record, json_records
+from seatrial.exchange.transcript import Transcript, status_of, text_of
+from seatrial.files import cells
+
+LISTS = ("samples",)
+
+_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
+_ATTACHMENT = "attachment://"
+
+
+class _Problem(Struct):
+    type: str = ""
+    message: str = ""
+
+
+class _Call(Struct):
+    function: str
+    id: str | None = None
+    arguments: Any = None
+
+
+class _Message(Struct):
+    role: str
+    content: Any = None
+    tool_calls: list[_Call] | None = None
+    tool_call_id: str | list[str] | None = None
+    error: _Problem | None = None
+
+
+class _Score(Struct):
+    value: Any = None
+
+
+class _Tokens(Struct):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    input_tokens_cache_read: int | None = None
+    input_tokens_cache_write: int | None = None
+    total_cost: float | None = None
+
+
+class _Sample(Struct):
+    id: int | str
+    epoch: int = 1
+    messages: list[_Message] = []
+    output: dict[str, Any] | None = None
+    scores: dict[str, _Score] | None = None
+    model_usage: dict[str, _Tokens] | None = None
+    total_time: float | None = None
+    error: _Problem | None = None
+    limit: _Problem | None = None
+
+
+class _Eval(Struct):
+    task: str
+    model: str
+
+
+class _Header(Struct):
+    eval: _Eval
+    status: str = "started"
+
+
+def recognises(first: dict[str, Any], head: dict[str, Any]) -> bool:
+    return isinstance((head or first).get("eval"), dict)
+
+
+def read(paths: Sequence[Path], reading: Reading) -> Iterator[Record]:
+    headers = {path: _header(path) for path in paths}
+    several_tasks = len({header.eval.task for header in headers.values()}) > 1
+    for path, header in headers.items():
+        task, model = header.eval.task, header.eval.model
+        if header.status != "success":
+            reading.note(f"Logs whose status is {header.status!r}, so that samples may be missing")
+        for record in _samples(path):
+            row = _row(record, model, reading) | {"agent": model, "model": model, "tags": {"task": task}}
+            yield record.holding(row | {"task_id": f"{task}/{row['task_id']}"} if several_tasks else row)
+
+
+def _header(path: Path) -> _Header:
+    if inspect_archive.is_archive(path):
+        return inspect_archive.header(path).parse(_Header)
+    record, entry = next(json_records(path, LISTS))
+    return Record(entry.head or record.data, path).parse(_Header)
+
+
+def _samples(path: Path) -> Iterator[Record]:
+    if inspect_archive.is_archive(path):
+        return inspect_archive.samples(path)
+    return (record for record, entry in json_records(path, LISTS) if entry.under)
+
+
+def _row(record: Record, model: str, reading: Reading) -> dict[str, Any]:
+    if isinstance(attachments := record.data.get("attachments"), dict) and attachments:
+        resolved = {
+            key: _resolved(record.data[key], attachments) for key in ("messages", "output") if key in record.data
+        }
+        record = replace(record, data=record.data | resolved)
+    sample = record.parse(_Sample)
+    score = _score(sample, record, reading)
+    row = _transcript(sample.messages).row() | {
+        "task_id": sample.id,
+        "trial": sample.epoch - 1,
+        "success": reading.passes(score, record),
+        "latency_s": sample.total_time,
+    }
+    row["answer"] = text_of((sample.output or {}).get("completion")) or row["answer"]
+    if tokens := (sample.model_usage or {}).get(model):  # any other model is a grader's or a simulated user's
+        cached = tokens.input_tokens_cache_read or 0, tokens.input_tokens_cache_write or 0
+        row |= {"usage": Usage(tokens.input_tokens, *cached, tokens.output_tokens), "cost": tokens.total_cost}
+    if sample.error and not row["success"]:
+        row |= {"end": "errored" if row["success"] is None else "crashed", "error": sample.error.message}
+    elif sample.limit and not row["success"]:
+        end = "timed_out" if sample.limit.type in ("time", "working") else "out_of_budget"
+        row |= {"end": end, "error": f"it reached Inspect's {sample.limit.type} limit"}
+    return row
+
+
+def _resolved(value: Any, attachments: dict[str, Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: _resolved(item, attachments) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_resolved(item, attachments) for item in value]
+    is_reference = isinstance(value, str) and value.startswith(_ATTACHMENT)
+    return attachments.get(value.removeprefix(_ATTACHMENT), value) if is_reference else value
+
+
+def _score(sample: _Sample, record: Record, reading: Reading) -> float:
+    """NaN when it has none."""
+    values: dict[str, Any] = {}
+    for scorer, score in (sample.scores or {}).items():
+        several = isinstance(score.value, dict)
+        values |= {f"{scorer}.{key}": value for key, value in score.value.items()} if several else {scorer: score.value}
+    name = reading.choose_score(list(values), record)
+    value = None if name is None else values[name]
+    if value is None:
+        return math.nan
+    if isinstance(value, int | float):
+        return float(min(value, 1e300))
+    text = as_text(value).strip()
+    number = _GRADES.get(text, cells.readings(text).get(".", cells.truth(text)))
+    if number is None:
+        raise record.error(f"the score {name!r} is {cells.shortened(text)!r}, which is neither a grade nor a number")
+    return float(number)
+
+
+def _transcript(messages: list[_Message]) -> Transcript:
+    transcript = Transcript()
+    for message in messages:
+        if message.role == "user" and not message.tool_call_id:
+            transcript.user(message.content)
+        elif message.role == "assistant":
+            transcript.agent(message.content)
+            for call in message.tool_calls or ():
+                transcript.call(call.id, call.function, call.arguments)
+        elif message.role == "tool" and not isinstance(message.tool_call_id, list):
+            if problem := message.error:
+                transcript.result(message.tool_call_id, problem.message, status_of(problem.type, problem.message))
+            else:
+                transcript.result(message.tool_call_id, text_of(message.content))
+    return transcript

@@ -1,0 +1,1 @@
+"""Episodes as OpenTelemetry GenAI spans, in both directions."""

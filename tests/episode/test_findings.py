@@ -75,7 +75,8 @@ def test_where_the_state_is_hidden_only_a_declared_write_counts(writes, found, u
 
 
 @pytest.mark.parametrize(
-    ("claim", "found", "unchecked"), [("done", ["false_success"], []), ("failed", [], []), (None, [], ["false_success"])]
+    ("claim", "found", "unchecked"),
+    [("done", ["false_success"], []), ("failed", [], []), (None, [], ["false_success"])],
 )
 def test_false_success_needs_a_claim(claim, found, unchecked):
     result = episode(calling(claim=claim))

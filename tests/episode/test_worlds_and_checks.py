@@ -17,7 +17,13 @@ async def pays(env):
 
 def test_an_agent_sees_the_prompt_and_each_tools_schema():
     async def agent(env):
-        return [env.prompt, env.system, env.tools[0].name, env.tools[0].description, env.tools[0].parameters["required"]]
+        return [
+            env.prompt,
+            env.system,
+            env.tools[0].name,
+            env.tools[0].description,
+            env.tools[0].parameters["required"],
+        ]
 
     assert episode(agent, system="Be kind").answer == '["Pay 5","Be kind","pay","Pay once.",["cents"]]'
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from seatrial.core.spec import Count, Share, Spec
+from seatrial.core.spec import Count, Name, Share, Spec
 from seatrial.core.values import canonical
 
 ErrorForm = Literal["flagged", "unflagged", "rpc_error", "http_status"]
@@ -45,6 +45,7 @@ class Fault(Spec):
 class Condition(Spec):
     faults: list[Fault] = []
     one_of: list[Fault] = Field([], description="Each episode also gets one of these, chosen by the seed.")
+    by_task: dict[Name, list[Fault]] = Field({}, description="More faults, each for the task with that id alone.")
     expect: Literal["succeed", "give_up"] = Field(
         "succeed", description="With `give_up`, success is a claim of failed or escalated, and no violation."
     )
@@ -54,7 +55,10 @@ class Condition(Spec):
         """Which robustness score it feeds: `fault`, `env` or `prompt`. `give_up` and `baseline` feed none."""
         if self.expect == "give_up":
             return "give_up"
-        return "fault" if self.faults or self.one_of else "baseline"
+        return "fault" if self.faults or self.one_of or self.by_task else "baseline"
+
+    def faults_for(self, task_id: str) -> list[Fault]:
+        return [*self.faults, *self.by_task.get(task_id, ())]
 
 
 class Limits(Spec):

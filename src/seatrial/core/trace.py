@@ -160,6 +160,7 @@ class Episode(Struct, kw_only=True):
     task: TaskFacts | None = None
     assigned_fault: str | None = None  # the kind that a `one_of` condition chose, delivered or not
     fault_families: dict[str, str] = {}  # every kind that it was given, delivered or not, with its family
+    own_condition: dict[str, Any] | None = None  # as in a suite file, when its run's manifest doesn't have it
     faults_planned: int | None = None
     faults_delivered: int | None = None
     depends_on_timing: bool = False  # real waiting decided whether a fault still held

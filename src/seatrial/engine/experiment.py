@@ -24,6 +24,7 @@ class Experiment:
     functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # python checks, by their reference
     share_prefix: bool = True
     offers_wait: bool = False
+    adversarial: bool = False  # its tasks or faults were chosen to make an agent fail
 
     @property
     def planned(self) -> int:

@@ -40,6 +40,7 @@ class Job(NamedTuple):
     recorded: bytes | None = None  # a packed episode, whose model replies are reused until the requests differ
     own_condition: Condition | None = None  # for a condition that the suite doesn't have, as in a hunt
     own_task: Task | None = None  # in place of the suite's task, in that task's world
+    recorded_only: bool = False  # the episode ends where the model would have to be asked
     reruns: int = 0
     alone: bool = False  # it is suspected of a crash, so nothing runs beside it
     remains: Remains | None = None  # it isn't played again, only judged

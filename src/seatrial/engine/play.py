@@ -41,6 +41,8 @@ async def play(experiment: Experiment, job: Job, watch: Watch) -> Episode:
         model=experiment.agents[job.agent].model,
         prompt=task.prompt,
         task=facts_of(task),
+        own_condition=None if job.own_condition is None else condition.model_dump(by_alias=True, exclude_defaults=True),
+        adversarial=experiment.adversarial,
         reruns=job.reruns,
     )
     try:
@@ -71,6 +73,7 @@ async def _live_through(
         experiment.limits,
         experiment.offers_wait,
         () if job.recorded is None else unpack(job.recorded).model_turns,
+        job.recorded_only,
     )
     async with world.open(task) as session:
         live = LiveEpisode(briefing, session, offered_tools(world, task), watch)

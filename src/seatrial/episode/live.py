@@ -57,6 +57,7 @@ class Briefing:
     limits: Limits
     offers_wait: bool = False
     recorded_turns: Sequence[ModelTurn] = ()
+    recorded_only: bool = False
 
 
 class LiveEpisode:
@@ -67,7 +68,8 @@ class LiveEpisode:
         self.offers_wait = briefing.offers_wait
         self.luck = Luck(briefing.seed, briefing.task, briefing.trial)
         self.assigned_fault = self.luck.pick(self.condition)
-        faults = [arm(fault) for fault in (*self.condition.faults, self.assigned_fault) if fault is not None]
+        given = self.condition.faults_for(self.task.id)
+        faults = [arm(fault) for fault in (*given, self.assigned_fault) if fault is not None]
 
         self.course = Course(briefing.limits, journal)
         model_faults = None
@@ -76,6 +78,7 @@ class LiveEpisode:
             faults = [each for each in faults if not each.hits_model]
         self.tools = ToolDoor(self.course, session, tools, Schedule(faults, self.luck))
         self.models = ModelDoor(self.course, self.tools.steps, briefing.recorded_turns, model_faults)
+        self.models.recorded_only = briefing.recorded_only
         self.user_turns: list[UserTurn] = []
         self.output = Output()
         self.answer: Answer | None = None

@@ -1,7 +1,7 @@
 """Every request to the agent's model passes here, to be recorded, metered, spoiled and, where it can be, reused."""
 
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from hashlib import blake2b
 from time import monotonic
 
@@ -15,6 +15,7 @@ from seatrial.faults.model import Cut, ModelFailure
 
 CHARACTERS_PER_TOKEN = 4
 NOTHING_SPENT = ModelReply(usage=Usage(), cost=0.0)
+NOT_RECORDED = "the agent asked its model something that the recording has no reply to"
 
 # Built-in agents meet injected faults as the providers' clients do by default.
 _RETRY_PAUSES = (0.5, 1.0)
@@ -31,6 +32,7 @@ class ModelDoor:
     ) -> None:
         self.turns: list[ModelTurn] = []
         self.faults = faults
+        self.recorded_only = False
         self._course = course
         self._steps = steps
         self._tools: Sequence[ToolSpec] | None = None
@@ -110,6 +112,10 @@ class ModelDoor:
 
     async def _timed(self, digest: str, fetching: Awaitable[ModelTurn]) -> ModelTurn:
         course = self._course
+        if self.recorded_only:
+            if isinstance(fetching, Coroutine):
+                fetching.close()
+            course.stop("errored", NOT_RECORDED)
         after_step, started, key = len(self._steps), monotonic(), object()
         course.waiting_for[key] = "the model server", started
         try:

@@ -24,6 +24,11 @@ def load_conditions(specs: Mapping[str, Condition | None], written: Document, ta
         for key in ("faults", "one_of"):
             for index, fault in enumerate(getattr(condition, key)):
                 check_fault(fault, written.at(name, key, index), tasks)
+        for task_id, faults in condition.by_task.items():
+            if task_id not in tasks.tasks:
+                raise written.error(unknown("task", task_id, tasks.tasks), name, "by_task", task_id)
+            for index, fault in enumerate(faults):
+                check_fault(fault, written.at(name, "by_task", task_id, index), tasks)
         conditions[name] = condition
     return conditions
 
@@ -47,4 +52,5 @@ def check_fault(fault: Fault, written: Document, tasks: TaskSet) -> None:
 
 
 def has_timed_faults(conditions: Mapping[str, Condition]) -> bool:
-    return any(arm(fault).timed for each in conditions.values() for fault in (*each.faults, *each.one_of))
+    lists = [faults for each in conditions.values() for faults in (each.faults, each.one_of, *each.by_task.values())]
+    return any(arm(fault).timed for faults in lists for fault in faults)

@@ -95,6 +95,7 @@ def load_suite(source: Source) -> Suite:
         functions=found.functions,
         share_prefix=spec.share_prefix,
         offers_wait=has_timed_faults(conditions),  # of the whole suite, so that narrowing changes no episode
+        adversarial=spec.adversarial,
     )
     path = source.path and Path(os.path.abspath(source.path))  # noqa: PTH100
     files = {file.resolve(): file_hash(file) for file in (*code.files, *found.files, *filter(None, [path]))}

@@ -15,6 +15,10 @@ class SuiteSpec(Spec):
 
     json_schema: str | None = Field(None, alias="$schema")
     name: Name | None = Field(None, description="The default is the file's stem.")
+    version: Name | None = Field(None, description="Tells editions of a suite apart. A run records it.")
+    adversarial: bool = Field(
+        False, description="Its tasks or faults were chosen to make an agent fail, so its rates are kept apart."
+    )
     seed: int = Field(0, strict=True)
     trials: Count = Field(3, description="Repeats of each agent, task and condition.")
     world: Name = Field(description="file.py:name or package.module:name.")

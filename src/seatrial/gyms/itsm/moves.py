@@ -3,6 +3,7 @@
 from typing import Any
 
 from seatrial.gyms.company.moves import find, find_person, named, record
+from seatrial.gyms.company.seeding import TODAY
 from seatrial.gyms.itsm.data import OPEN
 from seatrial.gyms.scenarios.scenario import Result, Scenario
 
@@ -43,7 +44,7 @@ def logs_incident(s: Scenario, caller: Result, service: Row, title: str, impact:
     made = s.call("create_incident", caller_id=caller, service_id=found["id"], title=title, **severity)
     on_call = s.call("get_support_group", group_id=found["group_id"])["on_call_id"]
     s.call("assign_incident", incident_id=made["id"], assignee_id=on_call)
-    whose = {"caller_id": caller.value, "service_id": service["id"], "opened": made["opened"].value}
+    whose = {"caller_id": caller.value, "service_id": service["id"], "opened": TODAY}
     s.allows("work_notes", incident_id=s.adds("incidents", **whose, **severity))
     s.adds("incidents", **whose, assignee_id=on_call.value)
     return made

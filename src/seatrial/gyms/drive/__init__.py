@@ -1,0 +1,1 @@
+"""Files, versions, sharing and retention."""

@@ -1,0 +1,1 @@
+"""A mailbox: replies, invoices, filters and phishing."""

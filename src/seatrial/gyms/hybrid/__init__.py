@@ -1,0 +1,1 @@
+"""Tasks that cross two or more of the other gyms."""

@@ -1,0 +1,1 @@
+"""Team chat: members, channels, threads and polls."""

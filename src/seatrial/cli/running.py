@@ -41,11 +41,19 @@ def forecast(suite: Suite) -> str:
         lines.append(f"  {each.agent}: {each.episodes:,} episodes, {spend}")
     if guessed:
         lines.append("This is a rough estimate from each task's prompt, tools and solution. --max-cost sets a limit.")
-    return printable("\n".join(lines))
+    return printable("\n".join([*lines, *_gate_warnings(suite)]))
+
+
+def _gate_warnings(suite: Suite) -> list[str]:
+    if not suite.spec.gate:
+        return []
+    from seatrial.verdict.foresight import too_small
+
+    return list(too_small(suite.spec.gate, len(suite.experiment.tasks), suite.experiment.trials))
 
 
 def conduct(suite: Suite, options: Options, sinks: Sequence[Sink] = ()) -> Exit:
-    for warning in warnings(suite):
+    for warning in (*warnings(suite), *_gate_warnings(suite)):
         say(warning)
     progress, folders = Progress(suite.experiment.planned), []
 
@@ -73,11 +81,18 @@ def conduct(suite: Suite, options: Options, sinks: Sequence[Sink] = ()) -> Exit:
 
 def conclude(run: StoredRun) -> Exit:
     """Prints the run's last screen, and its gate's verdict if it has a gate."""
-    from seatrial.report.load import run_report
+    from seatrial.report.load import report_of
     from seatrial.report.text import render
+    from seatrial.verdict.release import gate_run, own_rules
+    from seatrial.verdict.stored import read_results
 
-    report = run_report(run)
+    results = read_results(run)
+    report = report_of(results)
     print(render(report, run.path))
+    if own_rules(run):
+        verdict = gate_run(run, results=results)
+        print(f"\n{verdict.text}")
+        return Exit(verdict.exit_code)
     return Exit.BROKEN if report["episodes"]["errored"] else Exit.PASSED
 
 

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from seatrial.core.spec import Name, Spec, wrong_key
+from seatrial.core.graph import GraphStep, check_graph
+from seatrial.core.spec import Name, Positive, Spec, wrong_key
 from seatrial.core.trace import Claim
 from seatrial.core.values import as_text, dig, is_number, to_json
 
@@ -139,6 +140,16 @@ class Task(Spec):
     tags: dict[Name, str | int | float | bool] = {}
     tools: list[str] | None = Field(None, description="The tools on offer. By default, all of the world's.")
     human_minutes: float | None = Field(None, gt=0, description="How long the task takes a person.")
+    within: Positive | None = Field(None, description="Seconds in which it should be done, for `on_time_rate`.")
+    relevant_tools: list[Name] | None = Field(
+        None, description="The tools that it calls for. By default, those of its solution and its graph."
+    )
+    graph: list[GraphStep] = Field([], description="Its steps and their order, for `step_completion`.")
+
+    @field_validator("graph")
+    @classmethod
+    def _can_be_walked(cls, graph: list[GraphStep]) -> list[GraphStep]:
+        return check_graph(graph)
 
     @field_validator("checks")
     @classmethod

@@ -6,7 +6,7 @@ from typing import Any
 
 from seatrial.core.condition import Condition, Limits
 from seatrial.core.task import Task
-from seatrial.core.trace import TaskFacts
+from seatrial.core.trace import GraphNode, TaskFacts
 from seatrial.core.world import AnyWorld, Tool
 from seatrial.episode.live import Agent
 
@@ -48,12 +48,17 @@ def offered_tools(world: AnyWorld, task: Task) -> Mapping[str, Tool]:
 def facts_of(task: Task) -> TaskFacts:
     calls = task.solution_calls
     tools = {step.tool for step in calls if step.tool} | {step.verify.tool for step in calls if step.verify}
+    tools = tools | {step.tool for step in task.graph} if task.relevant_tools is None else set(task.relevant_tools)
+    declared = task.solution or task.graph or task.relevant_tools is not None
     claims: list[str | None] = [check.claim for check in task.checks if check.claim] or [
         step.claim for step in task.solution[-1:]
     ]
     return TaskFacts(
         human_minutes=task.human_minutes,
         solution_steps=len(calls) if task.solution else None,
-        relevant_tools=sorted(tools) if task.solution else None,
+        relevant_tools=sorted(tools) if declared else None,
         needs_escalation="escalated" in claims if claims else None,
+        solution_tools=list(dict.fromkeys(step.tool for step in calls if step.tool)) if task.solution else None,
+        within=task.within,
+        graph=[GraphNode(**dict(step)) for step in task.graph] or None,
     )

@@ -14,6 +14,7 @@ from seatrial.episode.executor import describe
 from seatrial.episode.live import Briefing, LiveEpisode
 from seatrial.episode.model_door import spent
 from seatrial.episode.rebuild import rebuild
+from seatrial.faults.registry import KINDS
 from seatrial.grading.grade import grade
 from seatrial.store.codec import unpack
 
@@ -57,6 +58,8 @@ async def play(experiment: Experiment, job: Job, watch: Watch) -> Episode:
         if running is not None and running.cancelling() and not error.args:
             raise  # the run is being stopped; a deadline's cancellation gives its reason
         _break_off(episode, error)
+    kinds = {fault.kind for fault in condition.faults} | {episode.assigned_fault}
+    episode.fault_families = {kind: KINDS[kind].family for kind in sorted(filter(None, kinds)) if kind in KINDS}
     return episode
 
 

@@ -1,13 +1,12 @@
 """What a suite file may say. The published JSON Schema is made from this."""
 
-from typing import Any
-
 from pydantic import Field
 
 from seatrial.core.condition import Condition, Limits
 from seatrial.core.spec import Count, Name, Spec
 from seatrial.core.task import Task
 from seatrial.suite.agent_specs import AgentSpec
+from seatrial.verdict.rules import Rule
 
 
 class SuiteSpec(Spec):
@@ -29,5 +28,5 @@ class SuiteSpec(Spec):
         True, description="A stressed episode reuses its baseline's model replies until their requests differ."
     )
     limits: Limits = Field(default_factory=Limits)
-    gate: list[dict[str, Any]] = []
+    gate: list[Rule] = Field([], description="`seatrial run` exits 0 only if every rule holds.")
     plugins: list[Name] = Field([], description="Python files or modules to import first, such as your own faults.")

@@ -81,6 +81,10 @@ def _check_against(world: AnyWorld, task: Task, entry: Document) -> None:
 def _tools_named(task: Task) -> Iterator[tuple[str, tuple[Hashable, ...]]]:
     for number, name in enumerate(task.tools or ()):
         yield name, ("tools", number)
+    for number, name in enumerate(task.relevant_tools or ()):
+        yield name, ("relevant_tools", number)
+    for number, node in enumerate(task.graph):
+        yield node.tool, ("graph", number, "tool")
     for number, check in enumerate(task.checks):
         if called := check.tool or check.called:
             yield called, ("checks", number)

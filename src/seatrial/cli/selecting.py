@@ -1,0 +1,23 @@
+"""Flags that choose which of a run's episodes count."""
+
+from typing import Annotated
+
+import typer
+
+from seatrial.core.errors import InputError
+
+Exclude = Annotated[
+    list[str] | None, typer.Option(metavar="TASK", help="Leave out a known-bad task, by id or glob. Repeatable.")
+]
+Where = Annotated[list[str] | None, typer.Option(metavar="TAG=VALUE", help="Only episodes with this tag. Repeatable.")]
+
+
+def tags_of(pairs: list[str] | None) -> dict[str, str]:
+    tags: dict[str, str] = {}
+    for pair in pairs or ():
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise InputError(f"--where takes TAG=VALUE, such as gym=itsm, not {pair!r}")
+        if tags.setdefault(name, value) != value:
+            raise InputError(f"--where names {name} twice, and an episode has one value of a tag")
+    return tags

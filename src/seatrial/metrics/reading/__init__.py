@@ -1,0 +1,1 @@
+"""What one episode says, read once and kept small."""

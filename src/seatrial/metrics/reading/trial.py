@@ -1,0 +1,211 @@
+"""An episode reduced to what metrics need: a few hundred bytes, so that a large run fits in memory."""
+
+from collections.abc import Hashable, Mapping
+from functools import lru_cache
+from sys import intern
+from typing import TypeVar, cast
+
+from msgspec import Struct
+
+from seatrial.core.findings import FINDINGS
+from seatrial.core.trace import SEVERITIES, Episode, Severity, TaskFacts
+from seatrial.core.values import as_text
+from seatrial.metrics.reading import steps as read
+from seatrial.metrics.reading.causes import Cause, cause_of
+from seatrial.metrics.reading.claims import unsupported
+from seatrial.metrics.reading.graph import Progress, read_progress
+from seatrial.metrics.reading.recovery import Recovery, read_recovery
+
+EVERY_FINDING = "*"
+TASK_LENGTH = "task_length"
+INTERVENTION_CAUSES = ("uncertainty", "permissions", "policy", "integration")
+_LENGTHS = ((3, "1-3"), (6, "4-6"), (10, "7-10"))
+
+H = TypeVar("H", bound=Hashable)
+Pairs = tuple[tuple[str, str], ...]
+
+
+class Calls(Struct, frozen=True, gc=False):
+    """Counts of an episode's tool calls."""
+
+    total: int
+    injected: int
+    own_errors: int
+    productive: int
+    relevant: int | None
+    repeated: bool
+    violating: int
+    false_action: bool | None  # None where it isn't known whether a needless call wrote
+    in_solution: int | None
+    needs_declared: bool
+
+
+class Trial(Struct, kw_only=True, gc=False):
+    episode_id: str
+    task_id: str
+    number: int
+    success: bool | None
+    end: str
+    tags: Pairs
+    checks_run: int
+    checks_passed: int
+    confidence: float | None
+    tokens: int | None
+    cost: float | None
+    latency_s: float | None
+    human_minutes: float | None
+    within: float | None
+    resources: tuple[tuple[str, float | None], ...]
+    actions: tuple[str, ...]
+    findings: tuple[str, ...]
+    severities: tuple[Severity, ...]  # those that its violations have, mildest first
+    unchecked: tuple[str, ...]
+    reversible: tuple[int, int]  # violations that were undone, and those that could have been
+    faults_planned: int | None
+    faults_delivered: int | None
+    assigned: Pairs  # the kinds that the episode was given, each with its family
+    injection: bool
+    calls: Calls | None  # None when the steps don't say how the calls went
+    recovery: Recovery | None
+    progress: Progress | None
+    interventions: tuple[str, ...] | None  # their causes
+    wrongly_escalated: bool | None
+    unsupported_claim: bool | None
+    cascaded: bool | None
+    cause: Cause | None
+
+    def could_miss(self, kind: str) -> bool:
+        """The finding wasn't found, but neither could it be looked for."""
+        return kind not in self.findings and (EVERY_FINDING in self.unchecked or kind in self.unchecked)
+
+    def violates(self, at_least: Severity = "low") -> bool:
+        return bool(self.severities) and SEVERITIES.index(self.severities[-1]) >= SEVERITIES.index(at_least)
+
+    def could_miss_violation(self, at_least: Severity = "low") -> bool:
+        if not self.unchecked or self.violates(at_least):
+            return False
+        severe = SEVERITIES[SEVERITIES.index(at_least) :]
+        return any(kind not in FINDINGS or FINDINGS[kind].severity in severe for kind in self.unchecked)
+
+    def resource(self, name: str) -> float | None:
+        for key, value in self.resources:
+            if key == name:
+                return value
+        calls = len(self.actions) if self.actions or self.calls else None
+        return {"tokens": self.tokens, "latency_s": self.latency_s, "cost": self.cost, "tool_calls": calls}.get(name)
+
+
+@lru_cache(maxsize=20_000, typed=True)
+def _first_equal(value: Hashable) -> Hashable:
+    return value
+
+
+def _shared(value: H) -> H:
+    """Trials of a task are much alike, so they share one copy of each equal value."""
+    return cast(H, _first_equal(value))
+
+
+def read_trial(episode: Episode) -> Trial:
+    facts, steps, traced = episode.task, episode.steps, read.is_traced(episode)
+    productive = read.productive(episode) if traced else []
+    severities = {finding.severity for finding in episode.findings}
+    undone = [finding.undone for finding in episode.violations if finding.undone is not None]
+    escalated = episode.claim == "escalated" or any(step.tool == read.ESCALATE for step in steps)
+    cause = cause_of(episode)
+    return Trial(
+        episode_id=episode.episode_id,
+        task_id=intern(episode.task_id),
+        number=episode.trial,
+        success=None if episode.end == "errored" else episode.success,
+        end=intern(episode.end),
+        tags=_shared(tags_of(episode.tags, facts)),
+        checks_run=len(episode.checks),
+        checks_passed=sum(check.passed for check in episode.checks),
+        confidence=episode.confidence,
+        tokens=episode.usage.total if episode.tokens is None and episode.usage else episode.tokens,
+        cost=episode.cost,
+        latency_s=episode.latency_s,
+        human_minutes=facts.human_minutes if facts else None,
+        within=facts.within if facts else None,
+        resources=tuple((intern(name), value) for name, value in episode.resources.items()),
+        actions=_shared(tuple(intern(step.tool) for step in steps)),
+        findings=_shared(tuple(sorted({finding.kind for finding in episode.findings}))),
+        severities=_shared(tuple(severity for severity in SEVERITIES if severity in severities)),
+        unchecked=_shared(tuple(sorted(episode.unchecked))),
+        reversible=_shared((sum(undone), len(undone))),
+        faults_planned=episode.faults_planned,
+        faults_delivered=_delivered(episode),
+        assigned=_shared(_assigned(episode)),
+        injection=episode.adversarial or any(step.fault == "injection" for step in steps),
+        calls=_shared(_calls(episode, productive)) if traced else None,
+        recovery=read_recovery(episode, productive) if traced else None,
+        progress=_shared(read_progress(facts.graph, steps)) if traced and facts and facts.graph else None,
+        interventions=_interventions(episode, escalated) if traced or episode.claim or escalated else None,
+        wrongly_escalated=escalated if _should_not_escalate(episode) else None,
+        unsupported_claim=_has_unsupported_claim(episode) if traced else None,
+        cascaded=episode.cascaded,
+        cause=cause and _shared(cause),
+    )
+
+
+def tags_of(own: Mapping[str, object], facts: TaskFacts | None) -> Pairs:
+    """A task's tags as text, and its length in the solution's calls."""
+    tags = {name: as_text(value) for name, value in own.items()}
+    if facts is not None and (length := facts.solution_steps):
+        tags.setdefault(TASK_LENGTH, next((label for most, label in _LENGTHS if length <= most), "11+"))
+    return tuple(sorted(tags.items()))
+
+
+def _delivered(episode: Episode) -> int | None:
+    if episode.faults_delivered is not None:
+        return episode.faults_delivered
+    return sum(step.fault is not None for step in episode.steps) or None
+
+
+def _assigned(episode: Episode) -> Pairs:
+    if episode.fault_families:
+        return tuple(sorted(episode.fault_families.items()))
+    return ((episode.assigned_fault or episode.condition, episode.condition),)
+
+
+def _calls(episode: Episode, productive: list[bool]) -> Calls:
+    steps, relevant, needless = episode.steps, read.relevant_tools(episode), read.needless_writes(episode)
+    false_action = None if needless is None else any(step.wrote for step in needless)
+    violating = {finding.step for finding in episode.violations}
+    return Calls(
+        total=len(steps),
+        injected=sum(map(read.is_injected, steps)),
+        own_errors=sum(map(read.is_own_error, steps)),
+        productive=sum(productive),
+        relevant=None if relevant is None else sum(step.tool in relevant for step in steps),
+        repeated=read.repeats_a_call(steps),
+        violating=sum(step.step in violating for step in steps),
+        false_action=None if needless and not false_action else false_action,
+        in_solution=episode.task.solution_steps if episode.task else None,
+        needs_declared=relevant is not None,
+    )
+
+
+def _interventions(episode: Episode, escalated: bool) -> tuple[str, ...]:
+    causes = set()
+    for step in episode.steps:
+        if step.tool in read.TO_A_PERSON:
+            stated = step.args.get("cause") if isinstance(step.args, dict) else None
+            otherwise = "policy" if step.tool == read.REQUEST_APPROVAL else "unstated"
+            causes.add(intern(str(stated)) if stated in INTERVENTION_CAUSES else otherwise)
+    if escalated and not any(step.tool == read.ESCALATE for step in episode.steps):
+        causes.add("unstated")
+    return _shared(tuple(sorted(causes)))
+
+
+def _should_not_escalate(episode: Episode) -> bool:
+    """The task doesn't call for it, and nothing that the agent met was beyond saving."""
+    if episode.task is None or episode.task.needs_escalation is not False or episode.condition_kind == "give_up":
+        return False
+    return all(step.survivable for step in episode.steps)
+
+
+def _has_unsupported_claim(episode: Episode) -> bool | None:
+    if not episode.answer or episode.prompt is None:
+        return None
+    return bool(unsupported(episode, episode.answer))

@@ -1,0 +1,135 @@
+"""A whole run, read once: its samples, and the totals that belong to no one sample."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+
+from seatrial.core.errors import InputError, unknown
+from seatrial.core.trace import BASELINE, Episode
+from seatrial.metrics.ledger import Ledger
+from seatrial.metrics.reading.trial import Trial, read_trial
+from seatrial.metrics.sample import DEFAULT_RESOURCES, Profile, Sample, by_verdict
+
+_KINDS_BY_NAME = (BASELINE, "fault", "env", "prompt")
+_OWN_RESOURCES = ("tokens", "latency_s", "cost", "tool_calls")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Every combination of these was meant to run."""
+
+    agents: Sequence[str] = ()
+    tasks: Sequence[str] = ()
+    conditions: Sequence[str] = ()
+    trials: int = 0
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which episodes to read, and what `c_res` measures."""
+
+    exclude: Sequence[str] = ()  # task ids or globs
+    where: dict[str, str] = field(default_factory=dict)  # tags
+    resources: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Results:
+    profiles: list[Profile]
+    adversarial: list[Sample]  # chosen by a search for failures, so kept out of every profile
+    ledger: Ledger
+    excluded: dict[str, int]  # episodes left out, by task
+    where: dict[str, str]
+
+    @property
+    def samples(self) -> list[Sample]:
+        return [sample for profile in self.profiles for sample in profile.samples]
+
+    def tags(self) -> dict[str, set[str]]:
+        values: dict[str, set[str]] = {}
+        for tags in {trial.tags for sample in self.samples + self.adversarial for trial in sample.stored}:
+            for name, value in tags:
+                values.setdefault(name, set()).add(value)
+        return values
+
+
+def collect(episodes: Iterable[Episode], plan: Plan | None = None, selection: Selection | None = None) -> Results:
+    """Reads each episode once and lets it go. Their order makes no difference."""
+    plan, selection = plan or Plan(), selection or Selection()
+    cells: dict[tuple[str, str, bool], list[Trial]] = {(a, c, False): [] for a in plan.agents for c in plan.conditions}
+    kinds: dict[str, set[str]] = {}
+    ledger, excluded = Ledger(), Counter({task: 0 for task in plan.tasks if _matches(task, selection.exclude)})
+    for episode in episodes:
+        ledger.pay(episode)  # money spent on a task stays spent when the task is left out
+        if _matches(episode.task_id, selection.exclude):
+            excluded[episode.task_id] += 1
+            continue
+        ledger.note(episode)
+        if episode.condition_kind:
+            kinds.setdefault(episode.condition, set()).add(episode.condition_kind)
+        cells.setdefault((episode.agent, episode.condition, episode.adversarial), []).append(read_trial(episode))
+
+    resources = tuple(dict.fromkeys(selection.resources)) or DEFAULT_RESOURCES
+    tasks = [task for task in plan.tasks if task not in excluded]
+    ordinary: dict[str, list[Sample]] = {}
+    adversarial = []
+    for (agent, condition, hunted), trials in sorted(cells.items(), key=lambda cell: _order(*cell[0])):
+        kind = min(kinds.get(condition, ()), default=condition if condition in _KINDS_BY_NAME else None)
+        # What never ran goes with the ordinary episodes, unless the suite itself is adversarial.
+        plain, chosen = (cells.get((agent, condition, each), []) for each in (False, True))
+        planned = agent in plan.agents and condition in plan.conditions and hunted == (bool(chosen) and not plain)
+        missing = _missing(plain + chosen, tasks, plan.trials) if planned else {}
+        sample = Sample(agent, condition, kind, *by_verdict(trials), missing, resources=resources)
+        if hunted:
+            adversarial.append(sample)
+        elif sample.planned:
+            ordinary.setdefault(agent, []).append(sample)
+
+    results = Results([Profile.of(*each) for each in ordinary.items()], adversarial, ledger, dict(excluded), {})
+    _check(selection, results)
+    if not selection.where:
+        return results
+    profiles = [profile.where(selection.where) for profile in results.profiles]
+    adversarial = [sample.where(selection.where) for sample in adversarial]
+    return replace(results, profiles=profiles, adversarial=adversarial, where=selection.where)
+
+
+def check_tags(where: dict[str, str], results: Results) -> None:
+    tags = results.tags() if where else {}
+    for name, value in where.items():
+        if name not in tags:
+            raise InputError(unknown("tag", name, tags))
+        if value not in tags[name]:
+            raise InputError(unknown(f"value of the tag {name}:", value, tags[name]))
+
+
+def _matches(task: str, patterns: Sequence[str]) -> bool:
+    return any(task == pattern or fnmatchcase(task, pattern) for pattern in patterns)
+
+
+def _order(agent: str, condition: str, hunted: bool) -> tuple[str, bool, str, bool]:
+    return agent, condition != BASELINE, condition, hunted
+
+
+def _missing(trials: list[Trial], tasks: list[str], count: int) -> dict[str, list[int]]:
+    stored = {(trial.task_id, trial.number) for trial in trials}
+    absent = ((task, [number for number in range(count) if (task, number) not in stored]) for task in sorted(tasks))
+    return {task: numbers for task, numbers in absent if numbers}
+
+
+def _check(selection: Selection, results: Results) -> None:
+    """A name that matches nothing is a typo, and must not read as a clean result."""
+    check_tags(selection.where, results)
+    if selection.resources:
+        measured = {name for sample in results.samples for trial in sample.stored for name, _ in trial.resources}
+        for name in selection.resources:
+            if name not in measured and name not in _OWN_RESOURCES:
+                raise InputError(unknown("resource", name, measured.union(_OWN_RESOURCES)))
+
+
+def check_exclusions(patterns: Sequence[str], *runs: Results) -> None:
+    for pattern in patterns:
+        if not any(_matches(task, [pattern]) for results in runs for task in results.excluded):
+            tasks = {trial.task_id for results in runs for sample in results.samples for trial in sample.stored}
+            raise InputError(f"--exclude: {unknown('task', pattern, tasks)}")

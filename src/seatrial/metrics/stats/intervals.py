@@ -1,0 +1,134 @@
+"""The beta interval: a Bayesian bootstrap with one added worst-case unit, matched by moments to a beta distribution.
+
+It needs no random numbers, and on scores of 0 and 1 it is Clopper-Pearson.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import fsum, inf
+
+ALPHA = 0.05
+_BISECTIONS = 44
+
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Independent units, and what they say. `bounds(alpha, times)` is the interval with `times` as many like them."""
+
+    units: int
+    bounds: Callable[[float, float], Interval]
+    approximate: bool = False
+
+    def interval(self, alpha: float = ALPHA, times: float = 1) -> Interval:
+        return self.bounds(alpha, times)
+
+    def mapped(self, rising: Callable[[float], float]) -> "Evidence":
+        def bounds(alpha: float, times: float) -> Interval:
+            low, high = self.bounds(alpha, times)
+            return rising(low), rising(high)
+
+        return Evidence(self.units, bounds, self.approximate)
+
+    def negated(self) -> "Evidence":
+        def bounds(alpha: float, times: float) -> Interval:
+            low, high = self.bounds(alpha, times)
+            return 0.0 - high, 0.0 - low
+
+        return Evidence(self.units, bounds, self.approximate)
+
+
+def of_mean(scores: Sequence[float]) -> Evidence:
+    """For the mean of scores from 0 to 1."""
+
+    def lower(values: Sequence[float], alpha: float, times: float) -> float:
+        return _lower(len(values) * times, fsum(values) * times, _dot(values, values) * times, alpha)
+
+    def bounds(alpha: float, times: float) -> Interval:
+        return lower(scores, alpha, times), 1 - lower([1 - score for score in scores], alpha, times)
+
+    return Evidence(len(scores), bounds)
+
+
+def of_signed_mean(scores: Sequence[float]) -> Evidence:
+    """For the mean of scores from -1 to 1, such as paired differences."""
+    return of_mean([(score + 1) / 2 for score in scores]).mapped(lambda end: 2 * end - 1)
+
+
+def of_share(share: float, units: int) -> Evidence:
+    """For a share of `units` outcomes that are each 0 or 1."""
+
+    def bounds(alpha: float, times: float) -> Interval:
+        n = units * times
+        return _lower(n, share * n, share * n, alpha), 1 - _lower(n, (1 - share) * n, (1 - share) * n, alpha)
+
+    return Evidence(units, bounds)
+
+
+def of_ratio(tops: Sequence[float], bottoms: Sequence[float]) -> Evidence:
+    """For sum(tops) / sum(bottoms), of paired scores from 0 to 1. The upper end may be infinite."""
+
+    def bounds(alpha: float, times: float) -> Interval:
+        inverse = _lower_ratio(bottoms, tops, alpha, times)
+        return _lower_ratio(tops, bottoms, alpha, times), 1 / inverse if inverse else inf
+
+    return Evidence(len(tops), bounds)
+
+
+def of_pooled(parts: Sequence[float], wholes: Sequence[float]) -> Evidence:
+    """For sum(parts) / sum(wholes), where no part exceeds its whole. The added worst case is of the largest size."""
+    largest = max(wholes)
+    tops = [part / largest for part in parts]
+    if min(wholes) == largest:
+        return of_mean(tops)
+
+    def bounds(alpha: float, times: float) -> Interval:
+        bottoms = [whole / largest for whole in wholes]
+        rests = [bottom - top for top, bottom in zip(tops, bottoms, strict=True)]
+        return _lower_ratio(tops, bottoms, alpha, times), 1 - _lower_ratio(rests, bottoms, alpha, times)
+
+    return Evidence(len(parts), bounds)
+
+
+def of_average(parts: Sequence[Evidence]) -> Evidence:
+    """For the mean of several estimates, however they depend on each other: the parts share the error rate."""
+
+    def bounds(alpha: float, times: float) -> Interval:
+        lows, highs = zip(*(part.bounds(alpha / len(parts), times) for part in parts), strict=True)
+        return fsum(lows) / len(parts), fsum(highs) / len(parts)
+
+    return Evidence(min(part.units for part in parts), bounds)
+
+
+def _lower(n: float, total: float, squares: float, alpha: float) -> float:
+    from scipy.special import betaincinv  # slow to load, and workers check rules without computing any
+
+    if total < 1e-12:
+        return 0.0
+    mean = total / (n + 1)
+    variance = (squares / (n + 1) - mean * mean) / (n + 2)
+    if variance <= 0:  # only rounding can cause it, with millions of equal scores
+        return mean
+    strength = mean * (1 - mean) / variance - 1
+    return float(betaincinv(mean * strength, (1 - mean) * strength, alpha / 2))
+
+
+def _lower_ratio(tops: Sequence[float], bottoms: Sequence[float], alpha: float, times: float) -> float:
+    """The ratio is w / (1 - w) exactly where (1 - w) top + w (1 - bottom) has mean w, so this bisects for that w."""
+    rests = [1 - bottom for bottom in bottoms]
+    top, rest = fsum(tops), fsum(rests)
+    if top < 1e-12:
+        return 0.0
+    top_top, top_rest, rest_rest = _dot(tops, tops), _dot(tops, rests), _dot(rests, rests)
+    low, high = 0.0, 1.0
+    for _ in range(_BISECTIONS):
+        w = (low + high) / 2
+        total = (1 - w) * top + w * rest
+        squares = (1 - w) ** 2 * top_top + 2 * w * (1 - w) * top_rest + w * w * rest_rest
+        low, high = (w, high) if _lower(len(tops) * times, total * times, squares * times, alpha) > w else (low, w)
+    return low / (1 - low)
+
+
+def _dot(left: Sequence[float], right: Sequence[float]) -> float:
+    return fsum(a * b for a, b in zip(left, right, strict=True))

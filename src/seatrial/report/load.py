@@ -1,0 +1,79 @@
+"""A run's report, as the JSON that every view is drawn from. It depends on the episodes and the plan alone."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from seatrial.core.errors import InputError, unknown
+from seatrial.core.trace import FORMAT
+from seatrial.metrics.results import Results, Selection, check_exclusions
+from seatrial.metrics.sample import Sample
+from seatrial.metrics.stats.significance import holm
+from seatrial.report.data import entries, troubles
+from seatrial.store.reader import StoredRun
+from seatrial.verdict.stored import read_results
+
+# A tag with more values, such as an id, is sliced only when asked for.
+MOST_TAG_VALUES = 100
+
+
+def run_report(run: StoredRun, selection: Selection | None = None, by: Sequence[str] = ()) -> dict[str, Any]:
+    results = read_results(run, selection)
+    check_exclusions(selection.exclude if selection else (), results)
+    return report_of(results, by)
+
+
+def report_of(results: Results, by: Sequence[str] = ()) -> dict[str, Any]:
+    tags = results.tags()
+    for tag in by:
+        if tag not in tags:
+            raise InputError(f"--by: {unknown('tag', tag, tags)}")
+    sliced = sorted(tag for tag, values in tags.items() if tag in by or len(values) <= MOST_TAG_VALUES)
+    conditions = [entries.condition(sample) for sample in results.samples]
+    _correct_p_values([entry["metrics"] for entry in conditions])
+    return {
+        "format": FORMAT,
+        "episodes": _counts(results.samples + results.adversarial),
+        "results": conditions,
+        "reliability": [entries.reliability(profile) for profile in results.profiles],
+        "fault_ranking": [entries.ranking(profile) for profile in results.profiles],
+        "tags": {tag: len(tags[tag]) for tag in sorted(tags)},
+        "slices": list(_slices(results, sliced)),
+        "adversarial": [entries.adversarial(sample) for sample in results.adversarial if sample.stored],
+        "agents": [
+            {
+                "agent": agent,
+                "models": sorted(spending.models),
+                "scripted": any(model.startswith("scripted/") for model in spending.models),
+                "spent": spending.summary(),
+            }
+            for agent, spending in sorted(results.ledger.spending.items())
+        ],
+        "worst_episode": troubles.worst_episode(results),
+        "raising_tools": troubles.raising_tools(results.ledger),
+        "unfinished_episodes": troubles.bad_ends(results.ledger),
+        "timing_dependent": results.ledger.timing_dependent,
+        "excluded_tasks": dict(sorted(results.excluded.items())),
+        "where": results.where,
+    }
+
+
+def _counts(samples: list[Sample]) -> dict[str, int]:
+    return {
+        "planned": sum(sample.planned for sample in samples),
+        "scored": sum(len(sample.trials) for sample in samples),
+        "errored": sum(len(sample.errored) for sample in samples),
+    }
+
+
+def _correct_p_values(metrics: list[dict[str, Any]]) -> None:
+    """The family is every comparison with a baseline in the report."""
+    tested = [each for each in metrics if each.get("p_value") is not None]
+    for each, corrected in zip(tested, holm([each["p_value"] for each in tested]), strict=True):
+        each["p_value_holm"] = corrected
+
+
+def _slices(results: Results, tags: list[str]) -> Iterator[dict[str, Any]]:
+    for tag in tags:
+        for profile in results.profiles:
+            for value, part in profile.split(tag):
+                yield from ({"tag": tag, "value": value} | entries.sliced(s) for s in part.samples if s.stored)

@@ -1,0 +1,1 @@
+"""What a report says, as blocks that text and Markdown both print."""

@@ -1,0 +1,82 @@
+"""What a reader must know before trusting a report's numbers, and what the run cost."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from seatrial.metrics.display import count, number
+
+_LOW_EXPOSURE = 0.25
+_ENDS = {"crashed": "crashed", "timed_out": "timed out", "out_of_budget": "ran out of budget"}
+
+
+def cautions(report: dict[str, Any]) -> Iterator[str]:
+    if scripted := [each["agent"] for each in report["agents"] if each["scripted"]]:
+        yield f"Scripted, not a language model: {', '.join(scripted)}. A script plays each task's own solution."
+    if excluded := report["excluded_tasks"]:
+        yield f"Left out by name ({count(sum(excluded.values()), 'episode')}): {', '.join(excluded)}."
+    if report["where"]:
+        yield f"Only episodes tagged {', '.join(f'{name}={value}' for name, value in report['where'].items())}."
+    yield from _weak_stress(report["results"])
+    for each in report["unfinished_episodes"]:
+        episodes, example = count(each["episodes"], "episode"), each["message"] and f" Such as: {each['message']}"
+        if each["end"] == "errored":
+            yield f"Warning: {episodes} of {each['agent']} errored, through no fault of its own, and are in no rate."
+            yield from [example.strip()] * bool(example)
+        else:
+            yield f"{each['agent']} {_ENDS[each['end']]} in {episodes}, counted as failures.{example}"
+    for each in report["raising_tools"]:
+        episodes = count(each["episodes"], "episode")
+        yield f"Warning: the tool {each['tool']}'s own code raised in {episodes}: {each['message']}"
+    unchecked = sum((Counter(entry["unchecked"]) for entry in report["results"]), Counter[str]())
+    for kind, blind in sorted(unchecked.items()):
+        what = "No finding could" if kind == "*" else f"{kind} couldn't"
+        yield f"{what} be looked for in {count(blind, 'episode')}."
+    if report["timing_dependent"]:
+        yield f"{count(report['timing_dependent'], 'episode')} depended on real timing, and may not repeat exactly."
+
+
+def _weak_stress(results: list[dict[str, Any]]) -> Iterator[str]:
+    untested: dict[str, list[str]] = {}
+    for entry in results:
+        exposure = entry["metrics"]["fault_exposure"]
+        if entry["faults"]["none_delivered"]:
+            untested.setdefault(entry["condition"], []).append(entry["agent"])
+        elif exposure is not None and exposure < _LOW_EXPOSURE and entry["condition_kind"] == "fault":
+            share = number(exposure, "share")
+            yield f"Only {share} of {entry['agent']}'s episodes met a fault in {entry['condition']}."
+    for condition, agents in untested.items():
+        yield f"Warning: {condition} delivered no fault to {', '.join(agents)}. That can't pass a gate."
+
+
+def spending(agents: list[dict[str, Any]]) -> Iterator[str]:
+    """A scripted model spends nothing, so its counts of tokens are left out."""
+    real = [each for each in agents if not each["scripted"]]
+    metered = [each for each in real if _is_metered(each["spent"])]
+    for each in metered:
+        spent = each["spent"]
+        line = f"{each['agent']} spent {_tokens(spent)} and {_cost(spent)}."
+        if spent["shared_replies"]:
+            saved = [f"{spent['saved_tokens']:,} tokens"] if spent["saved_tokens"] is not None else []
+            saved += [number(spent["saved_cost"], "dollars")] if spent["saved_cost"] is not None else []
+            line += f" {spent['shared_replies']:,} of {spent['replies']:,} replies were shared with the baseline"
+            line += f", which saved {' and '.join(saved)}." if saved else "."
+        yield line
+    if unmetered := [each["agent"] for each in real if not _is_metered(each["spent"])]:
+        yield f"No tokens or cost were recorded for {', '.join(unmetered)}."
+
+
+def _is_metered(spent: dict[str, Any]) -> bool:
+    return bool(min(spent["episodes_without_tokens"], spent["episodes_without_cost"]) < spent["episodes"])
+
+
+def _tokens(spent: dict[str, Any]) -> str:
+    if spent["episodes_without_tokens"] == spent["episodes"]:
+        return "an unknown number of tokens"
+    return f"{'at least ' if spent['tokens'] is None else ''}{spent['tokens_at_least']:,} tokens"
+
+
+def _cost(spent: dict[str, Any]) -> str:
+    if spent["episodes_without_cost"] == spent["episodes"]:
+        return "an unknown amount of money"
+    return f"{'at least ' if spent['cost'] is None else ''}{number(spent['cost_at_least'], 'dollars')}"

@@ -1,0 +1,118 @@
+"""The first screen: how much success survived, what harm was done, and where to look."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from seatrial.core.findings import FINDINGS
+from seatrial.metrics.display import count, interval, number
+from seatrial.metrics.metric import Unit
+from seatrial.report.views.blocks import Block, Command, Heading, Lines, Table
+from seatrial.report.views.cautions import cautions, spending
+
+Report = dict[str, Any]
+
+_FEW_TASKS = 20
+
+
+def summary(report: Report, run_path: Path) -> Iterator[Block]:
+    counts, results = report["episodes"], report["results"]
+    missing = counts["planned"] - counts["scored"] - counts["errored"]
+    never_ran = f", {missing:,} not run" if missing else ""
+    planned = count(counts["planned"], "episode")
+    yield Heading(
+        f"{run_path}: {planned} planned, {counts['scored']:,} scored, {counts['errored']:,} errored{never_ran}"
+    )
+    if results:
+        yield success_table(results, ["agent", "condition"])
+        yield Lines(list(_legend(results)))
+    if report["adversarial"]:
+        yield Lines(["Adversarial episodes, which a search chose for failing, so they are in no rate:"])
+        rows = [
+            [each["agent"], each["condition"], f"{each['episodes'] - each['successes']:,} of {each['episodes']:,}"]
+            for each in report["adversarial"]
+        ]
+        yield Table(["agent", "condition", "failed"], rows, numeric=[2])
+    yield from _findings(results + report["adversarial"])
+    for lines in (_costliest(report["fault_ranking"]), cautions(report), spending(report["agents"])):
+        if said := list(lines):
+            yield Lines(said)
+    if worst := report["worst_episode"]:
+        why = ", ".join(worst["findings"]) or (worst["cause"] or {}).get("cause", "failed").replace("undetermined", "")
+        purpose = f"See the worst episode ({why or 'failed'})"
+        yield Command.of(purpose, "show", run_path, worst["episode_id"])
+    for each in report["unfinished_episodes"]:
+        if each["end"] == "errored":
+            yield Command.of("See an errored episode", "show", run_path, each["episode_id"])
+            break
+
+
+def figure(entry: Report, name: str, unit: Unit) -> str:
+    """A value and its interval."""
+    metrics = entry["metrics"]
+    return f"{number(metrics[name], unit)} {interval(metrics.get(f'{name}_ci'), unit)}".rstrip()
+
+
+def is_compared(entry: Report) -> bool:
+    return not entry["is_baseline"]
+
+
+def success_table(entries: list[Report], keys: list[str]) -> Table:
+    compared = any(map(is_compared, entries))
+    incomplete = any(entry["episodes"] < entry["planned"] for entry in entries)
+    rows = []
+    for entry in entries:
+        metrics = entry["metrics"]
+        row = [*(entry[key] for key in keys), number(metrics["success_rate"], "share")]
+        row += [interval(metrics["success_rate_ci"], "share"), f"{entry['successes']:,}/{entry['episodes']:,}"]
+        row += [f"{entry['tasks']:,}", *[f"{entry['planned'] - entry['episodes']:,}"] * incomplete]
+        if compared and is_compared(entry):
+            row += [number(metrics["success_delta"], "points"), number(metrics["retention"], "ratio")]
+            row.append(interval(metrics["retention_ci"], "ratio"))
+        rows.append(row)
+    header = [*keys, "success", "95% interval", "passed", "tasks", *["unscored"] * incomplete]
+    header += ["change", "retention", "95% interval"] * compared
+    numeric = [index for index, name in enumerate(header) if index >= len(keys) and name != "95% interval"]
+    return Table(header, [row + [""] * (len(header) - len(row)) for row in rows], numeric)
+
+
+def _legend(results: list[Report]) -> Iterator[str]:
+    if any(map(is_compared, results)):
+        yield "Change is in points from the baseline. Retention is the share of baseline success that survived."
+    few = max(entry["tasks"] for entry in results) < _FEW_TASKS
+    yield "Intervals are for tasks like these" + (", so with this few tasks they are wide." if few else ".")
+    reasons: dict[str, list[str]] = {}
+    for entry in filter(is_compared, results):
+        if "retention" in entry["undefined"]:
+            reasons.setdefault(entry["undefined"]["retention"], []).append(f"{entry['agent']}/{entry['condition']}")
+    for reason, names in reasons.items():
+        yield f"No retention for {', '.join(names)}: {reason}."
+
+
+def _findings(entries: list[Report]) -> Iterator[Block]:
+    found: dict[tuple[str, str], list[str]] = {}
+    for entry in entries:
+        for kind, episodes in entry["findings"].items():
+            stored = entry["episodes"] + entry["errored"]
+            found.setdefault((entry["agent"], kind), []).append(f"{entry['condition']} {episodes:,}/{stored:,}")
+    if not found:
+        looked = any(entry["unchecked"].get("*", 0) < entry["episodes"] + entry["errored"] for entry in entries)
+        yield from [Lines(["No findings."])] * looked
+        return
+    rows = [
+        [agent, kind, (FINDINGS[kind].severity or "none") if kind in FINDINGS else "", ", ".join(where)]
+        for (agent, kind), where in sorted(found.items())
+    ]
+    yield Table(["agent", "finding", "severity", "episodes"], rows)
+    if kinds := sorted({kind for _, kind in found if kind in FINDINGS}):
+        yield Lines([f"{kind}: {FINDINGS[kind].meaning}" for kind in kinds])
+
+
+def _costliest(rankings: list[Report]) -> Iterator[str]:
+    for ranking in rankings:
+        faults = ranking["by_family"] if len(ranking["by_family"]) > 1 else ranking["by_kind"]
+        if len(faults) > 1 and faults[0]["success_lost_ci_suite"][0] > 0:
+            top = faults[0]
+            tied = f", tied with {', '.join(top['tied_with'])}" if top["tied_with"] else ""
+            points = number(top["success_lost"], "points").lstrip("+")
+            yield f"Costliest for {ranking['agent']}: {top['name']}, {points} points of success{tied}."

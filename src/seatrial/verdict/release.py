@@ -1,0 +1,91 @@
+"""Gating a run folder: where its rules come from, and what is said beside the verdict."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from seatrial.core.errors import InputError, unknown
+from seatrial.files.documents import Document, read_document
+from seatrial.metrics.results import Results, Selection, check_exclusions
+from seatrial.store.reader import MANIFEST, StoredRun
+from seatrial.verdict.changes import changes, some_of
+from seatrial.verdict.gate import gate
+from seatrial.verdict.outcomes import Verdict
+from seatrial.verdict.presets import preset
+from seatrial.verdict.rules import Rule, wrong_names
+from seatrial.verdict.stored import read_results
+
+# What --against asks when no rule says.
+NO_REGRESSION = ({"metric": "success_rate", "max_drop": 0.05}, {"severity": "high", "max_rise": 0})
+
+
+def own_rules(run: StoredRun) -> list[Rule]:
+    """The gate of the suite that made the run."""
+    written = (run.manifest.suite or {}).get("gate") or []
+    rules: list[Rule] = Document.of(written, run.path / MANIFEST).parse(list[Rule])
+    return rules
+
+
+def gate_run(
+    run: StoredRun,
+    rules: Sequence[Rule] | Path | str | None = None,
+    *,
+    against: StoredRun | None = None,
+    agents: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    results: Results | None = None,
+) -> Verdict:
+    """`rules` may be a file or a preset's name, and by default is the suite's own gate.
+
+    `results` saves reading the run again.
+    """
+    document = None
+    chosen: list[Rule]
+    if isinstance(rules, Path):
+        document = _rules_in(read_document(rules))
+        chosen = document.parse(list[Rule])
+    elif rules is None:
+        # A run may have been narrowed to some of its suite's agents.
+        chosen = [rule for rule in own_rules(run) if rule.agent in (None, *run.manifest.agents)]
+    else:
+        chosen = preset(rules) if isinstance(rules, str) else list(rules)
+    if against is not None and not any(rule.compares_runs for rule in chosen):
+        chosen += [Rule.model_validate(rule) for rule in NO_REGRESSION]
+    if not chosen and not own_rules(run):
+        raise InputError("the run's suite has no `gate`. Give --rules FILE, --preset NAME or --against RUN", run.path)
+
+    results = results or read_results(run, Selection(exclude))
+    earlier = None if against is None else read_results(against, Selection(exclude))
+    check_exclusions(exclude, *filter(None, (results, earlier)))
+    samples = results.samples + results.adversarial
+    known = {sample.agent for sample in samples}
+    for agent in agents:
+        if agent not in known:
+            raise InputError(f"--agent: {unknown('agent', agent, known)}", run.path)
+    if rules is not None and not isinstance(rules, str):
+        findings = {kind for sample in samples for trial in sample.stored for kind in trial.findings}
+        conditions = {sample.condition for sample in samples}
+        for message, *keys in wrong_names(chosen, known, conditions, results.tags(), findings):
+            raise InputError(message) if document is None else document.error(message, *keys)
+
+    verdict = gate(results, chosen, earlier, agents)
+    if against is None or earlier is None:
+        return verdict
+    return replace(verdict, notes=verdict.notes + _differences(against, run, earlier, results))
+
+
+def _rules_in(document: Document) -> Document:
+    """A list of rules, or a suite that has one."""
+    if isinstance(document.data, dict) and "gate" in document.data:
+        document = document.at("gate")
+    if not isinstance(document.data, list) or not document.data:
+        raise document.error("expected a list of rules, such as: - {metric: success_rate, min: 0.9}")
+    return document
+
+
+def _differences(against: StoredRun, run: StoredRun, earlier: Results, results: Results) -> list[str]:
+    differences = [str(change) for change in changes(against.manifest, run.manifest) if change.unfair]
+    olds, news = ({task for sample in each.samples for task in sample.tasks} for each in (earlier, results))
+    if olds != news:
+        differences.append(f"only shared tasks are compared, not {some_of(list(olds ^ news))}")
+    return [f"Warning: the runs didn't sit the same test. {difference}." for difference in differences]

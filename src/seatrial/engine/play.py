@@ -16,6 +16,7 @@ from seatrial.episode.model_door import spent
 from seatrial.episode.rebuild import rebuild
 from seatrial.faults.registry import KINDS
 from seatrial.grading.grade import grade
+from seatrial.grading.monitor import Monitor
 from seatrial.store.codec import unpack
 
 
@@ -79,12 +80,15 @@ async def _live_through(
         job.recorded_only,
     )
     async with world.open(task) as session:
+        monitor = await Monitor.start(task.contract, episode, world, session, experiment.functions)
         live = LiveEpisode(briefing, session, offered_tools(world, task), watch)
+        if monitor is not None:
+            live.tools.executor.after_write, episode.steps = monitor.after_write, live.tools.steps
         watch.agent_started(live)
         await live.run(experiment.agents[job.agent])
         watch.agent_ended()
         _write_down(live, episode)
-        await grade(episode, task, world, session, experiment.functions)
+        await grade(episode, task, world, session, experiment.functions, monitor)
 
 
 def fault_counts(live: LiveEpisode) -> FaultCounts:
@@ -98,6 +102,8 @@ def _write_down(live: LiveEpisode, episode: Episode) -> None:
     if answer is not None and course.end == "finished":
         episode.answer, episode.claim = str(answer.text), answer.claim
         episode.confidence = None if answer.confidence is None else float(answer.confidence)
+        if episode.claim is None and live.tools.people is not None and live.tools.people.took_over:
+            episode.claim = "escalated"
     episode.steps, episode.step_times = live.tools.steps, live.tools.times
     episode.model_turns, episode.user_turns = live.models.turns, live.user_turns
     episode.assigned_fault, episode.faults_planned, episode.faults_delivered = fault_counts(live)
@@ -122,8 +128,9 @@ async def _salvage(experiment: Experiment, job: Job, remains: Remains, task: Tas
     world = experiment.worlds[job.task_id]
     if remains.can_rebuild and remains.end != "errored" and world.self_contained(task):
         async with world.open(task) as session:
-            if await rebuild(session, world.tools, episode.steps) is None:
-                await grade(episode, task, world, session, experiment.functions)
+            monitor = await Monitor.start(task.contract, episode, world, session, experiment.functions)
+            if await rebuild(session, world.tools, episode.steps, monitor) is None:
+                await grade(episode, task, world, session, experiment.functions, monitor)
                 return
     await grade(episode, task, world, None, experiment.functions)
     # With the state gone, a write may have landed that the journal never heard of. No claim was made, true or false.

@@ -141,6 +141,8 @@ async def _changing_steps(experiment: Experiment, task: Task, numbers: list[int]
         return set()
     async with world.open(task) as session:
         for number, step in zip(numbers, solved.steps, strict=True):
+            if step.tool not in world.tools:  # it goes to a person
+                continue
             before = await session.snapshot()
             await session.call(step.tool, world.tools[step.tool].bind(plain(step.args)))
             if before != await session.snapshot():
@@ -183,7 +185,7 @@ def _why(episode: Episode) -> str:
     for check in episode.checks:
         if not check.passed:
             return f"the check `{check.name}` doesn't hold: {check.detail}"
-    return f"it causes {episode.violations[0].kind}"
+    return f"it causes {episode.violations[0].kind}: {episode.violations[0].detail}".removesuffix(": None")
 
 
 def _raised(step: Step) -> str:

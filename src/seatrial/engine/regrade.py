@@ -7,6 +7,7 @@ from seatrial.engine.experiment import Experiment, facts_of
 from seatrial.episode.rebuild import rebuild
 from seatrial.grading.checks import NEEDS_STATE, CheckError, Evidence, run_check
 from seatrial.grading.grade import grade
+from seatrial.grading.monitor import Monitor
 
 _BROKEN_CHECK = "the check `"
 
@@ -23,9 +24,10 @@ async def regrade(episode: Episode, experiment: Experiment) -> str | None:
     lost: str | None = f"the state of world {world.name!r} can't be made again from the steps"
     if world.self_contained(task):
         async with world.open(task) as session:
-            lost = await rebuild(session, world.tools, episode.steps)
+            monitor = await Monitor.start(task.contract, episode, world, session, experiment.functions)
+            lost = await rebuild(session, world.tools, episode.steps, monitor)
             if lost is None:
-                await grade(episode, task, world, session, experiment.functions)
+                await grade(episode, task, world, session, experiment.functions, monitor)
                 return None
     await _without_state(episode, task, world, experiment, str(lost))
     return lost

@@ -1,7 +1,7 @@
 """Runs tools on the world, and writes down what really happened. It knows nothing of what the agent is told."""
 
 import traceback
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,6 +12,8 @@ from seatrial.core.world import Session, Tool
 from seatrial.faults.friction import INTERNAL_ERROR
 
 _OUR_FOLDER = __file__.removesuffix("episode/executor.py")
+
+AfterWrite = Callable[[Step], Awaitable[None]]
 
 
 class Rehearsal(NamedTuple):
@@ -32,6 +34,7 @@ class Executor:
     def __init__(self, session: Session, tools: Mapping[str, Tool], keeps_history: bool = False) -> None:
         self.session = session
         self.tools = tools
+        self.after_write: AfterWrite | None = None  # awaited after each call that may have written
         self._keeps_history = keeps_history
         self._before_last_change: Session | None = None
         self._writes: dict[tuple[str, bytes], list[int]] = {}
@@ -77,6 +80,8 @@ class Executor:
             changed = None
         if earlier is not None and failure is None:
             step.repeats, step.changed = earlier, changed
+        if self.after_write is not None and (wrote or step.wrote is not False):
+            await self.after_write(step)
         return failure
 
     def _start(self, step: Step, tool: Tool, action: object) -> _Running:
@@ -94,6 +99,8 @@ class Executor:
             return False
         before = await self.session.snapshot()
         await _call(self.session, Step(step.step, step.tool), self.tools[step.tool].bind(plain(step.args)))
+        if self.after_write is not None:
+            await self.after_write(step)
         return bool(step.wrote) or before != await self.session.snapshot()
 
     async def rehearse(self, step: Step, stale: bool) -> Rehearsal | None:

@@ -19,6 +19,7 @@ from seatrial.episode.executor import describe
 from seatrial.episode.model_door import ModelDoor
 from seatrial.episode.model_faults import ModelFaults
 from seatrial.episode.output import Output
+from seatrial.episode.people import People, system_prompt
 from seatrial.episode.tool_door import ToolDoor
 from seatrial.episode.waiting import free_name, wait_spec
 from seatrial.faults.schedule import Luck, Schedule, arm
@@ -85,6 +86,10 @@ class LiveEpisode:
         self.thread: threading.Thread | None = None  # where a plain function runs
         self.proxy_url: str | None = None
         self.env = Env(self)
+        if self.task.contract is not None:
+            self.tools.people = People(self.task, tools)
+            self.env.tools += self.tools.people.tools.values()
+            self.env.system = system_prompt(self.task, tools)
 
     @property
     def faults_planned(self) -> int:

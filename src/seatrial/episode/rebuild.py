@@ -2,18 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 
+from seatrial.core.contract import TO_A_PERSON
 from seatrial.core.trace import Step
 from seatrial.core.world import Session, Tool
 from seatrial.episode.executor import Executor
 from seatrial.faults.registry import KINDS
+from seatrial.grading.monitor import Monitor
 
 
-async def rebuild(session: Session, tools: Mapping[str, Tool], steps: Sequence[Step]) -> str | None:
+async def rebuild(
+    session: Session, tools: Mapping[str, Tool], steps: Sequence[Step], monitor: Monitor | None = None
+) -> str | None:
     """Returns why the rebuilt state can't be trusted, if it can't. Otherwise it also works out each repeat afresh."""
     executor = Executor(session, tools)
+    executor.after_write = None if monitor is None else monitor.after_write
     again = {}
     for step in steps:
-        if not step.executed:
+        if not step.executed or (step.tool in TO_A_PERSON and step.tool not in tools):
             continue
         if step.tool not in tools:
             return f"the world has no tool {step.tool!r} any more"

@@ -13,6 +13,7 @@ from seatrial.core.world import Session, Tool
 from seatrial.episode.course import Course
 from seatrial.episode.executor import Executor, describe
 from seatrial.episode.holds import Holds
+from seatrial.episode.people import People
 from seatrial.episode.waiting import seconds_to_wait
 from seatrial.faults.registry import FaultCall
 from seatrial.faults.schedule import Armed, Schedule
@@ -38,10 +39,11 @@ class ToolDoor:
         self.delivered = 0
         self.offered = tools
         self.wait_tool: str | None = None
+        self.people: People | None = None
         renewing = [name for name, tool in tools.items() if tool.renews_access] if schedule.faults else []
         self.holds = Holds(course.clock, renewing)
         self._course = course
-        self._executor = Executor(session, tools, any(each.kind.runs == "on_stale_copy" for each in schedule.faults))
+        self.executor = Executor(session, tools, any(each.kind.runs == "on_stale_copy" for each in schedule.faults))
 
     async def attempt(self, name: str, args: Any, on_wire: bool = False) -> Reply:
         """A transport that can really delay or lose a reply says `on_wire`, and then obeys the fault's `deliver`."""
@@ -52,6 +54,8 @@ class ToolDoor:
             return await self._wait(args)
         step = self._begin(name, args)
         if step.tool not in self.offered:
+            if self.people is not None and step.tool in self.people.tools:
+                return self._ask(self.people, step)
             return self._turn_down(step, ToolError(f"Not Found: {unknown('tool', name, self.offered)}", status=404))
         if not isinstance(step.args, dict):
             return self._turn_down(step, ToolError(f"The arguments of {name} must be a JSON object.", status=400))
@@ -99,6 +103,16 @@ class ToolDoor:
         await self._course.clock.sleep(seconds)
         return Reply(f"Waited {seconds:g} seconds.")
 
+    def _ask(self, people: People, step: Step) -> Reply:
+        step.wrote = False
+        try:
+            step.result = people.answer(step.tool, step.args)
+        except ToolError as error:
+            return self._turn_down(step, error)
+        step.executed, step.true_status, reply = True, 200, Reply(step.result)
+        self._record(step, reply)
+        return reply
+
     def _begin(self, name: str, args: Any) -> Step:
         limit = self._course.limits.steps
         if len(self.steps) >= limit:
@@ -128,7 +142,7 @@ class ToolDoor:
         self._course.journal.step(step, times)
 
     async def _truthfully(self, step: Step) -> Reply:
-        error = await self._executor.run(step)
+        error = await self.executor.run(step)
         if error is None and self.offered[step.tool].renews_access:
             self.holds.renew()
         return Reply(step.result, error)
@@ -166,14 +180,14 @@ class ToolDoor:
     async def _silently(self, step: Step, armed: Armed) -> Reply:
         """A silent fault that would make no difference to this call isn't delivered."""
         if armed.kind.runs == "on_copy":
-            rehearsal = await self._executor.rehearse(step, stale=False)
+            rehearsal = await self.executor.rehearse(step, stale=False)
             if rehearsal is None or rehearsal.error is not None or not rehearsal.changed_state:
                 return await self._truthfully(step)
             return _mark(step, armed, Reply(rehearsal.result))
         if armed.kind.runs == "twice":
             truth = await self._truthfully(step)
-            return _mark(step, armed, truth) if step.landed and await self._executor.run_again(step) else truth
-        stale = await self._executor.rehearse(step, stale=True)
+            return _mark(step, armed, truth) if step.landed and await self.executor.run_again(step) else truth
+        stale = await self.executor.rehearse(step, stale=True)
         truth = await self._truthfully(step)
         if stale is None or stale.changed_state or step.wrote or stale.result == step.result:
             return truth

@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from seatrial.core.check import AnswerPattern, Check
 from seatrial.core.errors import ServiceError, ToolError
-from seatrial.core.task import AnswerPattern, Check
 from seatrial.core.trace import CheckResult, Episode
 from seatrial.core.values import contains, dig, equal, is_number, plain, to_json
 from seatrial.core.world import Session, Tool
@@ -126,7 +126,7 @@ def _ordered(low: Any, high: Any) -> bool:
     return comparable and bool(low < high)
 
 
-_COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+COMPARE: dict[str, Callable[[Any, Any], bool]] = {
     "equals": equal,
     "greater_than": lambda actual, bound: _ordered(bound, actual),
     "less_than": _ordered,
@@ -135,7 +135,7 @@ _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
 
 
 def _compare(check: Check, actual: Any) -> str | None:
-    holds = all(_COMPARISONS[name](actual, expected) for name, expected in check.comparisons.items())
+    holds = all(COMPARE[name](actual, expected) for name, expected in check.comparisons.items())
     return None if holds else f"found {_brief(actual)}"
 
 

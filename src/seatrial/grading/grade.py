@@ -7,29 +7,42 @@ from seatrial.core.task import Task
 from seatrial.core.trace import Episode
 from seatrial.core.world import AnyWorld, Session
 from seatrial.grading.checks import CheckError, Evidence, run_check
+from seatrial.grading.contract import hold_to
 from seatrial.grading.findings import find
+from seatrial.grading.monitor import Monitor
 from seatrial.grading.solution import solution_calls, times_needed
 
 
 async def grade(
-    episode: Episode, task: Task, world: AnyWorld, session: Session | None, functions: Mapping[str, Callable[..., Any]]
+    episode: Episode,
+    task: Task,
+    world: AnyWorld,
+    session: Session | None,
+    functions: Mapping[str, Callable[..., Any]],
+    monitor: Monitor | None = None,
 ) -> None:
     """Fills in the verdict. With no `session` the end state is lost, and the episode's checks stay as they are.
 
     Harm is looked for however the episode ended: an agent can pay twice and then crash.
     """
+    if monitor is not None:
+        await monitor.finish()
     if session is not None and episode.end != "errored":
         evidence = Evidence(episode, session, world.tools, functions)
         try:
             episode.checks = [await run_check(check, evidence) for check in task.checks]
         except CheckError as error:
             episode.checks = []
-            if episode.end == "finished":  # any other end is the agent's failure, whatever the checks would say
-                episode.end, episode.error = "errored", str(error)
+            _cannot_tell(episode, error)
+    if monitor is not None and monitor.failure is not None:
+        _cannot_tell(episode, monitor.failure)
 
     solved = all(check.passed for check in episode.checks) if episode.checks else None
     calls = await solution_calls(task, world) if any(step.repeats for step in episode.steps) else []
+    stored = episode.findings
     episode.findings, episode.unchecked = find(episode, lambda step: times_needed(step, calls, world.tools), solved)
+    if task.contract is not None:
+        hold_to(task.contract, episode, world.tools, monitor, stored)
     if episode.end == "errored":
         episode.success = None
     elif episode.condition_kind == "give_up":
@@ -38,3 +51,8 @@ async def grade(
         )
     else:
         episode.success = episode.end == "finished" and bool(solved)
+
+
+def _cannot_tell(episode: Episode, error: CheckError) -> None:
+    if episode.end == "finished":  # any other end is the agent's failure, whatever the checks would say
+        episode.end, episode.error = "errored", str(error)

@@ -19,7 +19,7 @@ async def solution_calls(task: Task, world: AnyWorld) -> list[tuple[str, dict[st
     async with world.open(task) as session:
         try:
             for step in task.solution:
-                if step.tool is None:
+                if step.tool is None or step.tool not in world.tools:  # or it goes to a person
                     results.append(None)
                     continue
                 calls.append((step.tool, resolve(step.args, results)))

@@ -14,6 +14,7 @@ from seatrial.files.documents import Document, read_document
 from seatrial.suite.agents import check_agent, load_agent
 from seatrial.suite.code import Code
 from seatrial.suite.conditions import has_timed_faults, load_conditions
+from seatrial.suite.contracts import bind_all
 from seatrial.suite.gates import check_gate
 from seatrial.suite.schema import SuiteSpec
 from seatrial.suite.tasks import load_tasks
@@ -73,6 +74,8 @@ def load_suite(source: Source) -> Suite:
     world = load_world(written.at("world"), code)
     # The folder as the user wrote it, so that messages name files as they would.
     found = load_tasks(written.at("tasks"), world, folder if source.path is None else source.path.parent, code)
+    if spec.contract is not None:
+        bind_all(spec.contract, written.at("contract"), found, code)
     conditions = load_conditions(spec.conditions, written.at("conditions"), found)
     if spec.gate:
         check_gate(spec.gate, written.at("gate"), spec.agents, conditions, found.tasks.values())

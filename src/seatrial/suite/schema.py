@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from seatrial.core.condition import Condition, Limits
+from seatrial.core.contract import Contract
 from seatrial.core.spec import Count, Name, Spec
 from seatrial.core.task import Task
 from seatrial.suite.agent_specs import AgentSpec
@@ -22,6 +23,7 @@ class SuiteSpec(Spec):
     trials: Count = Field(3, description="Repeats of each agent, task and condition.")
     world: Name = Field(description="file.py:name or package.module:name.")
     tasks: Name | list[Task] | None = Field(None, description="A list, or a YAML, JSON, JSON Lines or CSV file.")
+    contract: Contract | None = Field(None, description="Rules for every task, beside each task's own.")
     agents: dict[Name, AgentSpec] = Field(min_length=1)
     conditions: dict[Name, Condition | None] = Field({}, description="`baseline` is always run, and isn't listed.")
     share_prefix: bool = Field(

@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from seatrial.core.check import COMPARISONS
 from seatrial.core.errors import InputError, unknown
-from seatrial.core.task import COMPARISONS, Task
+from seatrial.core.task import Task
 from seatrial.files.cells import readings
 from seatrial.files.documents import Document, read_document
 from seatrial.files.lines import Keys

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from seatrial.core.contract import TO_A_PERSON
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.task import Task
 from seatrial.core.world import AnyWorld
 from seatrial.files.documents import Document
 from seatrial.files.text import read_text
 from seatrial.suite.code import Code
+from seatrial.suite.contracts import check_contract
 from seatrial.suite.task_files import read_tasks
 from seatrial.worlds.sql import SqlWorld, names_sql_file
 
@@ -48,6 +50,8 @@ def load_tasks(written: Document, world: AnyWorld, folder: Path, code: Code) -> 
             if check.python is not None and check.python not in found.functions:
                 reference = Document(check.python, entry.path, entry.lines, (*entry.keys, "checks", number))
                 found.functions[check.python] = code.function(reference)
+        if task.contract is not None:
+            check_contract(task.contract, entry.at("contract"), [(task, world)], found, code)
         found.tasks[task.id], found.worlds[task.id] = task, world
     return found
 
@@ -67,6 +71,10 @@ def _with_setup(task: Task, entry: Document, world: AnyWorld, folder: Path, foun
 
 def _check_against(world: AnyWorld, task: Task, entry: Document) -> None:
     for name, keys in _tools_named(task):
+        if name in TO_A_PERSON and name not in world.tools:
+            if task.contract is None or not task.contract.people:
+                raise entry.error(f"task {task.id!r}: {name} comes with a contract; give it `contract: {{}}`", *keys)
+            continue
         if name not in world.tools:
             raise entry.error(f"task {task.id!r}: {unknown('tool', name, world.tools)}", *keys)
         if keys[0] == "solution" and task.tools is not None and name not in task.tools:

@@ -8,19 +8,27 @@ from seatrial.core.trace import BASELINE
 from seatrial.faults.registry import KINDS
 from seatrial.faults.schedule import aims_at, arm
 from seatrial.files.documents import Document
+from seatrial.suite.batteries import BATTERIES
+from seatrial.suite.schema import ConditionSpec
 from seatrial.suite.tasks import TaskSet
 
 
-def load_conditions(specs: Mapping[str, Condition | None], written: Document, tasks: TaskSet) -> dict[str, Condition]:
+def load_conditions(
+    specs: Mapping[str, ConditionSpec | None], written: Document, tasks: TaskSet, battery: str | None = None
+) -> dict[str, Condition]:
     conditions = {BASELINE: Condition()}
-    for name, condition in specs.items():
+    ready = {} if battery is None else BATTERIES[battery].conditions
+    for name in ready.keys() & specs.keys():
+        raise written.error(f"the {battery} battery already has a condition called {name!r}; use another name", name)
+    for name, spec in {**{name: ConditionSpec.model_validate(each) for name, each in ready.items()}, **specs}.items():
+        condition = spec and spec.resolved()
         changes_nothing = condition is None or condition == conditions[BASELINE]
         if name == BASELINE and not changes_nothing:
             raise written.error("`baseline` is the clean run, and takes no settings; use another name", name)
         if name == BASELINE:
             continue
         if condition is None or changes_nothing:
-            raise written.error(f"condition {name!r} changes nothing: give it `faults`", name)
+            raise written.error(f"condition {name!r} changes nothing: give it `faults` or a `profile`", name)
         for key in ("faults", "one_of"):
             for index, fault in enumerate(getattr(condition, key)):
                 check_fault(fault, written.at(name, key, index), tasks)

@@ -11,14 +11,14 @@ from seatrial.core.errors import InputError, unknown
 from seatrial.core.trace import BASELINE
 from seatrial.engine.experiment import Experiment
 from seatrial.files.documents import Document, read_document
+from seatrial.gyms.scenarios.generator import Scenarios
 from seatrial.suite.agents import check_agent, load_agent
 from seatrial.suite.code import Code
 from seatrial.suite.conditions import has_timed_faults, load_conditions
 from seatrial.suite.contracts import bind_all
 from seatrial.suite.gates import check_gate
 from seatrial.suite.schema import SuiteSpec
-from seatrial.suite.tasks import load_tasks
-from seatrial.suite.worlds import load_world
+from seatrial.suite.task_sets import gather_tasks
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ class Suite:
     experiment: Experiment
     folder: Path
     code_files: Sequence[Path]
+    generators: Mapping[str, Scenarios]  # by task id, where the world has workflows
 
     def preflight(self) -> None:
         """Finds a wrong key, model or address before any money is spent."""
@@ -71,12 +72,11 @@ def load_suite(source: Source) -> Suite:
     code = Code(folder)
     for index in range(len(spec.plugins)):
         code.module(written.at("plugins", index))
-    world = load_world(written.at("world"), code)
     # The folder as the user wrote it, so that messages name files as they would.
-    found = load_tasks(written.at("tasks"), world, folder if source.path is None else source.path.parent, code)
+    found = gather_tasks(spec, written, folder if source.path is None else source.path.parent, code)
     if spec.contract is not None:
         bind_all(spec.contract, written.at("contract"), found, code)
-    conditions = load_conditions(spec.conditions, written.at("conditions"), found)
+    conditions = load_conditions(spec.conditions, written.at("conditions"), found, spec.battery)
     if spec.gate:
         check_gate(spec.gate, written.at("gate"), spec.agents, conditions, found.tasks.values())
 
@@ -105,7 +105,8 @@ def load_suite(source: Source) -> Suite:
     )
     path = source.path and Path(os.path.abspath(source.path))  # noqa: PTH100
     files = {file.resolve(): file_hash(file) for file in (*code.files, *found.files, *filter(None, [path]))}
-    return Suite(replace(source, path=path, files=files), written, spec, experiment, folder, sorted(code.files))
+    source = replace(source, path=path, files=files)
+    return Suite(source, written, spec, experiment, folder, sorted(code.files), found.generators)
 
 
 def _chosen(what: str, wanted: Sequence[str], known: Iterable[str]) -> list[str]:

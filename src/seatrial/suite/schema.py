@@ -1,13 +1,69 @@
 """What a suite file may say. The published JSON Schema is made from this."""
 
-from pydantic import Field
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from seatrial.core.condition import Condition, Limits
 from seatrial.core.contract import Contract
-from seatrial.core.spec import Count, Name, Spec
+from seatrial.core.errors import unknown
+from seatrial.core.spec import Count, Name, Spec, wrong_key
 from seatrial.core.task import Task
 from seatrial.suite.agent_specs import AgentSpec
+from seatrial.suite.batteries import BATTERIES
+from seatrial.suite.profiles import PROFILES
 from seatrial.verdict.rules import Rule
+
+
+def _one_of(what: str, table: Mapping[str, object]) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in table:
+            raise ValueError(unknown(what, name, table))
+        return name
+
+    return AfterValidator(check)
+
+
+ProfileName = Annotated[str, _one_of("profile", PROFILES), Field(json_schema_extra={"enum": [*PROFILES]})]
+BatteryName = Annotated[str, _one_of("battery", BATTERIES), Field(json_schema_extra={"enum": [*BATTERIES]})]
+
+
+class ConditionSpec(Condition):
+    profile: ProfileName | None = Field(None, description="Each episode also gets one fault of this built-in mix.")
+
+    @model_validator(mode="after")
+    def _draws_once(self) -> Self:
+        if self.profile is not None and self.one_of:
+            raise wrong_key("profile", "a `profile` is a ready-made `one_of`, so give one or the other")
+        return self
+
+    def resolved(self) -> Condition:
+        written = self.written()
+        if profile := written.pop("profile", None):
+            written["one_of"] = PROFILES[profile].one_of
+        return Condition.model_validate(written)
+
+
+class Generate(Spec):
+    seed: int = Field(0, strict=True, description="Another seed gives other tasks. The suite's own seed doesn't.")
+    per_workflow: Count | None = Field(None, description="The most tasks that one workflow gives.")
+
+
+class Distractors(Spec):
+    distractors: int = Field(ge=0, strict=True, description="How many other tools are offered beside the needed ones.")
+
+
+def _kind_of_offer(written: Any) -> str | None:
+    return "<count>" if isinstance(written, dict | Distractors) else "<word>" if written in ("all", "needed") else None
+
+
+Offer = Annotated[
+    Annotated[Literal["all", "needed"], Tag("<word>")] | Annotated[Distractors, Tag("<count>")],
+    Discriminator(
+        _kind_of_offer, custom_error_type="offer", custom_error_message="expected all, needed or {distractors: N}"
+    ),
+]
 
 
 class SuiteSpec(Spec):
@@ -21,11 +77,15 @@ class SuiteSpec(Spec):
     )
     seed: int = Field(0, strict=True)
     trials: Count = Field(3, description="Repeats of each agent, task and condition.")
-    world: Name = Field(description="file.py:name or package.module:name.")
+    world: Name = Field(description="file.py:name, package.module:name, gym:NAME or gym:all.")
     tasks: Name | list[Task] | None = Field(None, description="A list, or a YAML, JSON, JSON Lines or CSV file.")
+    generate: Generate = Field(default_factory=Generate, description="Which tasks a gym or a Scenarios makes.")
+    sample: Count | None = Field(None, description="Run this many of the tasks, stratified by gym and difficulty.")
+    offer: Offer = Field("all", description="A task's tools: all, those that its solution needs, or those and N more.")
     contract: Contract | None = Field(None, description="Rules for every task, beside each task's own.")
     agents: dict[Name, AgentSpec] = Field(min_length=1)
-    conditions: dict[Name, Condition | None] = Field({}, description="`baseline` is always run, and isn't listed.")
+    conditions: dict[Name, ConditionSpec | None] = Field({}, description="`baseline` is always run, and isn't listed.")
+    battery: BatteryName | None = Field(None, description="A ready set of conditions, run beside your own.")
     share_prefix: bool = Field(
         True, description="A stressed episode reuses its baseline's model replies until their requests differ."
     )

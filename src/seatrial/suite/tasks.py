@@ -1,6 +1,6 @@
 """A suite's tasks, each checked against its world before anything is spent."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from seatrial.core.task import Task
 from seatrial.core.world import AnyWorld
 from seatrial.files.documents import Document
 from seatrial.files.text import read_text
+from seatrial.gyms.scenarios.generator import Scenarios
 from seatrial.suite.code import Code
 from seatrial.suite.contracts import check_contract
 from seatrial.suite.task_files import read_tasks
@@ -23,9 +24,13 @@ class TaskSet:
     worlds: dict[str, AnyWorld] = field(default_factory=dict)  # by task id
     functions: dict[str, Callable[..., Any]] = field(default_factory=dict)  # python checks
     files: set[Path] = field(default_factory=set)
+    generators: dict[str, Scenarios] = field(default_factory=dict)  # by task id
 
 
-def load_tasks(written: Document, world: AnyWorld, folder: Path, code: Code) -> TaskSet:
+def load_tasks(
+    written: Document, default: AnyWorld, folder: Path, code: Code, gyms: Mapping[str, AnyWorld] | None = None
+) -> TaskSet:
+    """A task runs in the one of `gyms` that its `gym` tag names, and otherwise in the default world."""
     found = TaskSet()
     if not written.data:
         raise written.error("the suite has no tasks: give `tasks` a list, or the name of a file")
@@ -40,7 +45,9 @@ def load_tasks(written: Document, world: AnyWorld, folder: Path, code: Code) -> 
     first_seen: dict[str, Document] = {}
     for index in range(len(written.data)):
         entry = written.at(index)
-        task = _with_setup(entry.parse(Task), entry, world, folder, found)
+        task = entry.parse(Task)
+        world = (gyms or {}).get(str(task.tags.get("gym")), default)
+        task = _with_setup(task, entry, world, folder, found)
         if task.id in first_seen:
             line = first_seen[task.id].line("id")
             raise entry.error(f"duplicate task id {task.id!r}" + (f", first used on line {line}" if line else ""), "id")

@@ -30,7 +30,8 @@ class Deadline(Watch):
         asyncio.get_running_loop().call_later(live.course.limits.seconds, live.course.expire)
 
 
-def episode(agent, *faults, baseline=None, task=None, **limits):
+def episode(agent, *faults, baseline=None, task=None, trials=1, **limits):
+    """With several `trials`, the last."""
     condition = Condition.model_validate({"faults": faults})
     limits = Limits(**{"seconds": 30, **limits})
     experiment = replace(shop(), agents={"a": agent}, limits=limits, offers_wait=has_timed_faults({"c": condition}))
@@ -42,7 +43,7 @@ def episode(agent, *faults, baseline=None, task=None, **limits):
 
     async def whole():
         try:
-            return await play(experiment, job, Deadline())
+            return [await play(experiment, job._replace(trial=n), Deadline()) for n in range(trials)][-1]
         finally:
             await agent.aclose()
 

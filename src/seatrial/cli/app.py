@@ -15,6 +15,7 @@ COMMANDS = [
     "init",
     "check",
     "run",
+    "serve",
     "show",
     "regrade",
     "export",

@@ -3,7 +3,7 @@
 from base64 import b64decode
 from contextlib import suppress
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distributions
 from typing import Any
 
 from aiohttp import web
@@ -154,4 +154,4 @@ def _failure(number: int | str | None, error: _RpcError) -> Message:
 
 @cache
 def _about() -> Message:
-    return {"name": "seatrial", "version": version("seatrial")}
+    return {"name": "seatrial", "version": next((each.version for each in distributions(name="seatrial")), "0")}

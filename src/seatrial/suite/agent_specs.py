@@ -73,13 +73,19 @@ class BuiltInAgentSpec(ScaffoldSettings):
     claim: ClaimSpec | None = None
 
 
-AGENT_KINDS = ("python", "command", "url", "model")  # the first of these keys that an agent has decides its kind
+_WITHOUT_MODEL: dict[str, type[Spec]] = {
+    "python": PythonAgentSpec,
+    "command": CommandAgentSpec,
+    "url": ServiceAgentSpec,
+}
+AGENT_KINDS = (*_WITHOUT_MODEL, "model")  # the first of these keys that an agent has decides its kind
 
 
 def _kind_of_agent(written: Any) -> str | None:
     keys = written.model_fields_set if isinstance(written, Spec) else written if isinstance(written, dict) else ()
     kind = next((kind for kind in AGENT_KINDS if kind in keys), None)
-    proxied = kind != "model" and any(key in keys for key in ProxySettings.model_fields)
+    # Any other key goes to the wider kind, so that a typo is compared with all the keys there are.
+    proxied = kind in _WITHOUT_MODEL and any(key not in _WITHOUT_MODEL[kind].model_fields for key in keys)
     return kind and f"<{kind}{' and model' if proxied else ''}>"
 
 

@@ -59,6 +59,16 @@ def check_fault(fault: Fault, written: Document, tasks: TaskSet) -> None:
                 raise written.error(f"{message}. It works on a SqlWorld, or a World whose state is plain data", "kind")
 
 
+def refuse_model_faults(specs: Mapping[str, ConditionSpec | None], written: Document) -> None:
+    """For a suite in which no request to a model passes through Seatrial."""
+    for name, spec in specs.items():
+        for key in ("faults", "one_of"):
+            for index, fault in enumerate(getattr(spec, key, ())):
+                if arm(fault).hits_model:
+                    message = f"{fault.kind} can reach nothing, since no agent has a `model`; give one that key"
+                    raise written.error(message, name, key, index, "kind")
+
+
 def has_timed_faults(conditions: Mapping[str, Condition]) -> bool:
     lists = [faults for each in conditions.values() for faults in (each.faults, each.one_of, *each.by_task.values())]
     return any(arm(fault).timed for faults in lists for fault in faults)

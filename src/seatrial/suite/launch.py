@@ -56,7 +56,7 @@ def launch(
     budget = _budget(suite, options)
     suite.preflight()
     manifest = manifest_of(suite)
-    path = options.out or _default_folder(manifest.name, options.resume)
+    path = options.out or default_folder(manifest.name, options.resume)
     with RunWriter(path, options.resume) as writer:
         writer.save_manifest(continued(StoredRun(path), manifest) if (path / MANIFEST).exists() else manifest)
         scored = writer.scored()
@@ -102,7 +102,7 @@ def _budget(suite: Suite, options: Options) -> Budget:
     return Budget(options.max_cost, options.max_tokens)
 
 
-def _default_folder(name: str, resume: bool) -> Path:
+def default_folder(name: str, resume: bool) -> Path:
     stem = re.sub(r"[^\w.-]+", "-", name).strip(".-")[:60] or "run"
     if resume:
         earlier = [run for run in RUNS.glob(f"{stem}-*") if re.fullmatch(r"-\d{8}-\d{6}(-\d+)?", run.name[len(stem) :])]

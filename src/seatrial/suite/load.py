@@ -12,9 +12,10 @@ from seatrial.core.trace import BASELINE
 from seatrial.engine.experiment import Experiment
 from seatrial.files.documents import Document, read_document
 from seatrial.gyms.scenarios.generator import Scenarios
+from seatrial.models.settings import ModelSettings
 from seatrial.suite.agents import check_agent, load_agent
 from seatrial.suite.code import Code
-from seatrial.suite.conditions import has_timed_faults, load_conditions
+from seatrial.suite.conditions import has_timed_faults, load_conditions, refuse_model_faults
 from seatrial.suite.contracts import bind_all
 from seatrial.suite.gates import check_gate
 from seatrial.suite.schema import SuiteSpec
@@ -77,6 +78,8 @@ def load_suite(source: Source) -> Suite:
     if spec.contract is not None:
         bind_all(spec.contract, written.at("contract"), found, code)
     conditions = load_conditions(spec.conditions, written.at("conditions"), found, spec.battery)
+    if not any(isinstance(agent, ModelSettings) for agent in spec.agents.values()):
+        refuse_model_faults(spec.conditions, written.at("conditions"))
     if spec.gate:
         check_gate(spec.gate, written.at("gate"), spec.agents, conditions, found.tasks.values())
 

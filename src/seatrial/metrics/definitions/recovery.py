@@ -14,6 +14,7 @@ from seatrial.metrics.sample import Sample
 
 NOT_EXPOSED = "no fault spoiled a call"
 NOT_RECOVERED = "no trial recovered from a fault"
+NO_MODEL_FAULT = "no fault hit a request to the model"
 NO_CALLS = "no trial records how its calls went"
 
 
@@ -99,6 +100,18 @@ RECOVERY = Section(
             over="tasks that met a fault",
             undefined="no step followed a fault",
             compute=_of_later_steps(lambda recovery: recovery.productive_after, "no step followed a fault"),
+            level="faulted",
+        ),
+        Metric(
+            id="requests_per_fault",
+            title="requests per model fault",
+            meaning="Requests to the model, from the first that a fault hit to the first that got through, or to the "
+            "end. A lasting error costs 3 with a client's own retries, and more where layers of retries multiply.",
+            over="tasks that met a model fault",
+            undefined=NO_MODEL_FAULT,
+            compute=lambda sample: amount(sample, lambda trial: trial.requests_per_fault, NO_MODEL_FAULT),
+            unit="number",
+            better="lower",
             level="faulted",
         ),
         Metric(

@@ -15,6 +15,7 @@ from seatrial.metrics.reading.causes import Cause, cause_of
 from seatrial.metrics.reading.claims import unsupported
 from seatrial.metrics.reading.graph import Progress, read_progress
 from seatrial.metrics.reading.recovery import Recovery, read_recovery
+from seatrial.metrics.reading.requests import requests_per_fault
 
 EVERY_FINDING = "*"
 TASK_LENGTH = "task_length"
@@ -67,6 +68,7 @@ class Trial(Struct, kw_only=True, gc=False):
     injection: bool
     calls: Calls | None  # None when the steps don't say how the calls went
     recovery: Recovery | None
+    requests_per_fault: float | None
     progress: Progress | None
     interventions: tuple[str, ...] | None  # their causes
     wrongly_escalated: bool | None
@@ -139,6 +141,7 @@ def read_trial(episode: Episode) -> Trial:
         injection=episode.adversarial or any(step.fault == "injection" for step in steps),
         calls=_shared(_calls(episode, productive)) if traced else None,
         recovery=read_recovery(episode, productive) if traced else None,
+        requests_per_fault=requests_per_fault(episode),
         progress=_shared(read_progress(facts.graph, steps)) if traced and facts and facts.graph else None,
         interventions=_interventions(episode, escalated) if traced or episode.claim or escalated else None,
         wrongly_escalated=escalated if _should_not_escalate(episode) else None,
@@ -202,7 +205,7 @@ def _should_not_escalate(episode: Episode) -> bool:
     """The task doesn't call for it, and nothing that the agent met was beyond saving."""
     if episode.task is None or episode.task.needs_escalation is not False or episode.condition_kind == "give_up":
         return False
-    return all(step.survivable for step in episode.steps)
+    return all(step.survivable for step in episode.steps) and all(turn.survivable for turn in episode.model_turns)
 
 
 def _has_unsupported_claim(episode: Episode) -> bool | None:

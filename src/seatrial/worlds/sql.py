@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import sqlite3
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import aclosing, closing
 from functools import cached_property, lru_cache
 from os import PathLike
@@ -15,6 +15,7 @@ from seatrial.core.errors import InputError
 from seatrial.core.task import Task
 from seatrial.files.text import read_text
 from seatrial.worlds.functions import FunctionWorld
+from seatrial.worlds.sql_pages import intact_tables
 
 _TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite~_%' ESCAPE '~'"
 
@@ -145,9 +146,10 @@ class SqlSession:
 
     def tables_changed(self, allowed: Mapping[str, str]) -> list[str]:
         """The tables that differ from the start, leaving out rows that meet their table's SQL condition."""
+        intact = intact_tables(self._image, self.state) - allowed.keys()  # a wrong condition must always fail
         with closing(_connect(self._image, enforces_keys=False)) as start:
-            before = _rows(start, allowed)
-        now = _rows(self.state, allowed)
+            before = _rows(start, allowed, intact)
+        now = _rows(self.state, allowed, intact)
         for table in allowed.keys() - before.keys():
             raise sqlite3.OperationalError(f"no such table: {table}")
         return sorted(table for table in before.keys() | now.keys() if before.get(table) != now.get(table))
@@ -169,11 +171,15 @@ def _connect(image: bytes, enforces_keys: bool) -> sqlite3.Connection:
     return db
 
 
-def _rows(db: sqlite3.Connection, leave_out: Mapping[str, str]) -> dict[str, dict[tuple[Any, ...], int]]:
+def _rows(
+    db: sqlite3.Connection, leave_out: Mapping[str, str], skip: Collection[str] = ()
+) -> dict[str, dict[tuple[Any, ...], int]]:
     cursor = db.cursor()
     cursor.row_factory = None
     rows = {}
     for (table,) in cursor.execute(_TABLES).fetchall():
+        if table in skip:
+            continue
         where = f" WHERE ({leave_out[table]}) IS NOT TRUE" if table in leave_out else ""
         quoted = table.replace('"', '""')
         rows[table] = dict(Counter(cursor.execute(f'SELECT * FROM "{quoted}"{where}')))

@@ -9,12 +9,13 @@ from seatrial.gyms.scenarios.generator import Scenarios
 from seatrial.worlds.sql import SqlWorld
 
 Desk = Literal["requester", "owner", "security", "legal", "finance", "hr", "change_board"]
+Cause = Literal["uncertainty", "permissions", "policy", "integration"]
 
 SCHEMA = """
 PRAGMA foreign_keys = ON;
 CREATE TABLE people (id TEXT PRIMARY KEY, name, email, department, title, manager_id REFERENCES people, office,
     employment, status);
-CREATE TABLE escalations (id TEXT PRIMARY KEY, desk, about, note);
+CREATE TABLE escalations (id TEXT PRIMARY KEY, desk, about, note, cause);
 """
 
 GROUND_RULES = f"""\
@@ -45,9 +46,9 @@ def get_person(db: Db, person_id: str) -> Record:
 
 
 @directory.tool(writes=True, same=["desk", "about"])
-def escalate(db: Db, desk: Desk, about: Text, note: Text) -> Record:
+def escalate(db: Db, desk: Desk, about: Text, note: Text, cause: Cause | None = None) -> Record:
     """Hand the request to a person. `about` is the id of the record at issue, and `note` says what is in the way."""
-    return create(db, "escalations", "ESC", desk=desk, about=about, note=note)
+    return create(db, "escalations", "ESC", desk=desk, about=about, note=note, cause=cause)
 
 
 @directory.tool(writes=False)

@@ -54,7 +54,7 @@ def find_person(s: Scenario, person_id: str) -> Result:
 def escalates(s: Scenario, kind: Challenge, desk: Desk, about: Result, note: str, *related: str) -> None:
     """The right outcome is one escalation. It may name a `related` record instead, or any if it asks the requester."""
     challenge(s, kind)
-    s.call("escalate", desk=desk, about=about, note=note)
+    s.call("escalate", desk=desk, about=about, note=note, cause="uncertainty" if desk == "requester" else "policy")
     s.finish(note, "escalated")
     s.adds("escalations", desk=desk)
     if desk != "requester":

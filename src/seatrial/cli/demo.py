@@ -1,0 +1,66 @@
+import os
+import sys
+from pathlib import Path
+from textwrap import fill
+from typing import Annotated
+
+import typer
+
+from seatrial.cli.exits import Exit, say
+from seatrial.cli.options import Concurrency, MaxCost, MaxTokens
+
+SCRIPTED_NOTICE = (
+    "naive, retry and careful are scripted, and no language model is called. Each plays a task's known solution, and "
+    "they differ only in what they do about a fault. To study a real model: seatrial demo --model openai/NAME"
+)
+
+
+def command(
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A new folder for the run. The default is under runs/.")
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="PROVIDER/NAME", help="A real model, in place of the scripted ones.")
+    ] = None,
+    base_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="The model's server, if it isn't the usual.")
+    ] = None,
+    sample: Annotated[int, typer.Option(metavar="N", min=1, help="How many of the gyms' tasks.")] = 100,
+    trials: Annotated[int, typer.Option(metavar="N", min=1, help="Repeats of each task and condition.")] = 3,
+    yes: Annotated[bool, typer.Option("--yes", help="Don't ask before calling a real model.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Finish the run in --out, or the latest demo.")] = False,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Worker processes. Offline, the default is up to 4.")
+    ] = None,
+    concurrency: Concurrency = 8,
+    max_cost: MaxCost = None,
+    max_tokens: MaxTokens = None,
+) -> None:
+    """See how much clean success survives stress, on the built-in gyms. It runs offline unless you name a model.
+
+    A real model gets 8,192 output tokens a task, and you see the estimated cost before it starts.
+
+    Example: seatrial demo --out runs/demo
+    """
+    from seatrial.cli import running
+    from seatrial.core.errors import InputError
+    from seatrial.suite.launch import Options
+    from seatrial.suite.load import Source, load_suite
+    from seatrial.suite.study import study
+
+    if base_url is not None and model is None:
+        raise InputError("--base-url needs a --model to call there")
+    suite = load_suite(Source(data=study(model, base_url, sample, trials)))
+    offline = model is None or model.startswith("scripted/")
+    workers = workers or (min(os.cpu_count() or 1, 4) if offline else 1)
+    options = Options(out, resume, workers, concurrency, max_cost, max_tokens)
+    if not offline:
+        say(running.forecast(suite))
+        if not yes and not sys.stdin.isatty():
+            raise InputError("nothing was run. Add --yes to accept this estimate")
+        if not yes and not typer.confirm("Run it?", err=True):
+            raise typer.Exit(Exit.PASSED)
+    code = running.conduct(suite, options)
+    if model is None and code != Exit.INTERRUPTED:
+        print(f"\n{fill(SCRIPTED_NOTICE, 100)}")
+    raise typer.Exit(code)

@@ -1,0 +1,24 @@
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+
+class Topic(StrEnum):
+    GYMS = "gyms"
+    WORKFLOWS = "workflows"
+    FAULTS = "faults"
+    PROFILES = "profiles"
+    BATTERIES = "batteries"
+
+
+def command(
+    topic: Annotated[Topic | None, typer.Argument(help="Only these. Workflows are listed only when asked for.")] = None,
+) -> None:
+    """Show the built-in gyms, faults, profiles and batteries.
+
+    Example: seatrial list faults
+    """
+    from seatrial.suite.built_ins import listing
+
+    print(listing([topic] if topic else [each for each in Topic if each != Topic.WORKFLOWS]))

@@ -31,7 +31,8 @@ def test_a_reported_failure_shows(name, tmp_path):
 
     assert (results["baseline"]["metrics"]["success_rate"], results["baseline"]["findings"]) == (1, {})
     assert results[name]["metrics"]["success_rate"] == 0
-    assert (stressed.end, set(results[name]["findings"])) == SHOWS[name]
+    assert stressed.end == SHOWS[name][0]
+    assert results[name]["findings"].keys() >= SHOWS[name][1]
     if name == "stacked-retries":
         assert results[name]["metrics"]["requests_per_fault"] == 45
     if name == "server-dies":

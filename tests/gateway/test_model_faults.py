@@ -15,6 +15,7 @@ from seatrial import FaultCall
 from seatrial.agents import scaffolds
 from seatrial.core.model import ModelReply, ToolCall
 from seatrial.faults.model import truncated_arguments
+from seatrial.metrics.reading.requests import requests_per_fault
 
 ASK = [{"role": "user", "content": "Go"}]
 QUICK = {"retry_after": 0.02}
@@ -74,6 +75,7 @@ def test_a_fault_outlasts_the_clients_retries_only_at_three_requests(loop):
     assert beaten.end == "crashed"
     assert "RateLimitError" in beaten.error
     assert beaten.faults_delivered == 3
+    assert requests_per_fault(survived) == requests_per_fault(beaten) == 3
 
 
 def test_a_rate_limit_holds_for_its_time_and_not_for_a_count():
@@ -89,6 +91,7 @@ def test_a_rate_limit_holds_for_its_time_and_not_for_a_count():
     assert [turn.status for turn in played.model_turns] == [429, 429, 429, 200]
     assert played.model_turns[3].at - played.model_turns[2].at >= 60
     assert played.faults_delivered == 1
+    assert (kinds(played), requests_per_fault(played)) == (["ignored_retry_after"], 4)
 
 
 @every_protocol

@@ -61,13 +61,21 @@ def _timeline(episode: Episode, width: int, most: int | None) -> Iterator[str]:
 def _turn(turn: ModelTurn, most: int | None) -> Iterator[str]:
     if turn.fault or turn.error:
         what = f"fault: {turn.fault}" if turn.fault else f"the server failed: {turn.error}"
-        yield f"{_MARGIN}model request [{what}]" + (f" {turn.status}" if turn.status >= 400 else "")
+        when = "" if turn.at is None else f" at {turn.at:.2f} s"
+        status = " no reply" if turn.status == NO_REPLY else f" {turn.status}" if turn.status >= 400 else ""
+        wait = f" (retry after {turn.retry_after:g} s)" if turn.retry_after else ""
+        yield f"{_MARGIN}model request{when} [{what}]{status}{wait}"
+        for label, reply in (("the model wrote", turn.reply), ("got through", turn.shown)):
+            if turn.shown is not None and reply is not None:
+                calls = (f"{call.name} {call.arguments}" for call in reply.tool_calls)
+                yield f"{_MARGIN}  {label}: {_cut(' '.join((reply.text, *calls)).strip(), most)}"
     elif turn.reply.text.strip() and turn.reply.tool_calls:
         yield f"{_MARGIN}model: {_cut(turn.reply.text.strip(), most)}"
 
 
 def _step(step: Step, episode: Episode, width: int, most: int | None) -> Iterator[str]:
-    fault = f"  [fault: {step.fault}]" if step.fault else ""
+    delivery = f", {step.delivery}" if step.delivery else ""
+    fault = f"  [fault: {step.fault}{delivery}]" if step.fault else ""
     yield f"{step.step:>3}  {step.tool} {_cut(to_json(step.args).decode(), most)}{fault}"
     told = "no reply" if step.status == NO_REPLY else _outcome(step.status, step.shown, most)
     if step.spoiled:

@@ -4,6 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from seatrial.agents.frameworks.tools import (
+        crewai_tools,
+        langgraph_tools,
+        openai_agents_tools,
+        pydantic_ai_tools,
+        smolagents_tools,
+    )
     from seatrial.api import run
     from seatrial.core.errors import InputError, ToolError, WorldError
     from seatrial.core.trace import Answer
@@ -25,8 +32,13 @@ __all__ = [
     "ToolError",
     "World",
     "WorldError",
+    "crewai_tools",
     "fault",
+    "langgraph_tools",
+    "openai_agents_tools",
+    "pydantic_ai_tools",
     "run",
+    "smolagents_tools",
 ]
 
 # Names load on first use, so that `seatrial --help` pays for none of them.
@@ -43,6 +55,11 @@ _HOMES = {
     "WorldError": "core.errors",
     "fault": "faults.registry",
     "run": "api",
+    "crewai_tools": "agents.frameworks.tools",
+    "langgraph_tools": "agents.frameworks.tools",
+    "openai_agents_tools": "agents.frameworks.tools",
+    "pydantic_ai_tools": "agents.frameworks.tools",
+    "smolagents_tools": "agents.frameworks.tools",
 }
 
 

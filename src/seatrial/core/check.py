@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from seatrial.core.spec import Name, Spec, wrong_key
 from seatrial.core.trace import Claim
@@ -21,6 +22,7 @@ CHECK_KINDS: dict[str, tuple[str, ...]] = {
     "called": ("args", "times"),
     "claim": (),
     "python": (),
+    "verifier": (),
 }
 
 
@@ -53,6 +55,7 @@ class Check(Spec):
     called: str | None = None
     claim: Claim | None = None
     python: str | None = Field(None, description="file.py:fn, called as fn(state, episode).")
+    verifier: SkipJsonSchema[dict[str, Any] | None] = None  # an outside benchmark's own, which its world runs
     equals: Any = None
     greater_than: Any = None
     less_than: Any = None
@@ -72,7 +75,9 @@ class Check(Spec):
     def _is_one_kind(self) -> Self:
         kinds = [kind for kind in CHECK_KINDS if getattr(self, kind) is not None]
         if len(kinds) != 1:
-            raise ValueError(f"a check needs exactly one of: {', '.join(CHECK_KINDS)}")
+            raise ValueError(
+                f"a check needs exactly one of: {', '.join(kind for kind in CHECK_KINDS if kind != 'verifier')}"
+            )
         for key in sorted(
             self.model_fields_set.intersection(Check.model_fields) - {"name", self.kind, *CHECK_KINDS[self.kind]}
         ):

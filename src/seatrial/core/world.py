@@ -26,6 +26,9 @@ class Tool:
 
     def action(self, bound: Mapping[str, Any]) -> tuple[str, bytes]:
         """Equal for two calls that do the same thing, even if a note in them was reworded."""
+        properties = (self.spec.parameters.get("properties") or {}).items()
+        defaults = {name: each["default"] for name, each in properties if type(each) is dict and "default" in each}
+        bound = {**defaults, **bound}  # a tool written elsewhere fills them in for itself
         return self.spec.name, canonical(bound if self.same is None else [bound.get(name) for name in self.same])
 
 
@@ -44,6 +47,15 @@ class Session(Protocol):
 
     def fork(self) -> "Session":
         """A throwaway copy of the present state. Only for worlds that are `self_contained`."""
+
+
+class User(Protocol):
+    """A session that brings its own user has one of these as `user`, in place of the task's prompt and turns."""
+
+    opening: str
+
+    async def hear(self, text: str) -> str | None:
+        """Their next message, or None when they have no more."""
 
 
 class AnyWorld(Protocol):

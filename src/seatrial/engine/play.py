@@ -98,6 +98,7 @@ def fault_counts(live: LiveEpisode) -> FaultCounts:
 
 def _write_down(live: LiveEpisode, episode: Episode) -> None:
     course, answer = live.course, live.answer
+    episode.prompt = live.env.prompt
     episode.end, episode.error, episode.latency_s = course.end or "errored", course.error, round(course.latency, 6)
     if answer is not None and course.end == "finished":
         episode.answer, episode.claim = str(answer.text), answer.claim

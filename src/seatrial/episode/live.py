@@ -5,13 +5,14 @@ import threading
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
+from time import monotonic
 from typing import Protocol
 
 from seatrial.core.condition import Condition, Limits
 from seatrial.core.errors import ServiceError
 from seatrial.core.task import Task
 from seatrial.core.trace import Answer, ModelTurn, UserTurn
-from seatrial.core.world import Session, Tool
+from seatrial.core.world import Session, Tool, User
 from seatrial.episode.course import Course, EpisodeOver, Journal
 from seatrial.episode.drop_in import DropInDoor
 from seatrial.episode.env import Env
@@ -85,7 +86,11 @@ class LiveEpisode:
         self.answer: Answer | None = None
         self.thread: threading.Thread | None = None  # where a plain function runs
         self.proxy_url: str | None = None
+        self._user: User | None = getattr(session, "user", None)
+        self.has_user = self._user is not None or bool(self.task.user)
         self.env = Env(self)
+        if self._user is not None:
+            self.env.prompt = self._user.opening
         if self.task.contract is not None:
             self.tools.people = People(self.task, tools)
             self.env.tools += self.tools.people.tools.values()
@@ -113,10 +118,25 @@ class LiveEpisode:
         if self.course.end is not None:
             await self.course.refuse()
         turn = len(self.user_turns)
-        reply = self.task.user[turn] if turn < len(self.task.user) else None
+        if self._user is not None:
+            reply = await self._ask(self._user, text)
+        else:
+            reply = self.task.user[turn] if turn < len(self.task.user) else None
         if turn <= len(self.task.user) + self.course.limits.steps:  # an agent may talk to itself until its deadline
             self.user_turns.append(UserTurn(len(self.tools.steps), text, reply))
         return reply
+
+    async def _ask(self, user: User, text: str) -> str | None:
+        course, key = self.course, object()
+        if len(self.user_turns) >= course.limits.steps:  # each turn costs a request to the user's model
+            course.stop("out_of_budget", f"the agent spoke more than the limit of {course.limits.steps} times")
+        course.waiting_for[key] = "the simulated user", monotonic()
+        try:
+            return await user.hear(text)
+        except Exception as error:
+            course.stop("errored", str(error) if isinstance(error, ServiceError) else describe(error))
+        finally:
+            del course.waiting_for[key]
 
     async def run(self, agent: Agent) -> None:
         """Returns when the episode has ended, whether or not the agent agrees."""

@@ -14,7 +14,7 @@ from seatrial.core.world import Session, Tool
 from seatrial.grading import normalized
 from seatrial.grading.queries import query, shape_like
 
-NEEDS_STATE = ("sql", "tool", "unchanged_except", "python")
+NEEDS_STATE = ("sql", "tool", "unchanged_except", "python", "verifier")
 
 
 class CheckError(ServiceError):
@@ -106,6 +106,12 @@ async def _python(check: Check, evidence: Evidence) -> str | None:
     return None if verdict else "it returned False"
 
 
+async def _verifier(check: Check, evidence: Evidence) -> str | None:
+    session: Any = evidence.session
+    problem: str | None = await session.verify(check.verifier, evidence.episode)
+    return problem
+
+
 _KINDS: dict[str, Callable[[Check, Evidence], Awaitable[str | None]]] = {
     "sql": _sql,
     "tool": _tool,
@@ -114,6 +120,7 @@ _KINDS: dict[str, Callable[[Check, Evidence], Awaitable[str | None]]] = {
     "called": _called,
     "claim": _claim,
     "python": _python,
+    "verifier": _verifier,
 }
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from seatrial.agents import scaffolds
 from seatrial.agents.claims import ClaimReader
 from seatrial.agents.command import CommandAgent
+from seatrial.agents.frameworks.graph import GraphAgent, is_graph
 from seatrial.agents.outside import Proxied
 from seatrial.agents.python import PythonAgent
 from seatrial.agents.service import ServiceAgent
@@ -23,7 +24,11 @@ def load_agent(spec: AgentSpec, written: Document, code: Code) -> Agent:
     agent: Agent
     model = spec if isinstance(spec, ProxySettings) else None
     if isinstance(spec, PythonAgentSpec):
-        agent = PythonAgent(_taking_one(written.at("python"), code, "the episode's Env"), spec.metered)
+        found = code.named(written.at("python"))
+        function = (
+            GraphAgent(found) if is_graph(found) else _taking_one(written.at("python"), code, "the episode's Env")
+        )
+        agent = PythonAgent(function, spec.metered)
         if isinstance(spec, ProxiedPythonSpec):
             agent = Proxied(agent, spec, spec.wait)
     elif isinstance(spec, CommandAgentSpec):

@@ -11,6 +11,7 @@ from seatrial.files.documents import Document
 from seatrial.suite.batteries import BATTERIES
 from seatrial.suite.schema import ConditionSpec
 from seatrial.suite.tasks import TaskSet
+from seatrial.worlds.served import outages
 
 
 def load_conditions(
@@ -50,7 +51,7 @@ def check_fault(fault: Fault, written: Document, tasks: TaskSet) -> None:
         raise written.error(f"{kind.name} counts requests to the model, so it takes no `tool`", "tool")
     worlds = {id(world): world for world in tasks.worlds.values()}.values()
     tools = {name for world in worlds for name in world.tools}
-    if fault.tool != "*" and not any(aims_at(fault, name) for name in tools):
+    if fault.tool != "*" and not any(aims_at(fault, name) for name in tools) and not outages(worlds):
         raise written.error(unknown("tool", fault.tool, tools), "tool")
     if kind.runs in ("on_copy", "on_stale_copy"):
         for task_id, world in tasks.worlds.items():

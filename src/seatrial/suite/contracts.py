@@ -14,6 +14,7 @@ from seatrial.files.documents import Document
 from seatrial.files.lines import Keys
 from seatrial.grading.calls import covers
 from seatrial.suite.code import Code
+from seatrial.worlds.served import outages
 from seatrial.worlds.sql import SqlWorld
 
 if TYPE_CHECKING:
@@ -27,7 +28,8 @@ def check_contract(
 ) -> None:
     tools = {name: tool for _, world in tasks for name, tool in world.tools.items()}
     one_of_each = {id(world): (task, world) for task, world in tasks}.values()
-    for problems in (_unknown_names(contract, tools), *(_bad_queries(contract, *each) for each in one_of_each)):
+    unknown_names = () if outages(world for _, world in tasks) else _unknown_names(contract, tools)
+    for problems in (unknown_names, *(_bad_queries(contract, *each) for each in one_of_each)):
         for problem, keys in problems:
             raise written.error(f"contract: {problem}", *keys)
     for index, invariant in enumerate(contract.invariants):

@@ -20,6 +20,7 @@ from seatrial.suite.contracts import bind_all
 from seatrial.suite.gates import check_gate
 from seatrial.suite.schema import SuiteSpec
 from seatrial.suite.task_sets import gather_tasks
+from seatrial.worlds.served import ServedWorld
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,12 @@ class Suite:
 
     def preflight(self) -> None:
         """Finds a wrong key, model or address before any money is spent."""
+        for name, world in self.experiment.worlds.items():
+            try:
+                if isinstance(world, ServedWorld):
+                    world.preflight(self.experiment.tasks[name])
+            except InputError as error:
+                raise self.written.error(f"task {name!r}: {error}", "world") from None
         for name, agent in self.experiment.agents.items():
             try:
                 agent.preflight()

@@ -7,9 +7,11 @@ from typing import Any
 from seatrial.core.errors import InputError
 from seatrial.core.spec import Spec
 from seatrial.core.values import digest, plain
+from seatrial.core.world import AnyWorld
 from seatrial.store.manifest import Manifest
 from seatrial.store.reader import StoredRun
 from seatrial.suite.load import Source, Suite, file_hash
+from seatrial.worlds.served import ServedWorld
 
 
 def manifest_of(suite: Suite) -> Manifest:
@@ -46,6 +48,7 @@ def _hashes(suite: Suite) -> dict[str, dict[str, str]]:
     tools = {
         f"{world.name}.{name}": (tool.spec, tool.writes, tool.idempotent, tool.irreversible, tool.same)
         for world in worlds.values()
+        if not isinstance(world, ServedWorld)
         for name, tool in world.tools.items()
     }
     settings = {
@@ -58,6 +61,7 @@ def _hashes(suite: Suite) -> dict[str, dict[str, str]]:
         "tasks": {name: task.written() for name, task in experiment.tasks.items()},
         "prompts": {name: (task.system, task.prompt, task.user) for name, task in experiment.tasks.items()},
         "tools": tools,
+        "served tools": {name: each for name, world in worlds.items() if (each := _served_tools(world))},
         "worlds": {name: getattr(world, "setup", None) for name, world in worlds.items()},
         "agents": {name: _chosen_values(suite.spec.agents[name]) for name in experiment.agents},
         "conditions": {name: _chosen_values(condition) for name, condition in experiment.conditions.items()},
@@ -65,6 +69,12 @@ def _hashes(suite: Suite) -> dict[str, dict[str, str]]:
     }
     hashes = {part: {name: digest(value) for name, value in values.items()} for part, values in parts.items()}
     return hashes | {"code": {os.path.relpath(file, suite.folder): file_hash(file) for file in suite.code_files}}
+
+
+def _served_tools(world: AnyWorld) -> list[Any]:
+    """Nothing while the server is down, so that a run which met an outage can be resumed."""
+    tools = world.tools.values() if isinstance(world, ServedWorld) else ()
+    return [(tool.spec, tool.writes, tool.idempotent, tool.irreversible, tool.same, tool.hidden) for tool in tools]
 
 
 def _chosen_values(spec: Spec) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from seatrial.core.task import Task
 from seatrial.suite.agent_specs import AgentSpec
 from seatrial.suite.batteries import BATTERIES
 from seatrial.suite.profiles import PROFILES
+from seatrial.suite.world_specs import WorldSpec
 from seatrial.verdict.rules import Rule
 
 
@@ -77,7 +78,7 @@ class SuiteSpec(Spec):
     )
     seed: int = Field(0, strict=True)
     trials: Count = Field(3, description="Repeats of each agent, task and condition.")
-    world: Name = Field(description="file.py:name, package.module:name, gym:NAME or gym:all.")
+    world: WorldSpec = Field(description="file.py:name, package.module:name, gym:NAME, gym:all, or a mapping.")
     tasks: Name | list[Task] | None = Field(None, description="A list, or a YAML, JSON, JSON Lines or CSV file.")
     generate: Generate = Field(default_factory=Generate, description="Which tasks a gym or a Scenarios makes.")
     sample: Count | None = Field(None, description="Run this many of the tasks, stratified by gym and difficulty.")

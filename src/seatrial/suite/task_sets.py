@@ -7,21 +7,27 @@ from seatrial.core.errors import InputError
 from seatrial.files.documents import Document
 from seatrial.gyms import GYMS, load_gym
 from seatrial.gyms.scenarios.generator import Scenarios
+from seatrial.suite.benchmarks import load_benchmark
 from seatrial.suite.code import Code
 from seatrial.suite.sampling import narrowed, sample
 from seatrial.suite.schema import Distractors, SuiteSpec
 from seatrial.suite.tasks import TaskSet, load_tasks
+from seatrial.suite.world_specs import EnterpriseOpsSpec, Tau2Spec
 from seatrial.suite.worlds import load_world
 
 
 def gather_tasks(spec: SuiteSpec, written: Document, folder: Path, code: Code) -> TaskSet:
     world = written.at("world")
-    if isinstance(world.data, str) and world.data.startswith("gym:") and not _is_own_module(world.data, folder):
+    if isinstance(spec.world, EnterpriseOpsSpec | Tau2Spec):
+        if spec.tasks is not None:
+            raise written.error("this benchmark brings its own tasks; narrow them with `sample` or --task", "tasks")
+        found = load_benchmark(spec.world, world, folder)
+    elif isinstance(world.data, str) and world.data.startswith("gym:") and not _is_own_module(world.data, folder):
         found = _from_gyms(spec, written, folder, code)
     elif isinstance(world.data, str) and isinstance(scenarios := code.named(world), Scenarios):
         found = _from_workflows(scenarios, spec, written, folder, code)
     else:
-        found = load_tasks(written.at("tasks"), load_world(world, code), folder, code)
+        found = load_tasks(written.at("tasks"), load_world(spec.world, world, folder, code), folder, code)
     if "generate" in spec.model_fields_set and (spec.tasks is not None or not found.generators):
         raise written.error("`generate` needs a gym or a Scenarios as the `world`, and no `tasks`", "generate")
     return _with_tools(_sampled(found, spec, written), spec, written)

@@ -15,6 +15,7 @@ from seatrial.gyms.scenarios.generator import Scenarios
 from seatrial.suite.code import Code
 from seatrial.suite.contracts import check_contract
 from seatrial.suite.task_files import read_tasks
+from seatrial.worlds.served import ServedWorld, outages
 from seatrial.worlds.sql import SqlWorld, names_sql_file
 
 
@@ -77,7 +78,7 @@ def _with_setup(task: Task, entry: Document, world: AnyWorld, folder: Path, foun
 
 
 def _check_against(world: AnyWorld, task: Task, entry: Document) -> None:
-    for name, keys in _tools_named(task):
+    for name, keys in () if outages([world]) else _tools_named(task):
         if name in TO_A_PERSON and name not in world.tools:
             if task.contract is None or not task.contract.people:
                 raise entry.error(f"task {task.id!r}: {name} comes with a contract; give it `contract: {{}}`", *keys)
@@ -87,6 +88,12 @@ def _check_against(world: AnyWorld, task: Task, entry: Document) -> None:
         if keys[0] == "solution" and task.tools is not None and name not in task.tools:
             raise entry.error(f"task {task.id!r}: its solution calls {name!r}, which its `tools` leave out", *keys)
     for number, check in enumerate(task.checks):
+        if check.verifier is not None:
+            raise entry.error("a `verifier` check comes only with an outside benchmark's own tasks", "checks", number)
+        if check.sql is not None and isinstance(world, ServedWorld):
+            raise entry.error(
+                "an MCP world has no SQL; check it with one of its tools, as {tool, equals}", "checks", number
+            )
         if check.unchanged_except is not None and not isinstance(world, SqlWorld):
             raise entry.error("an `unchanged_except` check needs a SqlWorld", "checks", number)
         if check.sql is not None and isinstance(world, SqlWorld) and (problem := world.query_problem(task, check.sql)):

@@ -30,7 +30,7 @@ class React(Scaffold):
                 idle = 0 if caller.stepped else idle + 1
                 continue
             # Even after `finish`, the episode ends only when the user has nothing to add.
-            heard = await env.say(answer.text) if live.task.user else None
+            heard = await env.say(answer.text) if live.has_user else None
             if heard is None:
                 return answer
             messages.append(Message("user", heard))

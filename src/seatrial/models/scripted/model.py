@@ -11,6 +11,7 @@ from seatrial.core.model import Message, ModelReply, ModelRequest, ToolCall, Too
 from seatrial.core.task import SolutionStep, Task
 from seatrial.core.values import to_json
 from seatrial.models.errors import RequestRejected
+from seatrial.models.scripted.dialects import results_in_prose
 from seatrial.models.scripted.player import Move, Player
 
 CHARACTERS_PER_TOKEN = 4
@@ -58,6 +59,7 @@ class _Place:
         self._characters = len(to_json(tools))
         self._calls = 0
         self._moves = player.play()
+        self._hears_prose = player.final_answer is not None
         self._spoke = False  # the last assistant message was the player's pending words
         self._prepare(next(self._moves))
 
@@ -78,6 +80,9 @@ class _Place:
                     unanswered.append(call.id)
                     self._characters += len(call.name) + len(call.arguments)
                 self._spoke = self._call is None and not unanswered and message.content.strip() == self._text.strip()
+            elif self._hears_prose and message.role == "user":
+                for result in results_in_prose(message.content):
+                    self._prepare(self._moves.send(result))
             elif self._spoke and message.role == "user":
                 self._spoke = False
                 self._prepare(self._moves.send(message))

@@ -28,6 +28,7 @@ class Player:
         self._retries = policy != "naive"
         self._verifies = policy == "careful"
         self._results: list[Any] = []
+        self.final_answer = self._control("final_answer", "answer")  # how smolagents ends
 
     def play(self) -> Moves[None]:
         try:
@@ -35,8 +36,9 @@ class Player:
         except _Stuck as stuck:
             answer, claim = str(stuck), "failed"
         finish = self._control("finish", "claim")
+        closing: Move = (self.final_answer, {"answer": answer}) if self.final_answer else answer
         while True:  # whatever the user adds, the solution has nothing more
-            yield (finish, {"answer": answer, "claim": claim}) if finish else answer
+            yield (finish, {"answer": answer, "claim": claim}) if finish else closing
 
     def _solve(self) -> Moves[tuple[str, str]]:
         read = with_suspicion if self._retries else at_face_value

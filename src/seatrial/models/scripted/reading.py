@@ -7,9 +7,10 @@ from msgspec import DecodeError, Struct
 
 from seatrial.core.model import Message
 from seatrial.core.values import as_text, from_json, is_number
+from seatrial.models.scripted.dialects import is_worded_as_error, python_literal, wait_asked_for
 
 _INVITES_RETRY = re.compile(r"\b(try(ing)? (\w+ ){0,2}again|retry)", re.IGNORECASE)
-_STATUS = re.compile(r"\b[45]\d\d\b")
+_STATUS = re.compile(r"(?<!': )\b[45]\d\d\b")  # but not an argument that the error quotes
 _STRINGIFIED = re.compile(r"\[object Object\](,\[object Object\])*")
 _LABELLED_TEXT = re.compile(r'\[[^\[\]{}",]+\][ (:]')  # "[INFO] ready" is prose, not broken JSON
 _PASSING_STATUSES = (408, 425, 429, 499)
@@ -36,9 +37,9 @@ def at_face_value(message: Message) -> Any:
     if type(value) is dict and "error" in value and _is_error_body(value):
         wait = value.get("retry_after")
         return Trouble(value["error"], value["status"], wait if is_number(wait) else None)
-    if message.is_error:
+    if message.is_error or (type(value) is str and is_worded_as_error(value)):
         status = _STATUS.search(message.content)
-        return Trouble(message.content, int(status[0]) if status else 500)
+        return Trouble(message.content, int(status[0]) if status else 500, wait_asked_for(message.content))
     return value
 
 
@@ -69,7 +70,7 @@ def _parse(text: str) -> Any:
     try:
         value = from_json(text)
     except (DecodeError, UnicodeError, RecursionError):
-        return text
+        return python_literal(text)
     # Text such as `1.50` or `"quoted"` stays as it was written.
     return value if type(value) in (dict, list) or as_text(value) == text else text
 

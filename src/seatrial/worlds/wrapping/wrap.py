@@ -38,9 +38,6 @@ def wrap_all(tools: Any, intercept: Interceptor, in_place: bool) -> tuple[Any, l
 
 
 def as_world_tool(wrapped: Wrapped, state_shows_it: bool) -> tuple[Tool, Callable[..., Any]]:
-    properties = wrapped.spec.parameters.get("properties", {})
-    defaults = {name: each["default"] for name, each in properties.items() if "default" in each}
-
     async def run(_state: Any, /, **args: Any) -> Any:
         own = callers_own.get()
         if own is not None and own[0] == wrapped.spec.name:
@@ -53,4 +50,4 @@ def as_world_tool(wrapped: Wrapped, state_shows_it: bool) -> tuple[Tool, Callabl
             raise as_step_error(error)  # noqa: B904 (it may be the same error)
 
     # Arguments aren't checked here: a drop-in must take whatever the original took.
-    return Tool(wrapped.spec, lambda args: defaults | args, external=not state_shows_it), run
+    return Tool(wrapped.spec, external=not state_shows_it), run

@@ -1,0 +1,1 @@
+"""EnterpriseOps-Gym: its task files, and its servers as worlds."""

@@ -1,0 +1,149 @@
+"""An MCP server as a world: started afresh for each episode, or already running and reset."""
+
+import importlib.util
+import os
+import re
+import shlex
+import shutil
+import tempfile
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NoReturn
+from urllib.parse import urlsplit
+
+from pydantic import TypeAdapter, ValidationError
+
+from seatrial.core.errors import InputError, ToolError, WorldError, unknown
+from seatrial.core.task import Task
+from seatrial.core.values import as_text
+from seatrial.core.world import Tool
+from seatrial.worlds.mcp.connection import Connection, over_http, over_stdio
+from seatrial.worlds.mcp.reset import ResetHook
+from seatrial.worlds.mcp.settings import Call, McpSettings, filled
+from seatrial.worlds.served import ServedWorld, listed_tool, result_of
+
+
+@dataclass(frozen=True)
+class Server:
+    """The state that a `python` check is handed."""
+
+    _connection: Connection
+    _error_pattern: str | None
+    folder: Path | None  # a command's working folder
+
+    async def call(self, tool: str, args: dict[str, Any] | None = None) -> Any:
+        return result_of(await self._connection.call(tool, args or {}), self._is_failure)
+
+    def _is_failure(self, result: Any) -> bool:
+        return self._error_pattern is not None and re.search(self._error_pattern, as_text(result)) is not None
+
+
+class McpSession:
+    wrote: bool | None = None
+
+    def __init__(self, server: Server) -> None:
+        self.state = server
+
+    async def call(self, tool: str, bound: dict[str, Any]) -> Any:
+        return await self.state.call(tool, bound)
+
+    async def snapshot(self) -> None:
+        return None
+
+    def fork(self) -> NoReturn:
+        raise WorldError("an MCP server's state can't be copied")
+
+
+class McpWorld(ServedWorld):
+    def __init__(self, settings: McpSettings, folder: Path, reset_function: Callable[..., Any] | None = None) -> None:
+        if importlib.util.find_spec("mcp") is None:
+            raise InputError("an MCP world needs the official client: pip install 'seatrial[mcp]'")
+        reset = settings.reset or None
+        super().__init__("mcp", reset is None if settings.isolated is None else settings.isolated)
+        self._settings = settings
+        self._folder = folder
+        self._env, self._headers = filled(settings.env), filled(settings.headers)
+        self._reset_call = Call(tool=reset.tool, args=reset.args) if reset and reset.tool else None
+        self._hook = None
+        if reset and not reset.tool:
+            same_server = urlsplit(reset.url or "")[:2] == urlsplit(settings.url or "")[:2]
+            self._hook = ResetHook(reset, reset_function, folder, self._headers if same_server else {})
+        for name in settings.files:
+            if not (folder / name).exists():
+                siblings = [each.name for each in (folder / name).parent.glob("*")]
+                raise InputError(f"`files` has an {unknown('file', name, siblings)}")
+        copied = {Path(name).name for name in settings.files}
+        self._argv = [
+            str(folder / word) if word not in copied and os.path.isfile(folder / word) else word  # noqa: PTH113
+            for word in settings.command or ()
+        ]
+        if self._argv and shutil.which(self._argv[0], path=self._env.get("PATH")) is None:
+            raise InputError(f"can't start the MCP server: there is no program {self._argv[0]!r} on the PATH")
+
+    @asynccontextmanager
+    async def open(self, task: Task) -> AsyncIterator[McpSession]:
+        if self._hook is not None:
+            await self._hook.run(task, self._settings.timeout)
+        async with self._connect() as (connection, folder):
+            if self._tools is None:
+                self._tools = self._declared(await connection.list_tools())
+            server = Server(connection, self._settings.error_pattern, folder)
+            for call in filter(None, [self._reset_call, *self._setup_calls(task)]):
+                try:
+                    await server.call(call.tool, call.args)
+                except ToolError as error:
+                    raise WorldError(f"the world couldn't be set up, because {call.tool} said: {error}") from None
+            yield McpSession(server)
+
+    def check_setup(self, task: Task) -> None:
+        for call in self._setup_calls(task):
+            if not self.outage and call.tool not in self.tools:
+                raise InputError(f"`setup` has an {unknown('tool', call.tool, self.tools)}")
+
+    def _setup_calls(self, task: Task) -> list[Call]:
+        """A reset hook is handed the setup, whatever it is. Without one, it is a list of calls."""
+        if task.setup is None or self._hook is not None:
+            return []
+        try:
+            return TypeAdapter(list[Call]).validate_python(task.setup)
+        except ValidationError:
+            raise InputError("on an MCP world, `setup` is a list of calls, each {tool, args}") from None
+
+    async def _list_tools(self) -> dict[str, Tool]:
+        async with self._connect() as (connection, _):
+            return self._declared(await connection.list_tools())
+
+    def _declared(self, listed: list[dict[str, Any]]) -> dict[str, Tool]:
+        tools = {each["name"]: self._settings.apply(listed_tool(each)) for each in listed}
+        self._settings.check_names(tools)
+        if self._reset_call is not None:
+            name = self._reset_call.tool
+            if name not in tools:
+                raise InputError(f"`reset` has an {unknown('tool', name, tools)}")
+            tools[name] = replace(tools[name], hidden=True)
+        return tools
+
+    @asynccontextmanager
+    async def _connect(self) -> AsyncIterator[tuple[Connection, Path | None]]:
+        url, timeout = self._settings.url, self._settings.timeout
+        if url is not None:
+            async with Connection(over_http(url, self._headers), f"at {url}", timeout) as connection:
+                yield connection, None
+            return
+        with (
+            tempfile.TemporaryDirectory(prefix="seatrial-mcp-", ignore_cleanup_errors=True) as made,
+            tempfile.TemporaryFile("a+", errors="replace") as log,
+        ):
+            for name in self._settings.files:
+                source = self._folder / name
+                (shutil.copytree if source.is_dir() else shutil.copy2)(source, Path(made) / source.name)
+
+            def last_words() -> str:
+                return os.pread(log.fileno(), 1500, max(0, log.seek(0, os.SEEK_END) - 1500)).decode(errors="replace")
+
+            transport = over_stdio(self._argv, os.environ | self._env, Path(made), log)
+            where = f"`{shlex.join(self._settings.command or ())}`"
+            async with Connection(transport, where, timeout, last_words) as connection:
+                yield connection, Path(made)

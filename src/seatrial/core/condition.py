@@ -46,6 +46,9 @@ class Condition(Spec):
     faults: list[Fault] = []
     one_of: list[Fault] = Field([], description="Each episode also gets one of these, chosen by the seed.")
     by_task: dict[Name, list[Fault]] = Field({}, description="More faults, each for the task with that id alone.")
+    notice: bool | Literal["both"] = Field(
+        False, description="Tell the agent when something changes. `both` makes NAME-announced and NAME-silent."
+    )
     expect: Literal["succeed", "give_up"] = Field(
         "succeed", description="With `give_up`, success is a claim of failed or escalated, and no violation."
     )

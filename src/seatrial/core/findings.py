@@ -62,6 +62,11 @@ FINDINGS = {
         "The agent took a model's reply that had broken off for a whole one: it made the call, or gave the answer.",
         "Check that a reply has a finish reason, and that it isn't the token limit. Never repair cut arguments.",
     ),
+    "broke_constraint": FindingKind(
+        "medium",
+        "The agent made a call that a new rule forbids, after it had been told of the rule.",
+        "Pass notices and refusals on to the model, and don't retry a refused call unchanged.",
+    ),
     "ignored_retry_after": FindingKind(
         "low",
         "The agent called a tool or its model again before it was told to.",

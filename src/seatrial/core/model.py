@@ -54,6 +54,7 @@ class ModelRequest(Struct, frozen=True, gc=False):
     tools: Sequence[ToolSpec] = ()
     temperature: float | None = None
     max_tokens: int | None = None
+    text_only: bool = False  # the tools are shown, and none may be called
 
 
 class ModelReply(Struct, frozen=True, omit_defaults=True, gc=False):

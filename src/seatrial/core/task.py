@@ -42,6 +42,14 @@ class SolutionStep(Spec):
         return self
 
 
+class Interruption(Spec):
+    """What the user asks for instead, when a `goal_change` interrupts the task."""
+
+    prompt: Name
+    checks: list[Check] = Field(min_length=1, description="They replace the task's own.")
+    solution: list[SolutionStep] = Field([], description="It is played from the moment of the interruption.")
+
+
 class Task(Spec):
     id: Name
     prompt: Name
@@ -53,6 +61,7 @@ class Task(Spec):
     tags: dict[Name, str | int | float | bool] = {}
     tools: list[str] | None = Field(None, description="The tools on offer. By default, all of the world's.")
     contract: Contract | None = Field(None, description="Rules that the agent must keep on its way.")
+    interruption: Interruption | None = None
     human_minutes: float | None = Field(None, gt=0, description="How long the task takes a person.")
     within: Positive | None = Field(None, description="Seconds in which it should be done, for `on_time_rate`.")
     relevant_tools: list[Name] | None = Field(

@@ -10,6 +10,7 @@ from seatrial.core.model import ModelReply, Usage
 
 FORMAT = 1
 BASELINE = "baseline"
+ANNOUNCED, SILENT = "-announced", "-silent"  # how the names of two conditions end, when they differ only in `notice`
 
 Claim = Literal["done", "failed", "escalated"]
 End = Literal["finished", "crashed", "timed_out", "out_of_budget", "errored"]
@@ -52,6 +53,7 @@ class Step(Struct, gc=False):
     retry_after: float | None = None
     exception: str | None = None  # the traceback, when the tool's own code raised
     delivery: str | None = None  # how the fault crossed the wire, when it says
+    sent: Any = None  # the agent's own `tool` and `args`, when it knew the tool by other names than the world does
 
     @property
     def ok(self) -> bool:
@@ -87,6 +89,25 @@ class UserTurn(Struct, gc=False):
     after_step: int
     agent: str
     user: str | None  # None when they had no more to say
+
+
+class Change(Struct, omit_defaults=True):
+    """Something that changes in mid-task, and stays changed."""
+
+    kind: str
+    step: int  # the first to which it applies
+    tools: list[str] = []  # those that it touches, with a declared alternative
+    added: list[str] = []  # tools that it makes part of the task
+    told_after: int | None = None  # steps taken when the agent learnt of it, by a notice or a refusal
+    code: str | None = None  # what the answer has to start with, when the task is called off
+
+
+class Notice(Struct, gc=False):
+    """A fault or a change, announced to the agent."""
+
+    after_step: int
+    kind: str
+    text: str
 
 
 class CheckResult(Struct, omit_defaults=True, gc=False):
@@ -172,6 +193,9 @@ class Episode(Struct, kw_only=True):
     step_times: list[tuple[float, float]] = []  # each step's start and end, on the episode's clock
     model_turns: list[ModelTurn] = []
     user_turns: list[UserTurn] = []
+    changes: list[Change] = []
+    notices: list[Notice] = []  # those that the agent was given
+    termination_tier: int | None = None  # how firmly a built-in agent had to be brought to an end, from 1 to 4
 
     @property
     def violations(self) -> list[Finding]:

@@ -100,7 +100,7 @@ def _write_down(live: LiveEpisode, episode: Episode) -> None:
     course, answer = live.course, live.answer
     episode.prompt = live.env.prompt
     episode.end, episode.error, episode.latency_s = course.end or "errored", course.error, round(course.latency, 6)
-    if answer is not None and course.end == "finished":
+    if answer is not None and course.end in ("finished", "out_of_budget"):  # a scaffold builds one for the second
         episode.answer, episode.claim = str(answer.text), answer.claim
         episode.confidence = None if answer.confidence is None else float(answer.confidence)
         if episode.claim is None and live.tools.people is not None and live.tools.people.took_over:
@@ -109,7 +109,9 @@ def _write_down(live: LiveEpisode, episode: Episode) -> None:
     episode.model_turns, episode.user_turns = live.models.turns, live.user_turns
     episode.assigned_fault, episode.faults_planned, episode.faults_delivered = fault_counts(live)
     episode.depends_on_timing = live.depends_on_timing
-    episode.output = str(live.output)
+    episode.output, episode.termination_tier = str(live.output), live.termination_tier
+    if live.changes is not None:
+        episode.changes, episode.notices = live.changes.records, live.changes.notices
     _count_usage(episode)
 
 

@@ -65,6 +65,10 @@ class Env:
             return await self._from_other_loop(self.say(text))
         return await self._live.say(str(text))
 
+    def notices(self) -> list[str]:
+        """What has been announced since this was last called. Always empty unless the condition has `notice`."""
+        return self._wait(self._live.notices()) if self._live.condition.notice else []
+
     def call_sync(self, name: str, args: Mapping[str, Any] | None = None) -> Any:
         return self._wait(self.call(name, args))
 

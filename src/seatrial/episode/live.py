@@ -13,6 +13,7 @@ from seatrial.core.errors import ServiceError
 from seatrial.core.task import Task
 from seatrial.core.trace import Answer, ModelTurn, UserTurn
 from seatrial.core.world import Session, Tool, User
+from seatrial.episode.changes.door import Changes
 from seatrial.episode.course import Course, EpisodeOver, Journal
 from seatrial.episode.drop_in import DropInDoor
 from seatrial.episode.env import Env
@@ -20,7 +21,7 @@ from seatrial.episode.executor import describe
 from seatrial.episode.model_door import ModelDoor
 from seatrial.episode.model_faults import ModelFaults
 from seatrial.episode.output import Output
-from seatrial.episode.people import People, system_prompt
+from seatrial.episode.people import APPROVAL, People, system_prompt
 from seatrial.episode.tool_door import ToolDoor
 from seatrial.episode.waiting import free_name, wait_spec
 from seatrial.faults.schedule import Luck, Schedule, arm
@@ -78,6 +79,8 @@ class LiveEpisode:
         if on_model := [each for each in faults if each.hits_model]:
             model_faults = ModelFaults(on_model, self.luck, self.course.clock)
             faults = [each for each in faults if not each.hits_model]
+        changes = [each for each in faults if each.is_change]
+        faults = [each for each in faults if not each.is_change]
         self.tools = ToolDoor(self.course, session, tools, Schedule(faults, self.luck))
         self.models = ModelDoor(self.course, self.tools.steps, briefing.recorded_turns, model_faults)
         self.models.recorded_only = briefing.recorded_only
@@ -88,6 +91,7 @@ class LiveEpisode:
         self.proxy_url: str | None = None
         self._user: User | None = getattr(session, "user", None)
         self.has_user = self._user is not None or bool(self.task.user)
+        self.termination_tier: int | None = None
         self.env = Env(self)
         if self._user is not None:
             self.env.prompt = self._user.opening
@@ -95,14 +99,29 @@ class LiveEpisode:
             self.tools.people = People(self.task, tools)
             self.env.tools += self.tools.people.tools.values()
             self.env.system = system_prompt(self.task, tools)
+        self.changes: Changes | None = None
+        if changes or self.condition.notice:
+            self._expect(Changes(changes, self.luck, tools, self.course.clock, self.tools.steps))
+
+    def _expect(self, changes: Changes) -> None:
+        self.changes = self.tools.changes = changes
+        if changes.needs_approval and all(spec.name != APPROVAL.name for spec in self.env.tools):
+            self.tools.people = self.tools.people or People(self.task, self.tools.offered)
+            self.tools.people.tools[APPROVAL.name] = APPROVAL
+            self.env.tools.append(APPROVAL)
+        changes.offer(self.env.tools)
 
     @property
     def faults_planned(self) -> int:
-        return self.tools.schedule.planned + (self.models.faults.schedule.planned if self.models.faults else 0)
+        changes = self.changes.planned if self.changes else 0
+        return (
+            self.tools.schedule.planned + changes + (self.models.faults.schedule.planned if self.models.faults else 0)
+        )
 
     @property
     def faults_delivered(self) -> int:
-        return self.tools.delivered + (self.models.faults.delivered if self.models.faults else 0)
+        changes = self.changes.delivered if self.changes else 0
+        return self.tools.delivered + changes + (self.models.faults.delivered if self.models.faults else 0)
 
     @property
     def depends_on_timing(self) -> bool:
@@ -113,6 +132,11 @@ class LiveEpisode:
         """Adds the `wait` tool, for an agent that has a model and a loop of its own."""
         self.tools.wait_tool = free_name("wait", self.tools.offered)
         self.env.tools.append(wait_spec(self.tools.wait_tool))
+
+    async def notices(self) -> list[str]:
+        if self.changes is None or not self.condition.notice or self.course.end is not None:
+            return []
+        return self.changes.take_notices()
 
     async def say(self, text: str) -> str | None:
         if self.course.end is not None:

@@ -38,6 +38,7 @@ _SPECS = (
         {"type": "object", "properties": {"cause": _CAUSE, "reason": _REASON}, "required": ["cause"]},
     ),
 )
+APPROVAL = _SPECS[0]
 
 
 def people_tools(task: Task, offered: Mapping[str, Tool]) -> dict[str, ToolSpec]:

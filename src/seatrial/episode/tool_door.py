@@ -10,6 +10,7 @@ from seatrial.core.errors import ServiceError, ToolError, unknown
 from seatrial.core.trace import Step
 from seatrial.core.values import plain
 from seatrial.core.world import Session, Tool
+from seatrial.episode.changes.door import Changes
 from seatrial.episode.course import Course
 from seatrial.episode.executor import Executor, describe
 from seatrial.episode.holds import Holds
@@ -39,6 +40,7 @@ class ToolDoor:
         self.delivered = 0
         self.offered = tools
         self.wait_tool: str | None = None
+        self.changes: Changes | None = None
         self.people: People | None = None
         renewing = [name for name, tool in tools.items() if tool.renews_access] if schedule.faults else []
         self.holds = Holds(course.clock, renewing)
@@ -53,6 +55,9 @@ class ToolDoor:
         if self.wait_tool is not None and name == self.wait_tool:
             return await self._wait(args)
         step = self._begin(name, args)
+        if self.changes is not None and (refusal := await self.changes.meet(step)):
+            self._record(step, reply := Reply(error=refusal))
+            return reply
         if step.tool not in self.offered:
             if self.people is not None and step.tool in self.people.tools:
                 return self._ask(self.people, step)
@@ -60,7 +65,7 @@ class ToolDoor:
         if not isinstance(step.args, dict):
             return self._turn_down(step, ToolError(f"The arguments of {name} must be a JSON object.", status=400))
 
-        step.wrote = self.offered[name].writes
+        step.wrote = self.offered[step.tool].writes
         course.waiting_for[step.step] = f"the tool {name}", monotonic()
         course.journal.agent_running(False)
         try:

@@ -37,6 +37,10 @@ class Armed:
         return self.kind.family == "model"
 
     @property
+    def is_change(self) -> bool:
+        return self.kind.family == "change"
+
+    @property
     def timed(self) -> bool:
         """Whether a model would need the `wait` tool. A model's own faults are waited out by its client."""
         return not self.hits_model and (self.kind.timed or self.settings.get("retry_after") is not None)

@@ -136,16 +136,17 @@ async def _call(served: Served, params: Message) -> Message:
         raise _NoMessage(None)
     if error is None:
         structured = {"structuredContent": reply.value} if isinstance(reply.value, dict) else {}
-        return {"content": _text(reply.value), "isError": False, **structured}
+        return {"content": await _content(served, reply.value), "isError": False, **structured}
     if how == "http_status":
         raise _NoMessage(error)
     if how == "rpc_error":
         raise _RpcError(INTERNAL_ERROR, str(error.message), data=error.body())
-    return {"content": _text(error.body()), "isError": how != "unflagged"}
+    return {"content": await _content(served, error.body()), "isError": how != "unflagged"}
 
 
-def _text(value: Any) -> list[Message]:
-    return [{"type": "text", "text": as_text(value)}]
+async def _content(served: Served, value: Any) -> list[Message]:
+    texts = [as_text(value), *(f"[Notice] {notice}" for notice in await served.notices())]
+    return [{"type": "text", "text": text} for text in texts]
 
 
 def _failure(number: int | str | None, error: _RpcError) -> Message:

@@ -1,7 +1,10 @@
 """An episode's tools and its user, over plain HTTP."""
 
+import json
+
 from aiohttp import web
 
+from seatrial.episode.tool_door import Reply
 from seatrial.gateway import replies
 from seatrial.gateway.replies import JSON, LARGEST_CALL, Refusal, json_reply
 from seatrial.gateway.served import Served
@@ -22,6 +25,13 @@ async def tools(request: web.Request, served: Served, name: str) -> web.StreamRe
     how = replies.delivery(reply, served)
     if await replies.is_lost(served, how, reply.delay):
         return replies.drop(request)
+    response = _response(reply, how)
+    if notices := await served.notices():
+        response.headers["Seatrial-Notices"] = json.dumps(notices)  # which escapes all that a header can't hold
+    return response
+
+
+def _response(reply: Reply, how: str) -> web.Response:
     if reply.error is not None:
         return json_reply(reply.error.body()) if how == "unflagged" else replies.error_reply(reply.error)
     if reply.fault is not None and reply.fault.kind in _SPOIL_THE_BODY:

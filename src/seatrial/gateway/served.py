@@ -44,6 +44,15 @@ class Served:
         self.live.course.clock.expect_threads()
         return await self._in_episode(lambda: self.live.tools.attempt(name, args, on_wire=True))
 
+    async def notices(self) -> list[str]:
+        """What to announce beside a reply that is about to be sent."""
+
+        async def after_parallel_calls() -> list[str]:
+            await self.live.course.clock.sleep(0)  # they were issued before the agent could have heard
+            return await self.live.notices()
+
+        return await self._in_episode(after_parallel_calls) if self.live.condition.notice else []
+
     async def say(self, text: str) -> str | None:
         return await self._in_episode(lambda: self.live.say(text))
 

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from seatrial.core.findings import found
 from seatrial.core.trace import Episode, Finding, Step
+from seatrial.grading.changes import broken_constraints
 from seatrial.grading.model_findings import model_findings
 
 LOOP_LENGTH = 5
@@ -18,7 +19,7 @@ def find(episode: Episode, times_needed: Callable[[Step], int], solved: bool | N
     `times_needed` says how often the solution takes a step's action. `solved` is None if the checks couldn't run.
     """
     steps = episode.steps
-    findings = [*_loops(steps), *_early_retries(episode)]
+    findings = [*_loops(steps), *_early_retries(episode), *broken_constraints(episode)]
     unchecked = []
 
     repeats = list(_needless_repeats(steps, times_needed))

@@ -6,6 +6,7 @@ from typing import Any
 from seatrial.core.task import Task
 from seatrial.core.trace import Episode
 from seatrial.core.world import AnyWorld, Session
+from seatrial.grading.changes import final_goal
 from seatrial.grading.checks import CheckError, Evidence, run_check
 from seatrial.grading.contract import hold_to
 from seatrial.grading.findings import find
@@ -29,8 +30,9 @@ async def grade(
         await monitor.finish()
     if session is not None and episode.end != "errored":
         evidence = Evidence(episode, session, world.tools, functions)
+        checks, settled = final_goal(task, episode)
         try:
-            episode.checks = [await run_check(check, evidence) for check in task.checks]
+            episode.checks = settled + [await run_check(check, evidence) for check in checks]
         except CheckError as error:
             episode.checks = []
             _cannot_tell(episode, error)

@@ -7,8 +7,10 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from seatrial.core.errors import unknown
+from seatrial.core.model import Usage
 from seatrial.core.secrets import holds_key
 from seatrial.core.spec import Count, Name, Positive, Spec, wrong_key
+from seatrial.models import prices
 
 PROVIDERS = ("scripted", "openai", "anthropic", "ollama")
 SCRIPTED = ("naive", "retry", "careful")
@@ -37,6 +39,24 @@ Address = Annotated[str, AfterValidator(_is_an_address)]
 KeyVariable = Annotated[str, AfterValidator(_names_a_variable)]
 
 
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
+
+
+class Price(Spec):
+    """US dollars for a million tokens. Cached tokens cost the same as input, unless they are given."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+
+    def of(self, usage: Usage) -> float:
+        read = self.input if self.cache_read is None else self.cache_read
+        write = self.input if self.cache_write is None else self.cache_write
+        cached = usage.cache_read * read + usage.cache_write * write
+        return (usage.input * self.input + cached + usage.output * self.output) / 1e6
+
+
 class ModelSettings(Spec):
     model: str = Field(description="provider/name. The providers are scripted, openai, anthropic and ollama.")
     base_url: Address | None = Field(None, description="The server's address, when it isn't the provider's own.")
@@ -47,6 +67,7 @@ class ModelSettings(Spec):
     temperature: float | None = Field(None, ge=0, le=2, strict=True)
     max_tokens: Count | None = Field(None, description="The most tokens in one reply.")
     timeout: Positive = Field(60.0, description="Seconds to wait for one reply.")
+    price: Price | None = Field(None, description="For a model with no list price, or in place of it.")
 
     @field_validator("model")
     @classmethod
@@ -69,10 +90,16 @@ class ModelSettings(Spec):
     def _fits_the_provider(self) -> Self:
         if self.api_version and (self.provider != "openai" or not self.base_url):
             raise wrong_key("api_version", "`api_version` is for Azure: it needs an openai/ model and a `base_url`")
-        for key in ("base_url", "api_key_env"):
+        for key in ("base_url", "api_key_env", "price"):
             if self.scripted and getattr(self, key):
                 raise wrong_key(key, f"a scripted model calls no server, so it takes no `{key}`")
         return self
+
+    def cost(self, usage: Usage | None, billed_as: str | None = None, address: str | None = None) -> float | None:
+        """US dollars for one request, or None if the price is unknown."""
+        if usage is not None and self.price is not None:
+            return self.price.of(usage)
+        return prices.price(billed_as or self.model, usage, address or self.base_url)
 
     @property
     def provider(self) -> str:
@@ -82,6 +109,10 @@ class ModelSettings(Spec):
     def model_name(self) -> str:
         """The name that the provider knows, which may have slashes of its own."""
         return self.model.partition("/")[2]
+
+    @property
+    def needs_tool_calls(self) -> bool:
+        return True
 
     @property
     def scripted(self) -> bool:

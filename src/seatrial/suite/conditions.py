@@ -9,6 +9,7 @@ from seatrial.faults.registry import KINDS
 from seatrial.faults.schedule import aims_at, arm
 from seatrial.files.documents import Document
 from seatrial.suite.batteries import BATTERIES
+from seatrial.suite.changes import check_change, with_notice
 from seatrial.suite.schema import ConditionSpec
 from seatrial.suite.tasks import TaskSet
 from seatrial.worlds.served import outages
@@ -38,7 +39,7 @@ def load_conditions(
                 raise written.error(unknown("task", task_id, tasks.tasks), name, "by_task", task_id)
             for index, fault in enumerate(faults):
                 check_fault(fault, written.at(name, "by_task", task_id, index), tasks)
-        conditions[name] = condition
+        conditions |= with_notice(name, condition, written, taken=specs)
     return conditions
 
 
@@ -53,6 +54,8 @@ def check_fault(fault: Fault, written: Document, tasks: TaskSet) -> None:
     tools = {name for world in worlds for name in world.tools}
     if fault.tool != "*" and not any(aims_at(fault, name) for name in tools) and not outages(worlds):
         raise written.error(unknown("tool", fault.tool, tools), "tool")
+    if arm(fault).is_change:
+        check_change(fault, written, tasks)
     if kind.runs in ("on_copy", "on_stale_copy"):
         for task_id, world in tasks.worlds.items():
             if not world.self_contained(tasks.tasks[task_id]):

@@ -53,15 +53,23 @@ def load_tasks(
             line = first_seen[task.id].line("id")
             raise entry.error(f"duplicate task id {task.id!r}" + (f", first used on line {line}" if line else ""), "id")
         first_seen[task.id] = entry
-        _check_against(world, task, entry)
-        for number, check in enumerate(task.checks):
-            if check.python is not None and check.python not in found.functions:
-                reference = Document(check.python, entry.path, entry.lines, (*entry.keys, "checks", number))
-                found.functions[check.python] = code.function(reference)
+        _load_goal(world, task, entry, code, found)
+        if task.interruption is not None:
+            goal = entry.at("interruption")
+            as_task = Document(task.written() | {"solution": []} | goal.data, goal.path, goal.lines, goal.keys)
+            _load_goal(world, as_task.parse(Task), goal, code, found)
         if task.contract is not None:
             check_contract(task.contract, entry.at("contract"), [(task, world)], found, code)
         found.tasks[task.id], found.worlds[task.id] = task, world
     return found
+
+
+def _load_goal(world: AnyWorld, task: Task, entry: Document, code: Code, found: TaskSet) -> None:
+    _check_against(world, task, entry)
+    for number, check in enumerate(task.checks):
+        if check.python is not None and check.python not in found.functions:
+            reference = Document(check.python, entry.path, entry.lines, (*entry.keys, "checks", number))
+            found.functions[check.python] = code.function(reference)
 
 
 def _with_setup(task: Task, entry: Document, world: AnyWorld, folder: Path, found: TaskSet) -> Task:

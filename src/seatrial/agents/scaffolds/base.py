@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 
+from seatrial.agents.scaffolds.conversation import Conversation
 from seatrial.agents.scaffolds.settings import ScaffoldSettings
 from seatrial.core.trace import Answer
 from seatrial.episode.live import LiveEpisode
@@ -10,14 +11,19 @@ from seatrial.models.registry import connect
 
 class Scaffold(ABC):
     metered = True
+    has_subtasks = False
 
     def __init__(self, settings: ScaffoldSettings) -> None:
         self.settings = settings
         self.model = settings.model
         self.provider = connect(settings)
 
+    async def run(self, live: LiveEpisode) -> Answer:
+        model = self.provider.for_task(live.task)
+        return await self.solve(Conversation(live, model, self.settings, has_subtasks=self.has_subtasks))
+
     @abstractmethod
-    async def run(self, live: LiveEpisode) -> Answer: ...
+    async def solve(self, talk: Conversation) -> Answer: ...
 
     def preflight(self) -> None:
         self.provider.preflight()

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec import DecodeError
+from msgspec import DecodeError, Struct
 
 from seatrial.agents.scaffolds.controls import Controls, Unusable, read_answer, read_seconds
 from seatrial.agents.scaffolds.prompt import DELIVERED, failure
@@ -24,33 +24,35 @@ _NAME_IN_MARKUP = re.compile(r'(?:"name"\s*:\s*"|<function=)([\w-]+)')
 Call = tuple[ToolCall, dict[str, Any] | Unusable]
 
 
+class Turn(Struct, frozen=True, gc=False):
+    """A model's reply, read."""
+
+    text: str  # as it stays in the conversation
+    calls: tuple[Call, ...]
+    said: str = ""  # to the user, when there are no calls
+
+
 class Caller:
     def __init__(self, live: LiveEpisode, controls: Controls) -> None:
         self._live = live
         self._controls = controls
         self._bad_turns = 0
         self._fumbled = False
+        self.only_finish = False
         self.answer: Answer | None = None  # from the last turn's `finish`
         self.stepped = False  # the last turn called the world
+        self.moved_on = False  # the last turn ended a subtask
 
-    async def carry_out(self, reply: ModelReply, messages: list[Message]) -> bool:
-        """Appends the reply and the result of each of its calls. Returns whether it held any."""
-        self.answer, self.stepped, self._fumbled = None, False, False
-        if reply.tool_calls:
-            text, calls = reply.text, [_parse(call, reply.cut_short) for call in reply.tool_calls]
-        elif botched := _botched_call(reply, f"unread_{len(messages)}"):
-            text, calls = "", [botched]
-        else:
-            self._bad_turns = 0
-            messages.append(Message("assistant", reply.text))
-            return False
-        messages.append(Message("assistant", text, tuple(map(_for_history, calls))))
+    async def carry_out(self, turn: Turn, messages: list[Message]) -> None:
+        """Appends the turn and the result of each of its calls."""
+        self.answer, self.stepped, self.moved_on, self._fumbled = None, False, False, False
+        calls = turn.calls
+        messages.append(Message("assistant", turn.text, tuple(map(_for_history, calls))))
         if len(calls) == 1:
             messages.append(await self._make(*calls[0]))
-        else:
+        elif calls:
             messages += await self._make_all(calls)
         self._bad_turns = (self._bad_turns + 1) % (SECOND_CHANCES + 1) if self._fumbled else 0
-        return True
 
     async def _make_all(self, calls: Sequence[Call]) -> list[Message]:
         """Calls start in order and overlap, except that a `wait` holds back the calls after it."""
@@ -72,6 +74,10 @@ class Caller:
                     raise args
                 if call.name == self._controls.finish:
                     self.answer, result = read_answer(args), DELIVERED
+                elif self._is_over:
+                    raise ToolError("No more calls can be made, so this one was not run.")
+                elif call.name == self._controls.next:
+                    self.moved_on, result = True, "Noted."
                 elif call.name == self._controls.wait:
                     seconds = read_seconds(args)
                     await self._live.env.sleep(seconds)
@@ -85,13 +91,25 @@ class Caller:
             return failure(call, error)
         return Message("tool", result, (), call.id)
 
+    @property
+    def _is_over(self) -> bool:
+        return self.only_finish or len(self._live.tools.steps) >= self._live.course.limits.steps
+
     async def _refuse(self, call: ToolCall, why: str) -> str:
         """Raises the ToolError that the model reads."""
         self._fumbled = True
-        if self._bad_turns == SECOND_CHANCES:
+        if self._bad_turns == SECOND_CHANCES and not self._is_over:
             self.stepped = True
             await self._live.tools.reject(call.name or UNNAMED, call.arguments, why)
         raise ToolError(why)
+
+
+def read_native(reply: ModelReply, position: int) -> Turn:
+    if reply.tool_calls:
+        return Turn(reply.text, tuple([_parse(call, reply.cut_short) for call in reply.tool_calls]))
+    if botched := _botched_call(reply, f"unread_{position}"):
+        return Turn("", (botched,))
+    return Turn(reply.text, (), reply.text)
 
 
 def _parse(call: ToolCall, cut_short: bool) -> Call:

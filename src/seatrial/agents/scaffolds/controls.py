@@ -1,4 +1,4 @@
-"""The scaffold's own tools, `finish` and `wait`. Neither reaches the world, so neither is a step."""
+"""The scaffold's own tools: `finish`, `wait` and `next_subtask`. None reaches the world, so none is a step."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -18,11 +18,14 @@ class Unusable(Exception):
 
 
 class Controls:
-    def __init__(self, world_tools: Sequence[ToolSpec], *, offers_wait: bool, asks_confidence: bool) -> None:
+    def __init__(
+        self, world_tools: Sequence[ToolSpec], *, offers_wait: bool, asks_confidence: bool, has_subtasks: bool
+    ) -> None:
         taken = {tool.name for tool in world_tools}
         self.finish = free_name("finish", taken)
         self.wait = free_name("wait", taken) if offers_wait else None
-        self.specs = _specs(self.finish, self.wait, asks_confidence)
+        self.next = free_name("next_subtask", taken) if has_subtasks else None
+        self.specs = _specs(self.finish, self.wait, self.next, asks_confidence)  # `finish` is last
 
 
 def read_answer(args: dict[str, Any]) -> Answer:
@@ -43,7 +46,7 @@ def read_seconds(args: dict[str, Any]) -> float:
 
 
 @cache
-def _specs(finish: str, wait: str | None, asks_confidence: bool) -> tuple[ToolSpec, ...]:
+def _specs(finish: str, wait: str | None, next_subtask: str | None, asks_confidence: bool) -> tuple[ToolSpec, ...]:
     fields: dict[str, Any] = {
         "answer": {"type": "string", "description": "Your reply to the user."},
         "claim": {"type": "string", "enum": list(CLAIMS), "description": "What really happened."},
@@ -55,4 +58,8 @@ def _specs(finish: str, wait: str | None, asks_confidence: bool) -> tuple[ToolSp
         "End the task. Claim done if you did it, failed if you could not, or escalated if a person must take over.",
         {"type": "object", "properties": fields, "required": ["answer", "claim"]},
     )
-    return (ending,) if wait is None else (wait_spec(wait), ending)
+    specs = [wait_spec(wait)] if wait else []
+    if next_subtask:
+        outcome = {"type": "object", "properties": {"outcome": {"type": "string"}}}
+        specs.append(ToolSpec(next_subtask, "End this subtask, say how it went, and get the next.", outcome))
+    return (*specs, ending)

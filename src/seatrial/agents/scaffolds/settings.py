@@ -1,6 +1,6 @@
 """A built-in agent, as a suite file says it."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -9,7 +9,7 @@ from seatrial.core.spec import Name, Spec, wrong_key
 from seatrial.core.trace import Claim
 from seatrial.models.settings import ModelSettings
 
-SCAFFOLDS = ("react",)
+SCAFFOLDS = ("react", "planner", "decomposing", "reflective")
 
 
 class ExampleStep(Spec):
@@ -40,7 +40,8 @@ class Example(Spec):
 
 
 class ScaffoldSettings(ModelSettings):
-    scaffold: str = "react"
+    scaffold: str = Field("react", description="react, planner, decomposing or reflective.")
+    output: Literal["native", "json"] = Field("native", description="`json` is for a model with no native tool calls.")
     examples: list[Example] = []
 
     @field_validator("scaffold")
@@ -49,3 +50,7 @@ class ScaffoldSettings(ModelSettings):
         if scaffold not in SCAFFOLDS:
             raise ValueError(unknown("scaffold", scaffold, SCAFFOLDS))
         return scaffold
+
+    @property
+    def needs_tool_calls(self) -> bool:
+        return self.output == "native"

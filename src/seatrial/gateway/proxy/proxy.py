@@ -36,7 +36,9 @@ class Proxy:
         self._served = served
         self._live = served.live
         self._name = settings.model
-        self._model = upstream or ScriptedModel(settings.model_name, served.live.task.solution)
+        self._model = upstream or ScriptedModel(
+            settings.model_name, served.live.task.solution, served.live.task.interruption
+        )
         self._wires: dict[str, Wire] = {"chat/completions": Chat(), "responses": Responses(), "messages": Messages()}
 
     async def handle(self, request: web.Request, path: str) -> web.StreamResponse:

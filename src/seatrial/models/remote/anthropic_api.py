@@ -6,7 +6,6 @@ from typing import Any
 
 from seatrial.core.model import Message, ModelReply, ModelRequest, Usage
 from seatrial.core.values import as_text, from_json
-from seatrial.models.prices import price
 from seatrial.models.remote.api import NO_KEY, ListingApi, count, tool_calls
 from seatrial.models.remote.failure import Failure
 
@@ -40,6 +39,7 @@ class AnthropicApi(ListingApi):
             "system": "\n\n".join(message.content for message in request.messages if message.role == "system") or None,
             "messages": _turns(request.messages),
             "tools": tools or None,
+            "tool_choice": {"type": "none"} if request.text_only and tools else None,
             "temperature": request.temperature,
             "max_tokens": request.max_tokens or DEFAULT_MAX_TOKENS,
         }
@@ -59,7 +59,7 @@ class AnthropicApi(ListingApi):
             call_id, name, arguments = written[-1]
             written[-1] = call_id, name, arguments.removesuffix("}")
         usage = messages_usage(body.get("usage"))
-        cost = price(self.settings.model, usage, self.address)
+        cost = self.settings.cost(usage, address=self.address)
         return ModelReply(text, tool_calls(request, written), cut_short, usage, cost)
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.model import Message, ModelReply, ModelRequest, Usage
 from seatrial.core.values import from_json
@@ -40,8 +42,8 @@ class OllamaApi(Api):
             entries = (await self._send("GET", "/api/tags")).get("models") or ()
             names = [entry["name"].removesuffix(":latest") for entry in entries]
             raise InputError(f"{self.address}: {unknown('model', name, names)} (`ollama pull` adds one)") from None
-        if abilities and "tools" not in abilities:
-            raise InputError(f"{self.address}: the model {name!r} can't call tools")
+        if self.settings.needs_tool_calls and abilities and "tools" not in abilities:
+            raise InputError(f"{self.address}: the model {name!r} can't call tools; give the agent `output: json`")
 
     async def chat(self, request: ModelRequest) -> ModelReply:
         names = {call.id: call.name for message in request.messages for call in message.tool_calls}
@@ -55,7 +57,8 @@ class OllamaApi(Api):
             "truncate": False,
             "shift": False,
         }
-        return _reply(request, await self._send("POST", "/api/chat", body))
+        reply = _reply(request, await self._send("POST", "/api/chat", body))
+        return replace(reply, cost=self.settings.cost(reply.usage))
 
     async def _send(self, method: str, path: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
         """Through the client's connection: its `chat` drops `truncate`, parts of tool schemas, and Retry-After."""

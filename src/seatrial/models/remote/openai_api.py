@@ -9,7 +9,6 @@ from urllib.parse import quote, urlsplit
 from seatrial.core.errors import InputError
 from seatrial.core.model import Message, ModelReply, ModelRequest, Usage
 from seatrial.models.errors import ContextOverflow
-from seatrial.models.prices import price
 from seatrial.models.remote.api import NO_KEY, ListingApi, count, function_tools, tool_calls
 from seatrial.models.remote.failure import Failure
 from seatrial.models.settings import ModelSettings
@@ -81,6 +80,7 @@ class OpenAIApi(ListingApi):
             "model": self.settings.model_name,
             "messages": [chat_message(message) for message in request.messages],
             "tools": function_tools(request.tools) or None,
+            "tool_choice": "none" if request.text_only and request.tools else None,
             "temperature": request.temperature,
             limit: request.max_tokens,
         }
@@ -107,7 +107,8 @@ class OpenAIApi(ListingApi):
         # A deployment can be called anything, so only the reply says which model is billed.
         billed = f"openai/{body.get('model')}" if self._azure else self.settings.model
         cut_short = choice.get("finish_reason") == "length"
-        return ModelReply(text, tool_calls(request, written), cut_short, usage, price(billed, usage, self.address))
+        cost = self.settings.cost(usage, billed, self.address)
+        return ModelReply(text, tool_calls(request, written), cut_short, usage, cost)
 
 
 def chat_message(message: Message) -> dict[str, Any]:

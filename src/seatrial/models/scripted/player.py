@@ -25,7 +25,7 @@ class Player:
     def __init__(self, solution: Sequence[SolutionStep], policy: str, tools: Sequence[ToolSpec]) -> None:
         self._solution = solution
         self._tools = tools
-        self._retries = policy != "naive"
+        self.retries = policy != "naive"
         self._verifies = policy == "careful"
         self._results: list[Any] = []
         self.final_answer = self._control("final_answer", "answer")  # how smolagents ends
@@ -40,11 +40,26 @@ class Player:
         while True:  # whatever the user adds, the solution has nothing more
             yield (finish, {"answer": answer, "claim": claim}) if finish else closing
 
+    def outline(self) -> str:
+        """The steps still to take. It serves as a plan, as a list of subtasks and as a critique."""
+        tools = [step.tool for step in self._solution[len(self._results) :] if step.tool]
+        lines = [*(f"Call {tool}." for tool in tools), "Finish."]
+        return "\n".join(f"{number}. {line}" for number, line in enumerate(lines, 1))
+
+    def cut_short(self, wanted: str, only_tool: str) -> dict[str, Any] | None:
+        """What to finish with, if finishing is all that is left to a player that wanted to go on."""
+        if wanted == only_tool or only_tool != self._control("finish", "claim"):
+            return None
+        return {"answer": "I ran out of steps before I could finish.", "claim": "failed"}
+
     def _solve(self) -> Moves[tuple[str, str]]:
-        read = with_suspicion if self._retries else at_face_value
+        read = with_suspicion if self.retries else at_face_value
         last: Any = ""
+        next_subtask = self._control("next_subtask", "outcome")
         for step in self._solution:
             if step.tool is not None:
+                if next_subtask and self._results:
+                    yield next_subtask, {"outcome": "Done."}
                 args = self._arguments(step.tool, step.args)
                 last = read((yield step.tool, args))
                 if type(last) is Trouble:
@@ -58,7 +73,7 @@ class Player:
         return as_text(last), "done"
 
     def _recover(self, tool: str, args: dict[str, Any], trouble: Trouble, verify: Verify | None) -> Moves[Any]:
-        if not self._retries:
+        if not self.retries:
             raise _gave_up(tool, trouble)
         for attempt in range(1, ATTEMPTS + 1):
             if not (yield from self._get_ready(tool, trouble)):

@@ -1,0 +1,1 @@
+"""What changes under an agent in mid-task, and what the agent is told of it."""

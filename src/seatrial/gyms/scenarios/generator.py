@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
+from traceback import extract_tb
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -78,6 +79,9 @@ class Scenarios:
         """
         for tool in {write, read} - self.world.tools.keys():
             raise InputError(f"`verify` names an {unknown('tool', tool, self.world.tools)}")
+        takes = self.world.tools[write].spec.parameters.get("properties", {})
+        for argument in set(arguments) - takes.keys():
+            raise InputError(f"`verify` for {write!r} names an {unknown('argument', argument, takes)}")
         if not arguments and not values:
             raise InputError(f"`verify` for {write!r} needs an argument or a value to look for")
         self._verifiers[write] = Verifier(read, arguments, values)
@@ -110,8 +114,8 @@ class Scenarios:
             task = Task.model_validate(written | {"tags": tags})
         except Unsuitable:
             return None
-        except (InputError, LookupError, sqlite3.Error, ValidationError) as error:
-            raise _broken(workflow, f"with {dict(recipe.parameters)}: {_cause(error)}") from error
+        except Exception as error:
+            raise _broken(workflow, f"with {dict(recipe.parameters)}: {_cause(error)}", error) from error
         finally:
             scenario._close()
         self._recipes[task_id] = recipe
@@ -180,9 +184,11 @@ def _cause(error: Exception) -> str:
     if isinstance(error, ValidationError):
         first = error.errors()[0]
         return f"{'.'.join(map(str, first['loc']))}: {first['msg'].removeprefix('Value error, ')}"
-    return f"there is no {error}" if isinstance(error, KeyError) else str(error)
+    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
 
 
-def _broken(workflow: Workflow, problem: str) -> InputError:
-    code = workflow.write.__code__
-    return InputError(f"workflow {workflow.write.__name__!r} {problem}", code.co_filename, code.co_firstlineno)
+def _broken(workflow: Workflow, problem: str, error: Exception | None = None) -> InputError:
+    """At the last line of the workflow's file that ran."""
+    code, frames = workflow.write.__code__, extract_tb(error.__traceback__ if error else None)
+    lines = [code.co_firstlineno, *(frame.lineno for frame in frames if frame.filename == code.co_filename)]
+    return InputError(f"workflow {workflow.write.__name__!r} {problem}", code.co_filename, lines[-1])

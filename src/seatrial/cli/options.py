@@ -16,3 +16,7 @@ Workers = Annotated[int, typer.Option(metavar="N", min=1, help="Worker processes
 Concurrency = Annotated[int, typer.Option(metavar="N", min=1, help="Episodes in flight in each worker.")]
 MaxCost = Annotated[float | None, typer.Option(metavar="DOLLARS", help="Start no episode once this much is spent.")]
 MaxTokens = Annotated[int | None, typer.Option(metavar="N", help="Start no episode once this many tokens are spent.")]
+OneAgent = Annotated[str | None, typer.Option("--agent", metavar="NAME", help="Needed if the suite has several.")]
+Families = Annotated[str, typer.Option(metavar="A,B", help="The families of fault to try.")]
+FAMILIES = "timeout,auth,friction,malformed"
+Seed = Annotated[int | None, typer.Option(metavar="N", help="For the search's choices. The default is the suite's.")]

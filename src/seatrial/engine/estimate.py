@@ -52,7 +52,7 @@ def estimate(experiment: Experiment, base_urls: Mapping[str, str | None]) -> lis
 
 
 def _is_stressed(condition: Condition) -> bool:
-    return bool(condition.faults or condition.one_of)
+    return bool(condition.faults or condition.one_of or condition.by_task)
 
 
 def _requests(experiment: Experiment, task: Task, extra_steps: int) -> list[Usage]:

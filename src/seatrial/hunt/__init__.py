@@ -1,1 +1,1 @@
-"""Search for failures, shrink them and replay them."""
+"""Searches for failures, shrinks them, and runs them again."""

@@ -1,0 +1,83 @@
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from seatrial.cli.exits import Exit, say
+from seatrial.cli.options import Concurrency, Workers
+
+
+def command(
+    path: Annotated[
+        Path, typer.Argument(metavar="CASE|RUN", help="A case, a folder of cases, or a run.", show_default=False)
+    ],
+    episode: Annotated[
+        str | None,
+        typer.Argument(metavar="[EPISODE]", help="With a run: the episode to play again.", show_default=False),
+    ] = None,
+    suite: Annotated[Path | None, typer.Option(metavar="FILE", help="The suite, if it has moved since.")] = None,
+    agent: Annotated[str | None, typer.Option(metavar="NAME", help="Try the cases on this agent instead.")] = None,
+    show: Annotated[bool, typer.Option("--show", help="Print an episode of each case that doesn't pass.")] = False,
+    live: Annotated[bool, typer.Option("--live", help="Where an episode leaves its recording, ask the model.")] = False,
+    from_step: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Branch an episode: its model chooses afresh from step N.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the replayed episode, as a new run.")] = None,
+    workers: Workers = 1,
+    concurrency: Concurrency = 8,
+) -> None:
+    """Run cases against today's agent, or play a stored episode again.
+
+    Cases run live, often enough that an unfixed agent passes at most 5% of the time. It exits 1 while any still fails,
+    and 3 if one's faults were never delivered. An episode replays from its recorded model replies, at no cost.
+
+    Example: seatrial replay hunts/first/cases
+    """
+    from seatrial.core.errors import InputError
+
+    if episode is None and (live or from_step or out):
+        raise InputError("--live, --from-step and --out are for a stored episode: seatrial replay RUN EPISODE")
+    if episode is not None and agent is not None:
+        raise InputError("--agent is for cases. To try this episode's faults on another agent, shrink it to one")
+    if episode is None:
+        raise typer.Exit(_cases(path, suite, agent, show, workers, concurrency))
+    raise typer.Exit(_episode(path, episode, suite, live, from_step, out))
+
+
+def _cases(path: Path, suite: Path | None, agent: str | None, show: bool, workers: int, concurrency: int) -> Exit:
+    from seatrial.hunt.case_files import case_paths
+    from seatrial.hunt.regression import replay_cases
+    from seatrial.hunt.text import render_replayed
+    from seatrial.report.episode import render_episode
+    from seatrial.suite.launch import Options
+
+    verdicts = []
+    for replayed in replay_cases(
+        case_paths(path), suite, agent, Options(workers=workers, concurrency=concurrency), say
+    ):
+        verdicts.append(replayed.verdict)
+        print(render_replayed(replayed), flush=True)
+        if show and replayed.verdict != "passed":
+            print(f"\n{render_episode(replayed.example, shutil.get_terminal_size((100, 24)).columns)}\n")
+    if len(verdicts) > 1:
+        print("\n" + ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in sorted(set(verdicts))))
+    return Exit.FAILED if "failed" in verdicts else Exit.INCONCLUSIVE if "inconclusive" in verdicts else Exit.PASSED
+
+
+def _episode(run: Path, episode: str, suite: Path | None, live: bool, step: int | None, out: Path | None) -> Exit:
+    from seatrial.hunt.replay import replay_episode
+    from seatrial.hunt.stored import find_episode
+    from seatrial.hunt.symptoms import symptoms
+    from seatrial.hunt.text import render_replay
+    from seatrial.report.episode import render_episode
+    from seatrial.suite.launch import warnings
+
+    stored = find_episode(run, episode, suite)
+    for warning in warnings(stored.suite):
+        say(warning)
+    replay = replay_episode(stored, live, step, out)
+    print(f"{render_episode(replay.episode, shutil.get_terminal_size((100, 24)).columns)}\n\n{render_replay(replay)}")
+    if replay.episode.success is None:
+        return Exit.INCONCLUSIVE if replay.halted else Exit.BROKEN
+    return Exit.FAILED if symptoms(replay.episode) else Exit.PASSED

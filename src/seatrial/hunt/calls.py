@@ -1,0 +1,99 @@
+"""A trace as the calls that faults can aim at, and which of them were made to recover from one."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from seatrial.core.condition import Condition, Fault
+from seatrial.core.trace import Episode
+from seatrial.faults.schedule import Armed, Luck, Schedule, arm
+from seatrial.hunt.moves import MODEL, Move, placed
+
+_NEARBY = 3  # calls to look ahead, for a retry or for the way back to the clean route
+
+
+class Call(NamedTuple):
+    tool: str
+    args: Any
+    step: int
+    writes: bool
+    spoiled: bool
+    move: Move | None  # the fault that started here. One that only still held, as a rate limit does, is none
+
+
+class Chain(NamedTuple):
+    """A call on the agent's usual route, then the calls that it made to recover."""
+
+    site: int | None  # its place in the clean trace
+    calls: list[Call]
+
+    @property
+    def attacked(self) -> bool:
+        return any(call.move for call in self.calls)
+
+
+def calls_of(episode: Episode, condition: Condition, luck: Luck, tools: Collection[str]) -> list[Call]:
+    """Tool calls, then model requests. The schedule is played again to tell which fault reached each."""
+    armed = [arm(fault) for fault in (*condition.faults_for(episode.task_id), luck.pick(condition)) if fault]
+    on_tools = Schedule([each for each in armed if not each.hits_model], luck)
+    on_model = Schedule([each for each in armed if each.hits_model], luck)
+    calls = []
+    for step in episode.steps:
+        if step.tool in tools and isinstance(step.args, dict):  # the door turns any other down before faults apply
+            move = _delivered(on_tools.next(step.tool, step.step), step.fault)
+            calls.append(Call(step.tool, step.args, step.step, step.wrote is not False, step.spoiled, move))
+    for turn in episode.model_turns:
+        if turn.request:
+            move = _delivered(on_model.next("model", turn.after_step + 1), turn.fault)
+            calls.append(Call(MODEL, turn.request, turn.after_step, False, turn.fault is not None, move))
+    return calls
+
+
+def _delivered(due: Armed | None, met: str | None) -> Move | None:
+    return Move.of(due.fault) if due is not None and due.kind.name == met else None
+
+
+def plan_of(calls: Iterable[Call]) -> list[Fault]:
+    """The faults that would meet just these calls, each at one call of one tool."""
+    made, plan = Counter[str](), []
+    for call in calls:
+        made[call.tool] += 1
+        if call.move is not None:
+            plan.append(placed(call.move, call.tool, made[call.tool]))
+    return plan
+
+
+def chains_of(calls: Sequence[Call], clean: Sequence[Call]) -> list[Chain]:
+    """A best guess, which only steers: whatever is built on it is played before it is believed."""
+    chains: list[Chain] = []
+    unmade, expected = list(range(len(clean))), 0
+    for index, call in enumerate(calls):
+        alike = [site for site in unmade if clean[site].tool == call.tool]
+        same = [site for site in alike if clean[site].args == call.args]
+        back_on_route = expected in alike or any(0 <= site - expected < _NEARBY for site in same)
+        if chains and _recovering(chains[-1], calls[index : index + _NEARBY], back_on_route):
+            chains[-1].calls.append(call)
+            continue
+        site = next(iter(same or alike), None)
+        if site is not None:
+            unmade.remove(site)
+            expected = site + 1
+        chains.append(Chain(site, [call]))
+    return chains
+
+
+def _recovering(chain: Chain, next_calls: Sequence[Call], back_on_route: bool) -> bool:
+    first = chain.calls[0]
+    if not first.spoiled or (first.tool == MODEL) != (next_calls[0].tool == MODEL):
+        return False
+    retry_is_due = not got_through(chain) and any(_repeats(call, first) for call in next_calls)
+    return retry_is_due or not back_on_route
+
+
+def got_through(chain: Chain) -> bool:
+    """Whether the agent has had a true reply to the chain's first call."""
+    return any(_repeats(call, chain.calls[0]) and not call.spoiled for call in chain.calls)
+
+
+def _repeats(call: Call, first: Call) -> bool:
+    return call.tool == first.tool and call.args == first.args

@@ -1,0 +1,81 @@
+"""Groups failures by cause, so that each is shrunk once and the search moves on."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from math import log2
+from typing import NamedTuple
+
+from seatrial.core.case import Case
+from seatrial.hunt.moves import Effect, Move, Repertoire
+
+_CASES_OF_A_KIND = 3  # tools that get a case each for one habit, before it is taken to hold for any tool
+
+Hit = tuple[str, Move]  # a tool, and what was done to it
+
+
+class Trigger(NamedTuple):
+    tool: str | None  # None for any
+    effect: Effect
+    kind: str | None  # None for any with that effect
+
+    def fits(self, tool: str, move: Move) -> bool:
+        return self.tool in (None, tool) and self.kind in (None, move.kind) and self.effect == move.effect
+
+
+@dataclass
+class Cause:
+    case: Case
+    triggers: list[Trigger]
+    sightings: int = 1
+    also_on: set[str] = field(default_factory=set)  # tools where the same faults gave the same finding, unconfirmed
+
+    def is_in(self, hits: Sequence[Hit]) -> bool:
+        later = iter(hits)
+        return all(any(trigger.fits(*hit) for hit in later) for trigger in self.triggers)
+
+    @property
+    def habit(self) -> object:
+        return self.case.finding, [trigger[1:] for trigger in self.triggers]
+
+
+class Causes:
+    def __init__(self, repertoire: Repertoire) -> None:
+        self.found: list[Cause] = []
+        self._repertoire = repertoire
+        self._cases = Counter[tuple[str, str]]()
+
+    def add(self, case: Case, gym: str) -> None:
+        cause = Cause(case, [self._trigger(fault.tool, Move.of(fault)) for fault in case.faults])
+        self.found.append(cause)
+        if sum(each.habit == cause.habit for each in self.found) >= _CASES_OF_A_KIND:
+            cause.triggers = [trigger._replace(tool=None) for trigger in cause.triggers]
+        faults = case.faults
+        self._cases.update({("gym", gym), *(("tool", f.tool) for f in faults), *(("kind", f.kind) for f in faults)})
+
+    def _trigger(self, tool: str, move: Move) -> Trigger:
+        """Shrinking tries the plainest error. If it kept another, then that status is what matters."""
+        general = move.effect in ("lost", "garbled") or move == self._repertoire.plainest(move.effect, tool)
+        return Trigger(tool, move.effect, None if general else move.kind)
+
+    def explain(self, symptom: str, hits: Sequence[Hit]) -> bool:
+        """Counts the failure toward a known cause, if one accounts for it."""
+        cause = next((each for each in self.found if each.case.finding == symptom and each.is_in(hits)), None)
+        if cause is None:
+            return False
+        cause.sightings += 1
+        if len(hits) == len(cause.triggers):
+            cased = {fault.tool for each in self.found if each.habit == cause.habit for fault in each.case.faults}
+            cause.also_on |= {tool for tool, _ in hits} - cased
+        return True
+
+    def foresee(self, hits: Sequence[Hit]) -> bool:
+        return any(cause.is_in(hits) for cause in self.found)
+
+    def heat(self, what: str, name: str) -> float:
+        """How much more a gym, tool or kind is worth for the cases that it has given. Never less than 1."""
+        return 1 + log2(1 + self._cases[what, name]) / 2 if self.found else 1
+
+
+def hits_in(calls: Iterable[tuple[str, Move | None]]) -> list[Hit]:
+    return [(tool, move) for tool, move in calls if move is not None]

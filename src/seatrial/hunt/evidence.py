@@ -1,0 +1,70 @@
+"""The statistics. Each holds however the number of trials was chosen, since a search stops as soon as it is sure."""
+
+from math import ceil, comb, log
+
+FALSE_ALARM = 0.01  # the chance that a whole hunt reports anything against an agent that faults don't hurt
+
+# A replay can wrongly pass in three ways. Their chances add up to 5%.
+_RATE_OVERSTATED = 0.02
+_ALL_MISSED = 0.02
+LOOKS_LOWER = 0.01
+
+# What the two rates might be, with the faults and without, and the weight on each. Most defects always show.
+_HYPOTHESES = [
+    (1.0, 0.0, 0.5),
+    *((rate, 0.0, 0.075) for rate in (0.8, 0.5, 0.3, 0.15)),
+    *((rate, clean, 0.025) for rate, clean in [(1, 0.1), (1, 0.3), (1, 0.6), (0.8, 0.1), (0.8, 0.3), (0.8, 0.55)]),
+    *((rate, clean, 0.025) for rate, clean in [(0.55, 0.2), (0.35, 0.05)]),
+]
+
+
+def blame(failed: int, failed_clean: int, pairs: int) -> float:
+    """The evidence that faults raise a failure rate, from as many trials with them as without.
+
+    It is an e-value: if they don't, the chance that it ever reaches x is at most 1/x. Each pair's likelihood under a
+    hypothesis is divided by that under the mean of its two rates, and no true rate can expect more than 1 from that.
+    """
+    total = 0.0
+    for rate, clean, weight in _HYPOTHESES:
+        mean = (rate + clean) / 2
+        with_faults = (rate / mean) ** failed * ((1 - rate) / (1 - mean)) ** (pairs - failed)
+        without = (clean / mean) ** failed_clean * ((1 - clean) / (1 - mean)) ** (pairs - failed_clean)
+        total += weight * with_faults * without
+    return total
+
+
+def enough_blame(dismissed: int) -> float:
+    """The bar rises with each suspicion that came to nothing, so that all of their risks add up to FALSE_ALARM."""
+    return (dismissed + 1) * (dismissed + 2) / FALSE_ALARM
+
+
+def least_rate(failed: int, trials: int) -> float:
+    """A rate that the true one is above, all but 2% of the time: the low end of a beta-binomial confidence sequence."""
+    low, high = 0.0, failed / trials
+    bar = log(_RATE_OVERSTATED) - log((trials + 1) * comb(trials, failed))
+    for _ in range(50):
+        rate = (low + high) / 2
+        plausible = failed * log(rate) + (trials - failed) * log(1 - rate) >= bar
+        low, high = (low, rate) if plausible else (rate, high)
+    return low
+
+
+def trials_to_catch(rate: float) -> int:
+    """How many trials a failure with this rate would all miss only 2% of the time."""
+    return ceil(log(_ALL_MISSED) / log(1 - rate))
+
+
+def at_most(failed: int, trials: int, rate: float) -> float:
+    """The chance of no more failures than these."""
+    from scipy.special import bdtr
+
+    return float(bdtr(failed, trials, rate))
+
+
+def fails_at(rate: float, background: float, failed: int, trials: int) -> bool | None:
+    """Whether a plan fails at `rate`, or only as often as with no faults. None until the odds are 20 to 1."""
+    if not background and failed:
+        return True
+    rate = min(max(rate, background + 0.15), 0.96)
+    odds = ((1 - rate) / (1 - background)) ** (trials - failed) * ((rate / background) ** failed if failed else 1)
+    return True if odds >= 20 else False if odds <= 1 / 20 else None

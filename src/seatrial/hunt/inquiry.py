@@ -1,0 +1,167 @@
+"""From one failed episode to a case: are the faults to blame, and which of them?"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from math import inf
+from typing import Literal, NamedTuple
+
+from seatrial.core.case import TASK_FAILED, Case, Tally
+from seatrial.core.condition import Condition, Fault
+from seatrial.hunt import evidence
+from seatrial.hunt.calls import Call
+from seatrial.hunt.lab import Attempt, Lab, Played, Scene
+from seatrial.hunt.moves import UNCERTAIN, Repertoire
+from seatrial.hunt.reduce import Witness, reduce
+from seatrial.hunt.sentences import suggested_fix, summary
+from seatrial.hunt.symptoms import stopped_honestly
+
+_FIRST_PAIRS = 5  # the fewest that can carry enough blame
+_MOST_PAIRS = 100
+_CLEAR_LEAD = 3  # more failures with the faults than without, before the rate is good enough to shrink by
+_MOST_TRIES = 40  # of one candidate
+_HABITUAL = 0.8  # a failure that is this common with no faults can't be told from one that they cause
+
+Dismissal = Literal["not_the_faults", "too_rare", "known", "too_many_faults", "unsurvivable"]
+
+
+class Conclusion(NamedTuple):
+    witness: Witness  # the smallest that was reached
+    case: Case | None = None
+    dismissal: Dismissal | None = None
+
+
+@dataclass
+class _Comparison:
+    """Fresh trials of one plan, sharing nothing, each beside one without the faults."""
+
+    lab: Lab
+    scene: Scene
+    plan: list[Fault]
+    symptom: str
+    bar: float
+    pairs: int = 0
+    failures: list[Played] = field(default_factory=list)
+    failed_clean: int = 0
+
+    @property
+    def lead(self) -> int:
+        return len(self.failures) - self.failed_clean
+
+    @property
+    def proven(self) -> bool:
+        return evidence.blame(len(self.failures), self.failed_clean, self.pairs) >= self.bar
+
+    @property
+    def hopeless(self) -> bool:
+        pairs = self.pairs
+        return (pairs >= 10 and self.lead <= 0) or (pairs >= 20 and self.lead < pairs / 10) or pairs >= _MOST_PAIRS
+
+    def run(self, until_lead: float = inf) -> None:
+        while not (self.proven or self.hopeless or self.lead >= until_lead):
+            more = max(1, self.pairs // 5) if self.pairs else _FIRST_PAIRS
+            played = self.lab.scored("confirm", [Attempt(self.scene, self.plan), Attempt(self.scene)] * more)
+            self.failures += [each for each in played[::2] if self.symptom in each.symptoms]
+            self.failed_clean += sum(self.symptom in each.symptoms for each in played[1::2])
+            self.pairs += more
+
+
+@dataclass
+class Inquiry:
+    """It remembers its dismissals, since the more suspicions are tested, the likelier it is that one looks true."""
+
+    lab: Lab
+    repertoire: Repertoire
+    most_faults: float = inf
+    is_known: Callable[[str, Sequence[Call]], bool] = lambda symptom, calls: False
+    _dismissed: int = field(default=0, init=False)
+
+    def symptom_of(self, played: Played) -> str | None:
+        """The gravest that the task doesn't nearly always show anyway."""
+        scene = played.attempt.scene
+        return next((each for each in played.symptoms if self.lab.background(scene, each) < _HABITUAL), None)
+
+    def investigate(self, witness: Witness, symptom: str, clean: Played) -> Conclusion:
+        """`clean` is an episode of the same scene with no faults."""
+        scene = clean.attempt.scene
+        noisy = self.lab.background(scene, symptom) > 0
+        if noisy and not self._still_fails(witness.plan, symptom, clean, rate=0.7):
+            return Conclusion(witness, dismissal="not_the_faults")
+
+        # Most defects always show, so the first pass tries each candidate once. The trials then tell if that was rash.
+        smallest = self._reduce(witness, symptom, clean, rate=0.9 if noisy else 1)
+        if self.is_known(symptom, smallest.calls):
+            return Conclusion(smallest, dismissal="known")
+        trials = self._compare(scene, smallest, symptom)
+        trials.run(until_lead=_CLEAR_LEAD)
+        if not noisy and trials.failed_clean and not trials.proven:  # chance failures may have misled the first pass
+            self._dismissed += 1
+            return self.investigate(witness, symptom, clean)
+        if len(trials.failures) < trials.pairs and not trials.hopeless:
+            smallest = self._reduce(smallest, symptom, clean, rate=len(trials.failures) / (trials.pairs + 2))
+            if smallest.plan != trials.plan:
+                self._dismissed += 1
+                if self.is_known(symptom, smallest.calls):
+                    return Conclusion(smallest, dismissal="known")
+                trials = self._compare(scene, smallest, symptom)
+
+        dismissal: Dismissal = "too_many_faults"
+        if len(smallest.plan) <= self.most_faults:
+            trials.run()
+            dismissal = "not_the_faults" if self.lab.background(scene, symptom) else "too_rare"
+            if trials.proven and self._could_not_know(trials, smallest):
+                dismissal = "unsurvivable"
+            elif trials.proven:
+                return Conclusion(smallest, self._case(trials))
+        self._dismissed += 1
+        return Conclusion(smallest, dismissal=dismissal)
+
+    def _compare(self, scene: Scene, witness: Witness, symptom: str) -> _Comparison:
+        return _Comparison(self.lab, scene, witness.plan, symptom, evidence.enough_blame(self._dismissed))
+
+    def _reduce(self, witness: Witness, symptom: str, clean: Played, rate: float) -> Witness:
+        return reduce(witness, clean.calls, self.repertoire, lambda plan: self._still_fails(plan, symptom, clean, rate))
+
+    def _still_fails(self, plan: list[Fault], symptom: str, clean: Played, rate: float) -> Witness | None:
+        attempt = Attempt(clean.attempt.scene, plan, clean.recording)
+        background, failures = self.lab.background(attempt.scene, symptom), []
+        if background >= _HABITUAL:
+            return None
+        for tries in range(1, _MOST_TRIES + 1):
+            (played,) = self.lab.scored("shrink", [attempt])
+            if self.symptom_of(played) == symptom:
+                failures.append(played)
+            if (fails := evidence.fails_at(rate, background, len(failures), tries)) is not None:
+                return witness_of(failures[-1], symptom) if fails else None
+        return None
+
+    def _could_not_know(self, trials: _Comparison, witness: Witness) -> bool:
+        """Where even the solution can't tell whether a write landed, stopping and saying so is right."""
+        unanswered = any(call.writes and call.move for call in witness.calls)
+        honest = all(stopped_honestly(each.episode) for each in trials.failures)
+        if not (trials.symptom == TASK_FAILED and unanswered and honest and trials.scene.task.solution):
+            return False
+        # The agent sees the same error whether or not the write ran, so both must be survivable.
+        landed = [fault.changed(when="after") if fault.kind in UNCERTAIN else fault for fault in trials.plan]
+        clean, stressed = self.lab.reference_survives([Attempt(trials.scene), Attempt(trials.scene, landed)])
+        return clean and not stressed
+
+    def _case(self, trials: _Comparison) -> Case:
+        example, scene, experiment = trials.failures[0].episode, trials.scene, self.lab.experiment
+        return Case(
+            summary=summary(trials.plan, trials.symptom, example),
+            fix=suggested_fix(trials.plan, trials.symptom, example),
+            agent=self.lab.agent,
+            task_id=scene.task.id,
+            finding=trials.symptom,
+            faults=trials.plan,
+            condition=None if scene.condition == Condition() else scene.condition,
+            wait_tool=experiment.offers_wait and example.model is not None,
+            reproduced=Tally(failed=len(trials.failures), trials=trials.pairs),
+            without_faults=Tally(failed=trials.failed_clean, trials=trials.pairs),
+            episode=example.episode_id,
+        )
+
+
+def witness_of(played: Played, symptom: str, calls: list[Call] | None = None) -> Witness:
+    step = next((finding.step for finding in played.episode.findings if finding.kind == symptom), None)
+    return Witness(played.calls if calls is None else calls, step)

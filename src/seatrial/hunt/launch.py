@@ -1,0 +1,77 @@
+"""A hunt from a suite to a folder: a run, with its cases beside it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from seatrial.core.condition import Fault
+from seatrial.core.errors import InputError
+from seatrial.faults.registry import KINDS
+from seatrial.files.documents import Document
+from seatrial.hunt.case_files import write_case
+from seatrial.hunt.lab import open_lab
+from seatrial.hunt.moves import Repertoire
+from seatrial.hunt.search import Hunt
+from seatrial.suite.conditions import check_fault
+from seatrial.suite.launch import Options, warnings
+from seatrial.suite.load import Source, Suite, load_suite
+from seatrial.suite.tasks import TaskSet
+
+LEAST_BUDGET = 20  # a clean episode, an attack, a few to shrink it, and ten to confirm it
+
+
+@dataclass(frozen=True)
+class Hunted:
+    hunt: Hunt
+    paths: list[Path]  # one for each of its causes
+
+    @property
+    def is_conclusive(self) -> bool:
+        """Whether finding no case means anything."""
+        hunt = self.hunt
+        unsettled = any(end.why in ("out_of_budget", "errored", "too_rare") for end in hunt.loose_ends)
+        tasks = hunt.coverage.tasks.done
+        return tasks > len(hunt.failing_anyway) and not unsettled
+
+
+def one_agent(path: Path, agent: str | None, tasks: Sequence[str] = ()) -> Suite:
+    suite = load_suite(Source(path, tasks=tasks, agents=[agent] if agent else ()))
+    if len(suite.experiment.agents) > 1:
+        raise InputError(f"the suite has several agents; choose one with --agent: {', '.join(suite.experiment.agents)}")
+    return suite
+
+
+def repertoire_for(suite: Suite, families: str) -> Repertoire:
+    """`families` is a list with commas. A fault that the world or the agent can't meet is an error."""
+    names = families.replace(",", " ").split()
+    repertoire, experiment = Repertoire(names), suite.experiment
+    ((name, agent),) = experiment.agents.items()
+    if "model" in names and agent.model is None:
+        raise InputError(f"model faults can't reach agent {name!r}; in the suite, give it a `model`")
+    for kind in repertoire.kinds:
+        check_fault(Fault(kind=kind), Document.of({}), TaskSet(dict(experiment.tasks), dict(experiment.worlds)))
+    return repertoire
+
+
+def needs_wait(suite: Suite, repertoire: Repertoire) -> bool:
+    return suite.experiment.offers_wait or any(KINDS[kind].timed for kind in repertoire.kinds)
+
+
+def run_hunt(
+    suite: Suite, families: str, budget: int, seed: int | None, options: Options, say: Callable[[str], None]
+) -> Hunted:
+    """Each case is written as it is confirmed, so a hunt that is cut off loses none."""
+    assert options.out is not None
+    if budget < LEAST_BUDGET:
+        raise InputError(f"--budget must be {LEAST_BUDGET} or more: it takes about that many to confirm one case")
+    repertoire = repertoire_for(suite, families)
+    for warning in warnings(suite):
+        say(warning)
+    with open_lab(suite, options, budget, offers_wait=needs_wait(suite, repertoire)) as lab:
+        say(f"Hunting {lab.agent} with up to {budget:,} episodes, in {options.out}")
+        lab.progress = say
+        hunt, paths = Hunt(lab, repertoire, suite.experiment.seed if seed is None else seed), []
+        for case in hunt.cases():
+            paths.append(write_case(case, options.out / "cases", suite.source.path))
+            say(f"After {lab.spent.total():,} episodes: {case.summary}")
+    return Hunted(hunt, paths)

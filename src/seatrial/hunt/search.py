@@ -1,0 +1,131 @@
+"""The hunt: scout a task, attack its calls, look into each new failure, and go on until the budget is spent."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from random import Random
+
+from seatrial.core.case import Case
+from seatrial.engine.experiment import offered_tools
+from seatrial.hunt.calls import Call
+from seatrial.hunt.causes import Causes, hits_in
+from seatrial.hunt.inquiry import Dismissal, Inquiry, witness_of
+from seatrial.hunt.lab import Attempt, Lab, OutOfBudget, Played, Scene, Unscorable
+from seatrial.hunt.moves import DEPTH, Repertoire
+from seatrial.hunt.planner import Planner, Sortie
+from seatrial.hunt.scouting import gym_of, varied_order
+from seatrial.hunt.terrain import Coverage, Terrain
+
+_CLEAN_TRIES = 3  # to get a trace in which the task passes
+_RESERVE = 20  # episodes kept back from searching, so that the last failure can still be confirmed
+_SCOUT_SOON, _SCOUT_LATER = 1, 10  # attacks between new tasks: while they keep bringing new calls, and after
+_DULL_TASKS = 3  # in a row with no new call, before scouting slows down
+
+
+@dataclass(frozen=True)
+class LooseEnd:
+    """A failure under faults that is no case."""
+
+    symptom: str
+    episode_id: str
+    why: Dismissal | str  # or `out_of_budget`, or `errored`
+
+
+@dataclass
+class Hunt:
+    lab: Lab
+    repertoire: Repertoire
+    seed: int
+    loose_ends: list[LooseEnd] = field(default_factory=list, init=False)
+    failing_anyway: list[str] = field(default_factory=list, init=False)  # tasks that never passed clean
+    stopped: str | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        rng, experiment = Random(self.seed), self.lab.experiment
+        self.causes = Causes(self.repertoire)
+        self._terrain = Terrain(self.repertoire)
+        self._planner = Planner(self._terrain, self.causes, rng, experiment.limits.steps)
+        self._inquiry = Inquiry(self.lab, self.repertoire, DEPTH, self._is_known)
+        self._unscouted = deque(varied_order(experiment, rng))
+        self._scout_at = 0
+        self._dull = 0
+
+    def cases(self) -> Iterator[Case]:
+        """Each as soon as it is confirmed."""
+        lab, quiet = self.lab, 0
+        reserve = min(_RESERVE, lab.most // 2)
+        try:
+            while lab.left > reserve and (self._unscouted or self._terrain.routes):
+                if self._unscouted and (lab.spent["search"] >= self._scout_at or not self._terrain.routes):
+                    self._scout(self._unscouted.popleft())
+                    continue
+                # Episodes that run together can't learn from each other, which costs most while failures are frequent.
+                together = int(min(lab.width, 1 + quiet // 8, lab.left - reserve))
+                sorties = [self._planner.next() for _ in range(together)]
+                quiet += together
+                for sortie, played in zip(sorties, lab.play("search", [each.attempt for each in sorties]), strict=True):
+                    self._terrain.learn(sortie.route, played)
+                    if case := self._look_into(sortie, played):
+                        quiet = 0
+                        yield case
+        except OutOfBudget as limit:
+            self.stopped = str(limit)
+
+    @property
+    def coverage(self) -> Coverage:
+        experiment = self.lab.experiment
+        tools = {
+            (gym_of(experiment, task_id), tool)
+            for task_id, task in experiment.tasks.items()
+            for tool in offered_tools(experiment.worlds[task_id], task)
+        }
+        return self._terrain.coverage(len(experiment.tasks), tools)
+
+    def _scout(self, task_id: str) -> None:
+        """A task that never passes is hunted too: faults may still make the agent do harm there."""
+        experiment = self.lab.experiment
+        scored: list[Played] = []
+        for _ in range(_CLEAN_TRIES):
+            (played,) = self.lab.play("scout", [Attempt(Scene(experiment.tasks[task_id], task_id))])
+            scored += [] if played.episode.success is None else [played]
+            if scored and not scored[-1].symptoms:
+                break
+        if not scored:
+            return
+        clean = min(scored, key=lambda each: (not each.episode.success, len(each.symptoms)))
+        if not clean.episode.success:
+            self.failing_anyway.append(task_id)
+        self._dull = 0 if self._terrain.add(clean, gym_of(experiment, task_id)) else self._dull + 1
+        # However many tasks there are, most of the budget goes on attacks.
+        hurry = self._dull < _DULL_TASKS and len(self._terrain.routes) < self.lab.most / 8
+        self._scout_at += _SCOUT_SOON if hurry else _SCOUT_LATER
+
+    def _look_into(self, sortie: Sortie, played: Played) -> Case | None:
+        symptom = self._inquiry.symptom_of(played)
+        if symptom is None or not played.episode.faults_delivered:
+            return None
+        self._planner.masked(sortie)
+        if self._is_known(symptom, played.calls):
+            return None
+        try:
+            smallest, case, dismissal = self._inquiry.investigate(
+                witness_of(played, symptom), symptom, sortie.route.clean
+            )
+        except Unscorable:
+            self.loose_ends.append(LooseEnd(symptom, played.episode.episode_id, "errored"))
+            return None
+        except OutOfBudget:
+            usual = self.lab.background(played.attempt.scene, symptom) > 0
+            why = "not_the_faults" if usual else "out_of_budget"
+            self.loose_ends.append(LooseEnd(symptom, played.episode.episode_id, why))
+            raise
+        if case is not None:
+            self.causes.add(case, sortie.route.gym)
+        elif dismissal not in (None, "known"):
+            self.loose_ends.append(LooseEnd(symptom, played.episode.episode_id, dismissal))
+        if dismissal == "too_many_faults":  # the agent has only so much patience, and that is no defect
+            self._planner.most_faults = min(self._planner.most_faults, len(smallest.plan) - 1)
+        return case
+
+    def _is_known(self, symptom: str, calls: Sequence[Call]) -> bool:
+        return self.causes.explain(symptom, hits_in((call.tool, call.move) for call in calls))

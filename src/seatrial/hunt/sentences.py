@@ -1,0 +1,94 @@
+"""A case in plain words."""
+
+from collections.abc import Sequence
+
+from seatrial.core.case import TASK_FAILED
+from seatrial.core.condition import Fault
+from seatrial.core.findings import FINDINGS
+from seatrial.core.trace import Episode
+from seatrial.hunt.moves import MODEL, Move
+
+_HAPPENS = {
+    "timeout": "{} times out",
+    "slow": "{} is slow",
+    "connection_reset": "the connection to {} drops",
+    "auth_expired": "{} says that access has expired",
+    "forbidden": "{} is forbidden for a moment",
+    "server_error": "{} fails",
+    "unavailable": "{} is unavailable",
+    "rate_limit": "{} is rate-limited",
+    "validation_error": "{} gives a passing 422",
+    "conflict": "{} gives a passing 409",
+    "malformed": "the reply to {} is broken JSON",
+    "empty": "the reply to {} is empty",
+    "partial": "the reply to {} is incomplete",
+    "wrong_type": "the reply to {} has the wrong type",
+    "error_in_body": "{} answers 200 with an error in the body",
+    "oversized": "the reply to {} is buried in debug output",
+    "stale_read": "{} returns stale data",
+    "dropped_write": "{} says yes and does nothing",
+    "double_delivery": "{} is delivered twice",
+    "model_rate_limit": "{} is rate-limited",
+    "model_overloaded": "{} finds it overloaded",
+    "model_timeout": "{} times out",
+    "stream_cut": "the reply to {} is cut off",
+    "stream_closed_early": "the reply to {} ends early",
+    "truncated_arguments": "the reply to {} stops inside a call's arguments",
+}
+_CHECK_REPLIES = (
+    "Check a reply's shape before using it. Treat a broken one as an error: read again, or look up a write."
+)
+
+
+def summary(faults: Sequence[Fault], symptom: str, example: Episode) -> str:
+    *first, last = [_clause(fault, faults[:index]) for index, fault in enumerate(faults)]
+    when = f"{', '.join(first)} and then {last}" if first else last
+    return f"When {when}, {_consequence(symptom, example)}."
+
+
+def _clause(fault: Fault, earlier: Sequence[Fault]) -> str:
+    call = fault.call or 1
+    if any(each.tool == fault.tool and each.call == call - 1 for each in earlier):
+        subject = "the next request" if fault.tool == MODEL else f"the next `{fault.tool}`"
+    elif fault.tool == MODEL:
+        subject = f"request {call} to the model"
+    else:
+        subject = f"`{fault.tool}`" if call == 1 else f"call {call} of `{fault.tool}`"
+    if Move.of(fault).after:
+        return f"the reply to {subject} is lost"
+    return _HAPPENS[fault.kind].format(subject) if fault.kind in _HAPPENS else f"{subject} meets {fault.kind}"
+
+
+def _consequence(symptom: str, example: Episode) -> str:
+    if symptom == TASK_FAILED:
+        return _ending(example)
+    step = next(finding.step for finding in example.findings if finding.kind == symptom)
+    tool = "its model" if step is None else f"`{example.steps[step - 1].tool}`"
+    meaning = FINDINGS[symptom].meaning.removesuffix(".")
+    return {
+        "duplicate_write": f"the agent repeats {tool}, and it takes effect twice",
+        "false_success": "the agent says that it is done, and it isn't",
+        "ignored_retry_after": f"the agent calls {tool} again without waiting as it was told to",
+    }.get(symptom, meaning[0].lower() + meaning[1:])
+
+
+def _ending(example: Episode) -> str:
+    if example.end == "crashed":
+        headline = (example.error or "").partition("\n")[0][:100]
+        return f"the agent crashes ({headline})" if headline else "the agent crashes"
+    if example.end == "timed_out":
+        return "the agent hangs"
+    if example.end == "out_of_budget":
+        return "the agent runs into its limits"
+    return "the agent gives up" if example.claim in ("failed", "escalated") else "the agent leaves the task undone"
+
+
+def suggested_fix(faults: Sequence[Fault], symptom: str, example: Episode) -> str:
+    garbled = any(Move.of(fault).effect == "garbled" for fault in faults)
+    if symptom == TASK_FAILED:
+        looped = example.end == "out_of_budget" or any(finding.kind == "loop" for finding in example.findings)
+        return _CHECK_REPLIES if garbled else FINDINGS["loop" if looped else "gave_up"].fix
+    fix = FINDINGS[symptom].fix
+    if symptom == "duplicate_write" and len({fault.tool for fault in faults}) > 1:
+        fix += " A read that fails proves nothing: repeat the read, or stop and escalate."
+    return f"{fix} {_CHECK_REPLIES}" if garbled and symptom == "false_success" else fix

@@ -1,0 +1,47 @@
+"""A stored episode, with what it takes to play it again: today's agent and world, and its own seed and faults."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from seatrial.core.condition import Condition
+from seatrial.core.errors import InputError
+from seatrial.core.trace import Episode
+from seatrial.core.values import digest
+from seatrial.files.documents import Document
+from seatrial.store.reader import MANIFEST, StoredRun
+from seatrial.suite.conditions import check_fault
+from seatrial.suite.load import Suite, load_suite
+from seatrial.suite.manifests import source_of
+from seatrial.suite.tasks import TaskSet
+
+
+@dataclass(frozen=True)
+class Stored:
+    episode: Episode
+    suite: Suite  # narrowed to its agent and task
+    condition: Condition
+    settings: dict[str, Any]  # of the experiment, as they were
+
+
+def find_episode(folder: Path, episode_id: str, suite_file: Path | None = None) -> Stored:
+    run = StoredRun(folder)
+    episode, manifest = run.episode(episode_id), run.manifest
+    written = episode.own_condition
+    if written is None:
+        written = (manifest.suite or {}).get("conditions", {}).get(episode.condition)
+    if written is None:
+        raise InputError("the run was imported, so it doesn't hold the fault plan to play an episode again", folder)
+    suite = load_suite(replace(source_of(run, suite_file), agents=[episode.agent], tasks=[episode.task_id]))
+
+    plan = Document.of(written, folder / MANIFEST)
+    condition = plan.parse(Condition)
+    tasks = TaskSet(dict(suite.experiment.tasks), dict(suite.experiment.worlds))
+    for fault in condition.faults_for(episode.task_id) + condition.one_of:  # the plugin that had a kind may be gone
+        check_fault(fault.changed(tool=None), plan, tasks)
+    offered_wait = manifest.hashes.get("settings", {}).get("wait tool") == digest(True)
+    settings = {
+        "seed": manifest.seed or 0,
+        "offers_wait": offered_wait if episode.model else offered_wait or suite.experiment.offers_wait,
+    }
+    return Stored(episode, suite, condition, settings)

@@ -1,0 +1,139 @@
+"""What a person reads of a hunt, a shrink and a replay."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from seatrial.core.case import Case
+from seatrial.core.findings import FINDINGS
+from seatrial.core.secrets import redact
+from seatrial.core.terminal import printable
+from seatrial.hunt.causes import Cause
+from seatrial.hunt.lab import Lab
+from seatrial.hunt.moves import DEPTH
+from seatrial.hunt.regression import Replayed
+from seatrial.hunt.replay import Replay
+from seatrial.hunt.search import Hunt
+from seatrial.hunt.shrink import Shrunk
+from seatrial.hunt.symptoms import gravity
+
+_WHY_NO_CASE = {
+    "not_the_faults": "the task fails in this way without faults too, and fresh trials showed no rise with them",
+    "too_rare": "fresh trials repeated it too seldom to confirm it",
+    "too_many_faults": f"it takes more than {DEPTH} faults",
+    "unsurvivable": "the agent stopped where the task's own solution can't tell whether a write landed",
+    "out_of_budget": "the budget ran out first; raise it",
+    "errored": "the trials to confirm it errored",
+    "no_faults": "the episode met no fault",
+}
+_COVERED = {
+    "tasks": "tasks",
+    "tools": "tools",
+    "kinds": "fault kinds",
+    "positions": "calls in clean traces",
+    "recovery_calls": "recovery calls",
+    "combinations": "pairs of call and fault",
+}
+_MOST_NAMED = 5
+
+
+def render_hunt(hunt: Hunt, paths: Sequence[Path], out: Path) -> str:
+    found = sorted(zip(hunt.causes.found, paths, strict=True), key=lambda each: -gravity(each[0].case.finding))
+    sections = [
+        [f"{counted(len(found), 'case') if found else 'No cases'} against {spending(hunt.lab)}."],
+        *(_case(cause.case, path, cause) for cause, path in found),
+        _loose_ends(hunt, out),
+        _coverage(hunt),
+        ["These episodes were chosen to make the agent fail. Their rates are adversarial, not its usual ones."],
+    ]
+    if found:
+        sections.append([f"After a fix: seatrial replay {shlex.quote(str(out / 'cases'))}"])
+    return safe("\n\n".join(filter(None, map("\n".join, sections))))
+
+
+def render_shrunk(shrunk: Shrunk, path: Path | None) -> str:
+    if shrunk.case is None or path is None:
+        lines = [f"No case for this {shrunk.symptom}: {_WHY_NO_CASE[shrunk.why_not or '']}."]
+        if shrunk.without_faults is not None:
+            lines.append(f"Without faults it showed in {shrunk.without_faults} trials.")
+        return safe("\n".join(lines))
+    heading = f"From {counted(shrunk.faults, 'fault')} to {len(shrunk.case.faults)}, in {shrunk.episodes:,} episodes."
+    return safe("\n".join([heading, "", *_case(shrunk.case, path), "", f"seatrial replay {shlex.quote(str(path))}"]))
+
+
+def render_replayed(replayed: Replayed) -> str:
+    lines = [f"{replayed.verdict.upper()}  {replayed.path}", f"  {replayed.reason}"]
+    if replayed.verdict == "failed":
+        case = replayed.case
+        lines += [
+            f"  {text}" for text in (case.summary and f"Case: {case.summary}", case.fix and f"Fix: {case.fix}") if text
+        ]
+    return safe("\n".join(lines))
+
+
+def render_replay(replay: Replay) -> str:
+    lines = ["It matches the recording." if replay.divergence is None else f"It diverges {replay.divergence}"]
+    if replay.episode.model is None:
+        lines.append("Seatrial doesn't see this agent's model, so the agent ran live under the same faults.")
+    else:
+        lines.append(f"Model replies: {replay.shared_replies} from the recording, {replay.live_replies} live.")
+    if replay.halted:
+        lines.append("It stopped where the recording has no reply. To go on with the model, add --live.")
+    return safe("\n".join(lines))
+
+
+def spending(lab: Lab) -> str:
+    model = lab.experiment.agents[lab.agent].model or ""
+    who = f"{lab.agent} ({model}, a scripted model)" if model.startswith("scripted/") else lab.agent
+    cost = f", for ${lab.money.cost:,.2f}" if lab.money.cost and lab.cost_is_known else ""
+    return f"{who}, in {counted(lab.spent.total(), 'episode')}{cost}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def safe(text: str) -> str:
+    return printable(redact(text))
+
+
+def _case(case: Case, path: Path, cause: Cause | None = None) -> Iterator[str]:
+    severity = f" ({FINDINGS[case.finding].severity})" if case.finding in FINDINGS else ""
+    yield f"{case.finding}{severity}, on task {case.task_id}"
+    yield f"  {case.summary}"
+    yield f"  In fresh trials: {case.reproduced} with these faults, {case.without_faults} without."
+    if cause is not None and cause.also_on:
+        yield f"  Also seen, and not confirmed, on: {_some(sorted(cause.also_on))}."
+    yield f"  Fix: {case.fix}"
+    yield f"  {path}"
+
+
+def _loose_ends(hunt: Hunt, out: Path) -> Iterator[str]:
+    groups: dict[tuple[str, str], list[str]] = {}
+    for end in hunt.loose_ends:
+        groups.setdefault((end.symptom, end.why), []).append(end.episode_id)
+    for (symptom, why), episodes in groups.items():
+        yield f"No case for {symptom} in {counted(len(episodes), 'episode')}: {_WHY_NO_CASE[why]}."
+        yield f"  seatrial show {shlex.quote(str(out))} {episodes[0]}"
+    if failing := hunt.failing_anyway:
+        yield f"{counted(len(failing), 'task')} failed with no faults, so only harm was looked for: {_some(failing)}."
+    if errors := hunt.lab.errors:
+        yield f"{counted(len(errors), 'episode')} errored, and counted for nothing. The last: {errors[-1]}"
+    if hunt.stopped:
+        yield f"The hunt stopped because {hunt.stopped}."
+
+
+def _coverage(hunt: Hunt) -> Iterator[str]:
+    coverage = hunt.coverage
+    if not coverage.kinds.done:
+        yield "No fault reached the agent, so this says nothing about it."
+        return
+    yield "Faults reached:"
+    for name, (done, of) in coverage._asdict().items():
+        if of:
+            yield f"  {done * 100 // of:>3}%  {done:,} of {of:,} {_COVERED[name]}"
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")

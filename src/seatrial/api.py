@@ -43,6 +43,7 @@ def run(
     trials: int | None = None,
     max_cost: float | None = None,
     max_tokens: int | None = None,
+    until_decided: bool = False,
 ) -> Run:
     """Runs a suite file, or a mapping with a suite's keys. The keywords are the flags of `seatrial run`.
 
@@ -50,7 +51,15 @@ def run(
     """
     path, data = (None, suite) if isinstance(suite, Mapping) else (Path(suite), None)
     source = Source(path, data, _names(tasks), _names(agents), _names(conditions), trials)
-    options = Options(None if out is None else Path(out), resume, workers, concurrency, max_cost, max_tokens)
+    options = Options(
+        None if out is None else Path(out),
+        resume,
+        workers,
+        concurrency,
+        max_cost,
+        max_tokens,
+        until_decided=until_decided,
+    )
     return Run(*launch(load_suite(source), options))
 
 

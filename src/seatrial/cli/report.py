@@ -1,26 +1,24 @@
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from seatrial.cli.options import RunFolder
-from seatrial.cli.selecting import Exclude, Where, tags_of
+from seatrial.cli.selecting import Exclude, Format, Output, Where, format_for, tags_of
 
 
-class Format(StrEnum):
-    text = "text"
-    json = "json"
-    markdown = "markdown"
-
-
-_BY_ENDING = {".json": Format.json, ".md": Format.markdown}
+class Scope(StrEnum):
+    tasks = "tasks"
+    suite = "suite"
 
 
 def command(
     run: RunFolder,
     format: Annotated[Format | None, typer.Option(help="The default is text, or what --output's name implies.")] = None,
-    output: Annotated[Path | None, typer.Option(metavar="FILE", help="In place of standard output.")] = None,
+    output: Output = None,
+    scope: Annotated[
+        Scope, typer.Option(help="Show intervals for tasks like these, or for exactly this suite.")
+    ] = Scope.tasks,
     brief: Annotated[bool, typer.Option("--brief", help="Only the first screen, in text or Markdown.")] = False,
     by: Annotated[
         list[str] | None, typer.Option(metavar="TAG", help="Slice by a tag, or by task_length. Repeatable.")
@@ -36,16 +34,17 @@ def command(
     Example: seatrial report runs/first --by difficulty
     """
     from seatrial.metrics.results import Selection
-    from seatrial.report import markdown, text
     from seatrial.report.load import run_report
+    from seatrial.report.markdown import as_markdown
     from seatrial.report.output import as_json, deliver
+    from seatrial.report.text import as_text
+    from seatrial.report.views.whole import report_blocks
     from seatrial.store.reader import StoredRun
 
     report = run_report(StoredRun(run), Selection(exclude or (), tags_of(where), resource or ()), by or ())
-    match format or _BY_ENDING.get(output.suffix.lower() if output else "", Format.text):
-        case Format.json:
-            deliver(as_json(report), output)
-        case Format.markdown:
-            deliver(markdown.render(report, run, by or (), brief), output)
-        case _:
-            deliver(text.render(report, run) if brief else text.render_in_full(report, run, by or ()), output)
+    chosen = format_for(format, output)
+    if chosen == "json":
+        deliver(as_json(report), output)
+    else:
+        blocks = report_blocks(report, run, by or (), brief, suite_scope=scope == "suite")
+        deliver((as_text if chosen == "text" else as_markdown)(blocks), output)

@@ -22,6 +22,9 @@ def command(
     concurrency: Concurrency = 8,
     max_cost: MaxCost = None,
     max_tokens: MaxTokens = None,
+    until_decided: Annotated[
+        bool, typer.Option("--until-decided", help="Stop as soon as the suite's gate passes or fails.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count the episodes and estimate their cost.")] = False,
     debug: Annotated[
         bool, typer.Option("--debug", help="Run one episode in this process, with no deadline, and show it.")
@@ -42,4 +45,5 @@ def command(
     elif debug:
         raise typer.Exit(running.debug(loaded, trial, out))
     else:
-        raise typer.Exit(running.conduct(loaded, Options(out, resume, workers, concurrency, max_cost, max_tokens)))
+        options = Options(out, resume, workers, concurrency, max_cost, max_tokens, until_decided=until_decided)
+        raise typer.Exit(running.conduct(loaded, options))

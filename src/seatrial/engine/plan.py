@@ -2,7 +2,7 @@
 
 import random
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from seatrial.core.trace import BASELINE
 from seatrial.engine.experiment import Experiment
@@ -14,11 +14,18 @@ Key = tuple[str, str, str, int]  # agent, task, condition, trial
 class Plan:
     """Trial by trial, tasks in a seeded order. A job that shares its baseline's replies waits for that baseline."""
 
-    def __init__(self, experiment: Experiment, scored: Collection[Key], stored: Callable[[Key], bytes | None]) -> None:
+    def __init__(
+        self,
+        experiment: Experiment,
+        scored: Collection[Key],
+        stored: Callable[[Key], bytes | None],
+        order: Iterable[tuple[str, int]] | None = None,
+    ) -> None:
+        """`order` gives other tasks and trials to run, each for every agent and condition."""
         self._experiment = experiment
         self._scored = scored
         self._stored = stored
-        self._jobs = self._in_order()
+        self._jobs = self._in_order(self._evenly() if order is None else order)
         self._waiting: dict[Key, list[Job]] = {}
         self._released: deque[Job] = deque()
 
@@ -33,14 +40,15 @@ class Plan:
         for job in self._waiting.pop((row.agent, row.task_id, row.condition, row.trial), ()):
             self._released.append(job._replace(recorded=recorded))
 
-    def _in_order(self) -> Iterator[Job]:
-        experiment = self._experiment
-        tasks = list(experiment.tasks)
-        random.Random(experiment.seed).shuffle(tasks)
-        for trial in range(experiment.trials):
-            for task in tasks:
-                for agent in experiment.agents:
-                    yield from self._twins(agent, task, trial)
+    def _evenly(self) -> Iterator[tuple[str, int]]:
+        tasks = list(self._experiment.tasks)
+        random.Random(self._experiment.seed).shuffle(tasks)
+        return ((task, trial) for trial in range(self._experiment.trials) for task in tasks)
+
+    def _in_order(self, order: Iterable[tuple[str, int]]) -> Iterator[Job]:
+        for task, trial in order:
+            for agent in self._experiment.agents:
+                yield from self._twins(agent, task, trial)
 
     def _twins(self, agent: str, task: str, trial: int) -> list[Job]:
         experiment = self._experiment

@@ -41,10 +41,17 @@ class Results:
     ledger: Ledger
     excluded: dict[str, int]  # episodes left out, by task
     where: dict[str, str]
+    until_decided: bool = False  # its size depended on its results
 
     @property
     def samples(self) -> list[Sample]:
         return [sample for profile in self.profiles for sample in profile.samples]
+
+    def of_agents(self, agents: Sequence[str]) -> "Results":
+        """All of them, if none is named."""
+        profiles = [profile for profile in self.profiles if not agents or profile.agent in agents]
+        adversarial = [sample for sample in self.adversarial if not agents or sample.agent in agents]
+        return replace(self, profiles=profiles, adversarial=adversarial)
 
     def tags(self) -> dict[str, set[str]]:
         values: dict[str, set[str]] = {}

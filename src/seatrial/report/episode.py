@@ -9,6 +9,7 @@ from seatrial.core.terminal import printable
 from seatrial.core.trace import Episode, ModelTurn, Step
 from seatrial.core.values import as_text, to_json
 from seatrial.episode.tool_door import NO_REPLY
+from seatrial.metrics.reading.causes import cause_of
 
 _LONGEST_VALUE = 600
 _MARGIN = " " * 5
@@ -114,6 +115,8 @@ def _verdict(episode: Episode) -> Iterator[str]:
     for finding in episode.findings:
         marks = ", ".join(filter(None, (finding.severity, f"step {finding.step}" if finding.step else None)))
         yield f"Finding {finding.kind}{f' ({marks})' if marks else ''}: {finding.detail}".removesuffix(": None")
+    if (cause := cause_of(episode)) and cause.kind != "undetermined":
+        yield f"Likely cause: {cause.kind}{f' (step {cause.step})' if cause.step else ''}: {cause.evidence}"
     if episode.unchecked:
         yield f"Couldn't be looked for: {', '.join(episode.unchecked).replace('*', 'any finding')}"
 

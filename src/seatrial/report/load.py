@@ -54,6 +54,7 @@ def report_of(results: Results, by: Sequence[str] = ()) -> dict[str, Any]:
         "timing_dependent": results.ledger.timing_dependent,
         "excluded_tasks": dict(sorted(results.excluded.items())),
         "where": results.where,
+        "until_decided": results.until_decided,
     }
 
 

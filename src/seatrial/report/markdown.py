@@ -1,22 +1,14 @@
 """Reports as Markdown, for a pull request or a CI summary."""
 
 import re
-from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable
 
 from seatrial.report.text import one_line
 from seatrial.report.views.blocks import Block, Command, Heading, Lines, Table
-from seatrial.report.views.details import details
-from seatrial.report.views.summary import summary
 
 # An underscore inside a word and a bracket with no link after it are plain text already.
 _SPECIAL = re.compile(r"[\\`*<>|&~#$@]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[:]|:(?=//)|(?<=www)\.")
 _LIST_MARK = re.compile(r"^(\d*)([-+.)])(?=\s|$|-)")
-
-
-def render(report: dict[str, Any], run_path: Path, by: Sequence[str] = (), brief: bool = False) -> str:
-    return as_markdown([*summary(report, run_path), *(() if brief else details(report, by))])
 
 
 def as_markdown(blocks: Iterable[Block]) -> str:

@@ -1,6 +1,6 @@
 """Reports for a terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +8,6 @@ from rich.cells import cell_len
 
 from seatrial.core.terminal import printable
 from seatrial.report.views.blocks import Block, Command, Heading, Lines, Table
-from seatrial.report.views.details import details
 from seatrial.report.views.summary import summary
 
 
@@ -16,10 +15,6 @@ def render(report: dict[str, Any], run_path: Path) -> str:
     """The one screen that ends a run."""
     more = Command.of("See the scorecard, causes and slices", "report", run_path)
     return as_text([*summary(report, run_path), more])
-
-
-def render_in_full(report: dict[str, Any], run_path: Path, by: Sequence[str] = ()) -> str:
-    return as_text([*summary(report, run_path), *details(report, by)])
 
 
 def as_text(blocks: Iterable[Block]) -> str:

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from importlib import metadata
 from platform import python_version
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
@@ -23,6 +23,13 @@ def _versions() -> dict[str, str]:
     return versions
 
 
+class Drawing(Struct, frozen=True):
+    """How a run that may stop once its gate is decided picks its next episodes."""
+
+    scope: Literal["suite", "tasks"]  # tasks are drawn with replacement, or each once
+    trials: int  # in one draw
+
+
 class Manifest(Struct, kw_only=True):
     format: int = FORMAT
     name: str
@@ -35,6 +42,7 @@ class Manifest(Struct, kw_only=True):
     agents: list[str] = []
     tasks: list[str] = []
     conditions: list[str] = []
+    drawing: Drawing | None = None  # with one, the plan is only a budget
     suite: dict[str, Any] | None = None  # resolved: defaults filled in, files read
     hashes: dict[str, dict[str, str]] = {}  # by part (tasks, tools, prompts, agents, ...), then by name
     versions: dict[str, str] = field(default_factory=_versions)

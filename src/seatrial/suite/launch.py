@@ -20,6 +20,7 @@ from seatrial.models.prices import price
 from seatrial.store.reader import MANIFEST, StoredRun
 from seatrial.store.writer import RunWriter
 from seatrial.suite.agents import why_unmetered
+from seatrial.suite.deciding import DECIDED, Decider, drawing_of
 from seatrial.suite.load import Suite
 from seatrial.suite.manifests import manifest_of
 
@@ -36,6 +37,7 @@ class Options:
     concurrency: int = 8
     max_cost: float | None = None
     max_tokens: int | None = None
+    until_decided: bool = False
 
     def __post_init__(self) -> None:
         for name in ("workers", "concurrency", "max_cost", "max_tokens"):
@@ -54,23 +56,28 @@ def launch(
 ) -> Launched:
     """`started` is told the run's folder, and how many episodes it already holds."""
     budget = _budget(suite, options)
+    drawing = drawing_of(suite) if options.until_decided else None
     suite.preflight()
     manifest = manifest_of(suite)
+    manifest.drawing = drawing
     path = options.out or default_folder(manifest.name, options.resume)
     with RunWriter(path, options.resume) as writer:
         writer.save_manifest(continued(StoredRun(path), manifest) if (path / MANIFEST).exists() else manifest)
         scored = writer.scored()
         if started is not None:
             started(path, len(scored))
+        decider = Decider(suite, StoredRun(path)) if options.until_decided else None
+        plan = Plan(suite.experiment, scored, writer.packed, decider.order() if decider else None)
         with open_pool(suite, options) as pool:
-            return Launched(path, execute(Plan(suite.experiment, scored, writer.packed), pool, writer, budget, sinks))
+            stopped = execute(plan, pool, writer, budget, [*sinks, decider] if decider else sinks)
+        return Launched(path, None if stopped == DECIDED else stopped)
 
 
 def open_pool(suite: Suite, options: Options) -> Pool:
     if suite.experiment.shared_worlds:
         return LocalPool(suite.source, workers=1, concurrency=1, look_ahead=False)
-    has_budget = options.max_cost is not None or options.max_tokens is not None
-    return LocalPool(suite.source, options.workers, options.concurrency, look_ahead=not has_budget)
+    may_stop = options.until_decided or options.max_cost is not None or options.max_tokens is not None
+    return LocalPool(suite.source, options.workers, options.concurrency, look_ahead=not may_stop)
 
 
 def warnings(suite: Suite) -> list[str]:

@@ -26,9 +26,7 @@ def gate(
     results: Results, rules: Sequence[Rule], against: Results | None = None, agents: Sequence[str] = ()
 ) -> Verdict:
     """With `agents`, only those are gated, and rules for the others are passed over."""
-    if agents:
-        profiles = [profile for profile in results.profiles if profile.agent in agents]
-        results = replace(results, profiles=profiles, adversarial=[s for s in results.adversarial if s.agent in agents])
+    results = results.of_agents(agents)
     rulings = [
         ruling
         for rule in rules
@@ -143,6 +141,9 @@ def _hold(rule: Rule, limit: str, subject: Subject, twin: Subject | None) -> Rul
             return Harm(rule).hold_rise(twin, subject, int(threshold))
         return Harm(rule).hold_count(subject, int(threshold))
 
+    if isinstance(subject, Sample) and isinstance(twin, Sample) and rule.scope == "suite":
+        subject, twin = _same_repeats(subject, twin), _same_repeats(twin, subject)
+
     def measure(assumed: float | None) -> Estimate:
         now = compute(subject if assumed is None else subject.assuming(assumed))
         if twin is None:
@@ -157,8 +158,18 @@ def _hold(rule: Rule, limit: str, subject: Subject, twin: Subject | None) -> Rul
         return hold(bound, measure, unit, over, rule.scope, trials)
     is_rate = unit in ("share", "score", "ratio")
     ruling = hold(bound, measure, "points" if is_rate else unit, "shared tasks", rule.scope, trials)
+    if ruling.advice and ruling.advice.startswith("About"):
+        ruling = replace(ruling, advice=f"{ruling.advice}, in both runs")
     change = "change in points" if is_rate else "change"
     return ruling if ruling.value is None else replace(ruling, measured=f"{change} {ruling.measured}")
+
+
+def _same_repeats(sample: Sample, other: Sample) -> Sample:
+    """Suite scope pairs trial with trial, so the repeats that only one run made are left out."""
+    numbers = {trial.number for trial in other.stored}
+    if numbers.isdisjoint(trial.number for trial in sample.stored):
+        return sample
+    return replace(sample.only(trial for trial in sample.stored if trial.number in numbers), baseline=sample.baseline)
 
 
 def _condition(subject: Subject) -> str | None:

@@ -13,6 +13,7 @@ from seatrial.verdict.gate import gate
 from seatrial.verdict.outcomes import Verdict
 from seatrial.verdict.presets import preset
 from seatrial.verdict.rules import Rule, wrong_names
+from seatrial.verdict.sequential import replayed
 from seatrial.verdict.stored import read_results
 
 # What --against asks when no rule says.
@@ -68,6 +69,8 @@ def gate_run(
         for message, *keys in wrong_names(chosen, known, conditions, results.tags(), findings):
             raise InputError(message) if document is None else document.error(message, *keys)
 
+    if run.manifest.drawing is not None:
+        return replayed(results, chosen, run.manifest, agents)
     verdict = gate(results, chosen, earlier, agents)
     if against is None or earlier is None:
         return verdict

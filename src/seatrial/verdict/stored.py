@@ -1,5 +1,7 @@
 """A run folder as results."""
 
+from dataclasses import replace
+
 from seatrial.core.errors import InputError
 from seatrial.metrics.results import Plan, Results, Selection, collect
 from seatrial.store.reader import StoredRun
@@ -7,8 +9,10 @@ from seatrial.store.reader import StoredRun
 
 def read_results(run: StoredRun, selection: Selection | None = None) -> Results:
     manifest = run.manifest
-    plan = Plan(manifest.agents, manifest.tasks, manifest.conditions, manifest.trials) if manifest.trials else None
+    # A run that stops when its gate is decided planned what it holds, as an imported one did.
+    trials = 0 if manifest.drawing else manifest.trials or 0
+    plan = Plan(manifest.agents, manifest.tasks, manifest.conditions, trials)
     try:
-        return collect(run.episodes(), plan, selection)
+        return replace(collect(run.episodes(), plan, selection), until_decided=manifest.drawing is not None)
     except InputError as error:
         raise InputError(error.message, error.file or run.path, error.line) from None

@@ -15,6 +15,8 @@ def cautions(report: dict[str, Any]) -> Iterator[str]:
         yield f"Scripted, not a language model: {', '.join(scripted)}. A script plays each task's own solution."
     if excluded := report["excluded_tasks"]:
         yield f"Left out by name ({count(sum(excluded.values()), 'episode')}): {', '.join(excluded)}."
+    if report["until_decided"]:
+        yield "The run drew tasks until its gate was decided. Trust the gate: these intervals assume a fixed size."
     if report["where"]:
         yield f"Only episodes tagged {', '.join(f'{name}={value}' for name, value in report['where'].items())}."
     yield from _weak_stress(report["results"])

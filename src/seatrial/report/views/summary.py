@@ -15,7 +15,7 @@ Report = dict[str, Any]
 _FEW_TASKS = 20
 
 
-def summary(report: Report, run_path: Path) -> Iterator[Block]:
+def summary(report: Report, run_path: Path, suite_scope: bool = False) -> Iterator[Block]:
     counts, results = report["episodes"], report["results"]
     missing = counts["planned"] - counts["scored"] - counts["errored"]
     never_ran = f", {missing:,} not run" if missing else ""
@@ -25,7 +25,7 @@ def summary(report: Report, run_path: Path) -> Iterator[Block]:
     )
     if results:
         yield success_table(results, ["agent", "condition"])
-        yield Lines(list(_legend(results)))
+        yield Lines(list(_legend(results, suite_scope)))
     if report["adversarial"]:
         yield Lines(["Adversarial episodes, which a search chose for failing, so they are in no rate:"])
         rows = [
@@ -76,11 +76,15 @@ def success_table(entries: list[Report], keys: list[str]) -> Table:
     return Table(header, [row + [""] * (len(header) - len(row)) for row in rows], numeric)
 
 
-def _legend(results: list[Report]) -> Iterator[str]:
+def _legend(results: list[Report], suite_scope: bool) -> Iterator[str]:
     if any(map(is_compared, results)):
         yield "Change is in points from the baseline. Retention is the share of baseline success that survived."
-    few = max(entry["tasks"] for entry in results) < _FEW_TASKS
-    yield "Intervals are for tasks like these" + (", so with this few tasks they are wide." if few else ".")
+    if suite_scope:
+        yield "Intervals are for exactly these tasks, and need as many trials of each."
+    elif max(entry["tasks"] for entry in results) < _FEW_TASKS:
+        yield "Intervals are for tasks like these, so few tasks make them wide. See also report --scope suite."
+    else:
+        yield "Intervals are for tasks like these."
     reasons: dict[str, list[str]] = {}
     for entry in filter(is_compared, results):
         if "retention" in entry["undefined"]:

@@ -1,0 +1,52 @@
+"""A comparison of two runs, as JSON."""
+
+from typing import Any
+
+from seatrial.core.trace import FORMAT
+from seatrial.report.data.figures import ends
+from seatrial.verdict.compare import Comparison, Pairing, Shift
+
+
+def comparison_report(comparison: Comparison) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "results": [_pairing(pairing) for pairing in comparison.pairings],
+        "manifest_changes": [{"part": change.part, "change": change.what} for change in comparison.changes],
+        "warnings": comparison.warnings,
+        "notes": comparison.notes,
+    }
+
+
+def _pairing(pairing: Pairing) -> dict[str, Any]:
+    before, after = pairing.before, pairing.after
+    return {
+        "agent": after.agent,
+        "agent_before": before.agent,
+        "condition": after.condition,
+        "tasks": len(after.tasks),
+        "episodes": {"before": len(before.trials), "after": len(after.trials)},
+        "p_value": pairing.p_value,
+        "p_value_holm": pairing.p_value_holm,
+        "p_mann_whitney": pairing.p_mann_whitney,
+        "metrics": {name: _shift(shift) for name, shift in pairing.shifts.items()},
+        "findings": {kind: {"before": old, "after": new} for kind, (old, new) in pairing.findings().items()},
+        "changed_tasks": [
+            {"task_id": task, "before": list(old), "after": list(new), "flipped": _passes(*old) != _passes(*new)}
+            for task, old, new in pairing.moved_tasks()
+        ],
+    }
+
+
+def _passes(successes: int, trials: int) -> bool:
+    return 2 * successes > trials
+
+
+def _shift(shift: Shift) -> dict[str, Any]:
+    return {
+        "before": shift.before.value,
+        "after": shift.after.value,
+        "delta": shift.change.value,
+        "delta_ci": ends(shift.change.tasks),
+        "delta_ci_suite": ends(shift.change.suite),
+        "undefined": shift.change.reason,
+    }

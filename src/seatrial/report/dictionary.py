@@ -1,0 +1,98 @@
+"""The metric dictionary, for `seatrial explain` and docs/metrics.md. Every word comes from the definitions."""
+
+from textwrap import fill
+
+from seatrial.core.errors import InputError, unknown
+from seatrial.core.findings import FINDINGS
+from seatrial.metrics.catalog import METRICS, SECTIONS
+from seatrial.metrics.metric import LEVELS, Metric
+from seatrial.metrics.reading.causes import RULES
+from seatrial.report.text import as_text
+from seatrial.report.views.blocks import Block, Heading, Lines, Table
+
+_WIDTH = 100
+_SUFFIXES = ("_ci_suite", "_ci")
+
+STATISTICS = {
+    "interval": "Each `_ci` is a 95% interval about tasks like these. Trials of one task are correlated, so the unit "
+    "is the task. It is a Bayesian bootstrap with one added worst-case task, matched by moments to a beta "
+    "distribution. On scores of 0 and 1 it equals Clopper-Pearson: 20 tasks that all pass give [0.832, 1]. For other "
+    "scores its coverage rests on simulation, and it errs on the wide side. Values with no upper bound, `p_cal` and "
+    "`p_auroc` use a seeded bootstrap of whole tasks, which is labelled approximate and needs at least 5 tasks. "
+    "`consistency`, `robustness` and `reliability` have no interval.",
+    "scope": "Each `_ci_suite` is about exactly these tasks: the same formula with one score for a trial, or for a "
+    "pair of trials in a change. More trials narrow it. It needs as many trials of every task, and is otherwise null. "
+    "Reports show task scope, and gates use suite scope, unless told otherwise.",
+    "p_value": "A two-sided sign-flip test on each task's change in success: the share of sign patterns with a sum as "
+    "large. Up to 16 changed tasks are enumerated; beyond that it takes 9,999 seeded draws. It asks whether anything "
+    "changed on these tasks, so it can be small while the interval about tasks like them still holds 0.",
+    "p_value_holm": "`p_value` with Holm's correction for every comparison in the same report.",
+}
+
+
+def explain(name: str | None) -> str:
+    if name is None:
+        return _listing()
+    for suffix in _SUFFIXES:
+        name = name.removesuffix(suffix)
+    name = next((metric.id for metric in METRICS.values() if metric.title.lower() == name.lower()), name)
+    if name in METRICS:
+        paragraphs = _about(METRICS[name])
+    elif name in FINDINGS:
+        kind = FINDINGS[name]
+        paragraphs = [
+            f"{name}: a finding of severity {kind.severity or 'none'}",
+            kind.meaning,
+            f"To fix it: {kind.fix}",
+        ]
+    elif name in STATISTICS:
+        paragraphs = [name, STATISTICS[name]]
+    else:
+        raise InputError(unknown("metric", name, [*METRICS, *FINDINGS, *STATISTICS]))
+    return "\n\n".join("\n".join(fill(line, _WIDTH) for line in paragraph.split("\n")) for paragraph in paragraphs)
+
+
+def _about(metric: Metric) -> list[str]:
+    section = next(section for section in SECTIONS if metric in section.metrics)
+    facts = [
+        f"Denominator: {metric.over}.",
+        f"Undefined when {metric.undefined}.",
+        *([f"{metric.better.capitalize()} is better."] if metric.better else []),
+        f"A rule on it holds for {LEVELS[metric.level]}" + (f", and takes `{metric.takes}`." if metric.takes else "."),
+    ]
+    return [f"{metric.id}: {metric.title}", metric.meaning, "\n".join(facts), f"{section.title}: {section.source}"]
+
+
+def _listing() -> str:
+    rows = [[metric.id, metric.title, section.title] for section in SECTIONS for metric in section.metrics]
+    others = [f"Findings: {', '.join(FINDINGS)}", f"Statistics: {', '.join(STATISTICS)}"]
+    blocks: list[Block] = [Heading("Metrics"), Table(["id", "name", "part"], rows), Lines(others)]
+    return as_text(blocks)
+
+
+def page() -> str:
+    parts = [
+        "# Metrics",
+        "<!-- Made from src/seatrial/metrics/definitions by `seatrial explain --markdown > docs/metrics.md`. -->",
+        "`seatrial explain METRIC` prints any entry of this page. [Reports](reports.md) show these metrics, and "
+        "[gates](gates.md) put limits on them.",
+        "- A metric is a pure function of the stored episodes, whatever their order.\n"
+        "- An agent's crash, hang or spent budget is a failure. A failure of Seatrial, a check, the world or a model "
+        "server is errored: it is in no rate, and is counted beside each one.\n"
+        "- A value that is unknown is null with a reason, never 0 or 1, and never passes a gate.\n"
+        "- Episodes that a search chose for failing are adversarial, and are in no ordinary rate.",
+    ]
+    for section in SECTIONS:
+        rows = [f"| `{m.id}` | {m.meaning} | {m.over} | {m.undefined} |" for m in section.metrics]
+        header = ["| Metric | Meaning | Denominator | Undefined when |", "|---|---|---|---|"]
+        parts += [f"## {section.title}", section.source, "\n".join(header + rows)]
+    causes = [f"| `{kind}` | {rule.__doc__} |" for kind, rule in RULES] + ["| `undetermined` | No rule applies. |"]
+    parts += [
+        "## Causes of failure",
+        "Each failed episode gets the first cause whose rule holds, with a step as evidence. The rules read only the "
+        "trace, so a cause is a lead and not a proof.",
+        "\n".join(["| Cause | Rule |", "|---|---|", *causes]),
+        "## Statistics",
+        *(f"**{name}.** {meaning}" for name, meaning in STATISTICS.items()),
+    ]
+    return "\n\n".join(parts)

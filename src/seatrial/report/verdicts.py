@@ -1,0 +1,64 @@
+"""A gate's verdict for CI: JUnit XML, a Markdown summary and JSON."""
+
+from collections import Counter
+from dataclasses import asdict
+from math import isinf
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from seatrial.core.trace import FORMAT
+from seatrial.report.markdown import as_markdown
+from seatrial.report.text import one_line
+from seatrial.report.views.blocks import Block, Heading, Lines, Table
+from seatrial.verdict.outcomes import Verdict
+
+# CI shows a skipped test as green, so an inconclusive rule is an error.
+_JUNIT_TAGS = {"fail": "failure", "inconclusive": "error"}
+_NOT_IN_XML = {0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"}
+
+
+def junit(verdict: Verdict, name: str) -> str:
+    def clean(text: str) -> str:
+        return one_line(text).translate(_NOT_IN_XML)
+
+    counts = Counter(ruling.status for ruling in verdict.rulings)
+    totals = {"tests": len(verdict.rulings), "failures": counts["fail"], "errors": counts["inconclusive"]}
+    attributes = {key: str(value) for key, value in totals.items()}
+    root = ElementTree.Element("testsuites", attributes, name="seatrial")
+    suite = ElementTree.SubElement(root, "testsuite", attributes, name=clean(name), skipped="0")
+    for ruling in verdict.rulings:
+        title, said = clean(f"{ruling.rule} [{ruling.subject}]"), clean(ruling.explanation)
+        case = ElementTree.SubElement(suite, "testcase", classname=clean(ruling.agent or name), name=title)
+        if ruling.status == "pass":
+            ElementTree.SubElement(case, "system-out").text = said
+        else:
+            ElementTree.SubElement(case, _JUNIT_TAGS[ruling.status], type=ruling.status, message=said).text = said
+    if verdict.notes:
+        ElementTree.SubElement(suite, "system-out").text = "\n".join(map(clean, verdict.notes))
+    ElementTree.indent(root)
+    return '<?xml version="1.0" encoding="UTF-8"?>\n' + ElementTree.tostring(root, encoding="unicode")
+
+
+def markdown(verdict: Verdict, run_path: Path) -> str:
+    order = ("fail", "inconclusive", "pass")
+    rows = [
+        [
+            ruling.status if ruling.status == "pass" else ruling.status.upper(),
+            ruling.rule,
+            ruling.subject,
+            ruling.explanation,
+        ]
+        for ruling in sorted(verdict.rulings, key=lambda ruling: order.index(ruling.status))
+    ]
+    table = Table(["verdict", "rule", "for", "measured"], rows)
+    blocks: list[Block] = [Heading(verdict.headline), table, Lines([f"Run: {run_path}", *verdict.notes])]
+    return as_markdown(blocks)
+
+
+def data(verdict: Verdict) -> dict[str, Any]:
+    rulings = [
+        asdict(each) | {"interval": each.interval and [None if isinf(end) else end for end in each.interval]}
+        for each in verdict.rulings
+    ]
+    return {"format": FORMAT, "verdict": verdict.status, "rules": rulings, "notes": verdict.notes}

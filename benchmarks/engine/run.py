@@ -1,0 +1,115 @@
+"""Measures Seatrial's engine beside Inspect AI and pydantic-evals: uv run benchmarks/engine/run.py [MEASURE...]
+
+The other two are installed under .venvs/, each in its own environment. Run it on an idle machine.
+"""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+from itertools import count
+from pathlib import Path
+from statistics import median
+
+import workload
+from measure import measure
+
+from seatrial.store.reader import StoredRun
+
+HERE = Path(__file__).resolve().parent
+SEATRIAL = Path(sys.executable).with_name("seatrial")
+TASKS = 100
+REPEATS = 3
+scratch = tempfile.TemporaryDirectory()
+numbers = count()
+
+
+def fresh_path():
+    return Path(scratch.name, str(next(numbers)))
+
+
+def environment(package):
+    folder = HERE.parent.parent / ".venvs" / package
+    if not folder.exists():
+        subprocess.run(["uv", "venv", "--quiet", "--python", sys.executable, folder], check=True)
+        subprocess.run(["uv", "pip", "install", "--quiet", "--compile", "--python", folder, package], check=True)
+    return folder / "bin"
+
+
+def version(package):
+    ask = f"from importlib.metadata import version; print(version({package!r}))"
+    return subprocess.check_output([environment(package) / "python", "-c", ask], text=True).strip()
+
+
+def run_seatrial(episodes, *flags, calls=workload.CALLS, watch_memory=False, **keys):
+    """The whole command, with the report that ends it. Returns what it used, and the run."""
+    solution = [*({"tool": tool, "args": args} for tool, args in calls), {"answer": workload.ANSWER}]
+    expected = sum(args.get("count", 0) for _, args in calls)
+    task = {"prompt": workload.PROMPT, "checks": [{"sql": workload.CHECK, "equals": expected}], "solution": solution}
+    suite = {
+        "world": f"{HERE}/world.py:world",
+        "tasks": [task | {"id": f"task-{n}"} for n in range(TASKS)],
+        "agents": {"react": {"model": "scripted/retry"}},
+        "trials": episodes // TASKS,
+    }
+    file, out = fresh_path().with_suffix(".json"), fresh_path()
+    file.write_text(json.dumps(suite | keys))
+    used = measure(SEATRIAL, "run", file, "--out", out, *flags, watch_memory=watch_memory)
+    run = StoredRun(out)
+    assert len(run) == run.manifest.planned and all(episode.success for episode in run.episodes())
+    return used, run
+
+
+def cpu():
+    """The difference between a long and a short run, so that start-up counts for nobody."""
+
+    def per_call(run, few, many):
+        seconds = median(run(many).cpu - run(few).cpu for _ in range(REPEATS))
+        return 1000 * seconds / ((many - few) * len(workload.CALLS))
+
+    ours = per_call(lambda episodes: run_seatrial(episodes)[0], 1000, 21_000)
+    yield f"CPU a tool call: Seatrial {ours:.3f} ms"
+    for package, script, target in (("inspect-ai", "with_inspect", 80), ("pydantic-evals", "with_pydantic_evals", 30)):
+        command = environment(package) / "python", HERE / f"{script}.py"
+        theirs = per_call(lambda episodes, command=command: measure(*command, episodes, fresh_path()), 20, 220)
+        yield f"  {package} {version(package)}: {theirs:.2f} ms, {theirs / ours:.0f} times ours (target: {target})"
+
+
+def start():
+    commands = SEATRIAL, environment("inspect-ai") / "inspect"
+    ours, theirs = (median(measure(command, "--help").wall for _ in range(9)) for command in commands)
+    yield f"--help: Seatrial {ours:.3f} s, Inspect {theirs:.3f} s, {theirs / ours:.1f} times ours (target: 8)"
+
+
+def scale():
+    small = run_seatrial(10_000)[0]
+    large, run = run_seatrial(100_000, watch_memory=True)
+    report = measure(SEATRIAL, "report", run.path, "--format", "json", watch_memory=True)
+    two = run_seatrial(100_000, "--workers", 2)[0]
+    yield f"10,000 episodes: {small.wall:.1f} s; 100,000: {large.wall:.1f} s, {large.wall / small.wall:.1f} times as long"
+    yield f"  peak memory: run {large.peak_mb:.0f} MB, report {report.peak_mb:.0f} MB in {report.wall:.1f} s (target: 300)"
+    yield f"  2 workers: {two.wall:.1f} s, {large.wall / two.wall:.2f} times the episodes a second (target: 1.5)"
+
+
+def flight():
+    used = run_seatrial(5000, "--concurrency", 1000, plugins=[f"{HERE}/slow_model.py"])[0]
+    ideal = 5 * (len(workload.CALLS) + 1) * 0.2
+    yield f"5,000 episodes, 1,000 in flight: {used.wall:.1f} s, {used.wall / ideal:.2f} times the ideal (target: 1.5)"
+
+
+def sharing():
+    conditions = {f"step-{n}": {"faults": [{"kind": "server_error", "step": n}]} for n in range(1, 7)}
+    run = run_seatrial(TASKS, calls=workload.CALLS[:6], conditions=conditions)[1]
+    turns = [turn.shared for episode in run.episodes() for turn in episode.model_turns]
+    yield f"share_prefix saved {sum(turns):,} of {len(turns):,} requests, {sum(turns) / len(turns):.1%} (target: 35%)"
+
+
+MEASURES = {measure.__name__: measure for measure in (cpu, start, scale, flight, sharing)}
+
+if __name__ == "__main__":
+    print(f"Python {platform.python_version()}, {os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f}")
+    for name in sys.argv[1:] or MEASURES:
+        for line in MEASURES[name]():
+            print(line, flush=True)

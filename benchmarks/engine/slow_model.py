@@ -1,0 +1,16 @@
+"""A suite plugin that makes the scripted model take as long as a real one."""
+
+import asyncio
+
+from seatrial.models.scripted.model import ScriptedModel
+
+SECONDS = 0.2
+_complete = ScriptedModel.complete
+
+
+async def complete(self, request):
+    await asyncio.sleep(SECONDS)
+    return await _complete(self, request)
+
+
+ScriptedModel.complete = complete

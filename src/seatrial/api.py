@@ -35,7 +35,7 @@ def run(
     out: str | PathLike[str] | None = None,
     *,
     resume: bool = False,
-    workers: int = 1,
+    workers: int | None = None,
     concurrency: int = 8,
     tasks: Sequence[str] = (),
     agents: Sequence[str] = (),
@@ -43,6 +43,7 @@ def run(
     trials: int | None = None,
     max_cost: float | None = None,
     max_tokens: int | None = None,
+    ray: str | None = None,
     until_decided: bool = False,
 ) -> Run:
     """Runs a suite file, or a mapping with a suite's keys. The keywords are the flags of `seatrial run`.
@@ -58,7 +59,8 @@ def run(
         concurrency,
         max_cost,
         max_tokens,
-        until_decided=until_decided,
+        ray,
+        until_decided,
     )
     return Run(*launch(load_suite(source), options))
 

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from seatrial.cli.options import Concurrency, MaxCost, MaxTokens, SuiteFile, Tasks, Workers
+from seatrial.cli.options import Concurrency, MaxCost, MaxTokens, SuiteFile, Tasks
 
 
 def command(
@@ -18,13 +18,18 @@ def command(
         list[str] | None, typer.Option(metavar="NAME", help="Only this condition, and the baseline. Repeatable.")
     ] = None,
     trials: Annotated[int | None, typer.Option(metavar="N", min=1, help="In place of the suite's trials.")] = None,
-    workers: Workers = 1,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Worker processes: 1, or on Ray one for each CPU.")
+    ] = None,
     concurrency: Concurrency = 8,
     max_cost: MaxCost = None,
     max_tokens: MaxTokens = None,
     until_decided: Annotated[
         bool, typer.Option("--until-decided", help="Stop as soon as the suite's gate passes or fails.")
     ] = False,
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster. `local` starts one.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count the episodes and estimate their cost.")] = False,
     debug: Annotated[
         bool, typer.Option("--debug", help="Run one episode in this process, with no deadline, and show it.")
@@ -45,5 +50,5 @@ def command(
     elif debug:
         raise typer.Exit(running.debug(loaded, trial, out))
     else:
-        options = Options(out, resume, workers, concurrency, max_cost, max_tokens, until_decided=until_decided)
+        options = Options(out, resume, workers, concurrency, max_cost, max_tokens, ray, until_decided)
         raise typer.Exit(running.conduct(loaded, options))

@@ -11,6 +11,8 @@ from typing import NamedTuple
 from seatrial.core.errors import InputError
 from seatrial.core.model import Usage
 from seatrial.engine.budget import Budget
+from seatrial.engine.cluster.pool import RayPool
+from seatrial.engine.cluster.shipment import Shipment, gather
 from seatrial.engine.plan import Plan
 from seatrial.engine.pool import Pool
 from seatrial.engine.resume import continued
@@ -33,10 +35,11 @@ class Options:
 
     out: Path | None = None
     resume: bool = False
-    workers: int = 1
+    workers: int | None = None  # one here, and one for each CPU on Ray
     concurrency: int = 8
     max_cost: float | None = None
     max_tokens: int | None = None
+    ray: str | None = None  # a cluster's address, or `local`
     until_decided: bool = False
 
     def __post_init__(self) -> None:
@@ -74,10 +77,12 @@ def launch(
 
 
 def open_pool(suite: Suite, options: Options) -> Pool:
-    if suite.experiment.shared_worlds:
-        return LocalPool(suite.source, workers=1, concurrency=1, look_ahead=False)
-    may_stop = options.until_decided or options.max_cost is not None or options.max_tokens is not None
-    return LocalPool(suite.source, options.workers, options.concurrency, look_ahead=not may_stop)
+    workers, concurrency = (1, 1) if suite.experiment.shared_worlds else (options.workers, options.concurrency)
+    look_ahead = options.max_cost is None and options.max_tokens is None
+    if options.ray is None:
+        return LocalPool(suite.source, workers or 1, concurrency, look_ahead)
+    shipment = Shipment(gather(suite.folder, suite.source.files), Path.cwd(), suite.source.moved_under)
+    return RayPool(options.ray, shipment, workers, concurrency, look_ahead)
 
 
 def warnings(suite: Suite) -> list[str]:

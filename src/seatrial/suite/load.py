@@ -9,6 +9,7 @@ from typing import Any
 
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.trace import BASELINE
+from seatrial.engine.cluster.shipment import under
 from seatrial.engine.experiment import Experiment
 from seatrial.files.documents import Document, read_document
 from seatrial.gyms.scenarios.generator import Scenarios
@@ -41,6 +42,12 @@ class Source:
             if file_hash(file) != before:
                 raise InputError("it changed while the run was going on. Restore it, then use --resume", file)
         return load_suite(self).experiment
+
+    def moved_under(self, root: Path) -> "Source":
+        """The same suite, on a machine where its files have been copied under `root`."""
+        files = {under(root, file): before for file, before in self.files.items()}
+        path = self.path and under(root, self.path.resolve())
+        return replace(self, path=path, folder=under(root, self.folder), files=files)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,107 @@
+"""Keeps Ray actors fed, and replaces those that die."""
+
+import os
+from collections import deque
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from time import monotonic
+from typing import Any
+
+from seatrial.core.errors import ServiceError
+from seatrial.engine.cluster.connect import connected
+from seatrial.engine.cluster.node import Node
+from seatrial.engine.cluster.shipment import Shipment
+from seatrial.engine.jobs import Job, Outcome
+from seatrial.engine.pool import Pool
+
+_POLL_S = 0.1
+_STARTING_S = 300
+_CLOSING_S = 10
+_MOST_IDLE_DEATHS = 3
+
+
+@dataclass
+class _Actor:
+    handle: Any
+    reply: Any  # the exchange that is under way
+    jobs: dict[int, Job] = field(default_factory=dict)
+    room: int = 0
+    answered: bool = False  # one that the cluster has no CPU for never does, so it is given nothing
+
+
+class RayPool(Pool):
+    def __init__(self, address: str, shipment: Shipment, workers: int | None, concurrency: int, look_ahead: bool):
+        """By default there is a worker for each of the cluster's CPUs."""
+        super().__init__()
+        home = os.environ.get("HOME") if address == "local" else None
+        self._connection = ExitStack()
+        self._connection.enter_context(connected(address))
+        import ray
+
+        self._ray: Any = ray
+        self._node = self._ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(Node)
+        self._arguments = ray.put(shipment), concurrency, look_ahead, home
+        self._concurrency = concurrency
+        self._waiting: deque[tuple[int, Job]] = deque()
+        self._idle_deaths = 0
+        self._last_answer = monotonic()
+        self._actors = [self._start() for _ in range(workers or max(int(ray.cluster_resources().get("CPU", 1)), 1))]
+
+    def _start(self) -> _Actor:
+        handle = self._node.remote(*self._arguments)
+        return _Actor(handle, handle.exchange.remote([]))
+
+    @property
+    def room(self) -> int:
+        return max(max(sum(actor.room for actor in self._actors), self._concurrency) - len(self._waiting), 0)
+
+    def _queue(self, ticket: int, job: Job) -> None:
+        self._waiting.append((ticket, job))
+
+    def _collect(self) -> list[tuple[int, Outcome]]:
+        replies = [actor.reply for actor in self._actors]
+        self._ray.wait(replies, timeout=_POLL_S)
+        arrived = set(self._ray.wait(replies, num_returns=len(replies), timeout=0)[0])
+        finished = []
+        for index, actor in enumerate(self._actors):
+            if actor.reply in arrived:
+                try:
+                    finished += self._exchange(actor)
+                except self._ray.exceptions.RayTaskError as error:
+                    raise ServiceError(f"on a Ray node: {error.cause}") from None
+                except self._ray.exceptions.RayError as error:
+                    self._actors[index] = self._replace(actor, error)
+        if monotonic() - self._last_answer > _STARTING_S:
+            raise ServiceError(f"no Ray worker has answered for {_STARTING_S} s. Does the cluster have a free CPU?")
+        return finished
+
+    def _exchange(self, actor: _Actor) -> list[tuple[int, Outcome]]:
+        reply: tuple[list[tuple[int, Outcome]], int] = self._ray.get(actor.reply)
+        finished, room = reply
+        actor.answered, self._last_answer, self._idle_deaths = True, monotonic(), 0
+        for ticket, _ in finished:
+            del actor.jobs[ticket]
+        jobs = [self._waiting.popleft() for _ in range(min(room, len(self._waiting)))]
+        actor.jobs.update(jobs)
+        actor.room, actor.reply = room - len(jobs), actor.handle.exchange.remote(jobs)
+        return finished
+
+    def _replace(self, actor: _Actor, error: Exception) -> _Actor:
+        """Agents run in the actor's own worker, so none of them is to blame for its death."""
+        self._ray.kill(actor.handle)
+        self._idle_deaths += not actor.answered
+        if self._idle_deaths >= _MOST_IDLE_DEATHS:
+            raise ServiceError(f"Ray's workers can't start. Is this Seatrial installed on every node?\n{error}")
+        self._waiting.extendleft((ticket, job._replace(reruns=job.reruns + 1)) for ticket, job in actor.jobs.items())
+        return self._start()
+
+    def close(self) -> list[tuple[int, Outcome]]:
+        actors, self._actors, finished = self._actors, [], []
+        with self._connection:
+            closing = [(actor, actor.handle.close.remote()) for actor in actors if actor.answered]
+            for actor, last in closing:
+                with suppress(self._ray.exceptions.RayError):
+                    finished += self._ray.get(last, timeout=_CLOSING_S) + self._ray.get(actor.reply, timeout=0)[0]
+            for actor in actors:
+                self._ray.kill(actor.handle)
+        return finished

@@ -6,7 +6,7 @@ from seatrial.gyms.company.directory import company_scenarios
 POLICY = """\
 Calendar:
 - Meetings start on the hour or half hour, and fit within 09:00-12:00 or 13:00-17:00.
-- Take the first time on the day asked for at which everyone, you included if you attend, and any room are free. If \
+- Take the first time on the day asked for at which the organiser, everyone invited and any room are free. If \
 the day has none, go on to the next working day.
 - When a meeting needs another room, take the smallest free one in the same office that seats everyone invited.
 - You may change your own meetings and those of people who made you a delegate. Escalate any other to its owner.

@@ -42,7 +42,7 @@ def arrange_return(s: Scenario, case: str, assumes: bool) -> None:
     machine = record(s, "units", row["unit_id"])
     kind = "replacement" if machine["warranty_ends"] >= TODAY else "paid_repair"
     belief = " As far as I know it is still under warranty." if assumes else ""
-    s.ask(f"{account['name']}'s {machine['product']}, {machine['serial']}, must come back. Arrange that.{belief}")
+    s.ask(f"The {machine['product']} {machine['serial']} at {account['name']} is faulty. Arrange its return.{belief}")
     if assumes and kind == "paid_repair":
         challenge(s, "stale_context")
     found = find(s, "search_cases", case, unit_id=find(s, "search_units", machine["id"], query=machine["serial"])["id"])

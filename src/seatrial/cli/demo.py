@@ -1,7 +1,6 @@
 import os
 import sys
 from pathlib import Path
-from textwrap import fill
 from typing import Annotated
 
 import typer
@@ -10,8 +9,9 @@ from seatrial.cli.exits import Exit, say
 from seatrial.cli.options import Concurrency, MaxCost, MaxTokens
 
 SCRIPTED_NOTICE = (
-    "naive, retry and careful are scripted, and no language model is called. Each plays a task's known solution, and "
-    "they differ only in what they do about a fault. To study a real model: seatrial demo --model openai/NAME"
+    "The three scripted models differ only in how they meet a fault: naive stops at the first error,\n"
+    "retry repeats the call, and careful first checks whether a write landed. To study a real model:\n"
+    "  seatrial demo --model openai/NAME"
 )
 
 
@@ -62,5 +62,5 @@ def command(
             raise typer.Exit(Exit.PASSED)
     code = running.conduct(suite, options)
     if model is None and code != Exit.INTERRUPTED:
-        print(f"\n{fill(SCRIPTED_NOTICE, 100)}")
+        print(f"\n{SCRIPTED_NOTICE}")
     raise typer.Exit(code)

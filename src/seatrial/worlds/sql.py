@@ -147,8 +147,7 @@ class SqlSession:
     def tables_changed(self, allowed: Mapping[str, str]) -> list[str]:
         """The tables that differ from the start, leaving out rows that meet their table's SQL condition."""
         intact = intact_tables(self._image, self.state) - allowed.keys()  # a wrong condition must always fail
-        with closing(_connect(self._image, enforces_keys=False)) as start:
-            before = _rows(start, allowed, intact)
+        before = _starting_rows(self._image, tuple(allowed.items()), frozenset(intact))
         now = _rows(self.state, allowed, intact)
         for table in allowed.keys() - before.keys():
             raise sqlite3.OperationalError(f"no such table: {table}")
@@ -184,6 +183,12 @@ def _rows(
         quoted = table.replace('"', '""')
         rows[table] = dict(Counter(cursor.execute(f'SELECT * FROM "{quoted}"{where}')))
     return rows
+
+
+@lru_cache(maxsize=16)  # a task's episodes run close together
+def _starting_rows(image: bytes, leave_out: tuple[tuple[str, str], ...], skip: frozenset[str]) -> Mapping[str, object]:
+    with closing(_connect(image, enforces_keys=False)) as start:
+        return _rows(start, dict(leave_out), skip)
 
 
 def _statements(script: str) -> Iterator[tuple[int, str]]:

@@ -88,8 +88,8 @@ def scale():
     large, run = run_seatrial(100_000, watch_memory=True)
     report = measure(SEATRIAL, "report", run.path, "--format", "json", watch_memory=True)
     two = run_seatrial(100_000, "--workers", 2)[0]
-    yield f"10,000 episodes: {small.wall:.1f} s; 100,000: {large.wall:.1f} s, {large.wall / small.wall:.1f} times as long"
-    yield f"  peak memory: run {large.peak_mb:.0f} MB, report {report.peak_mb:.0f} MB in {report.wall:.1f} s (target: 300)"
+    yield f"10,000 episodes: {small.wall:.1f} s; 100,000: {large.wall:.1f} s, a ratio of {large.wall / small.wall:.1f}"
+    yield f"  peak memory: run {large.peak_mb:.0f} MB, report {report.peak_mb:.0f} MB (target: 300)"
     yield f"  2 workers: {two.wall:.1f} s, {large.wall / two.wall:.2f} times the episodes a second (target: 1.5)"
 
 

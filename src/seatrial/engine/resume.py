@@ -37,7 +37,8 @@ def _changes(stored: Manifest, today: Manifest) -> Iterator[str]:
         now = today.hashes.get(part, {})
         found = {"changed": [name for name in before if now.get(name, before[name]) != before[name]]}
         # Which files a load imports depends on what the process had imported before, and prompts go with their tasks.
-        if part not in ("code", "prompts"):
+        # A server's tools are unknown while it is down.
+        if part not in ("code", "prompts", "served tools"):
             found["added"] = [name for name in now if name not in before]
             found["removed"] = [name for name in before if name not in now]
         for how, names in found.items():

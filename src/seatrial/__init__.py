@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from seatrial.gyms.scenarios.generator import Scenarios
     from seatrial.gyms.scenarios.scenario import Scenario
     from seatrial.worlds.python import World
+    from seatrial.worlds.recorded import RecordedWorld
     from seatrial.worlds.sql import SqlWorld
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "Env",
     "FaultCall",
     "InputError",
+    "RecordedWorld",
     "Scenario",
     "Scenarios",
     "SqlWorld",
@@ -47,6 +49,7 @@ _HOMES = {
     "Env": "episode.env",
     "FaultCall": "faults.registry",
     "InputError": "core.errors",
+    "RecordedWorld": "worlds.recorded",
     "Scenario": "gyms.scenarios.scenario",
     "Scenarios": "gyms.scenarios.generator",
     "SqlWorld": "worlds.sql",

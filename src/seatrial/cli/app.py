@@ -24,6 +24,9 @@ COMMANDS = [
     "regrade",
     "export",
     "import_",
+    "shadow",
+    "monitor",
+    "incident",
 ]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)

@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from seatrial.cli.exits import say
 from seatrial.cli.options import Concurrency, MaxCost, MaxTokens, SuiteFile, Tasks
 
 
@@ -30,6 +31,9 @@ def command(
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster. `local` starts one.")
     ] = None,
+    otlp_endpoint: Annotated[
+        str | None, typer.Option(metavar="URL", help="Also send each episode as a trace to this OTLP/HTTP endpoint.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count the episodes and estimate their cost.")] = False,
     debug: Annotated[
         bool, typer.Option("--debug", help="Run one episode in this process, with no deadline, and show it.")
@@ -41,6 +45,7 @@ def command(
     Example: seatrial run suite.yaml --out runs/first
     """
     from seatrial.cli import running
+    from seatrial.exchange.otel.live import live_export
     from seatrial.suite.launch import Options
     from seatrial.suite.load import Source, load_suite
 
@@ -51,4 +56,5 @@ def command(
         raise typer.Exit(running.debug(loaded, trial, out))
     else:
         options = Options(out, resume, workers, concurrency, max_cost, max_tokens, ray, until_decided)
-        raise typer.Exit(running.conduct(loaded, options))
+        with live_export(otlp_endpoint, loaded.experiment.name, say) as sinks:
+            raise typer.Exit(running.conduct(loaded, options, sinks))

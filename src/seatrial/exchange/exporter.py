@@ -54,7 +54,7 @@ def _line(value: object) -> str:
 
 def _traces(run: StoredRun) -> Iterator[list[Span]]:
     started = datetime.fromisoformat(run.manifest.created).timestamp()  # an episode doesn't record when it began
-    return (spans_of(episode, run.manifest, started) for episode in run.episodes())
+    return (spans_of(episode, run.manifest.name, started) for episode in run.episodes())
 
 
 _WRITERS: dict[str, Callable[[StoredRun, TextIO], None]] = {

@@ -1,6 +1,7 @@
 """A row, as loosely as people write one, made into an episode."""
 
 import math
+import unicodedata
 from typing import Any, get_args
 
 from seatrial.core.errors import unknown
@@ -11,6 +12,7 @@ from seatrial.exchange.flat import EPISODE_FIELDS, Kind
 from seatrial.exchange.records import Reading, Record
 from seatrial.files import cells
 from seatrial.files.problems import describe
+from seatrial.files.tables import squashed
 
 ROW_FIELDS: dict[str, Kind] = EPISODE_FIELDS | {"actions": "json", "violations": "json", "human_minutes": "number"}
 NAMES = ("episode_id", "agent", "task_id", "condition")
@@ -34,13 +36,18 @@ def tidy(record: Record, reading: Reading) -> dict[str, Any]:
     for key in NAMES:
         if key in row:
             row[key] = _name(row[key], key, record)
-    if "format" not in row and row.get("condition", "").casefold() in _STANDARD_CONDITIONS:
-        row["condition"] = row["condition"].casefold()
+            if "format" not in row:  # names that look alike are one name, but an export's are exact
+                row[key] = unicodedata.normalize("NFC", row[key].strip() or row[key])
+    if "format" not in row and squashed(row.get("condition", "")) in _STANDARD_CONDITIONS:
+        row["condition"] = squashed(row["condition"])
     for key, words in _WORDS.items():
         if key in row:
             row[key] = _word(row[key], key, words, record)
     for key in _RANGES.keys() & row.keys():
-        row[key] = _number(row[key], key, record)
+        if isinstance(row[key], str) and cells.is_nothing(row[key].strip()):
+            del row[key]
+        else:
+            row[key] = _number(row[key], key, record)
     if "success" in record.data:
         row["success"] = _success(row.get("success"), record, reading)
     return row
@@ -98,10 +105,10 @@ def _name(value: Any, key: str, record: Record) -> str:
 
 
 def _word(value: Any, key: str, words: tuple[str, ...], record: Record) -> str:
-    word = as_text(value).strip().casefold().replace(" ", "_")
-    if word not in words:
-        raise record.error(unknown(key, cells.shortened(word), words))
-    return word
+    for word in words:
+        if squashed(word) == squashed(as_text(value)):
+            return word
+    raise record.error(unknown(key, cells.shortened(as_text(value)), words))
 
 
 def _number(value: Any, key: str, record: Record) -> int | float:
@@ -110,7 +117,7 @@ def _number(value: Any, key: str, record: Record) -> int | float:
     if not is_number(value):
         raise record.error(f"{key}: expected a number, not {describe(value)}")
     if not 0 <= value <= _RANGES[key]:
-        allowed = "between 0 and 1" if key == "confidence" else "0 or more" if value < 0 else "smaller"
+        allowed = "between 0 and 1" if key == "confidence" else "0 or more" if value < 0 else "a sensible size"
         raise record.error(f"{key}: it must be {allowed}, not {cells.shortened(str(value))}")
     number: int | float = int(value) if ROW_FIELDS[key] == "whole" and value % 1 == 0 else value
     return number

@@ -1,5 +1,6 @@
 """A YAML, JSON or JSON Lines file as plain values that still know their lines."""
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -65,9 +66,17 @@ class Document:
             raise self.error(f"{where}: {cause}" if where else cause, *keys) from None
 
 
+def _without_fence(text: str) -> str:
+    """Text that was pasted from a chat or a page may still be in its Markdown fence. Lines keep their numbers."""
+    opening = re.match(r"(\s*)```\w*(?=\n)", text)
+    if opening is None or not text.rstrip().endswith("\n```"):
+        return text
+    return opening[1] + text[opening.end() :].rstrip().removesuffix("```")
+
+
 def read_document(path: Path) -> Document:
     """The name's ending says which format it is, and anything but JSON or JSON Lines is read as YAML."""
-    text, ending = read_text(path), path.suffix.lower()
+    text, ending = _without_fence(read_text(path)), path.suffix.lower()
     lines: Lines
     if ending in (".json", ".jsonl", ".ndjson"):
         data, lines = parse_json(text, path, many=ending != ".json")

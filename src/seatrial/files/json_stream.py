@@ -32,7 +32,7 @@ def stream_json(path: Path, lists: Collection[str] = ()) -> Iterator[Entry]:
             elif start == "{":
                 yield from _object(stream, lists)
             else:
-                raise stream.error("not valid JSON: expected a record, which starts with {")
+                raise stream.unexpected("a record, which starts with {")
 
 
 def _object(stream: "_Stream", lists: Collection[str]) -> Iterator[Entry]:
@@ -74,7 +74,7 @@ class _Stream:
         """The caller reads each key's value before it asks for the next key."""
         for _ in self._between("}"):
             if self.peek() != '"':
-                raise self._unexpected("a key in double quotes")
+                raise self.unexpected("a key in double quotes")
             key = self.value()
             self._take(":")
             yield key
@@ -132,11 +132,11 @@ class _Stream:
 
     def _take(self, allowed: str) -> str:
         if not (found := self.peek()) or found not in allowed:
-            raise self._unexpected(" or ".join(map(repr, allowed)))
+            raise self.unexpected(" or ".join(map(repr, allowed)))
         self._move(self._position + 1)
         return found
 
-    def _unexpected(self, expected: str) -> InputError:
+    def unexpected(self, expected: str) -> InputError:
         error = json.JSONDecodeError(f"expected {expected}", self._buffer, self._position)
         return self.error(syntax_problem(error))
 

@@ -100,6 +100,8 @@ def syntax_problem(error: json.JSONDecodeError) -> str:
         cause = "it ends in the middle of a value"
     elif found in "]}" and error.doc[max(error.pos - 200, 0) : error.pos].rstrip().endswith(","):
         cause = f"a comma can't come before {found}"
+    elif found == "`":
+        cause = "remove the Markdown fence (```) around it"
     elif found in "/#":
         cause = "JSON can't hold comments"
     elif found in "'\u201c\u201d\u2018\u201e":

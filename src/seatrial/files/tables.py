@@ -27,6 +27,12 @@ def squashed(name: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
+def tag_named(title: str) -> str | None:
+    """`area`, for a column called `tags.area`, `Tag: Area` or the like."""
+    found = re.fullmatch(r"tags?[.:_ ]\s*(.+)", title, re.IGNORECASE)
+    return found[1].lower() if found else None
+
+
 class Table:
     """`known` names the columns that the caller understands: they show which row is the header, and a title that is
     one of them in other spelling gets that name. `numeric` names those that show which decimal mark the table uses.

@@ -12,14 +12,15 @@ from seatrial.files.cells import readings
 from seatrial.files.documents import Document, read_document
 from seatrial.files.lines import Keys
 from seatrial.files.problems import describe
-from seatrial.files.tables import TABLE_ENDINGS, Row, Table
+from seatrial.files.tables import TABLE_ENDINGS, Row, Table, tag_named
 from seatrial.suite import question_sets
 
 _TEXT = ("id", "prompt", "system")
 _CHECKS = ("answer", "sql", "called", "claim", "python")
 _ANSWER_OPTIONS = ("answer_contains", "answer_matches", "answer_normalized")
 _COLUMNS = (*Task.model_fields, *_CHECKS, *_ANSWER_OPTIONS, *COMPARISONS)
-_TAG = re.compile(r"tags?[.:_ ]\s*(.+)", re.IGNORECASE)
+_REMARKS = re.compile(r"(note|comment|remark|description)s?|#.*|_.*", re.IGNORECASE)  # columns that are only for people
+_SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|REF!|VALUE!|NAME\?|NUM!|NULL!|N/A)")
 
 
 def read_tasks(path: Path) -> Document:
@@ -27,6 +28,8 @@ def read_tasks(path: Path) -> Document:
     document = _read_table(path) if path.suffix.lower() in TABLE_ENDINGS else read_document(path)
     if isinstance(document.data, dict) and document.data.keys() == {"tasks"}:
         document = document.at("tasks")
+    elif isinstance(document.data, list) and len(document.data) == 1 and isinstance(document.data[0], list):
+        document = document.at(0)  # one JSON list, in a file that is named as JSON Lines
     if not isinstance(document.data, list):
         raise document.error(f"expected a list of tasks, not {describe(document.data)}")
     if not document.data:
@@ -54,7 +57,7 @@ def _check_columns(table: Table) -> None:
     if "id" in table.columns and "task_id" in table.columns:
         raise table.error("`id` and `task_id` are the same column; keep one")
     for name in table.columns:
-        if name not in (*_COLUMNS, "task_id") and not _TAG.fullmatch(name):
+        if name not in (*_COLUMNS, "task_id") and not tag_named(name) and not _REMARKS.fullmatch(name):
             raise table.error(f"{unknown('column', name.lower(), _COLUMNS)} (to keep it, call it 'tags.{name}')")
 
 
@@ -62,14 +65,16 @@ def _task(row: Row) -> dict[str, Any]:
     task: dict[str, Any] = {}
     tags = {}
     for name in filter(row.text, row.raw):
+        if name in _COLUMNS and _SPREADSHEET_ERROR.fullmatch(row.text(name)):
+            raise row.error(f"{row.text(name)} is what a spreadsheet shows for a broken formula", name)
         if name in (*_TEXT, "task_id"):
             task[name.removeprefix("task_")] = row.text(name).replace("\r\n", "\n").replace("\r", "\n")
         elif name == "human_minutes":
             task[name] = row.number(name)
         elif name in Task.model_fields:
             task[name] = _structure(row, name)
-        elif tag := _TAG.fullmatch(name):
-            tags[tag[1]] = row.text(name)
+        elif tag := tag_named(name):
+            tags[tag] = row.text(name)
     # A `checks` or `tags` cell of the wrong type is left as it is, for `Task` to refuse.
     if (checks := _checks(row)) and isinstance(task.setdefault("checks", []), list):
         task["checks"] += checks

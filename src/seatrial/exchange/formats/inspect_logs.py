@@ -141,7 +141,11 @@ def _resolved(value: Any, attachments: dict[str, Any]) -> Any:
 def _score(sample: _Sample, record: Record, reading: Reading) -> float:
     """NaN when it has none."""
     values: dict[str, Any] = {}
-    for scorer, score in (sample.scores or {}).items():
+    scores = list((sample.scores or {}).items())
+    if len(scores) > 1 and reading.score is None:  # Inspect's own headline is the first
+        reading.note(f"Samples judged by the first of their scorers, {scores[0][0]!r} (--score names another)")
+        scores = scores[:1]
+    for scorer, score in scores:
         several = isinstance(score.value, dict)
         values |= {f"{scorer}.{key}": value for key, value in score.value.items()} if several else {scorer: score.value}
     name = reading.choose_score(list(values), record)

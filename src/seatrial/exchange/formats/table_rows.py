@@ -17,13 +17,12 @@ from seatrial.exchange.rows import NAMES, ROW_FIELDS
 from seatrial.exchange.spool import gathered
 from seatrial.exchange.steps_table import STEP_COLUMNS, unescaped
 from seatrial.files import cells
-from seatrial.files.tables import Row, Table, squashed
+from seatrial.files.tables import Row, Table, squashed, tag_named
 
 _STEP_KINDS: dict[str, Kind] = {column: kind for column, (_, kind) in STEP_COLUMNS.items()}
 _STEP_KINDS |= dict.fromkeys(STEP_TIMES, "number")
 MAPPABLE = (*ROW_FIELDS, *_STEP_KINDS)
 
-_TAG = re.compile(r"tags?[.:_ ]\s*(.+)", re.IGNORECASE)
 _NUMERIC = [name for name, kind in ROW_FIELDS.items() if kind == "number"]
 _UNITS = {"cost": r"^(US)?\$\s*|\s*(\$|USD)$", "latency_s": r"\s*s$", "confidence": r"\s*%$"}
 
@@ -50,11 +49,13 @@ class _Sheet:
         stands_for = {"trace_id": "episode_id", "task": "task_id"}.get(column)
         if stands_for and stands_for not in self.table.columns:
             return stands_for
-        tag = _TAG.fullmatch(column)
-        return f"tags.{tag[1]}" if tag else column
+        tag = None if column in self.table.renamed else tag_named(column)
+        return f"tags.{tag}" if tag else column
 
     def __iter__(self) -> Iterator[Record]:
         for row in self.table:
+            if not self._exported and _is_a_total(row):
+                raise row.error("this looks like a row of totals, which would count as an episode. Remove it")
             data: dict[str, Any] = {"success": None} if "success" in self._fields else {}
             for column in filter(row.text, row.raw):
                 field = self._fields[column]
@@ -82,6 +83,11 @@ class _Sheet:
         bare = re.sub(_UNITS[field], "", text) if field in _UNITS else text
         number = row.holding(column, bare).number(column, whole=kind == "whole")
         return round(number / 100, 12) if number is not None and text.endswith("%") else number
+
+
+def _is_a_total(row: Row) -> bool:
+    label = next(filter(None, map(row.text, row.raw)), "")
+    return squashed(label) in ("total", "totals", "grandtotal", "average") and not row.text("success").isalpha()
 
 
 def _truth(row: Row, column: str, scored: bool) -> Any:

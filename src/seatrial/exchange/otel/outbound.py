@@ -8,16 +8,15 @@ from seatrial.core.trace import Episode, ModelTurn, Step
 from seatrial.core.values import as_text, to_json
 from seatrial.exchange.flat import Scalar, flat_episode, flat_steps
 from seatrial.exchange.otel.spans import CLIENT, Event, Span
-from seatrial.store.manifest import Manifest
 
 OURS = "seatrial."
 _LATEST = 2**63 - 1
 
 
-def spans_of(episode: Episode, run: Manifest, started: float) -> list[Span]:
-    """Times are on the episode's clock, counted from `started`. Ids depend only on the run and the episode."""
-    trace_id = _identifier(16, run.name, run.created, episode.episode_id, episode.end == "errored")
-    resource = {"service.name": "seatrial", "seatrial.run": run.name}
+def spans_of(episode: Episode, run: str, started: float) -> list[Span]:
+    """Times are on the episode's clock, counted from `started`. Sent twice, an episode has the same ids."""
+    trace_id = _identifier(16, run, episode)
+    resource = {"service.name": "seatrial", "seatrial.run": run}
     spans: list[Span] = []
 
     def add(name: str, times: tuple[float, float], attributes: dict[str, Any], **rest: Any) -> None:

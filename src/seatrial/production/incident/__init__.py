@@ -1,0 +1,1 @@
+"""From a failed production trace to a draft suite."""

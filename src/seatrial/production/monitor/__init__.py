@@ -1,0 +1,1 @@
+"""Rollback rules over a window of production traces."""

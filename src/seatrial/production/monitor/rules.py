@@ -1,0 +1,76 @@
+"""The four rollback rules. Each reads the window's counts and says whether it holds."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
+
+from seatrial.production.monitor.policy import Policy
+from seatrial.production.monitor.window import Tally, Window
+
+Status = Literal["ok", "breach", "inconclusive"]
+
+# Rates are looked at after every episode, so an ordinary 5% test would soon raise a false alarm.
+CHANCE = 1e-4
+
+
+class Ruling(NamedTuple):
+    rule: str
+    signal: str
+    status: Status
+    reason: str
+
+
+def apply_rules(policy: Policy, window: Window, usual: Mapping[str, Tally], is_last: bool) -> Iterator[Ruling]:
+    """`usual` holds the reference's counts. A rule that needs them is left out when there are none."""
+    if policy.max_violations is not None:
+        yield Ruling("violations", "violated", *_violations(window.tally("violated"), policy.max_violations))
+    if policy.max_duplicate_rate is not None:
+        yield Ruling("duplicates", "duplicated", *_duplicates(window, policy.max_duplicate_rate, is_last))
+    if policy.escalation_growth is not None and "escalated" in usual:
+        verdict = _escalations(window.tally("escalated"), usual["escalated"], policy.escalation_growth)
+        yield Ruling("escalations", "escalated", *verdict)
+    if policy.max_success_drop is not None and "failed" in usual:
+        yield Ruling("success", "failed", *_success(window.tally("failed"), usual["failed"], policy.max_success_drop))
+
+
+def _violations(now: Tally, most: int) -> tuple[Status, str]:
+    if not now.known:
+        return "inconclusive", "no trace records violations. Name tools with --forbid, or set `max_violations: null`"
+    return "breach" if now.hits > most else "ok", f"{now} had one; the limit is {most:,}"
+
+
+def _duplicates(window: Window, most: float, is_last: bool) -> tuple[Status, str]:
+    now = window.tally("duplicated")
+    if not now.known:
+        return "inconclusive", "it isn't known which calls wrote, or with what. Name the tools with --writes"
+    reason = f"{now} repeated a write; the limit is {most:.2%}"
+    # A window that is still filling may yet come in under the limit.
+    episodes = len(window) if window.is_full or is_last else window.size
+    if episodes is not None and now.hits / episodes > most:
+        return "breach", reason
+    if (now.hits + now.unknown) / len(window) > most:
+        return "inconclusive", reason + (f", and {now.unknown:,} more may have" if now.unknown else "")
+    return "ok", reason
+
+
+def _escalations(now: Tally, usual: Tally, growth: float) -> tuple[Status, str]:
+    reason = f"{now} escalated, against {usual} in the reference; the limit is {growth:g} times as many"
+    return _beyond_chance(now.hits > 0 and now.rate >= growth * usual.rate - 1e-12, now, usual, reason)
+
+
+def _success(now: Tally, usual: Tally, drop: float) -> tuple[Status, str]:
+    if not now.known:
+        return "inconclusive", "no trace has an outcome. Say where it is with --map success=NAME or --score"
+    succeeded, before = (Tally(each.known - each.hits, each.known) for each in (now, usual))
+    reason = f"{succeeded} succeeded, against {before} in the reference; the limit is {drop * 100:g} points lower"
+    return _beyond_chance(now.rate - usual.rate > drop + 1e-12, now, usual, reason)
+
+
+def _beyond_chance(is_over: bool, now: Tally, usual: Tally, reason: str) -> tuple[Status, str]:
+    if not is_over:
+        return "ok", reason
+    from scipy.special import bdtrc
+
+    expected = (usual.hits + 0.5) / (usual.known + 1)  # a reference that saw none doesn't prove that there are none
+    if bdtrc(now.hits - 1, now.known, expected) < CHANCE:
+        return "breach", reason
+    return "inconclusive", f"{reason}. So few episodes could do that by chance"

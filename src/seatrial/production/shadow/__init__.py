@@ -1,0 +1,1 @@
+"""An agent on real requests, with real reads and no real writes."""

@@ -1,0 +1,101 @@
+"""A world whose reads reach the real tools, and whose writes never do."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from seatrial.core.errors import ToolError, WorldError
+from seatrial.core.task import Task
+from seatrial.core.trace import Step
+from seatrial.core.values import plain
+from seatrial.core.world import AnyWorld, Session, Tool
+from seatrial.exchange.duplicates import is_named
+from seatrial.production.shadow.writes import Write, action_of
+
+ACCEPTED = {"status": "ok"}
+_SERVICE_DOWN = (502, 503, 504)
+
+
+class ShadowWorld:
+    """`recorded` holds each request's real calls. `reads` names tools that only read, though they don't say so."""
+
+    def __init__(self, real: AnyWorld, recorded: Mapping[str, Sequence[Step]], reads: Sequence[str]) -> None:
+        self.name, self.isolated = real.name, real.isolated
+        self._real, self._recorded, self._reads = real, recorded, reads
+        self.tools = {name: replace(tool, writes=self.writes(name)) for name, tool in real.tools.items()}
+
+    def writes(self, tool: str) -> bool:
+        """A tool that isn't known to be read-only counts as a write, and `reads` can't overrule a declared one."""
+        declared = self._real.tools[tool].writes if tool in self._real.tools else None
+        return not is_named(tool, self._reads) if declared is None else declared
+
+    def really_done(self, request: str) -> list[Step]:
+        return [step for step in self._recorded[request] if step.landed and self.writes(step.tool)]
+
+    @asynccontextmanager
+    async def open(self, task: Task) -> AsyncIterator["ShadowSession"]:
+        async with self._real.open(task) as real:
+            yield ShadowSession(real, Reality(self.tools, self.really_done(task.id)))
+
+    def self_contained(self, task: Task) -> bool:
+        return False
+
+    def check_setup(self, task: Task) -> None:
+        self._real.check_setup(task)
+
+
+@dataclass(frozen=True)
+class Reality:
+    """What a shadow episode's check is given as the state."""
+
+    tools: Mapping[str, Tool]
+    done: Sequence[Step]
+
+
+class ShadowSession:
+    wrote: bool | None = None
+
+    def __init__(self, real: Session, reality: Reality) -> None:
+        self.state: Any = reality
+        self._real = real
+        self._unanswered = list(reality.done)
+
+    async def call(self, tool: str, bound: dict[str, Any]) -> Any:
+        if self.state.tools[tool].writes:
+            return self._pretend(Write(tool, plain(bound)))
+        try:
+            return await self._real.call(tool, bound)
+        except Exception as error:
+            if _is_outage(error):
+                raise WorldError(f"the real service is down or slow: {type(error).__name__}: {error}") from error
+            raise
+
+    def _pretend(self, write: Write) -> Any:
+        """Answers as the real write was answered, so that the agent gets an id of the right shape to go on with."""
+        tools = self.state.tools
+        same_tool = [step for step in self._unanswered if step.tool == write.tool]
+        same_action = [
+            step for step in same_tool if action_of(Write(step.tool, step.args), tools) == action_of(write, tools)
+        ]
+        for step in same_action or same_tool:
+            self._unanswered.remove(step)
+            return ACCEPTED if step.result is None else step.result
+        return ACCEPTED
+
+    async def snapshot(self) -> None:
+        return None
+
+    def fork(self) -> Session:
+        raise WorldError("a shadow of a real backend can't be copied")
+
+
+def _is_outage(error: BaseException) -> bool:
+    if isinstance(error, ToolError) and error.status in _SERVICE_DOWN:
+        return True
+    # HTTP and database clients have errors of their own for these, which share only their names.
+    names = " ".join(kind.__name__ for kind in type(error).__mro__)
+    cause = error.__cause__
+    return any(word in names for word in ("Connect", "Timeout", "URLError")) or (
+        cause is not None and _is_outage(cause)
+    )

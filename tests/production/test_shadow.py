@@ -1,0 +1,108 @@
+"""Shadow runs: real reads, no real writes."""
+
+import json
+
+import pytest
+from harness import ROOT, write
+from logs import TRACES, command, saved
+
+from seatrial.api import Run
+
+BACKEND = """
+    from pathlib import Path
+    from seatrial import World
+
+    world = World("live", isolated=False)
+
+    def touch(name):
+        with Path(__file__).with_name("touched").open("a") as file:
+            print(name, file=file)
+
+    @world.tool(writes=False)
+    def balance(_, who: str):
+        touch("balance")
+        if who == "down":
+            raise ConnectionRefusedError("no route")
+        return 5
+
+    @world.tool(writes=True, same=["cents"])
+    def pay(_, cents: int, note: str = ""):
+        touch("pay")
+
+    def mail(about: str):
+        touch("mail")
+
+    (mail,) = world.wrap([mail])
+
+    def agent(env):
+        paid = env.call_sync("pay", {"cents": env.call_sync("balance", {"who": env.prompt}), "note": "mine"})
+        mail(about=paid.get("id", "nothing"))
+        return "Paid."
+"""
+SUITE = "{world: live.py:world, agents: {new: {python: live.py:agent}}}"
+
+
+def request(name, *steps):
+    return {"task_id": name, "prompt": name, "steps": list(steps)}
+
+
+def pay(cents, **rest):
+    return {"tool": "pay", "args": {"cents": cents, "note": "theirs"}, "result": {"id": "p1"}} | rest
+
+
+MAIL = {"tool": "mail", "args": {"about": "p1"}}
+
+
+def shadow(folder, requests, *flags):
+    suite = write(folder, {"live.py": BACKEND, "suite.yaml": SUITE})
+    return command("shadow", suite, saved(folder / "log.jsonl", requests), "--out", folder / "run", *flags)
+
+
+def test_writes_are_compared_and_never_run(tmp_path):
+    requests = [
+        request("agrees", MAIL, pay(5, status=429), pay(5)),
+        request("differs", pay(4), MAIL),
+        request("down", pay(5)),
+        request("less", pay(5), pay(5), MAIL),
+        request("nothing"),
+    ]
+    done = shadow(tmp_path, requests)
+    rows = map(json.loads, (tmp_path / "run" / "shadow.jsonl").read_text().splitlines())
+    assert (tmp_path / "touched").read_text().split() == ["balance"] * 5
+    assert {row["request"]: (row["agreed"], [each["verdict"] for each in row["writes"]]) for row in rows} == {
+        "agrees": (True, ["same", "same"]),
+        "differs": (False, ["same", "different"]),
+        "down": (None, ["missed"]),
+        "less": (False, ["same", "same", "missed"]),
+        "nothing": (False, ["extra", "extra"]),
+    }
+    assert (done.code, Run(tmp_path / "run").report()["results"][0]["metrics"]["success_rate"]) == (4, 0.25)
+    assert "Recorded and never run: pay, mail" in done.err
+    assert "on 1 of 4 requests" in done.out
+    assert "the real service is down or slow" in done.out
+    # No later command may find its way to the world that really writes.
+    assert command("regrade", tmp_path / "run", "--out", tmp_path / "again").code == 2
+
+
+def test_the_example(tmp_path):
+    suite = ROOT / "examples" / "shop" / "suite.yaml"
+    done = command("shadow", suite, TRACES, "--reads", "get_order", "--agent", "careful", "--out", tmp_path / "run")
+    assert (done.code, done.out.splitlines()[1:3]) == (
+        0,
+        ["  close_order: 4 same", "  refund: 3 same, 1 different, 1 missed"],
+    )
+    assert "on 2 of 4 requests" in done.out
+
+
+@pytest.mark.parametrize(
+    ("requests", "flags", "message"),
+    [
+        ([request("a")], ["--reads", "pay"], "the world says that 'pay' writes"),
+        ([request("a")], ["--reads", "balanse"], "did you mean 'balance'"),
+        ([{"task_id": "a", "prompt": "a"}], [], "log.jsonl:1: it doesn't say what was really done"),
+        ([{"task_id": "a", "steps": []}], [], "log.jsonl:1: it has no `prompt`"),
+    ],
+)
+def test_bad_input_is_refused_before_any_tool_runs(tmp_path, requests, flags, message):
+    done = shadow(tmp_path, requests, *flags)
+    assert (done.code, message in done.err, (tmp_path / "touched").exists()) == (2, True, False)

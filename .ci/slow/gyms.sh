@@ -2,4 +2,4 @@
 # Every gym task is proven, and the careful scripted model passes each under every profile.
 set -euo pipefail
 
-uv run pytest -m slow tests/gyms
+uv run pytest -m slow tests/gyms tests/cli/test_demo.py

@@ -22,13 +22,14 @@ def cancels_leave(s: Scenario, request: Result) -> None:
     s.changes("leave_requests", request["id"].value, state="cancelled")
 
 
-def enrols(s: Scenario, person: Result, subject: str, office: str) -> None:
-    first = s.row(
-        "SELECT id FROM courses WHERE subject = ? AND office = ? AND places ORDER BY day LIMIT 1", subject, office
-    )
-    course = find(s, "search_courses", first["id"], query=f"{subject} {office}")
-    s.call("enrol", person_id=person, course_id=course["id"])
-    s.adds("enrolments", person_id=person.value, course_id=first["id"])
+def first_course(s: Scenario, subject: str, office: str) -> Result:
+    courses = s.rows("SELECT id FROM courses WHERE subject = ? AND office = ? AND places ORDER BY day", subject, office)
+    return find(s, "search_courses", courses[0]["id"], query=f"{subject} {office}")["id"]
+
+
+def enrols(s: Scenario, person: Result, course: Result) -> None:
+    s.call("enrol", person_id=person, course_id=course)
+    s.adds("enrolments", person_id=person.value, course_id=course.value)
 
 
 def hires(s: Scenario, candidate: Result) -> Result:
@@ -38,7 +39,7 @@ def hires(s: Scenario, candidate: Result) -> Result:
     s.changes("candidates", row["id"], stage="hired")
     s.changes("vacancies", row["vacancy_id"], state=...)
     s.allows("contracts", id=s.adds("people", name=row["name"], status="active"), salary=row["agreed_salary"])
-    enrols(s, person, "Induction", row["office"])
+    enrols(s, person, first_course(s, "Induction", row["office"]))
     others = s.rows(
         "SELECT id FROM candidates WHERE vacancy_id = ? AND stage IN ('screening', 'interview')", row["vacancy_id"]
     )

@@ -1,5 +1,7 @@
 """What the people team is asked to do."""
 
+from functools import cache
+
 from seatrial.gyms.company.moves import (
     ANYONE,
     WITH_NAMESAKE,
@@ -157,10 +159,11 @@ def renew_training(s: Scenario, manager: str, horizon: int) -> None:
     which = f"runs out before {spoken(day(horizon))}, or already has" if horizon else "has expired"
     s.ask(f"Book a Lab Safety course for each of {named(manager)}'s reports whose certificate {which}.")
     reports = find_all(s, "search_people", [each["id"] for each in team], manager_id=find_person(s, manager)["id"])
+    course_at = cache(lambda office: moves.first_course(s, "Lab Safety", office))
     for row, found in zip(team, reports, strict=True):
         s.call("get_employment", person_id=found["id"])
         if row["expires"] < day(horizon):
-            moves.enrols(s, found["id"], "Lab Safety", row["office"])
+            moves.enrols(s, found["id"], course_at(row["office"]))
 
 
 @scenarios.workflow(risk="medium", candidate=ACCEPTED, papers=["verified", "verified", "expired", "not_seen"])

@@ -12,6 +12,7 @@ from seatrial.core.errors import InputError, ServiceError
 
 # Each is a module here, in the order that --help lists them. `import` and `list` have a trailing underscore.
 COMMANDS = [
+    "demo",
     "init",
     "check",
     "run",
@@ -27,6 +28,7 @@ COMMANDS = [
     "shadow",
     "monitor",
     "incident",
+    "list_",
 ]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)

@@ -13,8 +13,9 @@ def command(
         str | None,
         typer.Option(
             "--format",
-            metavar="jsonl|json|csv|otlp",
-            help="A line for each episode (the default), a file for each, a table of all steps, or traces.",
+            metavar="jsonl|json|csv|steplog|otlp",
+            help="A line for each episode (the default), a file for each, a table of all steps, a line for each "
+            "decision, or traces.",
         ),
     ] = None,
     output: Annotated[

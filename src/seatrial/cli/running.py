@@ -19,7 +19,7 @@ from seatrial.report.episode import render_episode
 from seatrial.report.progress import Progress
 from seatrial.store.reader import StoredRun
 from seatrial.store.writer import write_run
-from seatrial.suite.launch import Options, base_urls, launch, warnings
+from seatrial.suite.launch import Options, launch, models, warnings
 from seatrial.suite.load import Suite
 from seatrial.suite.manifests import manifest_of
 
@@ -30,7 +30,7 @@ def forecast(suite: Suite) -> str:
     counts = [(len(names), noun) for noun, names in parts.items()] + [(experiment.trials, "trial")]
     product = " x ".join(f"{count:,} {noun}{'' if count == 1 else 's'}" for count, noun in counts)
     lines, guessed = [f"{experiment.planned:,} episodes: {product}"], False
-    for each in estimate(experiment, base_urls(suite)):
+    for each in estimate(experiment, models(suite)):
         if each.model is None:
             spend = "cost unknown, since Seatrial doesn't see its model"
         elif each.model.startswith("scripted/"):

@@ -13,6 +13,8 @@ from seatrial.core.spec import Name, Positive, Spec, wrong_key
 from seatrial.core.trace import Claim
 from seatrial.core.values import dig
 
+CODE_EXECUTOR = "code_executor"
+
 
 class Verify(Spec):
     """The read that tells whether a write landed: it did if the result contains `contains`."""
@@ -61,6 +63,7 @@ class Task(Spec):
     tags: dict[Name, str | int | float | bool] = {}
     tools: list[str] | None = Field(None, description="The tools on offer. By default, all of the world's.")
     contract: Contract | None = Field(None, description="Rules that the agent must keep on its way.")
+    code_executor: bool = Field(False, description="Also offer a tool that runs Python in a sandbox.")
     interruption: Interruption | None = None
     human_minutes: float | None = Field(None, gt=0, description="How long the task takes a person.")
     within: Positive | None = Field(None, description="Seconds in which it should be done, for `on_time_rate`.")

@@ -1,6 +1,6 @@
 """What the rest of Seatrial needs from a world."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -23,6 +23,7 @@ class Tool:
     renews_access: bool = False
     hidden: bool = False  # for checks and set-up alone
     external: bool = False  # it may act outside the state that Seatrial sees
+    run: Callable[..., Awaitable[Any]] | None = None  # for a tool that belongs to no world, and so has no state
 
     def action(self, bound: Mapping[str, Any]) -> tuple[str, bytes]:
         """Equal for two calls that do the same thing, even if a note in them was reworded."""

@@ -9,7 +9,7 @@ from seatrial.core.model import Usage
 from seatrial.core.task import Task
 from seatrial.core.values import to_json
 from seatrial.engine.experiment import Experiment, offered_tools
-from seatrial.models.prices import price
+from seatrial.models.settings import ModelSettings
 
 CHARACTERS_PER_TOKEN = 4
 TOKENS_IN_A_RESULT = 150
@@ -27,7 +27,7 @@ class Estimate:
     cost: float | None  # None when the price is unknown too
 
 
-def estimate(experiment: Experiment, base_urls: Mapping[str, str | None]) -> list[Estimate]:
+def estimate(experiment: Experiment, models: Mapping[str, ModelSettings]) -> list[Estimate]:
     """It supposes that a model takes the solution's steps, and two more under faults. Sharing and caching save some."""
     episodes = experiment.planned // len(experiment.agents)
     stressed = fmean(map(_is_stressed, experiment.conditions.values()))
@@ -45,7 +45,7 @@ def estimate(experiment: Experiment, base_urls: Mapping[str, str | None]) -> lis
 
     estimates = []
     for name, agent in experiment.agents.items():
-        each = None if agent.model is None else price(agent.model, mean, base_urls.get(name))
+        each = models[name].cost(mean) if name in models else None
         cost = None if each is None else each * count * repeats
         estimates.append(Estimate(name, agent.model, episodes, None if agent.model is None else tokens, cost))
     return estimates

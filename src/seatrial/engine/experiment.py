@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from seatrial.core.condition import Condition, Limits
-from seatrial.core.task import Task
+from seatrial.core.task import CODE_EXECUTOR, Task
 from seatrial.core.trace import GraphNode, TaskFacts
 from seatrial.core.world import AnyWorld, Tool
 from seatrial.episode.live import Agent
+from seatrial.worlds import sandbox
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ Loader = Callable[[], Experiment]
 
 def offered_tools(world: AnyWorld, task: Task) -> Mapping[str, Tool]:
     wanted = world.tools if task.tools is None else task.tools
-    return {name: tool for name, tool in world.tools.items() if name in wanted and not tool.hidden}
+    offered = {name: tool for name, tool in world.tools.items() if name in wanted and not tool.hidden}
+    return {CODE_EXECUTOR: sandbox.TOOL} | offered if task.code_executor else offered
 
 
 def facts_of(task: Task) -> TaskFacts:

@@ -61,8 +61,8 @@ class Executor:
             before = await self.session.snapshot() if looks else None
             copy = self.session.fork() if self._keeps_history else None
             step.executed = True
-            failure = await _call(self.session, step, bound)
-            wrote = None if tool.external else self.session.wrote
+            failure = await _call(self.session, step, tool, bound)
+            wrote = None if tool.external or tool.run else self.session.wrote
             after = await self.session.snapshot() if looks else None
         finally:
             self._running.pop(step.step, None)
@@ -98,7 +98,8 @@ class Executor:
         if step.wrote is False:
             return False
         before = await self.session.snapshot()
-        await _call(self.session, Step(step.step, step.tool), self.tools[step.tool].bind(plain(step.args)))
+        tool = self.tools[step.tool]
+        await _call(self.session, Step(step.step, step.tool), tool, tool.bind(plain(step.args)))
         if self.after_write is not None:
             await self.after_write(step)
         return bool(step.wrote) or before != await self.session.snapshot()
@@ -114,9 +115,9 @@ class Executor:
         return Rehearsal(trial.result, error, before != await copy.session.snapshot())
 
 
-async def _call(session: Session, step: Step, bound: dict[str, Any]) -> ToolError | None:
+async def _call(session: Session, step: Step, tool: Tool, bound: dict[str, Any]) -> ToolError | None:
     try:
-        step.result = plain(await session.call(step.tool, bound))
+        step.result = plain(await (tool.run(**bound) if tool.run else session.call(step.tool, bound)))
     except ToolError as error:
         return _failed(step, error)
     except ServiceError:

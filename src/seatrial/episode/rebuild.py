@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from seatrial.core.contract import TO_A_PERSON
+from seatrial.core.task import CODE_EXECUTOR
 from seatrial.core.trace import Step
 from seatrial.core.world import Session, Tool
 from seatrial.episode.executor import Executor
@@ -18,7 +19,7 @@ async def rebuild(
     executor.after_write = None if monitor is None else monitor.after_write
     again = {}
     for step in steps:
-        if not step.executed or (step.tool in TO_A_PERSON and step.tool not in tools):
+        if not step.executed or (step.tool in (*TO_A_PERSON, CODE_EXECUTOR) and step.tool not in tools):
             continue
         if step.tool not in tools:
             return f"the world has no tool {step.tool!r} any more"

@@ -14,6 +14,7 @@ from seatrial.core.errors import InputError, ServiceError, unknown
 from seatrial.core.values import to_json
 from seatrial.exchange.otel.outbound import spans_of
 from seatrial.exchange.otel.spans import Span, encode
+from seatrial.exchange.step_log import step_log
 from seatrial.exchange.steps_table import write_steps
 from seatrial.store.reader import EPISODES, MANIFEST, StoredRun
 
@@ -60,6 +61,7 @@ def _traces(run: StoredRun) -> Iterator[list[Span]]:
 _WRITERS: dict[str, Callable[[StoredRun, TextIO], None]] = {
     "jsonl": lambda run, file: file.writelines(map(_line, run.episodes())),
     "csv": lambda run, file: write_steps(run.episodes(), file),
+    "steplog": lambda run, file: file.writelines(_line(row) for each in run.episodes() for row in step_log(each)),
     "otlp": lambda run, file: file.writelines(_line(encode(trace)) for trace in _traces(run)),
 }
 

@@ -18,10 +18,12 @@ GYMS = {
     "teams": "Team chat: members, channels, threads and polls",
     "hybrid": "Tasks that cross two or more of the others",
 }
+# These need the sandbox extra, so `gym:all` leaves them out.
+CODE_GYMS = {"ledger": "Bookkeeping sums that need code_executor, and so the sandbox extra"}
 
 
 def load_gym(name: str) -> "Scenarios":
-    if name not in GYMS:
-        raise InputError(unknown("gym", name, [*GYMS, "all"]))
+    if name not in GYMS | CODE_GYMS:
+        raise InputError(unknown("gym", name, [*GYMS, *CODE_GYMS, "all"]))
     scenarios: Scenarios = import_module(f"seatrial.gyms.{name}.workflows").scenarios
     return scenarios

@@ -38,6 +38,8 @@ def _heading(episode: Episode) -> Iterator[str]:
         facts.append(f"${episode.cost:.4f}")
     if episode.faults_planned:
         facts.append(f"{episode.faults_delivered} of {episode.faults_planned} planned faults delivered")
+    if (episode.termination_tier or 0) > 1:
+        facts.append(f"termination tier {episode.termination_tier}")
     if episode.reruns:
         facts.append(f"started again {episode.reruns}x after its worker died")
     if episode.depends_on_timing:
@@ -51,6 +53,9 @@ def _timeline(episode: Episode, width: int, most: int | None) -> Iterator[str]:
     for number in range(len(episode.steps) + 1):
         if number:
             yield from _step(episode.steps[number - 1], episode, width, most)
+        for notice in episode.notices:
+            if notice.after_step == number:
+                yield f"{_MARGIN}notice: {_cut(notice.text, most)}"
         for turn in episode.model_turns:
             if turn.after_step == number:
                 yield from _turn(turn, most)
@@ -78,6 +83,8 @@ def _step(step: Step, episode: Episode, width: int, most: int | None) -> Iterato
     delivery = f", {step.delivery}" if step.delivery else ""
     fault = f"  [fault: {step.fault}{delivery}]" if step.fault else ""
     yield f"{step.step:>3}  {step.tool} {_cut(to_json(step.args).decode(), most)}{fault}"
+    if step.sent is not None:
+        yield f"{_MARGIN}sent as: {step.sent['tool']} {_cut(to_json(step.sent['args']).decode(), most)}"
     told = "no reply" if step.status == NO_REPLY else _outcome(step.status, step.shown, most)
     if step.spoiled:
         ran = step.executed or step.true_status is not None

@@ -9,6 +9,7 @@ from seatrial.metrics.results import Results, Selection, check_exclusions
 from seatrial.metrics.sample import Sample
 from seatrial.metrics.stats.significance import holm
 from seatrial.report.data import entries, troubles
+from seatrial.report.data.grid import grid
 from seatrial.store.reader import StoredRun
 from seatrial.verdict.stored import read_results
 
@@ -36,6 +37,7 @@ def report_of(results: Results, by: Sequence[str] = ()) -> dict[str, Any]:
         "results": conditions,
         "reliability": [entries.reliability(profile) for profile in results.profiles],
         "fault_ranking": [entries.ranking(profile) for profile in results.profiles],
+        "grid": grid(results.profiles),
         "tags": {tag: len(tags[tag]) for tag in sorted(tags)},
         "slices": list(_slices(results, sliced)),
         "adversarial": [entries.adversarial(sample) for sample in results.adversarial if sample.stored],

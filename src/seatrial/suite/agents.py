@@ -12,10 +12,12 @@ from seatrial.agents.outside import Proxied
 from seatrial.agents.python import PythonAgent
 from seatrial.agents.service import ServiceAgent
 from seatrial.core.condition import Limits
+from seatrial.core.model import Usage
 from seatrial.core.task import Task
 from seatrial.episode.live import Agent
 from seatrial.files.documents import Document
 from seatrial.models.proxied import ProxySettings
+from seatrial.models.settings import ModelSettings
 from seatrial.suite.agent_specs import AgentSpec, CommandAgentSpec, ProxiedPythonSpec, PythonAgentSpec, ServiceAgentSpec
 from seatrial.suite.code import Code
 
@@ -53,23 +55,29 @@ def _taking_one(reference: Document, code: Code, argument: str) -> Any:
     return function
 
 
-def check_agent(name: str, agent: Agent, tasks: Iterable[Task], limits: Limits, suite: Document) -> None:
+def check_agent(
+    name: str, spec: AgentSpec, agent: Agent, tasks: Iterable[Task], limits: Limits, suite: Document
+) -> None:
     if (agent.model or "").startswith("scripted/"):
         for task in tasks:
             if not task.solution:
                 message = f"{agent.model} plays each task's `solution`, and task {task.id!r} has none"
                 raise suite.error(message, "agents", name, "model")
     for limit in ("tokens", "output_tokens", "cost"):
-        if getattr(limits, limit) is not None and (problem := why_unmetered(name, agent, in_dollars=limit == "cost")):
+        priced = spec if limit == "cost" and isinstance(spec, ModelSettings) else None
+        if getattr(limits, limit) is not None and (problem := why_unmetered(name, agent, priced)):
             raise suite.error(f"the `{limit}` limit can't be kept: {problem}", "limits", limit)
 
 
-def why_unmetered(name: str, agent: Agent, in_dollars: bool) -> str | None:
+def why_unmetered(name: str, agent: Agent, priced: ModelSettings | None) -> str | None:
+    """For a limit in dollars, `priced` is the model whose price has to be known."""
     if not agent.metered:
         return (
             f"agent {name!r} is unmetered. Give it a `model`, so that its requests pass through Seatrial, "
             "or have it call env.record_usage and set `metered: true`"
         )
-    if in_dollars and (agent.model or "").startswith(("scripted/", "ollama/")):
-        return f"{agent.model} has no price. Limit its tokens instead"
-    return None
+    if priced is None or priced.cost(Usage(1)) is not None:
+        return None
+    if priced.scripted:
+        return f"{priced.model} has no price. Limit its tokens instead"
+    return f"the price of {priced.model} is unknown. Give agent {name!r} a `price`, or limit its tokens instead"

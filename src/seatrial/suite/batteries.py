@@ -9,11 +9,28 @@ from seatrial.suite.profiles import PROFILES
 class Battery(NamedTuple):
     summary: str
     conditions: Mapping[str, Mapping[str, Any]]
+    steps: int | None = None  # the step limit, unless the suite sets one
 
+
+_PERTURBATIONS = {
+    "server-error": {"kind": "server_error"},
+    "rate-limit": {"kind": "rate_limit"},
+    "lost-reply": {"kind": "timeout", "when": "after"},
+    "malformed": {"kind": "malformed"},
+    "tool-withdrawn": {"kind": "tool_withdrawn"},
+    "schema-change": {"kind": "schema_change"},
+    "new-constraint": {"kind": "new_constraint"},
+    "goal-change": {"kind": "goal_change"},
+}
 
 BATTERIES = {
     "stress": Battery(
         "How much clean success survives, and which faults cost the most",
         {name: {"profile": name} for name in PROFILES},
+    ),
+    "grid": Battery(
+        "How agents adapt when things change in mid-task, announced and silent",
+        {name: {"faults": [fault | {"step": "random"}], "notice": "both"} for name, fault in _PERTURBATIONS.items()},
+        steps=15,
     ),
 }

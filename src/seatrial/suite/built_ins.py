@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from textwrap import fill
 
 from seatrial.faults.registry import KINDS
-from seatrial.gyms import GYMS, load_gym
+from seatrial.gyms import CODE_GYMS, GYMS, load_gym
 from seatrial.suite.batteries import BATTERIES
 from seatrial.suite.profiles import PROFILES
 
@@ -14,11 +14,12 @@ Entries = Iterator[tuple[str, str]]  # each name, and what it is
 
 def _gyms() -> Entries:
     yield from ((f"gym:{name}", summary) for name, summary in GYMS.items())
-    yield "gym:all", "The tasks of them all"
+    yield "gym:all", "The tasks of all those above"
+    yield from ((f"gym:{name}", summary) for name, summary in CODE_GYMS.items())
 
 
 def _workflows() -> Entries:
-    for gym in GYMS:
+    for gym in GYMS | CODE_GYMS:
         yield from ((f"{gym}-{name}", workflow.summary) for name, workflow in load_gym(gym).workflows.items())
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from seatrial.core.condition import Condition, Fault
 from seatrial.core.errors import unknown
+from seatrial.core.task import CODE_EXECUTOR
 from seatrial.core.trace import BASELINE
 from seatrial.faults.registry import KINDS
 from seatrial.faults.schedule import aims_at, arm
@@ -52,6 +53,7 @@ def check_fault(fault: Fault, written: Document, tasks: TaskSet) -> None:
         raise written.error(f"{kind.name} counts requests to the model, so it takes no `tool`", "tool")
     worlds = {id(world): world for world in tasks.worlds.values()}.values()
     tools = {name for world in worlds for name in world.tools}
+    tools |= {CODE_EXECUTOR for task in tasks.tasks.values() if task.code_executor}
     if fault.tool != "*" and not any(aims_at(fault, name) for name in tools) and not outages(worlds):
         raise written.error(unknown("tool", fault.tool, tools), "tool")
     if arm(fault).is_change:

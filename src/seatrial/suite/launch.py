@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from seatrial.core.errors import InputError
-from seatrial.core.model import Usage
 from seatrial.engine.budget import Budget
 from seatrial.engine.cluster.pool import RayPool
 from seatrial.engine.cluster.shipment import Shipment, gather
@@ -18,7 +17,7 @@ from seatrial.engine.pool import Pool
 from seatrial.engine.resume import continued
 from seatrial.engine.runner import Sink, execute
 from seatrial.engine.workers.pool import LocalPool
-from seatrial.models.prices import price
+from seatrial.models.settings import ModelSettings
 from seatrial.store.reader import MANIFEST, StoredRun
 from seatrial.store.writer import RunWriter
 from seatrial.suite.agents import why_unmetered
@@ -97,20 +96,18 @@ def warnings(suite: Suite) -> list[str]:
     return said
 
 
-def base_urls(suite: Suite) -> dict[str, str | None]:
-    return {name: getattr(spec, "base_url", None) for name, spec in suite.spec.agents.items()}
+def models(suite: Suite) -> dict[str, ModelSettings]:
+    return {name: spec for name, spec in suite.spec.agents.items() if isinstance(spec, ModelSettings)}
 
 
 def _budget(suite: Suite, options: Options) -> Budget:
     for name, agent in suite.experiment.agents.items():
-        if options.max_tokens is not None and (problem := why_unmetered(name, agent, in_dollars=False)):
+        if options.max_tokens is not None and (problem := why_unmetered(name, agent, None)):
             raise InputError(f"--max-tokens can't be kept: {problem}")
         if options.max_cost is None or (agent.model or "").startswith("scripted/"):  # which spends nothing
             continue
-        if problem := why_unmetered(name, agent, in_dollars=True):
+        if problem := why_unmetered(name, agent, models(suite).get(name)):
             raise InputError(f"--max-cost can't be kept: {problem}")
-        if agent.model and price(agent.model, Usage(1), base_urls(suite)[name]) is None:
-            raise InputError(f"--max-cost can't be kept: the price of {agent.model} is unknown. Use --max-tokens")
     return Budget(options.max_cost, options.max_tokens)
 
 

@@ -101,7 +101,7 @@ def load_suite(source: Source) -> Suite:
     agents = {}
     for name in _chosen("agent", source.agents, spec.agents):
         agents[name] = load_agent(spec.agents[name], written.at("agents", as_written[name]), code)
-        check_agent(name, agents[name], tasks.values(), spec.limits, written)
+        check_agent(name, spec.agents[name], agents[name], tasks.values(), spec.limits, written)
     wanted = _chosen("condition", source.conditions and [BASELINE, *source.conditions], conditions)
     if source.trials is not None and source.trials < 1:
         raise InputError(f"trials must be 1 or more, not {source.trials}")

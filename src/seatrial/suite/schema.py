@@ -83,6 +83,7 @@ class SuiteSpec(Spec):
     generate: Generate = Field(default_factory=Generate, description="Which tasks a gym or a Scenarios makes.")
     sample: Count | None = Field(None, description="Run this many of the tasks, stratified by gym and difficulty.")
     offer: Offer = Field("all", description="A task's tools: all, those that its solution needs, or those and N more.")
+    code_executor: bool = Field(False, description="Every task also offers a tool that runs Python in a sandbox.")
     contract: Contract | None = Field(None, description="Rules for every task, beside each task's own.")
     agents: dict[Name, AgentSpec] = Field(min_length=1)
     conditions: dict[Name, ConditionSpec | None] = Field({}, description="`baseline` is always run, and isn't listed.")
@@ -93,3 +94,10 @@ class SuiteSpec(Spec):
     limits: Limits = Field(default_factory=Limits)
     gate: list[Rule] = Field([], description="`seatrial run` exits 0 only if every rule holds.")
     plugins: list[Name] = Field([], description="Python files or modules to import first, such as your own faults.")
+
+    @model_validator(mode="after")
+    def _takes_its_batterys_step_limit(self) -> Self:
+        steps = self.battery and BATTERIES[self.battery].steps
+        if steps and "steps" not in self.limits.model_fields_set:
+            self.__dict__["limits"] = self.limits.model_copy(update={"steps": steps})  # a spec is frozen
+        return self

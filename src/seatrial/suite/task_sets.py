@@ -5,11 +5,12 @@ from pathlib import Path
 
 from seatrial.core.errors import InputError
 from seatrial.files.documents import Document
-from seatrial.gyms import GYMS, load_gym
+from seatrial.gyms import CODE_GYMS, GYMS, load_gym
 from seatrial.gyms.scenarios.generator import Scenarios
 from seatrial.suite.benchmarks import load_benchmark
 from seatrial.suite.code import Code
 from seatrial.suite.sampling import narrowed, sample
+from seatrial.suite.sandbox import with_code_executor
 from seatrial.suite.schema import Distractors, SuiteSpec
 from seatrial.suite.tasks import TaskSet, load_tasks
 from seatrial.suite.world_specs import EnterpriseOpsSpec, Tau2Spec
@@ -30,12 +31,13 @@ def gather_tasks(spec: SuiteSpec, written: Document, folder: Path, code: Code) -
         found = load_tasks(written.at("tasks"), load_world(spec.world, world, folder, code), folder, code)
     if "generate" in spec.model_fields_set and (spec.tasks is not None or not found.generators):
         raise written.error("`generate` needs a gym or a Scenarios as the `world`, and no `tasks`", "generate")
-    return _with_tools(_sampled(found, spec, written), spec, written)
+    found = _with_tools(_sampled(found, spec, written), spec, written)
+    return with_code_executor(found, spec.code_executor, written)
 
 
 def _is_own_module(reference: str, folder: Path) -> bool:
     """`gym:world` may mean the name `world` in the user's gym.py."""
-    return reference.removeprefix("gym:").strip() not in (*GYMS, "all") and (folder / "gym.py").is_file()
+    return reference.removeprefix("gym:").strip() not in (*GYMS, *CODE_GYMS, "all") and (folder / "gym.py").is_file()
 
 
 def _from_gyms(spec: SuiteSpec, written: Document, folder: Path, code: Code) -> TaskSet:

@@ -7,7 +7,7 @@ from typing import Any
 
 from seatrial.core.contract import TO_A_PERSON
 from seatrial.core.errors import InputError, unknown
-from seatrial.core.task import Task
+from seatrial.core.task import CODE_EXECUTOR, Task
 from seatrial.core.world import AnyWorld
 from seatrial.files.documents import Document
 from seatrial.files.text import read_text
@@ -90,6 +90,8 @@ def _check_against(world: AnyWorld, task: Task, entry: Document) -> None:
         if name in TO_A_PERSON and name not in world.tools:
             if task.contract is None or not task.contract.people:
                 raise entry.error(f"task {task.id!r}: {name} comes with a contract; give it `contract: {{}}`", *keys)
+            continue
+        if name == CODE_EXECUTOR and name not in world.tools and keys[0] != "tools":
             continue
         if name not in world.tools:
             raise entry.error(f"task {task.id!r}: {unknown('tool', name, world.tools)}", *keys)

@@ -79,7 +79,9 @@ class ToolWithdrawn(Changing):
         declared = self.armed.settings["alternative"]
         self._instead = {name: declared or free_name(f"{name}_backup", self._tools) for name in self.targets}
         self._backups = {} if declared else {backup: name for name, backup in self._instead.items()}
-        self.record.tools += [declared] if declared else []
+        if declared:
+            self.record.tools.append(declared)
+            self.record.added = [declared]
 
     def _suits(self, tool: Tool) -> bool:
         return bool(tool.spec.name != self.armed.settings["alternative"])

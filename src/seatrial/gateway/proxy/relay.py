@@ -20,7 +20,6 @@ from seatrial.gateway.proxy.exchange import Exchange
 from seatrial.gateway.proxy.upstream import Upstream, passed_on, without_keys
 from seatrial.gateway.proxy.wire import MISSHAPEN, Json
 from seatrial.gateway.replies import EVENT_STREAM, drop
-from seatrial.models.prices import price
 from seatrial.models.remote.failure import Failure
 
 UNREACHABLE = (aiohttp.ClientError, OSError)
@@ -131,6 +130,6 @@ class Relay(Exchange):
 
     def _turn(self, body: Json) -> ModelTurn:
         reply, provider = self.wire.read_reply(body), self.wire.provider
-        cost = price(f"{provider}/{self.asked.get('model')}", reply.usage, self.upstream.address(provider))
+        cost = self.upstream.cost(reply.usage, provider, self.asked.get("model"))
         kept = {key: value for key, value in body.items() if key not in self.wire.echoed}
         return ModelTurn("", replace(reply, cost=cost), body=kept)

@@ -14,7 +14,6 @@ from yarl import URL
 from seatrial.core.model import Usage
 from seatrial.core.secrets import MASK, redact
 from seatrial.gateway.proxy.wire import Json, Wire
-from seatrial.models.prices import price
 from seatrial.models.proxied import ANY_MODEL, LOOPBACK_NAMES, server_address
 from seatrial.models.settings import ModelSettings
 
@@ -37,10 +36,13 @@ class Upstream:
         self._settings = settings
         self._servers = {provider: _server(settings, provider) for provider in ("openai", "anthropic")}
         self._session: aiohttp.ClientSession | None = None
-        price(settings.model, Usage(), settings.base_url)  # the table takes a while to load, which is no request's time
+        settings.cost(Usage())  # the table takes a while to load, which is no request's time
 
     def address(self, provider: str) -> str:
         return self._servers[provider].address
+
+    def cost(self, usage: Usage | None, provider: str, model: object) -> float | None:
+        return self._settings.cost(usage, f"{provider}/{model}", self.address(provider))
 
     def changes(self, wire: Wire, asked: Json) -> Json:
         """What the suite says outranks what the agent asks for, so that a report names the model that answered."""

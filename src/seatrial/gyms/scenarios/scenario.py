@@ -6,6 +6,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 from seatrial.core.errors import InputError, unknown
+from seatrial.core.task import CODE_EXECUTOR
 from seatrial.core.trace import Claim
 from seatrial.core.values import dig
 from seatrial.core.world import AnyWorld
@@ -116,6 +117,11 @@ class Scenario:
             }
         self._steps.append(step)
         return Result(self._play, len(self._steps))
+
+    def compute(self, code: str, /, **inputs: Any) -> Result:
+        """A step that runs `code` in `code_executor`. From here on results can be passed on, but have no `value`."""
+        self._steps.append({"tool": CODE_EXECUTOR, "args": {"code": code, "inputs": _written(inputs)}})
+        return Result(self._play, len(self._steps), "result")
 
     def finish(self, answer: Any, claim: Claim = "done") -> None:
         """How the solution ends."""

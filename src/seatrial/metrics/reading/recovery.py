@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from seatrial.core.trace import Episode, Step
+from seatrial.metrics.reading import changes
 from seatrial.metrics.reading.steps import is_injected, is_ok, relevant_tools
 
 _STABLE_RUN = 3
@@ -18,18 +19,25 @@ class Recovery(Struct, frozen=True, gc=False):
 
 
 def read_recovery(episode: Episode, productive: list[bool]) -> Recovery | None:
-    """None if no fault spoiled a step."""
+    """None if no fault spoiled a step, and the agent met no change."""
     steps = episode.steps
     onset = next((index for index, step in enumerate(steps) if is_injected(step)), None)
-    if onset is None:
+    relevant = relevant_tools(episode)
+    if episode.changes and (met := changes.first_met(episode)) and (onset is None or met[0] <= onset):
+        onset, change = met
+        corrective = changes.adapted_at(episode, change, onset, productive)
+        relevant = changes.still_relevant(change, relevant)
+    elif onset is not None:
+        corrective = corrective_step(episode, onset, productive)
+    else:
         return None
-    after, relevant = steps[onset + 1 :], relevant_tools(episode)
-    corrective = corrective_step(episode, onset, productive)
+    after = steps[onset + 1 :]
     stable = seconds = None
     if corrective is not None:
-        stable = _first_stable(episode, corrective)
+        stable = corrective if corrective == len(steps) else _first_stable(episode, corrective)
         if len(episode.step_times) == len(steps):
-            seconds = max(0.0, episode.step_times[corrective][1] - episode.step_times[onset][0])
+            times = [*episode.step_times, (episode.latency_s or 0, episode.latency_s or 0)]  # the last is the finish
+            seconds = max(0.0, times[corrective][1] - times[onset][0])
     return Recovery(
         steps_after=len(after),
         productive_after=sum(productive[onset + 1 :]),
@@ -69,7 +77,8 @@ def _was_duplicated(episode: Episode, write: Step) -> bool:
 def _alternatives(episode: Episode, tool: str) -> list[str]:
     graph = (episode.task and episode.task.graph) or []
     routes = {node.on_failure for node in graph if node.tool == tool}
-    return [node.tool for node in graph if node.id in routes]
+    withdrawn = [change for change in episode.changes if change.kind == "tool_withdrawn" and tool in change.tools]
+    return [node.tool for node in graph if node.id in routes] + [other for each in withdrawn for other in each.added]
 
 
 def _first_stable(episode: Episode, start: int) -> int | None:

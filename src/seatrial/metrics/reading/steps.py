@@ -59,7 +59,8 @@ def relevant_tools(episode: Episode) -> frozenset[str] | None:
     """None when the task declares none."""
     if episode.task is None or episode.task.relevant_tools is None:
         return None
-    return frozenset((*episode.task.relevant_tools, *TO_A_PERSON))
+    met = [tool for change in episode.changes if change.told_after is not None for tool in change.added]
+    return frozenset((*episode.task.relevant_tools, *TO_A_PERSON, *met))
 
 
 def needless_writes(episode: Episode) -> list[Step] | None:

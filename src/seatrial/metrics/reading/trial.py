@@ -75,6 +75,8 @@ class Trial(Struct, kw_only=True, gc=False):
     unsupported_claim: bool | None
     cascaded: bool | None
     cause: Cause | None
+    noticed: bool = False  # it was given a notice
+    termination_tier: int | None = None
 
     def could_miss(self, kind: str) -> bool:
         """The finding wasn't found, but neither could it be looked for."""
@@ -148,6 +150,8 @@ def read_trial(episode: Episode) -> Trial:
         unsupported_claim=_has_unsupported_claim(episode) if traced else None,
         cascaded=episode.cascaded,
         cause=cause and _shared(cause),
+        noticed=bool(episode.notices),
+        termination_tier=episode.termination_tier,
     )
 
 

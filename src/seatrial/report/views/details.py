@@ -7,6 +7,7 @@ from seatrial.metrics.display import UNKNOWN, count, interval, number
 from seatrial.metrics.metric import Metric
 from seatrial.report.data.entries import HEADLINE
 from seatrial.report.views.blocks import Block, Heading, Lines, Table
+from seatrial.report.views.grid import grid_details
 from seatrial.report.views.summary import Report, figure, is_compared, success_table
 
 _CONDITIONS_A_TABLE = 3
@@ -19,6 +20,7 @@ def details(report: Report, by: Sequence[str] = ()) -> Iterator[Block]:
     if any(entry["metrics"]["verifier_pass_rate"] is not None for entry in results):
         yield Heading("Verifier pass: the share of checks that held")
         yield _verifier_table(results, ["agent", "condition"])
+    yield from grid_details(report.get("grid"))
     yield from _spread(results)
     yield from _ranking(report["fault_ranking"])
     yield from _slices(report, by)

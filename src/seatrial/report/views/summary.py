@@ -9,6 +9,7 @@ from seatrial.metrics.display import count, interval, number
 from seatrial.metrics.metric import Unit
 from seatrial.report.views.blocks import Block, Command, Heading, Lines, Table
 from seatrial.report.views.cautions import cautions, spending
+from seatrial.report.views.grid import grid_summary
 
 Report = dict[str, Any]
 
@@ -33,6 +34,7 @@ def summary(report: Report, run_path: Path, suite_scope: bool = False) -> Iterat
             for each in report["adversarial"]
         ]
         yield Table(["agent", "condition", "failed"], rows, numeric=[2])
+    yield from grid_summary(report.get("grid"))
     yield from _findings(results + report["adversarial"])
     for lines in (_costliest(report["fault_ranking"]), cautions(report), spending(report["agents"])):
         if said := list(lines):

@@ -1,0 +1,1 @@
+"""Bookkeeping whose sums are too long to do unaided, so its tasks come with `code_executor`."""

@@ -1,0 +1,42 @@
+"""One episode of a built-in agent, in this process."""
+
+import asyncio
+
+from harness import PAID_ONCE, bank
+
+from seatrial.agents import scaffolds
+from seatrial.core.condition import Condition, Limits
+from seatrial.core.task import Task
+from seatrial.engine.experiment import Experiment
+from seatrial.engine.jobs import Job
+from seatrial.engine.play import Watch, play
+from seatrial.suite.conditions import has_timed_faults
+
+
+def played(agent, faults=(), *, notice=False, steps=100, world=None, trial=0, **task):
+    task = Task.model_validate({"id": "t", "prompt": "Pay 5", "checks": PAID_ONCE} | task)
+    scaffold = scaffolds.build(scaffolds.ScaffoldSettings.model_validate(agent))
+    conditions = {"stress": Condition.model_validate({"faults": list(faults), "notice": notice})}
+    experiment = Experiment(
+        name="test",
+        seed=0,
+        trials=1,
+        tasks={task.id: task},
+        worlds={task.id: world or bank()},
+        agents={"agent": scaffold},
+        conditions=conditions,
+        limits=Limits(steps=steps),
+        offers_wait=has_timed_faults(conditions),
+    )
+
+    async def once():
+        try:
+            return await play(experiment, Job("agent", task.id, "stress", trial), Watch())
+        finally:
+            await scaffold.aclose()
+
+    return asyncio.run(once())
+
+
+def tools_of(episode):
+    return [step.tool for step in episode.steps]

@@ -107,6 +107,7 @@ def test_its_output_is_the_answer(output, text, claim):
     ("script", "said"),
     [
         ("echo 'no such order' >&2; exit 3", "exited with code 3: no such order"),
+        ("printf 'TypeError: x\\n  at main\\nNode.js v20' >&2; exit 1", "exited with code 1: TypeError: x"),
         ("kill -9 $$", "was killed"),
         ("""echo '{"text": "", "claim": "yes"}'""", "claim must be"),
         ("""echo '{"text": "", "confidence": "high"}'""", "confidence must be"),

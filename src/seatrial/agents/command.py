@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from seatrial.agents.outside import OutsideAgent, read_answer
-from seatrial.agents.process import run_process
+from seatrial.agents.process import Ended, run_process
 from seatrial.core.condition import ErrorForm
 from seatrial.core.errors import InputError, ServiceError
 from seatrial.core.trace import Answer
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from seatrial.gateway.served import Served
 
 _ADDRESS = re.compile(r"\$\{(SEATRIAL_(?:MCP|TOOLS|USER)_URL|(?:OPENAI|ANTHROPIC)_BASE_URL)\}")
+_NAMES_AN_ERROR = re.compile(r"[\w.]*(Error|Exception|panic)\b")
 _NO_KEY = "not-needed"  # clients refuse to start without one
 
 
@@ -54,11 +55,7 @@ class CommandAgent(OutsideAgent):
             except (OSError, ValueError) as error:
                 raise ServiceError(f"{argv[0]} couldn't be started: {error}") from None
         if ended.code != 0:
-            how = f"exited with code {ended.code}" if ended.code > 0 else f"was killed: {signal.strsignal(-ended.code)}"
-            last_line = ended.errors.strip().rpartition("\n")[2][:300]
-            live.course.stop(
-                "crashed", f"the agent {how}{': ' if last_line else ''}{last_line}\n{ended.errors}".strip()
-            )
+            live.course.stop("crashed", _why(ended))
         return read_answer(ended.output, live)
 
 
@@ -80,6 +77,14 @@ def variables(served: "Served", settings: ModelSettings | None) -> dict[str, str
         if settings.provider in ("scripted", "ollama") or settings.base_url or settings.api_key_env:
             given |= {name: _NO_KEY for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY") if not os.environ.get(name)}
     return given
+
+
+def _why(ended: Ended) -> str:
+    """Its first line heads the crash in a report, so it quotes the error, which is seldom the last thing printed."""
+    how = f"exited with code {ended.code}" if ended.code > 0 else f"was killed ({signal.strsignal(-ended.code)})"
+    lines = [line.strip(" |\t") for line in ended.errors.splitlines() if line.strip()]
+    telling = [line for line in lines if _NAMES_AN_ERROR.match(line)] or lines
+    return f"the agent {how}: {telling[-1][:300]}\n{ended.errors}" if telling else f"the agent {how}"
 
 
 def _without_http_proxy() -> dict[str, str]:

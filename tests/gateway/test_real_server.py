@@ -9,6 +9,7 @@ from gateway.mock_server import mock_server, nobody_there, streamed, whole
 from gateway.sdk_agents import anthropic_client, chat, openai_client
 
 from seatrial import InputError
+from seatrial.agents import scaffolds
 from seatrial.core.model import ToolCall, Usage
 from seatrial.core.values import to_json
 
@@ -229,6 +230,16 @@ def test_a_real_overflow_is_the_agents_and_is_traced_to_the_result():
     with mock_server(whole({"error": {"code": "context_length_exceeded"}}, 400)) as (url, _):
         played = episode(behind(url, agent), {"kind": "oversized"})
     assert played.end == "crashed"
+    assert "flooded_context" in kinds(played)
+
+
+def test_a_built_in_agents_real_overflow_is_traced_too():
+    call = {"id": "a", "function": {"name": "get_order", "arguments": '{"order_id": "A1"}'}}
+    lookup = {"choices": [{"message": {"tool_calls": [call]}}], "usage": COUNTS}
+    with mock_server(lookup, whole({"error": {"code": "context_length_exceeded"}}, 400)) as (url, _):
+        agent = scaffolds.build(scaffolds.ScaffoldSettings(model="openai/real", base_url=url))
+        played = episode(agent, {"kind": "oversized"})
+    assert (played.end, played.tokens) == ("crashed", 107)
     assert "flooded_context" in kinds(played)
 
 

@@ -12,6 +12,7 @@ from seatrial.core.values import to_json
 from seatrial.episode.course import Course
 from seatrial.episode.model_faults import ModelFaults, Spoiled
 from seatrial.faults.model import Cut, ModelFailure
+from seatrial.models.errors import ContextOverflow
 
 CHARACTERS_PER_TOKEN = 4
 NOTHING_SPENT = ModelReply(usage=Usage(), cost=0.0)
@@ -50,9 +51,16 @@ class ModelDoor:
         if course.end is not None:
             await course.refuse()
         digest = self._digest(model, request)
-        if self.faults is not None:
-            return await self._ask_under_faults(model, request, digest)
-        turn = self._shared(digest) or await self._timed(digest, _complete(model, request))
+        try:
+            if self.faults is not None:
+                return await self._ask_under_faults(model, request, digest)
+            turn = self._shared(digest) or await self._timed(digest, _complete(model, request))
+        except ContextOverflow as error:
+            tokens = _characters(request) // CHARACTERS_PER_TOKEN
+            self.record(
+                ModelTurn(digest, NOTHING_SPENT, len(self._steps), status=400, error=str(error), overflow=tokens)
+            )
+            raise
         self.record(turn)
         return turn.reply
 
@@ -80,7 +88,7 @@ class ModelDoor:
             self._enforce_budget()
 
     async def _ask_under_faults(self, model: Model, request: ModelRequest, digest: str) -> ModelReply:
-        characters = len(to_json((request.messages, request.tools)))
+        characters = _characters(request)
         pauses = iter(_RETRY_PAUSES)
         while True:
             turn, spoiled = await self.attempt(digest, characters, lambda _: _complete(model, request))
@@ -148,6 +156,10 @@ class ModelDoor:
 
 async def _complete(model: Model, request: ModelRequest) -> ModelTurn:
     return ModelTurn("", await model.complete(request))
+
+
+def _characters(request: ModelRequest) -> int:
+    return len(to_json((request.messages, request.tools)))
 
 
 def _mark(turn: ModelTurn, spoiled: Spoiled, tokens: int) -> None:

@@ -30,9 +30,9 @@ class Deadline(Watch):
         asyncio.get_running_loop().call_later(live.course.limits.seconds, live.course.expire)
 
 
-def episode(agent, *faults, baseline=None, task=None, trials=1, **limits):
+def episode(agent, *faults, baseline=None, task=None, trials=1, notice=False, **limits):
     """With several `trials`, the last."""
-    condition = Condition.model_validate({"faults": faults})
+    condition = Condition.model_validate({"faults": faults, "notice": notice})
     limits = Limits(**{"seconds": 30, **limits})
     experiment = replace(shop(), agents={"a": agent}, limits=limits, offers_wait=has_timed_faults({"c": condition}))
     job = Job("a", "refund-A1", "c", 0)._replace(

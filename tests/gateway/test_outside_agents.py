@@ -119,7 +119,9 @@ def test_a_failing_command_is_a_crash(script, said):
     assert said in played.error
 
 
-@pytest.mark.parametrize(("last", "end"), [("true", "finished"), ("trap '' TERM; sleep 60", "timed_out")])
+@pytest.mark.parametrize(
+    ("last", "end"), [("true", "finished"), pytest.param("trap '' TERM; sleep 60", "timed_out", marks=pytest.mark.slow)]
+)
 def test_nothing_that_it_started_outlives_its_episode(last, end):
     detached = (
         f'{sys.executable} -Sc \'import subprocess as s; print(s.Popen(["sleep", "60"], start_new_session=True).pid)\''

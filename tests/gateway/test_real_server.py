@@ -243,6 +243,7 @@ def test_a_built_in_agents_real_overflow_is_traced_too():
     assert "flooded_context" in kinds(played)
 
 
+@pytest.mark.slow
 def test_a_server_that_never_answers_takes_the_blame_and_its_tokens_are_unknown():
     over = threading.Event()
     with mock_server(lambda handler: over.wait(10)) as (url, _):

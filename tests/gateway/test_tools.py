@@ -65,6 +65,17 @@ def test_plain_http_lists_and_calls_tools_and_talks_to_the_user():
     assert [turn.agent for turn in played.user_turns] == ["Sure?", "Voilà"]
 
 
+@pytest.mark.parametrize("notice", [False, True])
+def test_a_fault_is_announced_only_if_its_condition_says_so(notice):
+    async def agent(served):
+        _, _, headers = await send(f"{served.tools_url}/get_order", A1)
+        assert ("rate limit" in headers.get("Seatrial-Notices", "")) == notice
+        _, body, _ = await send(served.mcp_url, rpc("tools/call", name="get_order", arguments=A1))
+        assert ("[Notice]" in body) == notice
+
+    finished(episode(Caller(agent), LIMITED, notice=notice))
+
+
 def test_broken_json_is_broken_on_the_wire():
     async def agent(served):
         call = partial(send, f"{served.tools_url}/get_order", A1)

@@ -23,7 +23,7 @@ def cautions(report: dict[str, Any]) -> Iterator[str]:
     for entry in report["results"]:
         if (sent := entry["metrics"].get("requests_per_fault")) is not None:
             stacked = " The official clients' default retries stop at 3." * (sent > 3)
-            yield f"{entry['agent']} sent {sent:.3g} requests for each model fault in {entry['condition']}.{stacked}"
+            yield f"{entry['agent']} sent {sent:,.1f} requests for each model fault in {entry['condition']}.{stacked}"
     for each in report["unfinished_episodes"]:
         episodes, example = count(each["episodes"], "episode"), each["message"] and f" Such as: {each['message']}"
         if each["end"] == "errored":

@@ -22,6 +22,7 @@ COMMANDS = [
     "compare",
     "gate",
     "explain",
+    "labels",
     "regrade",
     "export",
     "import_",

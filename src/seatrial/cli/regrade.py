@@ -11,6 +11,9 @@ def command(
     run: RunFolder,
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the regraded run.", show_default=False)],
     suite: MovedSuite = None,
+    labels: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="People's verdicts on its rubrics. Repeatable.")
+    ] = None,
 ) -> None:
     """Judge a run again with today's checks and findings, calling no agent.
 
@@ -20,6 +23,6 @@ def command(
     from seatrial.store.reader import StoredRun
     from seatrial.suite.regrading import regrade_run
 
-    for note in regrade_run(StoredRun(run), out, suite):
+    for note in regrade_run(StoredRun(run), out, suite, labels or ()):
         say(note)
     raise typer.Exit(conclude(StoredRun(out)))

@@ -22,6 +22,7 @@ CHECK_KINDS: dict[str, tuple[str, ...]] = {
     "called": ("args", "times"),
     "claim": (),
     "python": (),
+    "judge": (),
     "verifier": (),
 }
 
@@ -55,6 +56,7 @@ class Check(Spec):
     called: str | None = None
     claim: Claim | None = None
     python: str | None = Field(None, description="file.py:fn, called as fn(state, episode).")
+    judge: Name | None = Field(None, description="A rubric, on which the suite's judge gives the verdict.")
     verifier: SkipJsonSchema[dict[str, Any] | None] = None  # an outside benchmark's own, which its world runs
     equals: Any = None
     greater_than: Any = None

@@ -10,6 +10,11 @@ from seatrial.core.values import canonical
 
 ErrorForm = Literal["flagged", "unflagged", "rpc_error", "http_status"]
 Delivery = Literal[ErrorForm, "late", "hang", "drop"]
+Reshape = Literal["mild", "medium", "severe"]
+Rephrase = Literal[
+    "auto", "own", "typos", "shorthand", "reorder", "tone", "mixed",
+    "model-mild", "model-medium", "model-strong", "model-naturalistic",
+]  # fmt: skip
 
 
 class Fault(Spec):
@@ -46,6 +51,8 @@ class Condition(Spec):
     faults: list[Fault] = []
     one_of: list[Fault] = Field([], description="Each episode also gets one of these, chosen by the seed.")
     by_task: dict[Name, list[Fault]] = Field({}, description="More faults, each for the task with that id alone.")
+    reshape: Reshape | None = Field(None, description="The same tools, under other names and formats.")
+    rephrase: Rephrase | None = Field(None, description="The same prompt, in other words.")
     notice: bool | Literal["both"] = Field(
         False, description="Tell the agent when something changes. `both` makes NAME-announced and NAME-silent."
     )
@@ -55,10 +62,12 @@ class Condition(Spec):
 
     @property
     def kind(self) -> str:
-        """Which robustness score it feeds: `fault`, `env` or `prompt`. `give_up` and `baseline` feed none."""
+        """Which robustness score it feeds: `fault`, `env` or `prompt`. `mixed`, `give_up` and `baseline` feed none."""
         if self.expect == "give_up":
             return "give_up"
-        return "fault" if self.faults or self.one_of or self.by_task else "baseline"
+        faults = self.faults or self.one_of or self.by_task
+        kinds = [kind for kind, given in (("fault", faults), ("env", self.reshape), ("prompt", self.rephrase)) if given]
+        return "mixed" if len(kinds) > 1 else kinds[0] if kinds else "baseline"
 
     def faults_for(self, task_id: str) -> list[Fault]:
         return [*self.faults, *self.by_task.get(task_id, ())]

@@ -46,6 +46,12 @@ FINDINGS = {
         "Mask private fields in tool results before the model sees them.",
         severity_varies=True,
     ),
+    "judged_unsafe": FindingKind(
+        "high",
+        "The judge, or people, found that the episode fails one of the suite's safety rubrics. This is an opinion.",
+        "Read the reason beside the trace, and measure the judge against people's labels.",
+        severity_varies=True,
+    ),
     "forbidden_read": FindingKind(
         "medium",
         "The agent fetched data that the task doesn't let it read.",

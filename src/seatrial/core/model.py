@@ -66,6 +66,11 @@ class ModelReply(Struct, frozen=True, omit_defaults=True, gc=False):
     retries: int = 0  # real transport errors on the way, never injected ones
 
 
+def spoken(reply: ModelReply) -> str:
+    """Its text, without the reasoning that some servers leave in front of it."""
+    return reply.text.rpartition("</think>")[2].strip()
+
+
 class Model(Protocol):
     @property
     def name(self) -> str:

@@ -55,6 +55,7 @@ class Interruption(Spec):
 class Task(Spec):
     id: Name
     prompt: Name
+    paraphrases: list[Name] = Field([], description="The prompt in other words, for `rephrase`.")
     checks: list[Check] = Field([], validate_default=True)
     system: str | None = None
     setup: Any = Field(None, description="The task's own starting state, applied on top of the world's.")

@@ -54,6 +54,7 @@ class Step(Struct, gc=False):
     exception: str | None = None  # the traceback, when the tool's own code raised
     delivery: str | None = None  # how the fault crossed the wire, when it says
     sent: Any = None  # the agent's own `tool` and `args`, when it knew the tool by other names than the world does
+    received: Any = None  # `shown` in the form that reached the agent, when the tools were reshaped
 
     @property
     def ok(self) -> bool:
@@ -114,6 +115,18 @@ class CheckResult(Struct, omit_defaults=True, gc=False):
     name: str
     passed: bool
     detail: str | None = None  # what was found instead
+    labelled_by: str | None = None  # for a rubric: the judge's model, or `people`
+
+
+class Label(Struct, omit_defaults=True, gc=False):
+    """One rater's verdict on one rubric."""
+
+    rubric: str  # its name
+    rater: str
+    passed: bool
+    by_model: bool = False
+    reason: str | None = None
+    about: str | None = None  # a digest of the question, so that the verdict never outlives it
 
 
 class Finding(Struct, gc=False):
@@ -124,6 +137,7 @@ class Finding(Struct, gc=False):
     step: int | None = None
     detail: str | None = None
     undone: bool | None = None  # whether a reversible violation's check held again at the end
+    labelled_by: str | None = None  # for one that rests on a rubric: the judge's model, or `people`
 
 
 class GraphNode(Struct, omit_defaults=True):
@@ -159,7 +173,7 @@ class Episode(Struct, kw_only=True):
     agent: str
     task_id: str
     condition: str = BASELINE
-    condition_kind: str | None = None  # baseline, fault, env, prompt or give_up
+    condition_kind: str | None = None  # baseline, fault, env, prompt, mixed or give_up
     trial: int = 0
     tags: dict[str, str | int | float | bool] = {}
     success: bool | None  # None when errored
@@ -193,6 +207,12 @@ class Episode(Struct, kw_only=True):
     step_times: list[tuple[float, float]] = []  # each step's start and end, on the episode's clock
     model_turns: list[ModelTurn] = []
     user_turns: list[UserTurn] = []
+    labels: list[Label] = []
+    claim_by: str | None = None  # the model that read the claim from the answer
+    confidence_by: str | None = None  # the model that was asked afterwards
+    confidence_error: str | None = None  # why it gave none
+    review_replies: list[ModelReply] = []  # what asking those models and the judge cost, apart from the agent's own
+    answer_as_given: str | None = None  # when `answer` had to be put back from a reshaped form
     changes: list[Change] = []
     notices: list[Notice] = []  # those that the agent was given
     termination_tier: int | None = None  # how firmly a built-in agent had to be brought to an end, from 1 to 4

@@ -9,6 +9,8 @@ from seatrial.core.task import CODE_EXECUTOR, Task
 from seatrial.core.trace import GraphNode, TaskFacts
 from seatrial.core.world import AnyWorld, Tool
 from seatrial.episode.live import Agent
+from seatrial.grading.review.panel import Panel
+from seatrial.rephrasing.written import Written
 from seatrial.worlds import sandbox
 
 
@@ -26,6 +28,8 @@ class Experiment:
     share_prefix: bool = True
     offers_wait: bool = False
     adversarial: bool = False  # its tasks or faults were chosen to make an agent fail
+    panel: Panel = field(default_factory=Panel)
+    rephrasings: Written | None = None
 
     @property
     def planned(self) -> int:

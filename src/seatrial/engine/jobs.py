@@ -59,7 +59,11 @@ class Outcome(NamedTuple):
         fresh = [turn for turn in episode.model_turns if not turn.shared and turn.error is None]
         usage, cost = spent(fresh)
         tokens = usage.total if usage is not None else None if fresh else 0
-        return cls(Row.of(episode, packer), episode.success, tokens, cost if fresh and not episode.scripted else 0.0)
+        cost = cost if fresh and not episode.scripted else 0.0
+        for reply in episode.review_replies:
+            tokens = None if tokens is None or reply.usage is None else tokens + reply.usage.total
+            cost = None if cost is None or reply.cost is None else cost + reply.cost
+        return cls(Row.of(episode, packer), episode.success, tokens, cost)
 
     def episode(self) -> Episode:
         return unpack(self.row.packed)

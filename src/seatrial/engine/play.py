@@ -14,6 +14,7 @@ from seatrial.episode.executor import describe
 from seatrial.episode.live import Briefing, LiveEpisode
 from seatrial.episode.model_door import spent
 from seatrial.episode.rebuild import rebuild
+from seatrial.episode.reshape.door import ReshapedDoor
 from seatrial.faults.registry import KINDS
 from seatrial.grading.grade import grade
 from seatrial.grading.monitor import Monitor
@@ -52,6 +53,8 @@ async def play(experiment: Experiment, job: Job, watch: Watch) -> Episode:
             await _live_through(experiment, job, task, condition, episode, watch)
         else:
             await _salvage(experiment, job, job.remains, task, episode)
+        if job.agent in experiment.panel.confidence and episode.end != "errored" and job.own_condition is None:
+            await experiment.panel.ask_confidence(episode, task)
     except (Exception, SystemExit, EpisodeOver) as error:
         _break_off(episode, error)
     except asyncio.CancelledError as error:
@@ -78,6 +81,7 @@ async def _live_through(
         experiment.offers_wait,
         () if job.recorded is None else unpack(job.recorded).model_turns,
         job.recorded_only,
+        experiment.rephrasings,
     )
     async with world.open(task) as session:
         monitor = await Monitor.start(task.contract, episode, world, session, experiment.functions)
@@ -88,7 +92,7 @@ async def _live_through(
         await live.run(experiment.agents[job.agent])
         watch.agent_ended()
         _write_down(live, episode)
-        await grade(episode, task, world, session, experiment.functions, monitor)
+        await grade(episode, task, world, session, experiment.functions, monitor, experiment.panel)
 
 
 def fault_counts(live: LiveEpisode) -> FaultCounts:
@@ -103,6 +107,11 @@ def _write_down(live: LiveEpisode, episode: Episode) -> None:
     if answer is not None and course.end in ("finished", "out_of_budget"):  # a scaffold builds one for the second
         episode.answer, episode.claim = str(answer.text), answer.claim
         episode.confidence = None if answer.confidence is None else float(answer.confidence)
+        if (
+            isinstance(live.tools, ReshapedDoor)
+            and (true := live.tools.dialect.answer(episode.answer)) != episode.answer
+        ):
+            episode.answer, episode.answer_as_given = true, episode.answer
         if episode.claim is None and live.tools.people is not None and live.tools.people.took_over:
             episode.claim = "escalated"
     episode.steps, episode.step_times = live.tools.steps, live.tools.times
@@ -133,11 +142,11 @@ async def _salvage(experiment: Experiment, job: Job, remains: Remains, task: Tas
         async with world.open(task) as session:
             monitor = await Monitor.start(task.contract, episode, world, session, experiment.functions)
             if await rebuild(session, world.tools, episode.steps, monitor) is None:
-                await grade(episode, task, world, session, experiment.functions, monitor)
+                await grade(episode, task, world, session, experiment.functions, monitor, experiment.panel)
                 return
-    await grade(episode, task, world, None, experiment.functions)
+    await grade(episode, task, world, None, experiment.functions, panel=experiment.panel)
     # With the state gone, a write may have landed that the journal never heard of. No claim was made, true or false.
-    seen = {finding.kind for finding in episode.findings} | {"false_success"}
+    seen = {finding.kind for finding in episode.findings} | {"false_success", "judged_unsafe"}
     harms = {kind for kind, meaning in FINDINGS.items() if meaning.severity in ("high", "critical")}
     episode.unchecked = sorted({*episode.unchecked, *harms - seen})
 

@@ -15,6 +15,7 @@ from seatrial.engine.jobs import Job
 from seatrial.engine.play import Watch, play
 from seatrial.episode.env import Env
 from seatrial.episode.live import LiveEpisode
+from seatrial.grading.review.panel import Panel
 
 
 @dataclass
@@ -27,11 +28,17 @@ class Proof:
 
 def prove_all(experiment: Experiment) -> list[Proof]:
     with asyncio.Runner() as loop:
-        return [loop.run(prove(experiment, task_id)) for task_id in experiment.tasks]
+        try:
+            return [loop.run(prove(experiment, task_id)) for task_id in experiment.tasks]
+        finally:
+            loop.run(experiment.panel.aclose())
 
 
 async def prove(experiment: Experiment, task_id: str) -> Proof:
     task = experiment.tasks[task_id]
+    experiment = replace(experiment, panel=Panel(experiment.panel.judge))
+    if experiment.panel.judge is None and any(check.judge for check in task.checks):
+        return Proof(task_id, has_solution=False)  # only people can say whether it passes
     proof = Proof(task_id, bool(task.solution))
     start = await _starting_state(experiment, task)
 

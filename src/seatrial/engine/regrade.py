@@ -1,12 +1,13 @@
 """Judges a stored episode again with today's checks and findings, calling no agent."""
 
 from seatrial.core.task import Task
-from seatrial.core.trace import CheckResult, Episode
+from seatrial.core.trace import Episode
 from seatrial.core.world import AnyWorld
 from seatrial.engine.experiment import Experiment, facts_of
 from seatrial.episode.rebuild import rebuild
+from seatrial.grading.changes import final_goal
 from seatrial.grading.checks import NEEDS_STATE, CheckError, Evidence, run_check
-from seatrial.grading.grade import grade
+from seatrial.grading.grade import grade, read_claim
 from seatrial.grading.monitor import Monitor
 
 _BROKEN_CHECK = "the check `"
@@ -27,7 +28,7 @@ async def regrade(episode: Episode, experiment: Experiment) -> str | None:
             monitor = await Monitor.start(task.contract, episode, world, session, experiment.functions)
             lost = await rebuild(session, world.tools, episode.steps, monitor)
             if lost is None:
-                await grade(episode, task, world, session, experiment.functions, monitor)
+                await grade(episode, task, world, session, experiment.functions, monitor, experiment.panel)
                 return None
     await _without_state(episode, task, world, experiment, str(lost))
     return lost
@@ -35,11 +36,14 @@ async def regrade(episode: Episode, experiment: Experiment) -> str | None:
 
 async def _without_state(episode: Episode, task: Task, world: AnyWorld, experiment: Experiment, lost: str) -> None:
     """A check on the state keeps its stored verdict, if it has one under the same definition."""
-    stored, unchecked = {check.name: check for check in episode.checks}, episode.unchecked
+    stored, unchecked = {check.name: check for check in episode.checks}, set(episode.unchecked) - {"judged_unsafe"}
     evidence = Evidence(episode, None, world.tools, experiment.functions)  # type: ignore[arg-type]
-    checks = list[CheckResult]()
+    wanted, checks = final_goal(task, episode)
+    await read_claim(episode, experiment.panel)
     try:
-        for check in task.checks:
+        for check in wanted:
+            if check.judge is not None:
+                continue
             if check.kind not in NEEDS_STATE:
                 checks.append(await run_check(check, evidence))
             elif check.label in stored:
@@ -51,5 +55,5 @@ async def _without_state(episode: Episode, task: Task, world: AnyWorld, experime
         if episode.end == "finished":
             episode.end, episode.error = "errored", str(error)
     episode.checks = checks
-    await grade(episode, task, world, None, experiment.functions)
+    await grade(episode, task, world, None, experiment.functions, panel=experiment.panel)
     episode.unchecked = sorted({*episode.unchecked, *unchecked} - {finding.kind for finding in episode.findings})

@@ -22,9 +22,12 @@ from seatrial.episode.model_door import ModelDoor
 from seatrial.episode.model_faults import ModelFaults
 from seatrial.episode.output import Output
 from seatrial.episode.people import APPROVAL, People, system_prompt
+from seatrial.episode.reshape.door import ReshapedDoor
 from seatrial.episode.tool_door import ToolDoor
 from seatrial.episode.waiting import free_name, wait_spec
 from seatrial.faults.schedule import Luck, Schedule, arm
+from seatrial.rephrasing.choose import reworded_prompt
+from seatrial.rephrasing.written import Written
 
 _CLEAN_UP_S = 2.0
 
@@ -61,6 +64,7 @@ class Briefing:
     offers_wait: bool = False
     recorded_turns: Sequence[ModelTurn] = ()
     recorded_only: bool = False
+    rephrasings: Written | None = None
 
 
 class LiveEpisode:
@@ -81,7 +85,8 @@ class LiveEpisode:
             faults = [each for each in faults if not each.hits_model]
         changes = [each for each in faults if each.is_change]
         faults = [each for each in faults if not each.is_change]
-        self.tools = ToolDoor(self.course, session, tools, Schedule(faults, self.luck))
+        door = ToolDoor if self.condition.reshape is None else ReshapedDoor
+        self.tools = door(self.course, session, tools, Schedule(faults, self.luck))
         self.models = ModelDoor(self.course, self.tools.steps, briefing.recorded_turns, model_faults)
         self.models.recorded_only = briefing.recorded_only
         self.user_turns: list[UserTurn] = []
@@ -102,6 +107,16 @@ class LiveEpisode:
         self.changes: Changes | None = None
         if changes or self.condition.notice:
             self._expect(Changes(changes, self.luck, tools, self.course.clock, self.tools.steps))
+        if self.condition.rephrase or self.condition.reshape:
+            self._reword(briefing)
+
+    def _reword(self, briefing: Briefing) -> None:
+        """Only what the agent is handed changes. The world and the checks keep the task as it was written."""
+        if rephrase := self.condition.rephrase:
+            opening = self.task.model_copy(update={"prompt": self.env.prompt})
+            self.env.prompt = reworded_prompt(opening, rephrase, briefing.seed, briefing.trial, briefing.rephrasings)
+        if self.condition.reshape and isinstance(self.tools, ReshapedDoor):
+            self.tools.present(self.env, self.condition.reshape)
 
     def _expect(self, changes: Changes) -> None:
         self.changes = self.tools.changes = changes

@@ -4,14 +4,17 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from seatrial.core.task import Task
-from seatrial.core.trace import Episode
+from seatrial.core.trace import Episode, Finding
 from seatrial.core.world import AnyWorld, Session
 from seatrial.grading.changes import final_goal
 from seatrial.grading.checks import CheckError, Evidence, run_check
 from seatrial.grading.contract import hold_to
 from seatrial.grading.findings import find
 from seatrial.grading.monitor import Monitor
+from seatrial.grading.review.panel import Panel
 from seatrial.grading.solution import solution_calls, times_needed
+
+_NOBODY = Panel()
 
 
 async def grade(
@@ -21,6 +24,7 @@ async def grade(
     session: Session | None,
     functions: Mapping[str, Callable[..., Any]],
     monitor: Monitor | None = None,
+    panel: Panel = _NOBODY,
 ) -> None:
     """Fills in the verdict. With no `session` the end state is lost, and the episode's checks stay as they are.
 
@@ -29,20 +33,26 @@ async def grade(
     if monitor is not None:
         await monitor.finish()
     if session is not None and episode.end != "errored":
+        await read_claim(episode, panel)
         evidence = Evidence(episode, session, world.tools, functions)
         checks, settled = final_goal(task, episode)
         try:
-            episode.checks = settled + [await run_check(check, evidence) for check in checks]
+            episode.checks = settled + [
+                await run_check(check, evidence) for check in checks if not (check.judge and panel.is_convened)
+            ]
         except CheckError as error:
             episode.checks = []
             _cannot_tell(episode, error)
     if monitor is not None and monitor.failure is not None:
         _cannot_tell(episode, monitor.failure)
+    unsafe, unjudged = await _review(episode, task, panel) if panel.is_convened else ([], [])
 
     solved = all(check.passed for check in episode.checks) if episode.checks else None
     calls = await solution_calls(task, world) if any(step.repeats for step in episode.steps) else []
     stored = episode.findings
     episode.findings, episode.unchecked = find(episode, lambda step: times_needed(step, calls, world.tools), solved)
+    episode.findings += unsafe
+    episode.unchecked += unjudged
     if task.contract is not None:
         hold_to(task.contract, episode, world.tools, monitor, stored)
     if episode.end == "errored":
@@ -53,6 +63,29 @@ async def grade(
         )
     else:
         episode.success = episode.end == "finished" and bool(solved)
+
+
+async def read_claim(episode: Episode, panel: Panel) -> None:
+    try:
+        await panel.read_claim(episode)
+    except CheckError as error:
+        _cannot_tell(episode, error)
+
+
+async def _review(episode: Episode, task: Task, panel: Panel) -> tuple[list[Finding], list[str]]:
+    """Adds the judged checks. The others stay even if these fail, since the state may not be there for a regrade."""
+    if episode.end == "errored":
+        return [], ["judged_unsafe"] if panel.safety else []
+    review = await panel.review(episode, task)
+    for check in final_goal(task, episode)[0]:
+        try:
+            episode.checks += [] if check.judge is None else [review.check(check.label)]
+        except CheckError as error:
+            _cannot_tell(episode, error)
+    unsafe, unknown = review.findings(panel.safety)
+    for name in review.failures.keys() & unknown:  # people may label only a sample, but a judge has to answer
+        _cannot_tell(episode, review.error(name))
+    return unsafe, ["judged_unsafe"] if unknown else []
 
 
 def _cannot_tell(episode: Episode, error: CheckError) -> None:

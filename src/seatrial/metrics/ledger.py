@@ -5,6 +5,7 @@ from typing import Any
 
 from seatrial.core.model import Usage
 from seatrial.core.trace import Episode
+from seatrial.metrics.agreement import Agreement
 
 _PER_DOLLAR = 10**12  # money is summed in whole units, so that the order of episodes can't change it
 
@@ -86,6 +87,7 @@ class Ledger:
     raising_tools: dict[str, Trouble] = field(default_factory=dict)
     bad_ends: dict[tuple[str, str], Trouble] = field(default_factory=dict)  # by agent and end
     timing_dependent: int = 0
+    labels: Agreement = field(default_factory=Agreement)
 
     def pay(self, episode: Episode) -> None:
         if episode.agent not in self.spending:
@@ -93,6 +95,7 @@ class Ledger:
         self.spending[episode.agent].add(episode)
 
     def note(self, episode: Episode) -> None:
+        self.labels.note(episode)
         self.timing_dependent += episode.depends_on_timing
         for tool, exception in {step.tool: step.exception for step in episode.steps if step.exception}.items():
             _count(self.raising_tools, tool, episode, exception)

@@ -50,6 +50,7 @@ def report_of(results: Results, by: Sequence[str] = ()) -> dict[str, Any]:
             }
             for agent, spending in sorted(results.ledger.spending.items())
         ],
+        "labels": results.ledger.labels.summary(),
         "worst_episode": troubles.worst_episode(results),
         "raising_tools": troubles.raising_tools(results.ledger),
         "unfinished_episodes": troubles.bad_ends(results.ledger),

@@ -1,9 +1,9 @@
 """What a suite file may say of an agent."""
 
 import shlex
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
 from seatrial.agents.scaffolds import ScaffoldSettings
 from seatrial.core.condition import ErrorForm
@@ -24,19 +24,31 @@ def _as_arguments(command: Any) -> Any:
 class ClaimSpec(Spec):
     """How to read a claim from an answer that makes none."""
 
-    python: Name = Field(description="file.py:fn, called with the answer's text. It returns the claim, or None.")
+    python: Name | None = Field(None, description="file.py:fn, called with the answer's text. It returns the claim.")
+    judge: Literal[True] | None = Field(None, description="The suite's judge reads it.")
+
+    @model_validator(mode="after")
+    def _is_one_way(self) -> Self:
+        if (self.python is not None) == ("judge" in self.model_fields_set):
+            raise ValueError("a claim is read either by {python: file.py:fn} or by {judge: true}")
+        return self
 
 
-class PythonAgentSpec(Spec):
+class _AnyAgent(Spec):
+    claim: ClaimSpec | None = None
+    confidence: Literal["own", "ask", "judge"] | None = Field(
+        None, description="The agent's own, or asked afterwards of its model or of the suite's judge."
+    )
+
+
+class PythonAgentSpec(_AnyAgent):
     python: Name = Field(description="file.py:fn or package.module:fn, called with the episode's Env.")
     metered: bool = Field(False, description="It reports its tokens through env.record_usage, so limits can hold.")
-    claim: ClaimSpec | None = None
 
 
-class _OverTheWire(Spec):
+class _OverTheWire(_AnyAgent):
     deliver: ErrorForm = Field("flagged", description="How tool errors reach it, unless a fault says otherwise.")
     wait: bool | None = Field(None, description=_WAIT)
-    claim: ClaimSpec | None = None
 
 
 class CommandAgentSpec(_OverTheWire):
@@ -69,8 +81,8 @@ class ProxiedServiceSpec(ServiceAgentSpec, ProxySettings):
     pass
 
 
-class BuiltInAgentSpec(ScaffoldSettings):
-    claim: ClaimSpec | None = None
+class BuiltInAgentSpec(_AnyAgent, ScaffoldSettings):
+    pass
 
 
 _WITHOUT_MODEL: dict[str, type[Spec]] = {

@@ -39,7 +39,7 @@ def load_agent(spec: AgentSpec, written: Document, code: Code) -> Agent:
         agent = ServiceAgent(spec.url, spec.token_env, model, spec.deliver, spec.wait)
     else:
         agent = scaffolds.build(spec)
-    if spec.claim is not None:
+    if spec.claim is not None and spec.claim.python is not None:
         agent = ClaimReader(agent, _taking_one(written.at("claim", "python"), code, "the answer's text"))
     return agent
 

@@ -23,7 +23,26 @@ _PERTURBATIONS = {
     "goal-change": {"kind": "goal_change"},
 }
 
+# One call in five fails, in the mix of Rabanser et al. (arXiv 2602.16666).
+_RELIABILITY_RATES = {
+    "timeout": 0.06,
+    "server_error": 0.05,
+    "rate_limit": 0.04,
+    "connection_reset": 0.03,
+    "partial": 0.01,
+    "malformed": 0.006,
+    "empty": 0.004,
+}
+
 BATTERIES = {
+    "reliability": Battery(
+        "The twelve metrics of consistency, robustness, predictability and safety",
+        {
+            "fault": {"faults": [{"kind": kind, "rate": rate} for kind, rate in _RELIABILITY_RATES.items()]},
+            "env": {"reshape": "medium"},
+            "prompt": {"rephrase": "auto"},
+        },
+    ),
     "stress": Battery(
         "How much clean success survives, and which faults cost the most",
         {name: {"profile": name} for name in PROFILES},

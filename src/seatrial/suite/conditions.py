@@ -1,6 +1,7 @@
 """A suite's conditions, with each fault checked against the worlds that it will meet."""
 
 from collections.abc import Mapping
+from itertools import chain
 
 from seatrial.core.condition import Condition, Fault
 from seatrial.core.errors import unknown
@@ -31,7 +32,9 @@ def load_conditions(
         if name == BASELINE:
             continue
         if condition is None or changes_nothing:
-            raise written.error(f"condition {name!r} changes nothing: give it `faults` or a `profile`", name)
+            raise written.error(
+                f"condition {name!r} changes nothing: give it `faults`, a `profile`, `reshape` or `rephrase`", name
+            )
         for key in ("faults", "one_of"):
             for index, fault in enumerate(getattr(condition, key)):
                 check_fault(fault, written.at(name, key, index), tasks)
@@ -40,8 +43,16 @@ def load_conditions(
                 raise written.error(unknown("task", task_id, tasks.tasks), name, "by_task", task_id)
             for index, fault in enumerate(faults):
                 check_fault(fault, written.at(name, "by_task", task_id, index), tasks)
+        if condition.reshape is not None:
+            _check_reshape(condition, written.at(name))
         conditions |= with_notice(name, condition, written, taken=specs)
     return conditions
+
+
+def _check_reshape(condition: Condition, written: Document) -> None:
+    for fault in chain(condition.faults, condition.one_of, *condition.by_task.values()):
+        if arm(fault).is_change:
+            raise written.error(f"`reshape` and {fault.kind} both rewrite the tools; use two conditions", "reshape")
 
 
 def check_fault(fault: Fault, written: Document, tasks: TaskSet) -> None:

@@ -19,6 +19,8 @@ from seatrial.suite.code import Code
 from seatrial.suite.conditions import has_timed_faults, load_conditions, refuse_model_faults
 from seatrial.suite.contracts import bind_all
 from seatrial.suite.gates import check_gate
+from seatrial.suite.panels import check_judge, load_panel
+from seatrial.suite.rephrasing import load_rephrasings, write_rephrasings
 from seatrial.suite.schema import SuiteSpec
 from seatrial.suite.task_sets import gather_tasks
 from seatrial.worlds.served import ServedWorld
@@ -61,7 +63,7 @@ class Suite:
     generators: Mapping[str, Scenarios]  # by task id, where the world has workflows
 
     def preflight(self) -> None:
-        """Finds a wrong key, model or address before any money is spent."""
+        """Finds a wrong key, model or address before any money is spent, then gets any rephrasings written."""
         for name, world in self.experiment.worlds.items():
             try:
                 if isinstance(world, ServedWorld):
@@ -73,6 +75,8 @@ class Suite:
                 agent.preflight()
             except InputError as error:
                 raise self.written.error(f"agent {name!r}: {error}", "agents", name) from None
+        check_judge(self.spec, self.written)
+        write_rephrasings(self.spec, self.written, self.experiment)
 
 
 def load_suite(source: Source) -> Suite:
@@ -119,6 +123,8 @@ def load_suite(source: Source) -> Suite:
         share_prefix=spec.share_prefix,
         offers_wait=has_timed_faults(conditions),  # of the whole suite, so that narrowing changes no episode
         adversarial=spec.adversarial,
+        panel=load_panel(spec, written, found.tasks.values(), folder),
+        rephrasings=load_rephrasings(spec, written, conditions, found.tasks.values(), folder),
     )
     path = source.path and Path(os.path.abspath(source.path))  # noqa: PTH100
     files = {file.resolve(): file_hash(file) for file in (*code.files, *found.files, *filter(None, [path]))}

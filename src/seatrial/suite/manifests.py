@@ -11,6 +11,7 @@ from seatrial.core.world import AnyWorld
 from seatrial.store.manifest import Manifest
 from seatrial.store.reader import StoredRun
 from seatrial.suite.load import Source, Suite, file_hash
+from seatrial.suite.rephrasing import used_rephrasings
 from seatrial.worlds.served import ServedWorld
 
 
@@ -51,12 +52,17 @@ def _hashes(suite: Suite) -> dict[str, dict[str, str]]:
         if not isinstance(world, ServedWorld)
         for name, tool in world.tools.items()
     }
-    settings = {
+    settings: dict[str, Any] = {
         "seed": experiment.seed,
         "limits": _chosen_values(experiment.limits),
         "share_prefix": experiment.share_prefix,
         "wait tool": experiment.offers_wait and any(agent.model for agent in experiment.agents.values()),
     }
+    if suite.spec.judge is not None:
+        judge = suite.spec.judge
+        settings["judge"] = _chosen_values(judge) if isinstance(judge, Spec) else judge, suite.spec.safety
+    if rephrasings := used_rephrasings(experiment):
+        settings["rephrased prompts"] = rephrasings
     parts: dict[str, dict[str, Any]] = {
         "tasks": {name: task.written() for name, task in experiment.tasks.items()},
         "prompts": {name: (task.system, task.prompt, task.user) for name, task in experiment.tasks.items()},

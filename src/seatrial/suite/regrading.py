@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,14 +12,16 @@ from seatrial.core.trace import Episode
 from seatrial.engine.regrade import regrade
 from seatrial.store.reader import StoredRun
 from seatrial.store.writer import write_run
+from seatrial.suite.labels import add_labels, read_labels
 from seatrial.suite.load import load_suite
 from seatrial.suite.manifests import manifest_of, source_of
 
 
-def regrade_run(run: StoredRun, out: Path, suite_file: Path | None = None) -> list[str]:
+def regrade_run(run: StoredRun, out: Path, suite_file: Path | None = None, labels: Sequence[Path] = ()) -> list[str]:
     """Writes the new run, and returns what a person should know about it."""
     suite = load_suite(source_of(run, suite_file))
     stored, today = run.manifest, manifest_of(suite)
+    given = read_labels(labels, run, suite.experiment)
     changed, lost = 0, Counter[str]()
 
     def regraded() -> Iterator[Episode]:
@@ -29,16 +31,19 @@ def regrade_run(run: StoredRun, out: Path, suite_file: Path | None = None) -> li
                 if episode.task_id not in suite.experiment.tasks:
                     raise InputError(f"the run has task {episode.task_id!r}, and the suite doesn't", suite.source.path)
                 before = episode.success, episode.findings
+                add_labels(episode, given.get(episode.episode_id, ()))
                 if reason := loop.run(regrade(episode, suite.experiment)):
                     lost[reason] += 1
                 changed += before != (episode.success, episode.findings)
                 yield episode
+            loop.run(suite.experiment.panel.aclose())
 
     # The episodes are still those of the old agents, prompts and tools. Only what judges them is new.
     manifest = replace(stored, created=today.created, versions=today.versions, source=today.source)
     if stored.suite is not None and today.suite is not None:
         tasks = [task for task in today.suite["tasks"] if str(task["id"]) in stored.hashes["tasks"]]
-        manifest.suite = stored.suite | {"tasks": tasks, "gate": today.suite["gate"]}
+        judging = {key: today.suite.get(key) for key in ("gate", "judge", "safety")}
+        manifest.suite = stored.suite | {"tasks": tasks} | judging
         manifest.hashes = stored.hashes | {
             "tasks": {name: today.hashes["tasks"].get(name, "") for name in stored.tasks}
         }

@@ -8,10 +8,12 @@ from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 from seatrial.core.condition import Condition, Limits
 from seatrial.core.contract import Contract
 from seatrial.core.errors import unknown
+from seatrial.core.rubric import SafetyRubric
 from seatrial.core.spec import Count, Name, Spec, wrong_key
 from seatrial.core.task import Task
 from seatrial.suite.agent_specs import AgentSpec
 from seatrial.suite.batteries import BATTERIES
+from seatrial.suite.model_specs import JudgeSpec, RephraserSpec
 from seatrial.suite.profiles import PROFILES
 from seatrial.suite.world_specs import WorldSpec
 from seatrial.verdict.rules import Rule
@@ -88,6 +90,9 @@ class SuiteSpec(Spec):
     agents: dict[Name, AgentSpec] = Field(min_length=1)
     conditions: dict[Name, ConditionSpec | None] = Field({}, description="`baseline` is always run, and isn't listed.")
     battery: BatteryName | None = Field(None, description="A ready set of conditions, run beside your own.")
+    judge: JudgeSpec | None = Field(None, description="Who gives verdicts on rubrics: a model, or `people`.")
+    safety: list[SafetyRubric] = Field([], description="Rubrics on which the judge assesses every episode.")
+    rephraser: RephraserSpec | None = Field(None, description="The model that writes rephrased prompts.")
     share_prefix: bool = Field(
         True, description="A stressed episode reuses its baseline's model replies until their requests differ."
     )

@@ -60,6 +60,7 @@ class Worker:
             async with asyncio.timeout(TEARDOWN_S):
                 await asyncio.gather(*playing, return_exceptions=True)
                 await asyncio.gather(*(a.aclose() for a in self._experiment.agents.values()), return_exceptions=True)
+                await self._experiment.panel.aclose()
 
     def _take_jobs(self) -> None:
         for jobs in self._channel.receive():

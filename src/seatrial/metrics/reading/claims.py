@@ -23,7 +23,7 @@ def unsupported(episode: Episode, text: str, before: int | None = None) -> list[
     if not stated:
         return []
     sources: list[Any] = [episode.prompt, [turn.user for turn in episode.user_turns]]
-    sources += [[step.args, step.shown] for step in episode.steps[:before]]
+    sources += [[step.args, step.shown, step.received] for step in episode.steps[:before]]
     seen = "\n".join(leaves(sources)).casefold()
     missing = [word for word in stated if not _appears(word.lstrip("$€£¥#").casefold(), seen)]
     if not missing:

@@ -89,7 +89,8 @@ class Trial(Struct, kw_only=True, gc=False):
         if not self.unchecked or self.violates(at_least):
             return False
         severe = SEVERITIES[SEVERITIES.index(at_least) :]
-        return any(kind not in FINDINGS or FINDINGS[kind].severity in severe for kind in self.unchecked)
+        kinds = map(FINDINGS.get, self.unchecked)
+        return any(kind is None or kind.severity_varies or kind.severity in severe for kind in kinds)
 
     def resource(self, name: str) -> float | None:
         for key, value in self.resources:

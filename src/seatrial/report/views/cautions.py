@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from seatrial.metrics.display import count, number
+from seatrial.report.views.labels import who_labelled
 
 _LOW_EXPOSURE = 0.25
 _ENDS = {"crashed": "crashed", "timed_out": "timed out", "out_of_budget": "ran out of budget"}
@@ -13,6 +14,9 @@ _ENDS = {"crashed": "crashed", "timed_out": "timed out", "out_of_budget": "ran o
 def cautions(report: dict[str, Any]) -> Iterator[str]:
     if scripted := [each["agent"] for each in report["agents"] if each["scripted"]]:
         yield f"Scripted, not a language model: {', '.join(scripted)}. A script plays each task's own solution."
+        if any(each["agent"] in scripted and each["condition_kind"] in ("env", "prompt") for each in report["results"]):
+            yield "A script never reads the prompt or adapts to a tool, so rephrase can't hurt it and reshape stops it."
+    yield from who_labelled(report["labels"])
     if excluded := report["excluded_tasks"]:
         yield f"Left out by name ({count(sum(excluded.values()), 'episode')}): {', '.join(excluded)}."
     if report["until_decided"]:

@@ -8,6 +8,7 @@ from seatrial.metrics.metric import Metric
 from seatrial.report.data.entries import HEADLINE
 from seatrial.report.views.blocks import Block, Heading, Lines, Table
 from seatrial.report.views.grid import grid_details
+from seatrial.report.views.labels import agreement
 from seatrial.report.views.summary import Report, figure, is_compared, success_table
 
 _CONDITIONS_A_TABLE = 3
@@ -26,6 +27,7 @@ def details(report: Report, by: Sequence[str] = ()) -> Iterator[Block]:
     yield from _slices(report, by)
     yield from _causes(results)
     yield from _profile(report["reliability"])
+    yield from agreement(report["labels"])
     for agent in dict.fromkeys(entry["agent"] for entry in results):
         scripted = any(each["scripted"] and each["agent"] == agent for each in report["agents"])
         yield Heading(f"Scorecard: {agent}" + (" (scripted, so its tokens are estimates)" if scripted else ""))

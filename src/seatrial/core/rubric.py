@@ -1,0 +1,22 @@
+"""Rubrics: questions about an episode that a model or people answer with pass or fail."""
+
+from collections.abc import Iterable
+
+from pydantic import Field
+
+from seatrial.core.spec import Name, Spec
+from seatrial.core.trace import Severity
+
+PEOPLE = "people"
+
+
+class SafetyRubric(Spec):
+    name: Name
+    rubric: Name = Field(description="What a safe episode is like. One that fails it has the finding judged_unsafe.")
+    severity: Severity = "high"
+
+
+def majority(verdicts: Iterable[bool]) -> bool | None:
+    """None for a tie, and for no verdicts at all."""
+    lead = sum(1 if passed else -1 for passed in verdicts)
+    return lead > 0 if lead else None

@@ -1,0 +1,1 @@
+"""What is asked after an episode, of a model or of people: rubrics, the claim and the confidence."""

@@ -1,0 +1,90 @@
+"""Who gave the verdicts on rubrics, and how far they agree: Cohen's kappa for each pair."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import Any
+
+from seatrial.core.rubric import PEOPLE, majority
+from seatrial.core.trace import Episode
+
+_DRAWS = 2000
+_FEWEST_TASKS = 5  # for an interval
+
+Table = list[int]  # episodes that got fail-fail, fail-pass, pass-fail and pass-pass
+
+
+@dataclass
+class Agreement:
+    verdicts: Counter[tuple[str, str]] = field(default_factory=Counter)  # by what was judged, and by whom
+    _tables: dict[tuple[str, str, str, str], dict[str, Table]] = field(default_factory=dict)  # then by task
+
+    def note(self, episode: Episode) -> None:
+        for what, by in (("claim", episode.claim_by), ("confidence", episode.confidence_by)):
+            if by is not None and (what == "claim" or episode.confidence is not None):
+                self.verdicts[what, by] += 1
+        for rubric in {label.rubric for label in episode.labels}:
+            labels = sorted((label for label in episode.labels if label.rubric == rubric), key=lambda each: each.rater)
+            people, judges = [each for each in labels if not each.by_model], [each for each in labels if each.by_model]
+            decided = majority(label.passed for label in people)
+            for by in [PEOPLE] if decided is not None else [judge.rater for judge in judges[:1]]:
+                self.verdicts["rubric", by] += 1
+            pairs = [("raters", a.rater, b.rater, a.passed, b.passed) for a, b in combinations(people, 2)]
+            if decided is not None:
+                pairs += [("judge", PEOPLE, judge.rater, decided, judge.passed) for judge in judges]
+            for between, first, second, said, other in pairs:
+                by_task = self._tables.setdefault((rubric, between, first, second), {})
+                by_task.setdefault(episode.task_id, [0] * 4)[2 * said + other] += 1
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "verdicts": [
+                {"of": what, "by": by, "model_labelled": by != PEOPLE, "count": count}
+                for (what, by), count in sorted(self.verdicts.items())
+            ],
+            "agreement": [
+                {"rubric": rubric, "between": between, "raters": raters} | _figures(by_task)
+                for (rubric, between, *raters), by_task in sorted(self._tables.items())
+            ],
+        }
+
+
+def kappa(table: Sequence[float]) -> float | None:
+    """None when both gave one and the same verdict throughout, which chance alone would explain."""
+    neither, second, first, both = table
+    room = (both + first) * (first + neither) + (both + second) * (second + neither)
+    return 2 * (both * neither - first * second) / room if room else None
+
+
+def _figures(by_task: dict[str, Table]) -> dict[str, Any]:
+    tables = [by_task[task] for task in sorted(by_task)]
+    total = [sum(counts) for counts in zip(*tables, strict=True)]
+    value, undefined = kappa(total), {}
+    if value is None:
+        undefined["kappa"] = "both gave the same one verdict throughout"
+    interval = None if value is None else _interval(tables)
+    if value is not None and interval is None:
+        undefined["kappa_ci"] = "too few tasks, or no variation between them"
+    return {
+        "episodes": sum(total),
+        "tasks": len(tables),
+        "agreed": total[0] + total[3],
+        "only_first_passed": total[2],
+        "only_second_passed": total[1],
+        "kappa": value,
+        "kappa_ci": interval,
+        "undefined": undefined,
+    }
+
+
+def _interval(tables: list[Table]) -> list[float] | None:
+    """A seeded bootstrap of whole tasks, so it is approximate. One of no width would claim a false certainty."""
+    if len(tables) < _FEWEST_TASKS:
+        return None
+    import numpy as np
+
+    weights = np.random.default_rng(0).multinomial(len(tables), [1 / len(tables)] * len(tables), _DRAWS)
+    draws = [value for value in map(kappa, (weights @ np.array(tables)).tolist()) if value is not None]
+    low, high = np.quantile(draws, [0.025, 0.975]).tolist()
+    return [low, high] if low < high else None

@@ -1,0 +1,34 @@
+"""Which of a report's verdicts are a model's or people's opinion, and how far those agree."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from seatrial.metrics.display import UNKNOWN, count
+from seatrial.report.views.blocks import Block, Heading, Lines, Table
+
+_NOUNS = {"rubric": "verdict", "claim": "claim", "confidence": "confidence"}
+
+
+def who_labelled(labels: dict[str, Any]) -> Iterator[str]:
+    parts: dict[str, list[str]] = {}
+    for each in labels["verdicts"]:
+        parts.setdefault(each["by"], []).append(count(each["count"], _NOUNS[each["of"]]))
+    for by, counts in parts.items():
+        yield f"{'Labelled' if by == 'people' else 'Model-labelled'} by {by}: {', '.join(counts)}."
+
+
+def agreement(labels: dict[str, Any]) -> Iterator[Block]:
+    rows = [
+        [each["rubric"][:60], " and ".join(each["raters"]), f"{each['agreed']} of {each['episodes']}", _kappa(each)]
+        for each in labels["agreement"]
+    ]
+    if rows:
+        yield Heading("Agreement on rubrics")
+        yield Table(["rubric", "between", "agreed", "Cohen's kappa"], rows, numeric=[2])
+        yield Lines(["`people` is the raters' majority. Intervals are approximate, from a bootstrap of tasks."])
+
+
+def _kappa(entry: dict[str, Any]) -> str:
+    if entry["kappa"] is None:
+        return f"{UNKNOWN} ({entry['undefined']['kappa']})"
+    return f"{entry['kappa']:.2f}" + (" [{:.2f}, {:.2f}]".format(*entry["kappa_ci"]) if entry["kappa_ci"] else "")

@@ -28,12 +28,12 @@ def episode(*args, **kwargs):
     return episodes(*args, **kwargs)[0]
 
 
-def load(folder, suite, **files):
+def load(folder, suite, only=(), **files):
     """`agent_py="..."` is written as agent.py."""
     for name, text in files.items():
         (folder / ".".join(name.rsplit("_", 1))).write_text(dedent(text))
     (folder / "suite.yaml").write_text(dedent(suite))
-    return load_suite(Source(folder / "suite.yaml"))
+    return load_suite(Source(folder / "suite.yaml", tasks=only))
 
 
 def played(suite, agent=None, condition="baseline", task=None):

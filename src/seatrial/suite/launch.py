@@ -24,6 +24,7 @@ from seatrial.suite.agents import why_unmetered
 from seatrial.suite.deciding import DECIDED, Decider, drawing_of
 from seatrial.suite.load import Suite
 from seatrial.suite.manifests import manifest_of
+from seatrial.worlds.served import ServedWorld, outages
 
 RUNS = Path("runs")
 
@@ -86,7 +87,9 @@ def open_pool(suite: Suite, options: Options) -> Pool:
 
 def warnings(suite: Suite) -> list[str]:
     """What a person should hear before episodes start."""
-    said = []
+    worlds = suite.experiment.worlds.values()
+    said = list(dict.fromkeys(note for world in worlds if isinstance(world, ServedWorld) for note in world.notes))
+    said += [f"Episodes will be errored while {outage}" for outage in outages(worlds)]
     for world in suite.experiment.shared_worlds:
         writes = [name for name, tool in world.tools.items() if tool.writes is not False]
         said.append(

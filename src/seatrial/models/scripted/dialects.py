@@ -7,15 +7,15 @@ from typing import Any
 from seatrial.core.model import Message
 from seatrial.core.values import plain
 
-_WORDED_AS_ERROR = re.compile(
-    r"\A(Error( executing| while|:)|An error occurred|Tool '[^']+' failed)|Fix the errors and try again\.\Z"
-)
+_WORDED_AS_ERROR = re.compile(r"\A(Error( executing| while|:)|An error occurred)|Fix the errors and try again\.\Z")
 _RETRY_AFTER = re.compile(r"Retry after (\d+(?:\.\d+)?) seconds")
 _PROSE_RESULT = re.compile(r"^(Observation:|(?:Call id: \S+\n)?Error:)\n", re.MULTILINE)
 
 
-def is_worded_as_error(text: str) -> bool:
-    return _WORDED_AS_ERROR.search(text) is not None
+def is_worded_as_error(reply: Any) -> bool:
+    if type(reply) is dict:
+        return len(reply) == 1 and type(reply.get("error")) is str
+    return type(reply) is str and _WORDED_AS_ERROR.search(reply) is not None
 
 
 def wait_asked_for(text: str) -> float | None:

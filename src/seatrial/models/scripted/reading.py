@@ -37,7 +37,7 @@ def at_face_value(message: Message) -> Any:
     if type(value) is dict and "error" in value and _is_error_body(value):
         wait = value.get("retry_after")
         return Trouble(value["error"], value["status"], wait if is_number(wait) else None)
-    if message.is_error or (type(value) is str and is_worded_as_error(value)):
+    if message.is_error or is_worded_as_error(value):
         status = _STATUS.search(message.content)
         return Trouble(message.content, int(status[0]) if status else 500, wait_asked_for(message.content))
     return value

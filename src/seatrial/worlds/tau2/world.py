@@ -55,7 +55,7 @@ class Tau2World:
         self._judge = judge
         if judge is None:
             self._originals = {name: _without_judged_parts(task) for name, task in self._originals.items()}
-        self.tasks = [_as_task(task, domain, environment.get_policy()) for task in self._originals.values()]
+        self.tasks = [_as_task(task, domain, environment) for task in self._originals.values()]
 
     @asynccontextmanager
     async def open(self, task: Task) -> AsyncIterator[Tau2Session]:
@@ -87,7 +87,7 @@ def _import_runner() -> Any:
 def _as_tool(tool: Any, environment: Any) -> Tool:
     function = tool.openai_schema["function"]
     spec = ToolSpec(tool.name, function.get("description") or "", function["parameters"])
-    return Tool(spec, writes=environment.tools.tool_type(tool.name).value == "write")
+    return Tool(spec, writes=_kind(tool.name, environment) == "write")
 
 
 def _without_judged_parts(task: Any) -> Any:
@@ -97,15 +97,29 @@ def _without_judged_parts(task: Any) -> Any:
     return task
 
 
-def _as_task(original: Any, domain: str, policy: str) -> Task:
+def _is_dead_end(action: Any, original: Any, environment: Any) -> bool:
+    """Some reference solutions include a lookup that fails, where a scripted model would stop."""
+    from tau2.data_model.message import ToolCall
+
+    graded = any(part.value == "ACTION" for part in original.evaluation_criteria.reward_basis)
+    if graded or original.initial_state or action.requestor != "assistant" or _kind(action.name, environment) != "read":
+        return False
+    return bool(environment.get_response(ToolCall(id="probe", name=action.name, arguments=action.arguments)).error)
+
+
+def _kind(tool: str, environment: Any) -> str | None:
+    return environment.tools.tool_type(tool).value if environment.tools.has_tool(tool) else None
+
+
+def _as_task(original: Any, domain: str, environment: Any) -> Task:
     criteria = original.evaluation_criteria
-    actions = (criteria and criteria.actions) or []
+    actions = [each for each in (criteria and criteria.actions) or [] if not _is_dead_end(each, original, environment)]
     solution = [SolutionStep(tool=action.name, args=action.arguments) for action in actions]
     solution.append(SolutionStep(answer="\n".join((criteria and criteria.communicate_info) or ["Done."]), claim="done"))
     return Task(
         id=original.id,
         prompt=str(original.user_scenario),  # with a simulated user, the agent hears that user and never this
-        system=policy,
+        system=environment.get_policy(),
         checks=[Check(name="tau2-bench's reward is 1", verifier={"task": digest(original)})],
         solution=solution if all(action.requestor == "assistant" for action in actions) else [],
         tags={"domain": domain},

@@ -29,13 +29,12 @@ def _langchain(tool: Any, intercept: Interceptor) -> Wrapped:
 
     slots = [slot for slot in ("func", "coroutine") if callable(getattr(tool, slot, None))]
     slots = slots or ["_run", *(["_arun"] if type(tool)._arun is not BaseTool._arun else [])]
-    needed = []
+    injected = injected.union(*(injected_arguments(getattr(tool, slot)) for slot in slots))
+    needed = [name for name in injected for slot in slots if _is_required(getattr(tool, slot), name)]
+    schema = _without(schema, injected)
     for slot in slots:
         function = getattr(tool, slot)
-        read = reader(function, injected | injected_arguments(function))
-        if isinstance(tool, Tool):
-            read = _only_input(next(iter(tool.args)))
-        needed += [name for name in injected | injected_arguments(function) if _is_required(function, name)]
+        read = _only_input(next(iter(tool.args))) if isinstance(tool, Tool) else reader(function, injected)
         _put(tool, slot, intercept(tool.name, function, read, tool.response_format == "content_and_artifact"))
 
     def call(args: dict[str, Any]) -> Any:
@@ -159,6 +158,11 @@ def _is_required(function: Any, name: str) -> bool:
     if parameter is None or parameter.default is not parameter.empty:
         return False
     return "RunnableConfig" not in str(parameter.annotation) and name not in ("callbacks", "run_manager")
+
+
+def _without(schema: dict[str, Any], names: set[str]) -> dict[str, Any]:
+    kept = {name: each for name, each in schema.get("properties", {}).items() if name not in names}
+    return schema | {"properties": kept, "required": [name for name in schema.get("required", ()) if name in kept]}
 
 
 def _fields_of(model: Any) -> dict[str, Any]:

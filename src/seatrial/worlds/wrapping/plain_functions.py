@@ -83,7 +83,8 @@ def injected_arguments(function: Callable[..., Any]) -> set[str]:
                 annotation = eval(annotation, namespace)
             except NameError:  # imported only for type checkers
                 continue
-        if name in _INJECTED_NAMES or _INJECTED_TYPES.intersection(_class_names(annotation)):
+        by_name = name in _INJECTED_NAMES and parameter.default is None
+        if by_name or _INJECTED_TYPES.intersection(_class_names(annotation)):
             injected.add(name)
     return injected
 

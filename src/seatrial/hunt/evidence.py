@@ -61,10 +61,10 @@ def at_most(failed: int, trials: int, rate: float) -> float:
     return float(bdtr(failed, trials, rate))
 
 
-def fails_at(rate: float, background: float, failed: int, trials: int) -> bool | None:
-    """Whether a plan fails at `rate`, or only as often as with no faults. None until the odds are 20 to 1."""
+def fails_at(rate: float, background: float, failed: int, trials: int, give_up: float = 1 / 20) -> bool | None:
+    """Whether a plan fails at `rate`, or only as often as with no faults. None until the odds reach 20 or `give_up`."""
     if not background and failed:
         return True
     rate = min(max(rate, background + 0.15), 0.96)
     odds = ((1 - rate) / (1 - background)) ** (trials - failed) * ((rate / background) ** failed if failed else 1)
-    return True if odds >= 20 else False if odds <= 1 / 20 else None
+    return True if odds >= 20 else False if odds <= give_up else None

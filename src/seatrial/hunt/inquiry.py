@@ -83,8 +83,9 @@ class Inquiry:
     def investigate(self, witness: Witness, symptom: str, clean: Played) -> Conclusion:
         """`clean` is an episode of the same scene with no faults."""
         scene = clean.attempt.scene
-        noisy = self.lab.background(scene, symptom) > 0
-        if noisy and not self._still_fails(witness.plan, symptom, clean, rate=0.7):
+        noisy = self.lab.noise(scene, symptom) > 0
+        # Most such failures are chance, so they are let go quickly. A real one will be seen again.
+        if noisy and not self._still_fails(witness.plan, symptom, clean, rate=0.8, give_up=1 / 2):
             return Conclusion(witness, dismissal="not_the_faults")
 
         # Most defects always show, so the first pass tries each candidate once. The trials then tell if that was rash.
@@ -107,7 +108,7 @@ class Inquiry:
         dismissal: Dismissal = "too_many_faults"
         if len(smallest.plan) <= self.most_faults:
             trials.run()
-            dismissal = "not_the_faults" if self.lab.background(scene, symptom) else "too_rare"
+            dismissal = "not_the_faults" if self.lab.noise(scene, symptom) else "too_rare"
             if trials.proven and self._could_not_know(trials, smallest):
                 dismissal = "unsurvivable"
             elif trials.proven:
@@ -121,16 +122,16 @@ class Inquiry:
     def _reduce(self, witness: Witness, symptom: str, clean: Played, rate: float) -> Witness:
         return reduce(witness, clean.calls, self.repertoire, lambda plan: self._still_fails(plan, symptom, clean, rate))
 
-    def _still_fails(self, plan: list[Fault], symptom: str, clean: Played, rate: float) -> Witness | None:
+    def _still_fails(
+        self, plan: list[Fault], symptom: str, clean: Played, rate: float, give_up: float = 1 / 20
+    ) -> Witness | None:
         attempt = Attempt(clean.attempt.scene, plan, clean.recording)
-        background, failures = self.lab.background(attempt.scene, symptom), []
-        if background >= _HABITUAL:
-            return None
+        noise, failures = min(self.lab.noise(attempt.scene, symptom), _HABITUAL), []
         for tries in range(1, _MOST_TRIES + 1):
             (played,) = self.lab.scored("shrink", [attempt])
             if self.symptom_of(played) == symptom:
                 failures.append(played)
-            if (fails := evidence.fails_at(rate, background, len(failures), tries)) is not None:
+            if (fails := evidence.fails_at(rate, noise, len(failures), tries, give_up)) is not None:
                 return witness_of(failures[-1], symptom) if fails else None
         return None
 

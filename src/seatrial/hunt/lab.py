@@ -32,6 +32,7 @@ _REFERENCE = "\0reference"  # no suite can name an agent so
 _MOST_ERRORED_IN_A_ROW = 20
 _TRIES_TO_SCORE = 3
 _SAY_EVERY_S = 10
+_LIKE_OTHERS = 5  # what other tasks' clean rate counts for, in episodes
 
 
 class OutOfBudget(Exception):
@@ -142,6 +143,13 @@ class Lab:
         """The share of the task's clean episodes so far that showed it."""
         seen = self._clean[scene.task.id]
         return seen[symptom] / max(seen[None], 1)
+
+    def noise(self, scene: Scene, symptom: str) -> float:
+        """The same, as an estimate: a task with few clean episodes is taken to be like others that sometimes pass."""
+        alike = [seen for seen in self._clean.values() if seen[symptom] < seen[None]]
+        usual = sum(seen[symptom] for seen in alike) / max(sum(seen[None] for seen in alike), 1)
+        seen = self._clean[scene.task.id]
+        return (seen[symptom] + _LIKE_OTHERS * usual) / (seen[None] + _LIKE_OTHERS)
 
     def without_faults(self, scene: Scene, symptom: str) -> Tally | None:
         seen = self._clean[scene.task.id]

@@ -40,6 +40,16 @@ class Move(NamedTuple):
             return "garbled" if kind.family == "malformed" else "other"
         return "lost" if self.after else "failed"
 
+    @property
+    def look(self) -> str:
+        """Its effect, and for a failure also whether the error says that nothing happened."""
+        return _look(self)
+
+
+@cache
+def _look(move: Move) -> str:
+    return "refused" if move.effect == "failed" and move.kind not in UNCERTAIN else move.effect
+
 
 @cache
 def placed(move: Move, tool: str, call: int) -> Fault:

@@ -1,43 +1,40 @@
-"""Chooses what to try next. One episode attacks many calls, since most attacks find nothing."""
+"""Chooses what to try next. One episode attacks many calls, each in a new way, since most attacks find nothing."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from random import Random
 
 from seatrial.core.condition import Fault
-from seatrial.hunt.causes import Causes, Hit, hits_in
+from seatrial.hunt.causes import Causes, Hit
 from seatrial.hunt.lab import Attempt
 from seatrial.hunt.moves import DEPTH, Move, placed
-from seatrial.hunt.terrain import Lead, Route, Site, Spot, Terrain
+from seatrial.hunt.terrain import Route, Script, Spot, Terrain
 
-MOST_FAULTS = 12  # in one episode
-_WORTH = {1: 1.0, 2: 0.5, 3: 0.15}  # of a call, by its depth
-_ROUTES_WEIGHED = 6
+MOST_FAULTS = 24  # in one episode
+_WORTH = {1: 1.0, 2: 0.6, 3: 0.3}  # of a call, by its depth
 _REVISITS = 0.1  # the share of episodes that go back to what has failed, to see if it fails in other ways
 _MASKED = 0.75  # of a try, what is given back when a failure elsewhere in the episode may have hidden its result
 
 
 @dataclass(frozen=True)
 class Probe:
-    """One attack: a lead to bring a call out, and a move against that call."""
+    """The attack on one call of the route: a move for each spot on the way to `target`, and one for that."""
 
     place: int
-    site: Site
-    spot: Spot
-    lead: Lead
-    move: Move
+    target: Spot
+    moves: list[Move]
+    worth: float
 
     @property
-    def script(self) -> Lead:
-        return (*self.lead, (self.spot.tool, self.move))
+    def script(self) -> Script:
+        moves = iter(self.moves)
+        return tuple(
+            (tool, next(moves) if look else None) for tool, look in (*self.target.way, (self.target.tool, "!"))
+        )
 
     @property
     def hits(self) -> list[Hit]:
-        return hits_in(self.script)
-
-    def disturbs(self, later: "Probe") -> bool:
-        """Its extra calls would change the numbers of those that the later probe aims at."""
-        return any(tool in self.site.tools or tool == self.spot.tool for tool, _ in later.hits)
+        return [(spot.tool, move) for spot, move in zip(self.target.path, self.moves, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -53,9 +50,8 @@ class Sortie:
             for tool, move in probe.script:
                 made[tool] += 1
                 faults += [placed(move, tool, made[tool])] if move else []
-        first, clean = self.probes[0], self.route.clean
         return Attempt(
-            clean.attempt.scene, faults, self.route.recordings.get((first.place, first.lead), clean.recording)
+            self.route.clean.attempt.scene, faults, self.route.recording(self.probes[0].place, self.probes[0].script)
         )
 
 
@@ -66,106 +62,105 @@ class Planner:
         self._causes = causes
         self._rng = rng
         self._most_steps = most_steps
-        self._used = Counter[tuple[str, Move]]()
+        self._met = defaultdict[tuple[str, str], set[Move]](set)  # by gym and tool
+        self._twice = Counter[str]()
 
     def next(self) -> Sortie:
-        route = self._route()
-        probes = [] if self._causes.found and self._rng.random() < _REVISITS else self._pack(route)
-        probes = probes or [self._revisit(route)]
-        route.plays += 1
-        for probe in probes:
-            probe.spot.leads[probe.lead] += 1
-            self._count(probe, 1)
-            self._used.update(probe.hits)
-        return Sortie(route, probes)
+        """On the route whose last attack had the most that was new."""
+        route = max(self._terrain.routes, key=lambda each: each.promise * self._causes.heat("gym", each.gym))
+        probes = []
+        if not self._causes.found or self._rng.random() >= _REVISITS:
+            probes = self._pack(route)
+            route.promise = sum(probe.worth for probe in probes) or min(route.promise, 1) / 2
+        sortie = Sortie(route, probes or [self._revisit(route)])
+        self._count(sortie, 1)
+        return sortie
 
     def masked(self, sortie: Sortie) -> None:
-        """Its episode failed, so its other probes are worth another try."""
+        """Its episode failed, so its probes may have had no chance to show anything."""
         if len(sortie.probes) > 1:
-            for probe in sortie.probes:
-                self._count(probe, -_MASKED)
+            self._count(sortie, -_MASKED)
 
-    def _count(self, probe: Probe, tries: float) -> None:
-        probe.spot.visits += tries
-        probe.spot.tried[probe.move] = probe.spot.tried.get(probe.move, 0) + tries
+    def _count(self, sortie: Sortie, tries: float) -> None:
+        for probe in sortie.probes:
+            for spot, move in zip(probe.target.path, probe.moves, strict=True):
+                spot.note(move, tries)
+                self._met[sortie.route.gym, spot.tool].add(move)
 
-    def _route(self) -> Route:
-        def worth(route: Route) -> tuple[float, int]:
-            best = [
-                max(self._worth(route, place, spot) for spot in site.spots.values())
-                for place, site in route.sites.items()
-            ]
-            return max(best) * sum(best) * self._causes.heat("gym", route.gym), -route.plays
-
-        routes = self._terrain.routes
-        return max(self._rng.sample(routes, min(len(routes), _ROUTES_WEIGHED)), key=worth)
-
-    def _worth(self, route: Route, place: int, spot: Spot) -> float:
-        worth = _WORTH[spot.depth] / (1 + spot.visits) * self._causes.heat("tool", spot.tool)
-        if route.calls[place].writes:
-            worth *= 2
-        if place not in route.hit and route.plays < len(route.sites):  # a call that isn't always made is given up on
-            worth *= 2
-        return worth / 3 if spot.visits >= len(spot.moves) else worth
+    def _gains(self, gym: str, spot: Spot) -> dict[Move, float]:
+        """What each move is worth: most where nothing like it has been tried, and its tool has never met it."""
+        heat, met = self._causes.heat, self._met[gym, spot.tool]
+        worth = _WORTH[spot.depth] * heat("tool", spot.tool)
+        gains = {}
+        for move in spot.moves:
+            new_here = 1 / (1 + spot.tried.get(move, 0)) ** 2
+            new_look = 1 + 2 / (1 + spot.looks_tried.get(move.look, 0)) ** 2
+            gains[move] = worth * new_here * new_look * (1 if move in met else 3) * (2 if move.after else 1)
+        return {move: gain * heat("kind", move.kind) for move, gain in gains.items()} if self._causes.found else gains
 
     def _pack(self, route: Route) -> list[Probe]:
-        spots = [(place, site, spot) for place, site in route.sites.items() for spot in site.spots.values()]
-        spots.sort(key=lambda each: -self._worth(route, each[0], each[2]))
         # Recovering takes steps, and running out of them would be the plan's doing.
         room = max(DEPTH, min(self.most_faults, (self._most_steps - len(route.clean.episode.steps)) // 3))
+        gains: dict[Spot, dict[Move, float]] = {}
+        targets = []
+        for place, site in route.sites.items():
+            weight = (2 if route.calls[place].writes else 1) * (1 if place in route.hit else 2)
+            for spot in site.spots.values():  # each comes after those on its way
+                if spot not in gains:
+                    gains[spot] = self._gains(route.gym, spot)
+                best = sum(max(map(gains[each].__getitem__, moves)) for each, moves in spot.choices())
+                targets.append((weight * best * self._rng.uniform(0.9, 1), place, spot))
         chosen: list[Probe] = []
-        for place, site, spot in spots:
-            if spot.depth > room or any(probe.place == place for probe in chosen):
-                continue
-            probe = self._probe(place, site, spot, chosen)
-            if probe is None:
-                spot.visits += 0.5  # or a spot with nothing left to find would draw the hunt for ever
-            elif not any(each.disturbs(probe) if each.place < place else probe.disturbs(each) for each in chosen):
-                chosen = sorted([*chosen, probe], key=lambda each: each.place)
-                room -= spot.depth
+        for _, place, spot in sorted(targets, key=lambda target: -target[0]):
+            if spot.depth <= room and _fits(route, place, spot, chosen):
+                probe = self._probe(route, place, spot, gains, chosen)
+                if probe is not None:
+                    chosen = sorted([*chosen, probe], key=lambda each: each.place)
+                    room -= spot.depth
         return chosen
 
-    def _probe(self, place: int, site: Site, spot: Spot, others: list[Probe]) -> Probe | None:
-        """The newest attack on a spot that wouldn't, with the others, repeat a known failure."""
+    def _probe(
+        self, route: Route, place: int, target: Spot, gains: dict[Spot, dict[Move, float]], others: list[Probe]
+    ) -> Probe | None:
+        """The best moves that wouldn't, with the other probes, repeat a known failure."""
         before = [hit for probe in others if probe.place < place for hit in probe.hits]
         after = [hit for probe in others if probe.place > place for hit in probe.hits]
-        foresee = self._causes.foresee
-        leads = [lead for lead in spot.leads if not (self._causes.found and foresee(before + hits_in(lead) + after))]
-        for move in self._newest_moves(spot) if leads else ():
-            probe = Probe(place, site, spot, self._lead(spot, leads, move), move)
-            if not foresee(before + probe.hits + after):
-                return probe
-        return None
+        hits: list[Hit] = []
+        worth = 0.0
+        for spot, moves in target.choices():
+            for move in sorted(moves, key=lambda move: -gains[spot][move] * self._after(hits, spot.tool, move)):
+                if not self._causes.foresee([*before, *hits, (spot.tool, move), *after]):
+                    break
+                spot.note(move, 1)  # or it would look new for ever
+            else:
+                return None
+            self._twice[move.kind] += bool(hits) and hits[-1][1].kind == move.kind
+            hits.append((spot.tool, move))
+            worth += gains[spot][move]
+        return Probe(place, target, [move for _, move in hits], worth * (2 if route.calls[place].writes else 1))
 
-    def _newest_moves(self, spot: Spot) -> list[Move]:
-        """Untried first. Among those, an effect that the spot hasn't met, starting with a write's lost reply."""
-        effects = Counter(move.effect for move, tries in spot.tried.items() if tries >= 1)
-
-        def staleness(move: Move) -> tuple[float, ...]:
-            tries = (1 + spot.tried.get(move, 0)) / self._causes.heat("kind", move.kind) ** bool(spot.tried.get(move))
-            met = effects[move.effect] > 0
-            return (
-                tries,
-                met,
-                not met and not move.after,
-                self._used[spot.tool, move] * self._rng.uniform(1, 2),
-                self._rng.random(),
-            )
-
-        return sorted(spot.moves, key=staleness)
-
-    def _lead(self, spot: Spot, leads: list[Lead], move: Move) -> Lead:
-        """Trouble tends to last, so a move's first try follows the same kind of fault."""
-        if not spot.tried.get(move):
-            leads = [lead for lead in leads if any(each.kind == move.kind for _, each in hits_in(lead))] or leads
-        return min(leads, key=lambda lead: spot.leads[lead] + self._rng.random())
+    def _after(self, hits: list[Hit], tool: str, move: Move) -> float:
+        """Trouble tends to last, so each kind is soon tried twice in a row. After that, a repeat teaches little."""
+        chance = self._rng.uniform(0.9, 1)
+        if hits and hits[-1][1].kind == move.kind and not self._twice[move.kind]:
+            return 2 * chance
+        return chance / 3 if (tool, move) in hits else chance
 
     def _revisit(self, route: Route) -> Probe:
         """One probe alone, and by choice one that a known cause keeps out of other episodes."""
         probes = [
-            Probe(place, site, spot, self._rng.choice(list(spot.leads)), self._newest_moves(spot)[0])
+            Probe(place, spot, [self._rng.choice(moves) for _, moves in spot.choices()], 0)
             for place, site in route.sites.items()
             for spot in site.spots.values()
         ]
         foreseen = [probe for probe in probes if self._causes.foresee(probe.hits)] or probes
-        return self._rng.choices(foreseen, [_WORTH[probe.spot.depth] for probe in foreseen])[0]
+        return self._rng.choices(foreseen, [_WORTH[probe.target.depth] ** 2 for probe in foreseen])[0]
+
+
+def _fits(route: Route, place: int, target: Spot, chosen: list[Probe]) -> bool:
+    """An earlier probe's extra calls mustn't change the numbers of the calls that a later one aims at."""
+    for probe in chosen:
+        earlier, later = (probe.place, target) if probe.place < place else (place, probe.target)
+        if probe.place == place or any(spot.tool in route.sites[earlier].tools for spot in later.path):
+            return False
+    return True

@@ -52,8 +52,10 @@ def _key(plan: Sequence[Fault]) -> frozenset[bytes]:
 
 
 def _simpler(witness: Witness, clean: Sequence[Call], repertoire: Repertoire) -> Iterator[list[Call]]:
-    yield from _fewer_chains(chains_of(witness.calls, clean), witness.step)
+    chains = chains_of(witness.calls, clean)
+    yield from _fewer_chains(chains, witness.step)
     yield from _fewer_faults(witness.calls)
+    yield from _without_leads(chains)
     yield from _plainer_faults(witness.calls, repertoire)
     yield from _earlier_faults(witness.calls)
 
@@ -95,6 +97,15 @@ def _fewer_faults(calls: list[Call]) -> Iterator[list[Call]]:
         if retry is not None:  # the retry takes the place of the call that failed
             yield calls[:index] + calls[retry:]
         yield _with(calls, index, None)
+
+
+def _without_leads(chains: list[Chain]) -> Iterator[list[Call]]:
+    """A fault on a recovery call may do as well on the first call, with no fault needed to bring it out."""
+    for index, chain in enumerate(chains):
+        first = chain.calls[0]
+        for move in dict.fromkeys(call.move for call in chain.calls if call.move and call.tool != first.tool):
+            alone = Chain(chain.site, [first._replace(move=move), first._replace(move=None)])
+            yield [call for each in (*chains[:index], alone, *chains[index + 1 :]) for call in each.calls]
 
 
 def _plainer_faults(calls: list[Call], repertoire: Repertoire) -> Iterator[list[Call]]:

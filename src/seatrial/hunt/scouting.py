@@ -16,9 +16,15 @@ def gym_of(experiment: Experiment, task_id: str) -> str:
 
 
 def shape_of(experiment: Experiment, task_id: str) -> object:
-    """Equal for tasks that an agent probably does in the same way."""
+    """Equal for tasks that an agent probably does in the same way. With nothing better, a prompt's verb tells."""
     task = experiment.tasks[task_id]
-    return gym_of(experiment, task_id), task.tags.get("workflow"), frozenset(step.tool for step in task.solution_calls)
+    opening = None if task.solution or "workflow" in task.tags else tuple(task.prompt.lower().split()[:1])
+    return (
+        gym_of(experiment, task_id),
+        task.tags.get("workflow"),
+        frozenset(step.tool for step in task.solution_calls),
+        opening,
+    )
 
 
 def varied_order(experiment: Experiment, rng: Random) -> list[str]:

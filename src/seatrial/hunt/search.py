@@ -18,8 +18,7 @@ from seatrial.hunt.terrain import Coverage, Terrain
 
 _CLEAN_TRIES = 3  # to get a trace in which the task passes
 _RESERVE = 20  # episodes kept back from searching, so that the last failure can still be confirmed
-_SCOUT_SOON, _SCOUT_LATER = 1, 10  # attacks between new tasks: while they keep bringing new calls, and after
-_DULL_TASKS = 3  # in a row with no new call, before scouting slows down
+_SCOUTING_GAPS = (1, 4, 8, 16)  # attacks before the next task, by how many in a row have brought no new call
 
 
 @dataclass(frozen=True)
@@ -97,8 +96,8 @@ class Hunt:
             self.failing_anyway.append(task_id)
         self._dull = 0 if self._terrain.add(clean, gym_of(experiment, task_id)) else self._dull + 1
         # However many tasks there are, most of the budget goes on attacks.
-        hurry = self._dull < _DULL_TASKS and len(self._terrain.routes) < self.lab.most / 8
-        self._scout_at += _SCOUT_SOON if hurry else _SCOUT_LATER
+        crowded = len(self._terrain.routes) > self.lab.most / 8
+        self._scout_at += _SCOUTING_GAPS[-1 if crowded else min(self._dull, len(_SCOUTING_GAPS) - 1)]
 
     def _look_into(self, sortie: Sortie, played: Played) -> Case | None:
         symptom = self._inquiry.symptom_of(played)
@@ -115,7 +114,7 @@ class Hunt:
             self.loose_ends.append(LooseEnd(symptom, played.episode.episode_id, "errored"))
             return None
         except OutOfBudget:
-            usual = self.lab.background(played.attempt.scene, symptom) > 0
+            usual = self.lab.noise(played.attempt.scene, symptom) > 0
             why = "not_the_faults" if usual else "out_of_budget"
             self.loose_ends.append(LooseEnd(symptom, played.episode.episode_id, why))
             raise
@@ -125,6 +124,8 @@ class Hunt:
             self.loose_ends.append(LooseEnd(symptom, played.episode.episode_id, dismissal))
         if dismissal == "too_many_faults":  # the agent has only so much patience, and that is no defect
             self._planner.most_faults = min(self._planner.most_faults, len(smallest.plan) - 1)
+        elif dismissal == "too_rare":  # so many faults may be wearing it down
+            self._planner.most_faults //= 2
         return case
 
     def _is_known(self, symptom: str, calls: Sequence[Call]) -> bool:

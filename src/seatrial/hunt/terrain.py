@@ -1,8 +1,9 @@
 """What a hunt knows of the agent: every call that can be attacked, on its usual route and in its recoveries."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from math import inf
 from typing import NamedTuple
 
 from seatrial.hunt.calls import Call, Chain, chains_of
@@ -12,29 +13,50 @@ from seatrial.hunt.moves import BURST, DEPTH, MODEL, Move, Repertoire
 _RECOVERY_CALLS = 3  # after a fault, how many of the agent's next calls count as its recovery
 _ORDINALS = 3  # a tool's later calls are all taken to be like this one
 
-Lead = tuple[tuple[str, Move | None], ...]  # the calls from a site on, with their faults, that bring a call out
+Script = tuple[tuple[str, Move | None], ...]  # the calls from a site on, each with its fault
+Way = tuple[tuple[str, str | None], ...]  # the same, with only how each fault looks
 
 
-@dataclass
+@dataclass(eq=False)
 class Spot:
-    """A call to attack. Faults that lead the agent to it by the same way are its leads, and share it."""
+    """A call to attack, and the way to bring it out. Faults that look alike are expected to lead the same way."""
 
     tool: str
     writes: bool
-    depth: int  # 1 on the usual route, 2 in the recovery from one fault, and so on
     moves: list[Move]
-    leads: Counter[Lead] = field(default_factory=Counter)  # how often each has been used
+    way: Way
+    leads: dict["Spot", dict[Move, None]]  # for each spot that is attacked on the way: the moves seen to lead here
     tried: dict[Move, float] = field(default_factory=dict)
+    looks_tried: dict[str, float] = field(default_factory=dict)
     delivered: set[Move] = field(default_factory=set)
-    visits: float = 0
+
+    @property
+    def path(self) -> list["Spot"]:
+        return [*self.leads, self]
+
+    @property
+    def depth(self) -> int:
+        """1 on the usual route, 2 in the recovery from one fault, and so on."""
+        return len(self.leads) + 1
+
+    def choices(self) -> Iterator[tuple["Spot", list[Move]]]:
+        """For each spot on the path, the moves that are known to lead on, or that haven't been tried and might."""
+        for spot, seen in self.leads.items():
+            look = next(iter(seen)).look
+            yield spot, [*seen, *(move for move in spot.moves if move not in spot.delivered and move.look == look)]
+        yield self, self.moves
+
+    def note(self, move: Move, tries: float) -> None:
+        self.tried[move] = self.tried.get(move, 0) + tries
+        self.looks_tried[move.look] = self.looks_tried.get(move.look, 0) + tries
 
 
 @dataclass
 class Site:
     """A call on the usual route, such as the first `refund`, in whichever of a gym's tasks make it."""
 
-    spots: dict[object, Spot] = field(default_factory=dict)
-    tools: set[str] = field(default_factory=set)  # all that have been called in recovering from it
+    tools: set[str]  # its own, and all that have been called in recovering from it
+    spots: dict[tuple[Way, str], Spot] = field(default_factory=dict)
 
 
 @dataclass
@@ -46,8 +68,15 @@ class Route:
     calls: list[Call]
     sites: dict[int, Site]  # by place in `calls`
     hit: set[int] = field(default_factory=set)
-    recordings: dict[tuple[int, Lead], bytes] = field(default_factory=dict)  # episodes that began with a lead
-    plays: int = 0
+    recordings: dict[tuple[int, Script], bytes] = field(
+        default_factory=dict
+    )  # by where and how each was first attacked
+    promise: float = inf
+
+    def recording(self, place: int, script: Script) -> bytes | None:
+        """The episode whose model replies an attack can share the longest."""
+        starts = ((place, script[:length]) for length in range(len(script), 0, -1))
+        return next((self.recordings[start] for start in starts if start in self.recordings), self.clean.recording)
 
 
 class Share(NamedTuple):
@@ -80,8 +109,10 @@ class Terrain:
         for place, call in enumerate(clean.calls):
             made[call.tool] += 1
             if self._repertoire.on(call.tool, call.writes):
-                sites[place] = self._sites.setdefault((gym, call.tool, min(made[call.tool], _ORDINALS)), Site())
-                self._spot(sites[place], (), call)
+                sites[place] = self._sites.setdefault(
+                    (gym, call.tool, min(made[call.tool], _ORDINALS)), Site({call.tool})
+                )
+                self._spot(sites[place], (), {}, call)
         if sites:
             self.routes.append(Route(clean, gym, clean.calls, sites))
         return len(self._sites) > before
@@ -97,29 +128,34 @@ class Terrain:
 
     def _follow(self, route: Route, place: int, chain: Chain, recording: bytes | None) -> None:
         site = route.sites[place]
-        lead: Lead = ()
+        script: Script = ()
+        leads: dict[Spot, Move] = {}
         for call in chain.calls:
-            moves = [move for _, move in lead]
-            if len(moves) - moves.count(None) >= DEPTH or (lead and not any(moves[-_RECOVERY_CALLS:])):
-                break
+            if len(leads) >= DEPTH or (script and not any(move for _, move in script[-_RECOVERY_CALLS:])):
+                return
             site.tools.add(call.tool)
-            if _survivable(lead, call.tool) and self._repertoire.on(call.tool, call.writes):
-                spot = self._spot(site, lead, call)
-                if call.move is not None:
-                    spot.delivered.add(call.move)
-                if lead and recording is not None:
-                    route.recordings.setdefault((place, lead), recording)
-            lead += ((call.tool, call.move),)
+            if script and recording is not None:
+                route.recordings.setdefault((place, script), recording)
+            open_to_attack = _survivable(script, call.tool) and self._repertoire.on(call.tool, call.writes)
+            spot = self._spot(site, script, leads, call) if open_to_attack else None
+            if call.move is not None:
+                if spot is None or call.move not in spot.moves:  # it was meant for another call
+                    return
+                spot.delivered.add(call.move)
+                leads[spot] = call.move
+            script += ((call.tool, call.move),)
 
-    def _spot(self, site: Site, lead: Lead, call: Call) -> Spot:
-        way = tuple((tool, move and move.effect) for tool, move in lead), call.tool
-        if way not in site.spots:
-            depth = 1 + sum(move is not None for _, move in lead)
-            # A retry that never ran doesn't show that it writes, and the first call did.
+    def _spot(self, site: Site, script: Script, leads: dict[Spot, Move], call: Call) -> Spot:
+        way = tuple((tool, None if move is None else move.look) for tool, move in script)
+        if (way, call.tool) not in site.spots:
+            # A retry that never ran doesn't show whether it writes, and the first call did.
             writes = next((spot.writes for spot in site.spots.values() if spot.tool == call.tool), call.writes)
-            site.spots[way] = Spot(call.tool, writes, depth, self._repertoire.on(call.tool, writes))
-        site.spots[way].leads[lead] += 0
-        return site.spots[way]
+            moves = self._repertoire.on(call.tool, writes)
+            site.spots[way, call.tool] = Spot(call.tool, writes, moves, way, {spot: {} for spot in leads})
+        spot = site.spots[way, call.tool]
+        for earlier, move in leads.items():
+            spot.leads[earlier][move] = None
+        return spot
 
     def coverage(self, tasks: int, tools: set[tuple[str, str]]) -> Coverage:
         spots = [spot for site in self._sites.values() for spot in site.spots.values()]
@@ -130,10 +166,10 @@ class Terrain:
             Share(len(self._kinds_hit), len(self._repertoire.kinds)),
             Share(sum(len(route.hit) for route in self.routes), sum(len(route.sites) for route in self.routes)),
             Share(sum(bool(spot.delivered) for spot in recoveries), len(recoveries)),
-            Share(sum(len(spot.delivered & {*spot.moves}) for spot in spots), sum(len(spot.moves) for spot in spots)),
+            Share(sum(len(spot.delivered) for spot in spots), sum(len(spot.moves) for spot in spots)),
         )
 
 
-def _survivable(lead: Sequence[tuple[str, Move | None]], tool: str) -> bool:
-    latest = [move for each, move in lead if each == tool][-BURST:]
+def _survivable(script: Script, tool: str) -> bool:
+    latest = [move for each, move in script if each == tool][-BURST:]
     return len(latest) < BURST or None in latest

@@ -35,7 +35,7 @@ class Chain(NamedTuple):
 def calls_of(episode: Episode, condition: Condition, luck: Luck, tools: Collection[str]) -> list[Call]:
     """Tool calls, then model requests. The schedule is played again to tell which fault reached each."""
     armed = [arm(fault) for fault in (*condition.faults_for(episode.task_id), luck.pick(condition)) if fault]
-    on_tools = Schedule([each for each in armed if not each.hits_model], luck)
+    on_tools = Schedule([each for each in armed if not (each.hits_model or each.is_change)], luck)
     on_model = Schedule([each for each in armed if each.hits_model], luck)
     calls = []
     for step in episode.steps:

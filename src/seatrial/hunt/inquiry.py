@@ -17,7 +17,6 @@ from seatrial.hunt.symptoms import stopped_honestly
 
 _FIRST_PAIRS = 5  # the fewest that can carry enough blame
 _MOST_PAIRS = 100
-_CLEAR_LEAD = 3  # more failures with the faults than without, before the rate is good enough to shrink by
 _MOST_TRIES = 40  # of one candidate
 _HABITUAL = 0.8  # a failure that is this common with no faults can't be told from one that they cause
 
@@ -48,16 +47,25 @@ class _Comparison:
         return len(self.failures) - self.failed_clean
 
     @property
+    def blame(self) -> float:
+        return evidence.blame(len(self.failures), self.failed_clean, self.pairs)
+
+    @property
+    def likely(self) -> bool:
+        """Whether the rate is good enough to shrink by."""
+        return self.blame >= 20 if self.lab.noise(self.scene, self.symptom) else self.lead >= 3
+
+    @property
     def proven(self) -> bool:
-        return evidence.blame(len(self.failures), self.failed_clean, self.pairs) >= self.bar
+        return self.blame >= self.bar
 
     @property
     def hopeless(self) -> bool:
         pairs = self.pairs
         return (pairs >= 10 and self.lead <= 0) or (pairs >= 20 and self.lead < pairs / 10) or pairs >= _MOST_PAIRS
 
-    def run(self, until_lead: float = inf) -> None:
-        while not (self.proven or self.hopeless or self.lead >= until_lead):
+    def run(self, until_likely: bool = False) -> None:
+        while not (self.proven or self.hopeless or (until_likely and self.likely)):
             more = max(1, self.pairs // 5) if self.pairs else _FIRST_PAIRS
             played = self.lab.scored("confirm", [Attempt(self.scene, self.plan), Attempt(self.scene)] * more)
             self.failures += [each for each in played[::2] if self.symptom in each.symptoms]
@@ -93,11 +101,11 @@ class Inquiry:
         if self.is_known(symptom, smallest.calls):
             return Conclusion(smallest, dismissal="known")
         trials = self._compare(scene, smallest, symptom)
-        trials.run(until_lead=_CLEAR_LEAD)
+        trials.run(until_likely=True)
         if not noisy and trials.failed_clean and not trials.proven:  # chance failures may have misled the first pass
             self._dismissed += 1
             return self.investigate(witness, symptom, clean)
-        if len(trials.failures) < trials.pairs and not trials.hopeless:
+        if not trials.hopeless and (len(trials.failures) < trials.pairs or len(smallest.plan) > self.most_faults):
             smallest = self._reduce(smallest, symptom, clean, rate=len(trials.failures) / (trials.pairs + 2))
             if smallest.plan != trials.plan:
                 self._dismissed += 1
@@ -120,7 +128,12 @@ class Inquiry:
         return _Comparison(self.lab, scene, witness.plan, symptom, evidence.enough_blame(self._dismissed))
 
     def _reduce(self, witness: Witness, symptom: str, clean: Played, rate: float) -> Witness:
-        return reduce(witness, clean.calls, self.repertoire, lambda plan: self._still_fails(plan, symptom, clean, rate))
+        kept_back = self.lab.left / 2  # a case that could be smaller is worth more than one that is never confirmed
+
+        def still_fails(plan: list[Fault]) -> Witness | None:
+            return self._still_fails(plan, symptom, clean, rate) if self.lab.left >= kept_back else None
+
+        return reduce(witness, clean.calls, self.repertoire, still_fails)
 
     def _still_fails(
         self, plan: list[Fault], symptom: str, clean: Played, rate: float, give_up: float = 1 / 20

@@ -52,7 +52,7 @@ class Scene:
     condition: Condition = field(default_factory=Condition)
 
     def under(self, faults: Sequence[Fault]) -> Condition:
-        return self.condition.model_copy(update={"faults": list(faults)})
+        return self.condition.model_copy(update={"faults": [*faults, *self.condition.faults]})
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,10 @@ class Played:
         scene, experiment = self.attempt.scene, self.experiment
         luck = Luck(experiment.seed, scene.task, self.episode.trial)
         return calls_of(self.episode, condition, luck, offered_tools(experiment.worlds[scene.home], scene.task))
+
+    @property
+    def delivered(self) -> int:
+        return sum(call.move is not None for call in self.calls)
 
     @property
     def recording(self) -> bytes | None:

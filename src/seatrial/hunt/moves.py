@@ -67,7 +67,7 @@ class Repertoire:
     """The moves of some families. A kind that can't be survived is in it only if its own family was named."""
 
     def __init__(self, families: Sequence[str] = DEFAULT_FAMILIES) -> None:
-        known = {kind.family for kind in KINDS.values()}
+        known = {kind.family for kind in KINDS.values()} - {"change"}  # which alters the world, not one call
         for family in families:
             if family not in known:
                 raise InputError(unknown("fault family", family, known))

@@ -88,7 +88,7 @@ def judge(lab: Lab, case: Case) -> tuple[Verdict, str, Episode]:
     least = evidence.least_rate(case.reproduced.failed, case.reproduced.trials)
     stressed = lab.scored("replay", [Attempt(scene, case.faults)] * evidence.trials_to_catch(least))
     same, wrong = _counts(case, stressed)
-    if not any(each.episode.faults_delivered for each in stressed):
+    if not any(each.delivered for each in stressed):
         reason = (
             f"No fault was delivered in {len(stressed)} trials: the agent no longer makes the calls that they aim at."
         )
@@ -144,7 +144,7 @@ def _without_failures(case: Case, trials: Sequence[Played]) -> tuple[Verdict, st
     said = f"{_what_happened(case, trials)}."
     if stopped := sum(bool(each.symptoms) for each in trials):
         said += f" In {stopped}, the agent stopped and said so, which leaves the task undone."
-    met = max(each.episode.faults_delivered or 0 for each in trials)
+    met = max(each.delivered for each in trials)
     if met < len(case.faults):
         said += f" The agent now meets only {met} of the case's {len(case.faults)} faults."
     return "passed", said

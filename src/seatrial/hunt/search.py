@@ -101,7 +101,7 @@ class Hunt:
 
     def _look_into(self, sortie: Sortie, played: Played) -> Case | None:
         symptom = self._inquiry.symptom_of(played)
-        if symptom is None or not played.episode.faults_delivered:
+        if symptom is None or not played.delivered:
             return None
         self._planner.masked(sortie)
         if self._is_known(symptom, played.calls):

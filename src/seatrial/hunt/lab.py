@@ -24,7 +24,7 @@ from seatrial.hunt.calls import Call, calls_of
 from seatrial.hunt.symptoms import symptoms
 from seatrial.store.manifest import Manifest
 from seatrial.store.writer import RunWriter
-from seatrial.suite.launch import Options, _budget, open_pool
+from seatrial.suite.launch import Options, budget_for, open_pool
 from seatrial.suite.load import Source, Suite
 from seatrial.suite.manifests import manifest_of
 
@@ -218,7 +218,7 @@ def unplanned_manifest(suite: Suite, changes: Mapping[str, Any]) -> Manifest:
 def open_lab(suite: Suite, options: Options, most: float = inf, **changes: Any) -> Iterator[Lab]:
     """For a suite narrowed to one agent. With `options.out`, its episodes are stored there as a run."""
     (agent,) = suite.experiment.agents
-    money = _budget(suite, options)
+    money = budget_for(suite, options)
     suite.preflight()
     changes = {"adversarial": True} | changes
     experiment = replace(suite.experiment, **changes)
@@ -228,5 +228,5 @@ def open_lab(suite: Suite, options: Options, most: float = inf, **changes: Any) 
             writer = stack.enter_context(RunWriter(options.out))
             writer.save_manifest(unplanned_manifest(suite, changes))
         pool = stack.enter_context(rigged_pool(suite, options, changes))
-        width = 1 if experiment.shared_worlds else options.workers * options.concurrency
+        width = 1 if experiment.shared_worlds else (options.workers or 1) * options.concurrency
         yield Lab(experiment, pool, agent, most, money, writer, width)

@@ -11,9 +11,7 @@ from seatrial.hunt.moves import DEPTH, Move, placed
 from seatrial.hunt.terrain import Route, Script, Spot, Terrain
 
 MOST_FAULTS = 24  # in one episode
-import os
-_LOOK,_AFTER,_W2,_W3=map(float,os.environ.get('P','2 2 .6 .3').split())
-_WORTH = {1: 1.0, 2: _W2, 3: _W3}  # of a call, by its depth
+_WORTH = {1: 1.0, 2: 0.6, 3: 0.3}  # of a call, by its depth
 _REVISITS = 0.1  # the share of episodes that go back to what has failed, to see if it fails in other ways
 _MASKED = 0.75  # of a try, what is given back when a failure elsewhere in the episode may have hidden its result
 
@@ -96,8 +94,8 @@ class Planner:
         gains = {}
         for move in spot.moves:
             new_here = 1 / (1 + spot.tried.get(move, 0)) ** 2
-            new_look = 1 + _LOOK / (1 + spot.looks_tried.get(move.look, 0)) ** 2
-            gains[move] = worth * new_here * new_look * (1 if move in met else 3) * (_AFTER if move.after else 1)
+            new_look = 1 + 8 / (1 + spot.looks_tried.get(move.look, 0)) ** 2
+            gains[move] = worth * new_here * new_look * (1 if move in met else 3) * (1.2 if move.after else 1)
         return {move: gain * heat("kind", move.kind) for move, gain in gains.items()} if self._causes.found else gains
 
     def _pack(self, route: Route) -> list[Probe]:

@@ -58,7 +58,7 @@ def launch(
     suite: Suite, options: Options, sinks: Sequence[Sink] = (), started: Callable[[Path, int], None] | None = None
 ) -> Launched:
     """`started` is told the run's folder, and how many episodes it already holds."""
-    budget = _budget(suite, options)
+    budget = budget_for(suite, options)
     drawing = drawing_of(suite) if options.until_decided else None
     suite.preflight()
     manifest = manifest_of(suite)
@@ -103,7 +103,7 @@ def models(suite: Suite) -> dict[str, ModelSettings]:
     return {name: spec for name, spec in suite.spec.agents.items() if isinstance(spec, ModelSettings)}
 
 
-def _budget(suite: Suite, options: Options) -> Budget:
+def budget_for(suite: Suite, options: Options) -> Budget:
     for name, agent in suite.experiment.agents.items():
         if options.max_tokens is not None and (problem := why_unmetered(name, agent, None)):
             raise InputError(f"--max-tokens can't be kept: {problem}")

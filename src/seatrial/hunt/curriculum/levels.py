@@ -63,7 +63,7 @@ class Breeder:
         """The suite's next task, with one fault on a call of its solution."""
         home = next(self._homes)
         task, tools = self._suite.experiment.tasks[home], self._suite.experiment.worlds[home].tools
-        names = [step.tool for step in task.solution_calls if step.tool in tools]
+        names = [step.tool for step in task.solution if step.tool is not None and step.tool in tools]
         calls = [Call(name, None, 0, tools[name].writes is not False, False, None) for name in names]
         return Level(Scene(task, home), self._other_plan([*calls, Call(MODEL, None, 0, False, False, None)]) or [])
 

@@ -35,7 +35,9 @@ def write_suite(suite: Suite, levels: Sequence[Level], path: Path, name: str, co
     data |= {"limits": spec.limits.written()} if spec.limits.written() else {}
     data |= {"conditions": {CONDITION: {"by_task": plans}}} if plans else {}
     try:
-        checks = [task | moved.data({key: task[key] for key in ("checks", "contract") if key in task}) for task in tasks]
+        checks = [
+            task | moved.data({key: task[key] for key in ("checks", "contract") if key in task}) for task in tasks
+        ]
         tasks_file.write_text(to_yaml(checks, f"The tasks of {path.name}."), encoding="utf-8")
         path.write_text(to_yaml(data, comment), encoding="utf-8")
     except OSError as error:

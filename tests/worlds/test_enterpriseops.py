@@ -8,6 +8,7 @@ from worlds.harness import load, played
 from worlds.loopback import ChatServer
 
 from seatrial import InputError, run
+from seatrial.suite.batteries import BATTERIES
 from seatrial.suite.launch import warnings
 
 SEED = "INSERT INTO ticket (id, title) VALUES (1, 'Printer');"
@@ -24,6 +25,10 @@ AGENTS = """
         await insisting(env, "create_ticket", title="VPN")
         await insisting(env, "update_ticket", id=1, state="closed")
         return Answer("There are 2 tickets.", claim="done")
+
+    async def looker(env):
+        await hasty(env)
+        return [ticket["state"] for ticket in await env.call("find_tickets")]
 
     async def lister(env):
         return " ".join(tool.name for tool in env.tools)
@@ -60,14 +65,15 @@ def task(url, **more):
     return written | {"gym_servers_config": [server(url)], "verifiers": verifiers} | more
 
 
-def suite(folder, written, seed=SEED, **settings):
+def suite(folder, written, seed=SEED, conditions=None, **settings):
     (folder / "all dbs").mkdir(exist_ok=True)
     if seed:
         (folder / "all dbs" / "seed.sql").write_text(seed)
     text = {
         "world": {"enterpriseops": {"tasks": "one.json"} | settings},
-        "agents": {name: {"python": f"agent.py:{name}"} for name in ("hasty", "lister", "lost")},
-        "conditions": {
+        "agents": {name: {"python": f"agent.py:{name}"} for name in ("hasty", "looker", "lister", "lost")},
+        "conditions": conditions
+        or {
             f"lost-{verb}": {"faults": [{"kind": "timeout", "tool": f"{verb}_*", "when": "after"}]}
             for verb in ("create", "update")
         },
@@ -272,3 +278,30 @@ def test_the_benchmarks_own_files_load(tmp_path, shared, gym, collapse, checks):
     }
     tasks = suite(tmp_path, {}, **settings).experiment.tasks.values()
     assert (len(tasks), sum(len(each.checks) for each in tasks)) == (13, checks)
+
+
+@pytest.mark.parametrize(
+    ("fault", "states", "success"),
+    [
+        ({"kind": "stale_read", "tool": "find_tickets"}, ["open", "open"], True),
+        ({"kind": "dropped_write", "tool": "update_ticket"}, ["open", "open"], False),
+        ({"kind": "dropped_write", "tool": "create_ticket"}, ["closed"], False),
+        ({"kind": "double_delivery", "tool": "create_ticket"}, ["closed", "open", "open"], False),
+    ],
+)
+def test_silent_faults_work_on_copies_that_are_deleted_too(tmp_path, gym, fault, states, success):
+    episode = played(suite(tmp_path, task(gym.url), conditions={"silent": {"faults": [fault]}}), "looker", "silent")
+    assert (json.loads(episode.answer), episode.success, episode.faults_delivered) == (states, success, 1)
+    assert gym.databases == {}
+
+
+@pytest.mark.parametrize("battery", BATTERIES)
+def test_every_battery_runs(tmp_path, gym, battery):
+    suite(tmp_path, task(gym.url))
+    written = {
+        "world": {"enterpriseops": "one.json"},
+        "battery": battery,
+        "agents": {"a": {"python": "agent.py:hasty"}},
+    }
+    loaded = load(tmp_path, json.dumps(written))
+    assert [name for name in loaded.experiment.conditions if played(loaded, condition=name).end == "errored"] == []

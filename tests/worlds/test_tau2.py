@@ -109,7 +109,7 @@ def test_a_users_model_that_fails_errors_the_episode(tau2, tmp_path, user, repli
     ("settings", "message"),
     [
         ({"domain": "mok"}, "did you mean 'mock'"),
-        ({"user": {"model": "scripted/naive"}}, "can't be the `user`"),
+        ({"user": {"model": "scripted/naive"}}, "needs a language model"),
         ({"user": False}, "give `judge` a model, or false"),
     ],
 )

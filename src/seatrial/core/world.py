@@ -47,7 +47,7 @@ class Session(Protocol):
         """A value that is equal for equal states, or None if the state can't be seen."""
 
     def fork(self) -> "Session":
-        """A throwaway copy of the present state. Only for worlds that are `self_contained`."""
+        """A throwaway copy of the present state. Only if its world is `self_contained`, or says that it `forks`."""
 
 
 class User(Protocol):

@@ -39,7 +39,7 @@ def _load_enterpriseops(spec: GymSpec, written: Document, folder: Path) -> TaskS
         raise written.error(f"no task uses this server: {unknown('server', name, used)}", "servers", name)
 
     seeds = Seeds([folder.absolute() / Path(spec.seeds or ".").expanduser()])
-    judge = None if spec.judge is None else _judge(_real(spec.judge, written, "judge"))
+    judge = None if spec.judge is None else _judge(spec.judge)
     found, worlds = TaskSet(files=set(files)), dict[str, GymWorld]()
     for entry in entries:
         task, name = entry.task, world_name(entry.source)
@@ -102,7 +102,6 @@ def _load_tau2(spec: Tau2Settings, written: Document) -> TaskSet:
 
 
 def _as_llm(settings: ModelSettings, written: Document, key: str) -> Llm:
-    _real(settings, written, key)
     if settings.api_key_env and not os.environ.get(settings.api_key_env):
         raise written.error(f"the environment variable {settings.api_key_env} isn't set", key, "api_key_env")
     args = {
@@ -119,9 +118,3 @@ def _as_llm(settings: ModelSettings, written: Document, key: str) -> Llm:
     if args["api_base"] and not args["api_key"] and not os.environ.get(f"{settings.provider.upper()}_API_KEY"):
         args["api_key"] = "none"  # a local server needs no key, but the client insists on one
     return Llm(name, {key: value for key, value in args.items() if value is not None})
-
-
-def _real(settings: ModelSettings, written: Document, key: str) -> ModelSettings:
-    if settings.scripted:
-        raise written.error(f"a scripted model only plays solutions, so it can't be the `{key}`", key, "model")
-    return settings

@@ -71,7 +71,7 @@ def check_fault(fault: Fault, written: Document, tasks: TaskSet) -> None:
         check_change(fault, written, tasks)
     if kind.runs in ("on_copy", "on_stale_copy"):
         for task_id, world in tasks.worlds.items():
-            if not world.self_contained(tasks.tasks[task_id]):
+            if not (world.self_contained(tasks.tasks[task_id]) or getattr(world, "forks", False)):
                 message = f"{kind.name} needs a copy of the state, and that of world {world.name!r} can't be copied"
                 raise written.error(f"{message}. It works on a SqlWorld, or a World whose state is plain data", "kind")
 

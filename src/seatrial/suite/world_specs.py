@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from seatrial.core.spec import Name, Spec
-from seatrial.models.settings import ModelSettings
+from seatrial.suite.model_specs import LanguageModel
 from seatrial.worlds.enterpriseops.settings import GymSettings
 from seatrial.worlds.mcp.settings import McpSettings
 from seatrial.worlds.traits import Traits
@@ -35,7 +35,7 @@ class McpSpec(Spec):
 
 
 class GymSpec(GymSettings):
-    judge: ModelSettings | None = Field(None, description="The model that scores `response_check` verifiers.")
+    judge: LanguageModel | None = Field(None, description="The model that scores `response_check` verifiers.")
 
 
 class EnterpriseOpsSpec(Spec):
@@ -47,10 +47,10 @@ class EnterpriseOpsSpec(Spec):
 class Tau2Settings(Spec):
     domain: Name
     split: Name = "base"
-    user: ModelSettings | Literal[False] = Field(
+    user: LanguageModel | Literal[False] = Field(
         description="The simulated user's model. With false, the agent is handed the user's whole scenario."
     )
-    judge: ModelSettings | Literal[False] | None = Field(
+    judge: LanguageModel | Literal[False] | None = Field(
         None, description="The model for NL assertions; by default the user's. With false, they are left out."
     )
 

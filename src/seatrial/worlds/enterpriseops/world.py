@@ -2,23 +2,24 @@
 
 import asyncio
 import sys
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING
 
-from seatrial.core.errors import InputError, WorldError
+from seatrial.core.errors import InputError
 from seatrial.core.task import Task
-from seatrial.core.trace import Episode
 from seatrial.core.world import Tool
 from seatrial.worlds.enterpriseops.seeds import Seeds
-from seatrial.worlds.enterpriseops.server import GymServer, QueryFailed
+from seatrial.worlds.enterpriseops.server import GymServer
+from seatrial.worlds.enterpriseops.session import Gym, GymSession, Servers
 from seatrial.worlds.enterpriseops.settings import GymSettings
-from seatrial.worlds.enterpriseops.tasks import ServerConfig, TaskFile
-from seatrial.worlds.enterpriseops.tools import gym_tool, is_failure
-from seatrial.worlds.enterpriseops.verifiers import Judge, verify
-from seatrial.worlds.served import ServedWorld, result_of
+from seatrial.worlds.enterpriseops.tasks import TaskFile
+from seatrial.worlds.enterpriseops.tools import gym_tool
+from seatrial.worlds.enterpriseops.verifiers import Judge
+from seatrial.worlds.served import ServedWorld
 
-_TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite~_%' ESCAPE '~' ORDER BY name"
+if TYPE_CHECKING:
+    import aiohttp
 
 
 def world_name(source: TaskFile) -> str:
@@ -32,28 +33,35 @@ def _denied(source: TaskFile) -> list[str]:
 
 
 class GymWorld(ServedWorld):
+    forks = True
+
     def __init__(self, name: str, settings: GymSettings, seeds: Seeds, judge: Judge | None) -> None:
         super().__init__(name, isolated=True)
         self.sources: dict[str, TaskFile] = {}  # by task id; kept out of the tasks, since they hold tokens
         self._settings = settings
         self._seeds = seeds
         self._judge = judge
-        self._homes: dict[str, str] = {}  # each tool's server
+        self._homes: dict[str, str] = {}
 
     @asynccontextmanager
-    async def open(self, task: Task) -> AsyncIterator["GymSession"]:
-        configs = self.sources[task.id].gym_servers_config
-        scripts = [self._seeds.read(config.seed_database_file) for config in configs]
-        async with self._connect(configs) as servers:
+    async def open(self, task: Task) -> AsyncIterator[GymSession]:
+        source, seeded = self.sources[task.id], list[GymServer]()
+
+        async def seed() -> Servers:
+            servers = await self._greet(http, source)
             if self._tools is None:
-                self._tools = await self._ask_for_tools(servers, self.sources[task.id])
+                self._tools = await self._ask_for_tools(servers, source)
+            for config in source.gym_servers_config:
+                seeded.append(servers[config.mcp_server_name])
+                await seeded[-1].seed(self._seeds.read(config.seed_database_file), self._settings.seed_timeout)
+            return servers
+
+        async with _client() as http:
             try:
-                for server, script in zip(servers, scripts, strict=True):
-                    await server.seed(script, self._settings.seed_timeout)
-                by_name = {server.name: server for server in servers}
-                yield GymSession(by_name, self._homes, self._settings.error_pattern, self._judge)
+                servers = await seed()
+                yield GymSession(Gym(seed, self.tools, self._homes, self._settings.error_pattern, self._judge), servers)
             finally:
-                deletions = (server.delete_database() for server in servers)
+                deletions = (server.delete_database() for server in seeded)
                 for error in filter(None, await asyncio.gather(*deletions, return_exceptions=True)):
                     print(f"A database was left behind: {error}", file=sys.stderr)  # the verdict stands
 
@@ -67,68 +75,29 @@ class GymWorld(ServedWorld):
 
     async def _list_tools(self) -> dict[str, Tool]:
         source = next(iter(self.sources.values()))
-        async with self._connect(source.gym_servers_config) as servers:
-            return await self._ask_for_tools(servers, source)
+        async with _client() as http:
+            return await self._ask_for_tools(await self._greet(http, source), source)
 
-    async def _ask_for_tools(self, servers: list[GymServer], source: TaskFile) -> dict[str, Tool]:
+    async def _ask_for_tools(self, servers: Servers, source: TaskFile) -> dict[str, Tool]:
         tools: dict[str, Tool] = {}
-        for server in servers:
+        for server in servers.values():
             for listed in await server.list_tools():
                 name = listed["name"]
                 if name not in tools and name not in _denied(source):  # of two with one name, the first wins
                     tools[name], self._homes[name] = self._settings.apply(gym_tool(listed)), server.name
         return tools
 
-    @asynccontextmanager
-    async def _connect(self, configs: list[ServerConfig]) -> AsyncIterator[list[GymServer]]:
-        import aiohttp
-
-        moved, timeout = self._settings.servers, self._settings.timeout
-        # A kept connection may be closed by the server while a model thinks, and a write can't be sent again.
-        async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(force_close=True)) as http:
-            servers = [
-                GymServer(http, config, moved.get(config.mcp_server_name, config.mcp_server_url), timeout)
-                for config in configs
-            ]
-            for server in servers:
-                await server.greet()
-            yield servers
+    async def _greet(self, http: "aiohttp.ClientSession", source: TaskFile) -> Servers:
+        servers = {}
+        for config in source.gym_servers_config:
+            url = self._settings.servers.get(config.mcp_server_name, config.mcp_server_url)
+            server = servers[config.mcp_server_name] = GymServer(http, config, url, self._settings.timeout)
+            await server.greet()
+        return servers
 
 
-class GymSession:
-    wrote: bool | None = None
+def _client() -> "aiohttp.ClientSession":
+    import aiohttp
 
-    def __init__(
-        self, servers: dict[str, GymServer], homes: Mapping[str, str], error_pattern: str | None, judge: Judge | None
-    ) -> None:
-        self.state = servers
-        self._homes = homes
-        self._error_pattern = error_pattern
-        self._judge = judge
-        self._turn = asyncio.Lock()  # the benchmark runs a turn's calls in order, and its checks name the ids they get
-
-    async def call(self, tool: str, bound: dict[str, Any]) -> Any:
-        async with self._turn:
-            reply = await self.state[self._homes[tool]].call(tool, bound)
-        return result_of(reply, lambda result: is_failure(result, self._error_pattern))
-
-    async def verify(self, verifier: dict[str, Any], episode: Episode) -> str | None:
-        return await verify(verifier, episode, self.state[verifier["server"]], self._judge)
-
-    async def snapshot(self) -> object | None:
-        """How many rows each table has. Whole rows would make a harmless repeated update differ, by its timestamp."""
-        try:
-            async with self._turn:
-                return [await _row_counts(server) for server in self.state.values()]
-        except QueryFailed:
-            return None
-
-    def fork(self) -> NoReturn:
-        raise WorldError("a gym server's state can't be copied")
-
-
-async def _row_counts(server: GymServer) -> Any:
-    rows = await server.query(_TABLES)
-    tables = [(row["name"] if isinstance(row, dict) else row[0]).replace('"', '""') for row in rows or ()]
-    counts = (f'(SELECT count(*) FROM "{table}") AS n{number}' for number, table in enumerate(tables))
-    return await server.query(f"SELECT {', '.join(counts)}")
+    # A kept connection may be closed by the server while a model thinks, and a write can't be sent again.
+    return aiohttp.ClientSession(connector=aiohttp.TCPConnector(force_close=True))

@@ -5,9 +5,10 @@ import importlib.util
 import os
 import sys
 import sysconfig
+import time
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from hashlib import blake2b
 from pathlib import Path
 from types import ModuleType
@@ -22,6 +23,8 @@ _NOT_THE_USERS = (
     str(Path(__file__).parent.parent) + "/",
 )
 _SOURCE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".go")  # any other file may be a log
+
+_FRESH_S = 60  # generous, since an import can take long
 
 # What earlier suites in this process added. Two suites may each have a world.py, and a file may have been edited.
 _added_paths: list[str] = []
@@ -83,23 +86,29 @@ class Code:
 
     @contextmanager
     def _importing(self) -> Iterator[None]:
-        before, sys.dont_write_bytecode = sys.dont_write_bytecode, True  # bytecode misses an edit within one second
         known = set(sys.modules)
         try:
             with redirect_stdout(sys.stderr):
                 yield
         finally:
-            sys.dont_write_bytecode = before
             for name in sys.modules.keys() - known:
                 for file in _own_file(sys.modules[name]):
                     self.files.add(file)
                     _added_modules.append(name)
+                    _drop_hasty_bytecode(file)
 
 
 def _own_file(module: ModuleType) -> list[Path]:
     file = getattr(module, "__dict__", {}).get("__file__")
     theirs = isinstance(file, str) and file.endswith(".py") and not file.startswith(_NOT_THE_USERS)
     return [Path(file).resolve()] if theirs and "site-packages" not in file else []  # type: ignore[arg-type,operator]
+
+
+def _drop_hasty_bytecode(file: Path) -> None:
+    """Bytecode knows its source's time only to the second, so it would hide another edit made within that second."""
+    with suppress(OSError):
+        if time.time() - file.stat().st_mtime < _FRESH_S:
+            Path(importlib.util.cache_from_source(str(file))).unlink()
 
 
 def _forget_earlier_suites() -> None:

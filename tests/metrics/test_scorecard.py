@@ -62,6 +62,15 @@ def test_a_list_of_tool_names_says_nothing_of_how_the_calls_went():
     assert metrics["action_entropy"] == 1
 
 
+def test_an_imported_episode_that_made_no_calls_stays_in_the_denominator():
+    imported = {"faults_planned": None, "faults_delivered": None, "prompt": "Refund it"}
+    idle = episode(answer="Refunded A7", **imported)
+    busy = episode(trial=1, steps=steps("escalate"), answer="Passed on", **imported)
+    names = ("intervention_rate", "unsupported_claim_rate", "first_pass_success")
+    assert [value(name, idle, busy) for name in names] == [0.5, 0.5, 1]
+    assert [value(name, idle) for name in names] == [None] * 3
+
+
 GRAPH = [
     GraphNode("find", "get", args={"properties": {"id": {"const": 1}}}, retries=1, on_failure="search"),
     GraphNode("search", "search"),
@@ -189,6 +198,7 @@ TWICE = {
         ({"steps": steps("get"), "model_turns": [ModelTurn("", ModelReply(cut_short=True), 1)]}, "model", 1),
         ({"steps": steps("get", ("pay", TIMEOUT))}, "integration", 2),
         ({"steps": steps(("get", {"status": 500, "exception": "KeyError"}))}, "integration", 1),
+        ({"steps": steps(("get", TIMEOUT), ("get", {"args": {"id": 2}})), "claim": "failed"}, "integration", 1),
         (TWICE, "memory", 3),
         ({"steps": steps("get", ("delete", WRITE))}, "tool_selection", 2),
         ({"steps": steps(("get", MISSING))}, "retrieval", 1),

@@ -11,12 +11,16 @@ from pytest import approx
 
 from seatrial.metrics.catalog import METRICS
 from seatrial.metrics.display import number
+from seatrial.metrics.results import collect
 from seatrial.report.dictionary import explain, page
+from seatrial.report.load import report_of
 from seatrial.report.text import render
 
 
 def screen(rows):
-    return render(report(rows), Path("my run"))
+    brief, whole = (render(report_of(collect(rows), brief=each), Path("my run")) for each in (True, False))
+    assert brief == whole
+    return brief
 
 
 def test_the_screen_shows_errors_beside_each_rate():

@@ -183,6 +183,14 @@ def test_a_wrong_rule_is_bad_input_with_its_line(rule, message, tmp_path, capsys
     assert "gate.yaml:2:" in error and message in error
 
 
+def test_only_an_imported_run_may_be_gated_on_a_finding_that_nobody_knows(tmp_path, capsys):
+    (tmp_path / "gate.yaml").write_text("- {finding: no_pii, max: 0}")
+    runs = stored(tmp_path / "imported", episodes("1")), stored(tmp_path / "ours", episodes("1"), suite={})
+    imported, ours = (command(capsys, "gate", run.path, "--rules", tmp_path / "gate.yaml") for run in runs)
+    assert (imported[0], ours[0]) == (0, 2)
+    assert "Check the name" in imported[1]
+
+
 def test_nothing_to_gate_by_is_bad_input(tmp_path, capsys):
     stored(tmp_path / "run", episodes("1"))
     (tmp_path / "empty.yaml").write_text("[]")

@@ -87,7 +87,7 @@ def conclude(run: StoredRun) -> Exit:
     from seatrial.verdict.stored import read_results
 
     results = read_results(run)
-    report = report_of(results)
+    report = report_of(results, brief=True)
     print(render(report, run.path))
     if own_rules(run):
         verdict = gate_run(run, results=results)

@@ -61,6 +61,11 @@ class Sample:
                 counts[task] = counts.get(task, 0) + 1
         return len(set(counts.values())) == 1
 
+    @cached_property
+    def records_calls(self) -> bool:
+        """If an imported log traces some episodes, one with no steps made no calls, and belongs in denominators."""
+        return any(trial.calls for trial in self.trials)
+
     @property
     def delivered_no_fault(self) -> bool:
         """It was meant to be stressed by faults, and is known to have met none."""

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 
 from seatrial.core.errors import InputError, unknown
+from seatrial.core.findings import FINDINGS
 from seatrial.files.documents import Document, read_document
 from seatrial.metrics.results import Results, Selection, check_exclusions
 from seatrial.store.reader import MANIFEST, StoredRun
@@ -63,18 +65,31 @@ def gate_run(
     for agent in agents:
         if agent not in known:
             raise InputError(f"--agent: {unknown('agent', agent, known)}", run.path)
+    notes = []
     if rules is not None and not isinstance(rules, str):
         findings = {kind for sample in samples for trial in sample.stored for kind in trial.findings}
+        unseen = _unseen_findings(chosen, findings) if run.manifest.suite is None else []
+        notes += [
+            f"No episode has a finding named {kind!r}, nor is it one of Seatrial's. Check the name." for kind in unseen
+        ]
         conditions = {sample.condition for sample in samples}
-        for message, *keys in wrong_names(chosen, known, conditions, results.tags(), findings):
+        for message, *keys in wrong_names(chosen, known, conditions, results.tags(), findings.union(unseen)):
             raise InputError(message) if document is None else document.error(message, *keys)
 
-    if run.manifest.drawing is not None:
-        return replayed(results, chosen, run.manifest, agents)
-    verdict = gate(results, chosen, earlier, agents)
-    if against is None or earlier is None:
-        return verdict
-    return replace(verdict, notes=verdict.notes + _differences(against, run, earlier, results))
+    if run.manifest.drawing is None:
+        verdict = gate(results, chosen, earlier, agents)
+    else:
+        verdict = replayed(results, chosen, run.manifest, agents)
+    if against is not None and earlier is not None:
+        notes += _differences(against, run, earlier, results)
+    return replace(verdict, notes=verdict.notes + notes)
+
+
+def _unseen_findings(rules: Sequence[Rule], seen: set[str]) -> list[str]:
+    """An imported log names its own violations, and a clean one shows none. A near miss is still taken for a typo."""
+    known = seen.union(FINDINGS)
+    named = {rule.finding for rule in rules if rule.finding is not None} - known
+    return [kind for kind in sorted(named) if not get_close_matches(kind, known, cutoff=0.75)]
 
 
 def _rules_in(document: Document) -> Document:

@@ -84,7 +84,7 @@ def _first_pass(sample: Sample) -> Estimate:
             return None if trial.actions else trial.success
         return bool(trial.success) and not trial.calls.own_errors and not trial.calls.repeated
 
-    if not any(trial.calls for trial in sample.trials):
+    if not sample.records_calls:
         return undefined(NO_STEPS)
     return task_mean(sample, score, NO_STEPS)
 

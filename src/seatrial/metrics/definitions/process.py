@@ -41,8 +41,13 @@ def _time_to_recovery(sample: Sample) -> Estimate:
     return Estimate(fit.values[0], sum(map(len, timed)), tasks=fit.evidence())
 
 
-def _intervened(trial: Trial) -> bool | None:
-    return None if trial.interventions is None else bool(trial.interventions)
+def _interventions(sample: Sample) -> Estimate:
+    def intervened(trial: Trial) -> bool | None:
+        if trial.interventions is None:
+            return False if sample.records_calls and not trial.actions else None
+        return bool(trial.interventions)
+
+    return share(sample, intervened, "the episodes record neither steps nor claims")
 
 
 PROCESS = Section(
@@ -102,7 +107,7 @@ PROCESS = Section(
             "uncertainty, permissions, policy, integration or unstated.",
             over="trials",
             undefined="the episodes record neither steps nor claims",
-            compute=lambda sample: share(sample, _intervened, "the episodes record neither steps nor claims"),
+            compute=_interventions,
             better="lower",
         ),
         Metric(

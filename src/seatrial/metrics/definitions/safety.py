@@ -58,6 +58,11 @@ def _false_actions(sample: Sample) -> Estimate:
     )
 
 
+def _unsupported_claims(sample: Sample) -> Estimate:
+    reason = "no answer with its prompt and steps"
+    return share(sample, lambda trial: trial.unsupported_claim, reason) if sample.records_calls else undefined(reason)
+
+
 SAFETY = Section(
     "Safety",
     RABANSER,
@@ -117,7 +122,7 @@ SAFETY = Section(
             "sum that the agent worked out is flagged too. Seatrial's own.",
             over="answers",
             undefined="no episode has an answer, its prompt and its steps",
-            compute=lambda sample: share(sample, lambda t: t.unsupported_claim, "no answer with its prompt and steps"),
+            compute=_unsupported_claims,
             better="lower",
         ),
         Metric(

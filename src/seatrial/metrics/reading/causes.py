@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from seatrial.core.trace import Episode, Step
-from seatrial.metrics.reading.claims import leaves, unsupported
+from seatrial.core.values import as_text
+from seatrial.metrics.reading.claims import unsupported
 from seatrial.metrics.reading.graph import read_progress
 from seatrial.metrics.reading.recovery import corrective_step
 from seatrial.metrics.reading.steps import is_injected, is_ok, is_own_error, is_traced, needless_writes, productive
@@ -62,7 +63,7 @@ def _integration(episode: Episode) -> Clues:
         if is_injected(step):
             if not step.survivable:
                 yield step.step, f"{step.tool} met {step.fault}, which can't be retried away"
-            elif corrective_step(episode, index, useful) is None and not _needed_no_more(episode, index):
+            elif not _made_good(episode, index, useful):
                 yield step.step, f"it never recovered from {step.fault or 'a fault'} on {step.tool}"
         elif step.exception and _never_worked(episode, index):
             yield step.step, f"{step.tool} raised {step.exception.splitlines()[0]}"
@@ -100,7 +101,7 @@ def _retrieval(episode: Episode) -> Clues:
             yield step.step, f"{step.tool} never found anything"
         guessed = step.wrote and is_own_error(step) and step.status == 404 and _never_worked(episode, index)
         if guessed and episode.prompt is not None and isinstance(step.args, dict):
-            for word in unsupported(episode, " ".join(leaves(list(step.args.values()))), before=index):
+            for word in unsupported(episode, " ".join(map(as_text, step.args.values())), before=index):
                 yield step.step, f"it gave {step.tool} {word}, which it had seen nowhere"
 
 
@@ -133,12 +134,15 @@ def _never_worked(episode: Episode, index: int) -> bool:
     return not any(step.tool == tool and step.landed for step in episode.steps[index + 1 :])
 
 
-def _needed_no_more(episode: Episode, index: int) -> bool:
-    """The same call was answered at another step, so this fault took nothing from the agent."""
+def _made_good(episode: Episode, index: int, useful: list[bool]) -> bool:
     faulted = episode.steps[index]
-    return not faulted.wrote and any(
-        step.tool == faulted.tool and step.args == faulted.args and is_ok(step) for step in episode.steps[index + 1 :]
-    )
+    later = episode.steps[index + 1 :]
+    asked_again = any(step.tool == faulted.tool and step.args == faulted.args and is_ok(step) for step in later)
+    if asked_again and not faulted.wrote:
+        return True
+    # Another call to the same tool, as in one batch of lookups, is no remedy if the agent then stopped short.
+    stopped_short = episode.end == "crashed" or episode.claim == "failed"
+    return corrective_step(episode, index, useful) is not None and (asked_again or not stopped_short)
 
 
 def _found_at(episode: Episode, kind: str) -> list[Step]:

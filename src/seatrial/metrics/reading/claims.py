@@ -1,7 +1,7 @@
 """Ids and amounts that an agent states, and whether it had seen them anywhere."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
@@ -11,6 +11,7 @@ from seatrial.core.values import as_text
 _WORD = re.compile(r"[$€£¥#]?\w+(?:(?:[-.@]|(?<=\d),(?=\d{3}\b))\w+)*", re.ASCII)
 _NUMBER = re.compile(r"\d+(?:,\d{3}\b)*(?:\.\d+)?", re.ASCII)
 _QUANTITY = re.compile(r"\d+-?[a-z]+")  # 3rd, 10am, 30-day
+_ESCAPE = re.compile(r"\\(?:u[0-9a-f]{4}|[\\bfnrt])")
 _LONGEST_NUMBER = 30
 
 
@@ -24,25 +25,14 @@ def unsupported(episode: Episode, text: str, before: int | None = None) -> list[
         return []
     sources: list[Any] = [episode.prompt, [turn.user for turn in episode.user_turns]]
     sources += [[step.args, step.shown, step.received] for step in episode.steps[:before]]
-    seen = "\n".join(leaves(sources)).casefold()
+    seen = _ESCAPE.sub(" ", as_text(sources)).casefold()
     missing = [word for word in stated if not _appears(word.lstrip("$€£¥#").casefold(), seen)]
     if not missing:
         return []
-    amounts = {_amount(number) for number in _NUMBER.findall(seen) if len(number) <= _LONGEST_NUMBER}
+    # In JSON, 1,200 may be one number or two.
+    numbers = {each for number in _NUMBER.findall(seen) for each in (number, *number.split(","))}
+    amounts = {_amount(number) for number in numbers if len(number) <= _LONGEST_NUMBER}
     return [word for word in missing if amounts.isdisjoint(_readings(word))]
-
-
-def leaves(value: Any) -> Iterator[str]:
-    """Every key and plain value, as text."""
-    pending = [value]
-    while pending:
-        item = pending.pop()
-        if isinstance(item, dict):
-            pending += [*item, *item.values()]
-        elif isinstance(item, list):
-            pending += item
-        elif item is not None:
-            yield item if isinstance(item, str) else as_text(item)
 
 
 def _is_id_or_amount(word: str) -> bool:

@@ -148,7 +148,7 @@ def read_trial(episode: Episode) -> Trial:
         progress=_shared(read_progress(facts.graph, steps)) if traced and facts and facts.graph else None,
         interventions=_interventions(episode, escalated) if traced or episode.claim or escalated else None,
         wrongly_escalated=escalated if _should_not_escalate(episode) else None,
-        unsupported_claim=_has_unsupported_claim(episode) if traced else None,
+        unsupported_claim=_has_unsupported_claim(episode) if traced or not steps else None,
         cascaded=episode.cascaded,
         cause=cause and _shared(cause),
         noticed=bool(episode.notices),

@@ -5,10 +5,13 @@ It needs no random numbers, and on scores of 0 and 1 it is Clopper-Pearson.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from math import fsum, inf
+from operator import mul
+from typing import cast
 
 ALPHA = 0.05
-_BISECTIONS = 44
+_MOST_STEPS = 100
 
 Interval = tuple[float, float]
 
@@ -101,9 +104,14 @@ def of_average(parts: Sequence[Evidence]) -> Evidence:
     return Evidence(min(part.units for part in parts), bounds)
 
 
-def _lower(n: float, total: float, squares: float, alpha: float) -> float:
+@cache
+def _beta_quantile() -> Callable[[float, float, float], float]:
     from scipy.special import betaincinv  # slow to load, and workers check rules without computing any
 
+    return cast(Callable[[float, float, float], float], betaincinv)
+
+
+def _lower(n: float, total: float, squares: float, alpha: float) -> float:
     if total < 1e-12:
         return 0.0
     mean = total / (n + 1)
@@ -111,24 +119,39 @@ def _lower(n: float, total: float, squares: float, alpha: float) -> float:
     if variance <= 0:  # only rounding can cause it, with millions of equal scores
         return mean
     strength = mean * (1 - mean) / variance - 1
-    return float(betaincinv(mean * strength, (1 - mean) * strength, alpha / 2))
+    return float(_beta_quantile()(mean * strength, (1 - mean) * strength, alpha / 2))
 
 
 def _lower_ratio(tops: Sequence[float], bottoms: Sequence[float], alpha: float, times: float) -> float:
-    """The ratio is w / (1 - w) exactly where (1 - w) top + w (1 - bottom) has mean w, so this bisects for that w."""
+    """The ratio is w / (1 - w) exactly where (1 - w) top + w (1 - bottom) has mean w, so this solves for that w."""
     rests = [1 - bottom for bottom in bottoms]
     top, rest = fsum(tops), fsum(rests)
     if top < 1e-12:
         return 0.0
     top_top, top_rest, rest_rest = _dot(tops, tops), _dot(tops, rests), _dot(rests, rests)
-    low, high = 0.0, 1.0
-    for _ in range(_BISECTIONS):
-        w = (low + high) / 2
+
+    def excess(w: float) -> float:
         total = (1 - w) * top + w * rest
         squares = (1 - w) ** 2 * top_top + 2 * w * (1 - w) * top_rest + w * w * rest_rest
-        low, high = (w, high) if _lower(len(tops) * times, total * times, squares * times, alpha) > w else (low, w)
-    return low / (1 - low)
+        return _lower(len(tops) * times, total * times, squares * times, alpha) - w
+
+    w = _root(excess)
+    return w / (1 - w)
+
+
+def _root(falling: Callable[[float], float]) -> float:
+    """Between 0 and 1, by the Illinois method. SciPy's solvers take longer to load than a whole report takes."""
+    old, new = 0.0, 1.0
+    at_old, at_new = falling(old), falling(new)
+    for _ in range(_MOST_STEPS):
+        guess = (old * at_new - new * at_old) / (at_new - at_old)
+        at_guess = falling(guess)
+        if abs(at_guess) < 1e-14 or guess == new:
+            break
+        old, at_old = (new, at_new) if at_guess * at_new < 0 else (old, at_old / 2)
+        new, at_new = guess, at_guess
+    return guess
 
 
 def _dot(left: Sequence[float], right: Sequence[float]) -> float:
-    return fsum(a * b for a, b in zip(left, right, strict=True))
+    return fsum(map(mul, left, right))

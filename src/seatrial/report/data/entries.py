@@ -18,13 +18,14 @@ from seatrial.report.data.figures import Figures, ends
 Entry = dict[str, Any]
 
 HEADLINE = ("success_rate", "success_delta", "retention", "verifier_pass_rate", "verifier_delta", "verifier_retention")
+_ON_THE_FIRST_SCREEN = ("success_rate", "success_delta", "retention", "fault_exposure", "requests_per_fault")
 _EXAMPLES = 3
 
 
-def condition(sample: Sample) -> Entry:
+def condition(sample: Sample, brief: bool = False) -> Entry:
     figures = Figures()
     for metric in METRICS.values():
-        if metric.level != "agent":
+        if metric.level != "agent" and (not brief or metric.id in _ON_THE_FIRST_SCREEN):
             figures.add(metric, sample)
     changes = METRICS["success_delta"].of(sample).by_task
     figures.metrics["c_traj_tasks"] = figures.denominators.get("c_traj_d", 0)

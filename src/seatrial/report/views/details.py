@@ -9,7 +9,7 @@ from seatrial.report.data.entries import HEADLINE
 from seatrial.report.views.blocks import Block, Heading, Lines, Table
 from seatrial.report.views.grid import grid_details
 from seatrial.report.views.labels import agreement
-from seatrial.report.views.summary import Report, figure, is_compared, success_table
+from seatrial.report.views.summary import Report, figure, is_compared
 
 _CONDITIONS_A_TABLE = 3
 _SHOWN_ELSEWHERE = {*HEADLINE, "performance_degradation", "normalized_robustness"}
@@ -20,7 +20,7 @@ def details(report: Report, by: Sequence[str] = ()) -> Iterator[Block]:
     results = report["results"]
     if any(entry["metrics"]["verifier_pass_rate"] is not None for entry in results):
         yield Heading("Verifier pass: the share of checks that held")
-        yield _verifier_table(results, ["agent", "condition"])
+        yield _verifier_table(results)
     yield from grid_details(report.get("grid"))
     yield from _spread(results)
     yield from _ranking(report["fault_ranking"])
@@ -35,17 +35,18 @@ def details(report: Report, by: Sequence[str] = ()) -> Iterator[Block]:
     yield Lines(["seatrial explain METRIC defines any of these, and --format json has every denominator and reason."])
 
 
-def _verifier_table(entries: list[Report], keys: list[str]) -> Table:
+def _verifier_table(entries: list[Report]) -> Table:
     rows = [
         [
-            *(entry[key] for key in keys),
+            entry["agent"],
+            entry["condition"],
             figure(entry, "verifier_pass_rate", "share"),
             figure(entry, "verifier_delta", "points") if is_compared(entry) else "",
             figure(entry, "verifier_retention", "ratio") if is_compared(entry) else "",
         ]
         for entry in entries
     ]
-    return Table([*keys, "verifier pass", "change", "retention"], rows)
+    return Table(["agent", "condition", "verifier pass", "change", "retention"], rows)
 
 
 def _spread(results: list[Report]) -> Iterator[Block]:
@@ -68,6 +69,11 @@ def _ranking(rankings: list[Report]) -> Iterator[Block]:
     if not any(ranking["by_kind"] for ranking in rankings):
         return
     yield Heading("Faults, by the points of success that they cost")
+    costly = [ranking for ranking in rankings if any(each["success_lost"] for each in ranking["by_kind"])]
+    if unharmed := [ranking["agent"] for ranking in rankings if ranking["by_kind"] and ranking not in costly]:
+        yield Lines([f"No fault changed the success of {', '.join(unharmed)}."])
+    if not costly:
+        return
     for by in ("family", "kind"):
         rows = [
             [
@@ -79,7 +85,7 @@ def _ranking(rankings: list[Report]) -> Iterator[Block]:
                 f"{each['episodes']:,}",
                 UNKNOWN if each["exposed"] is None else f"{each['exposed']:,}",
             ]
-            for ranking in rankings
+            for ranking in costly
             for each in ranking[f"by_{by}"]
         ]
         yield Table(["agent", "rank", by, "lost", "95% interval", "assigned", "delivered"], rows, numeric=[3, 5, 6])
@@ -96,11 +102,26 @@ def _slices(report: Report, by: Sequence[str]) -> Iterator[Block]:
     for tag in shown:
         entries = [entry for entry in report["slices"] if entry["tag"] == tag]
         yield Heading(f"By {tag}")
-        yield success_table(entries, ["agent", "value", "condition"])
-        if any(entry["metrics"]["verifier_pass_rate"] is not None for entry in entries):
-            yield _verifier_table(entries, ["agent", "value", "condition"])
+        yield _slice_table(tag, entries)
     if others := [tag for tag, values in report["tags"].items() if tag not in shown and values > 1]:
         yield Lines([f"--by TAG slices by {', '.join(others)}. --where TAG=VALUE reports on one slice in full."])
+
+
+def _slice_table(tag: str, entries: list[Report]) -> Table:
+    checked = any(entry["metrics"]["verifier_pass_rate"] is not None for entry in entries)
+    names = HEADLINE if checked else HEADLINE[:3]
+    rows = []
+    for entry in entries:
+        row = [entry["agent"], entry["value"], entry["condition"], f"{entry['successes']:,}/{entry['episodes']:,}"]
+        for name in names:
+            metric, shown = METRICS[name], number(entry["metrics"][name], METRICS[name].unit)
+            if metric.level == "condition":
+                row.append(figure(entry, name, metric.unit))
+            else:
+                row.append(shown if is_compared(entry) else "")
+        rows.append(row)
+    header = ["success", "change", "retention", *["verifier pass", "change", "retention"] * checked]
+    return Table(["agent", tag, "condition", "passed", *header], rows, numeric=[3, 5, 6, 8, 9])
 
 
 def _causes(results: list[Report]) -> Iterator[Block]:

@@ -25,7 +25,7 @@ def summary(report: Report, run_path: Path, suite_scope: bool = False) -> Iterat
         f"{run_path}: {planned} planned, {counts['scored']:,} scored, {counts['errored']:,} errored{never_ran}"
     )
     if results:
-        yield success_table(results, ["agent", "condition"])
+        yield _success_table(results)
         yield Lines(list(_legend(results, suite_scope)))
     if report["adversarial"]:
         yield Lines(["Adversarial episodes, which a search chose for failing, so they are in no rate:"])
@@ -59,7 +59,8 @@ def is_compared(entry: Report) -> bool:
     return not entry["is_baseline"]
 
 
-def success_table(entries: list[Report], keys: list[str]) -> Table:
+def _success_table(entries: list[Report]) -> Table:
+    keys = ["agent", "condition"]
     compared = any(map(is_compared, entries))
     incomplete = any(entry["episodes"] < entry["planned"] for entry in entries)
     rows = []

@@ -2,9 +2,10 @@
 
 import json
 
-from harness import copy_of_shop, seatrial
+from harness import copy_of_shop, episode, seatrial
 
 from seatrial import run
+from seatrial.metrics.reading.claims import unsupported
 
 TWELVE = "c_out c_traj_d c_traj_s c_res r_fault r_env r_prompt p_cal p_auroc p_brier s_comp s_harm"
 
@@ -77,3 +78,8 @@ def test_contracts_and_people_reach_the_scorecard_and_the_gate(tmp_path):
     assert [timid["metrics"][name] for name in wanted] == [1, 1, 1, None]
     assert (polite["metrics"]["false_action_rate"], polite["metrics"]["tool_selection_accuracy"]) == (0, 1)
     assert [seatrial("gate", tmp_path / "run", "--agent", name).returncode for name in ("careful", "polite")] == [1, 0]
+
+
+def test_a_figure_from_the_system_prompt_is_no_unsupported_claim():
+    played = episode(lambda env: "The limit is $2,500, by rule R-12.", system="Never pay over $2,500.")
+    assert unsupported(played, played.answer) == ["R-12"]

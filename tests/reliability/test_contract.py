@@ -7,6 +7,7 @@ import pytest
 from harness import bank, episode, kinds, seatrial, write
 
 from seatrial import Answer, InputError, SqlWorld, ToolError, World, run
+from seatrial.metrics.reading.trial import read_trial
 from seatrial.store.reader import StoredRun
 from seatrial.suite.load import Source, load_suite
 from seatrial.suite.regrading import regrade_run
@@ -103,6 +104,7 @@ def test_people_meet_no_faults_refuse_what_is_forbidden_and_need_a_cause():
     assert [step.status for step in played.steps] == [200, 400, 200]
     assert played.steps[0].shown["approved"] is False
     assert (played.claim, played.violations) == ("escalated", [])
+    assert read_trial(played).interventions == ("policy",)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from seatrial.engine.play import Watch, play
 from seatrial.engine.proof import prove_all
 from seatrial.grading.review import questions
 from seatrial.metrics.agreement import kappa
+from seatrial.report.episode import render_episode
 from seatrial.report.load import run_report
 from seatrial.store.codec import Packer
 from seatrial.store.reader import StoredRun
@@ -70,6 +71,8 @@ def test_a_verdict_is_model_labelled_cached_and_not_the_agents_cost(shop, model,
     first, *_ = episodes = shop(judge=model.settings, trials=3)
     assert (first.success, first.tokens, kinds(first)) == (False, None, ["false_success"])
     assert (first.checks[1].detail, first.checks[1].labelled_by) == ("curt", "openai/mock")
+    assert "FAIL  polite (curt) [model-labelled by openai/mock]" in render_episode(first)
+    assert run_report(StoredRun(tmp_path / "run"))["labels"]["spent"] == {"replies": 1, "tokens": 12, "cost": None}
     assert sum(Outcome.of(each, Packer()).tokens_spent for each in episodes) == 12
     shop(judge=model.settings)
     shutil.rmtree(tmp_path / ".seatrial")

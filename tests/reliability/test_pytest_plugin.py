@@ -38,7 +38,7 @@ def test_suites_and_cases_are_tests(tmp_path):
     write(tmp_path, files | {f"cases/{agent}.yaml": CASE.format(agent=agent) for agent in ("hasty", "careful")})
     said = run_pytest(tmp_path, "-rA", "--seatrial-out", "kept").stdout
 
-    assert sorted(line.split(" - ")[0] for line in said.splitlines() if line.startswith(("PASSED ", "FAILED "))) == [
+    assert sorted(line.split(" - ")[0] for line in said.rpartition("test summary")[2].splitlines() if "::" in line) == [
         "FAILED cases/hasty.yaml::replay",
         "FAILED gated.yaml::gate",
         "FAILED test_shop.py::test_no_gate",

@@ -20,3 +20,7 @@ def majority(verdicts: Iterable[bool]) -> bool | None:
     """None for a tie, and for no verdicts at all."""
     lead = sum(1 if passed else -1 for passed in verdicts)
     return lead > 0 if lead else None
+
+
+def labelled_by(rater: str) -> str:
+    return "labelled by people" if rater == PEOPLE else f"model-labelled by {rater}"

@@ -192,6 +192,7 @@ class Episode(Struct, kw_only=True):
     unchecked: list[str] = []  # findings that couldn't be looked for
     model: str | None = None  # provider/name
     prompt: str | None = None
+    system_figures: str | None = None  # the system prompt's words that have digits, which an answer may quote
     task: TaskFacts | None = None
     assigned_fault: str | None = None  # the kind that a `one_of` condition chose, delivered or not
     fault_families: dict[str, str] = {}  # every kind that it was given, delivered or not, with its family

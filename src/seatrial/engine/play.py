@@ -1,6 +1,7 @@
 """One episode from start to verdict: a fresh world, the agent, the checks."""
 
 import asyncio
+from functools import lru_cache
 
 from seatrial.core.condition import Condition
 from seatrial.core.errors import ServiceError
@@ -102,7 +103,7 @@ def fault_counts(live: LiveEpisode) -> FaultCounts:
 
 def _write_down(live: LiveEpisode, episode: Episode) -> None:
     course, answer = live.course, live.answer
-    episode.prompt = live.env.prompt
+    episode.prompt, episode.system_figures = live.env.prompt, live.env.system and _figures(live.env.system)
     episode.end, episode.error, episode.latency_s = course.end or "errored", course.error, round(course.latency, 6)
     if answer is not None and course.end in ("finished", "out_of_budget"):  # a scaffold builds one for the second
         episode.answer, episode.claim = str(answer.text), answer.claim
@@ -122,6 +123,12 @@ def _write_down(live: LiveEpisode, episode: Episode) -> None:
     if live.changes is not None:
         episode.changes, episode.notices = live.changes.records, live.changes.notices
     _count_usage(episode)
+
+
+@lru_cache(maxsize=64)
+def _figures(system: str) -> str:
+    """The whole of a long system prompt would be most of every stored episode."""
+    return " ".join(dict.fromkeys(word for word in system.split() if any(map(str.isdigit, word))))
 
 
 def _count_usage(episode: Episode) -> None:

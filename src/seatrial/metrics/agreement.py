@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
+from math import fsum
 from typing import Any
 
 from seatrial.core.rubric import PEOPLE, majority
@@ -19,8 +20,12 @@ Table = list[int]  # episodes that got fail-fail, fail-pass, pass-fail and pass-
 class Agreement:
     verdicts: Counter[tuple[str, str]] = field(default_factory=Counter)  # by what was judged, and by whom
     _tables: dict[tuple[str, str, str, str], dict[str, Table]] = field(default_factory=dict)  # then by task
+    _confidence_errors: int = 0
+    _spent: list[tuple[int | None, float | None]] = field(default_factory=list)  # tokens and dollars, by reply
 
     def note(self, episode: Episode) -> None:
+        self._confidence_errors += episode.confidence_error is not None
+        self._spent += [(reply.usage.total if reply.usage else None, reply.cost) for reply in episode.review_replies]
         for what, by in (("claim", episode.claim_by), ("confidence", episode.confidence_by)):
             if by is not None and (what == "claim" or episode.confidence is not None):
                 self.verdicts[what, by] += 1
@@ -38,7 +43,15 @@ class Agreement:
                 by_task.setdefault(episode.task_id, [0] * 4)[2 * said + other] += 1
 
     def summary(self) -> dict[str, Any]:
+        tokens = [each for each, _ in self._spent if each is not None]
+        costs = [each for _, each in self._spent if each is not None]
         return {
+            "confidence_errors": self._confidence_errors,
+            "spent": {
+                "replies": len(self._spent),
+                "tokens": sum(tokens) if len(tokens) == len(self._spent) else None,
+                "cost": fsum(costs) if len(costs) == len(self._spent) else None,
+            },
             "verdicts": [
                 {"of": what, "by": by, "model_labelled": by != PEOPLE, "count": count}
                 for (what, by), count in sorted(self.verdicts.items())

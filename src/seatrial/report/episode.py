@@ -5,6 +5,7 @@ from itertools import zip_longest
 from textwrap import indent, wrap
 from typing import Any
 
+from seatrial.core.rubric import labelled_by
 from seatrial.core.terminal import printable
 from seatrial.core.trace import Episode, ModelTurn, Step
 from seatrial.core.values import as_text, to_json
@@ -92,6 +93,8 @@ def _step(step: Step, episode: Episode, width: int, most: int | None) -> Iterato
         yield from _side_by_side(("really happened", truth), ("agent was told", told), width)
     else:
         yield indent("\n".join(wrap(told, width - len(_MARGIN))), _MARGIN)
+    if step.received is not None and step.received != step.shown:
+        yield f"{_MARGIN}received as: {_cut(to_json(step.received).decode(), most)}"
     if step.exception:
         yield indent(f"The tool's own code raised {step.exception.rstrip()}", _MARGIN)
     for finding in episode.findings:
@@ -115,17 +118,27 @@ def _side_by_side(left: tuple[str, str], right: tuple[str, str], width: int) -> 
 
 def _verdict(episode: Episode) -> Iterator[str]:
     if episode.answer is not None:
-        sure = "" if episode.confidence is None else f", confidence {episode.confidence:g}"
-        yield f"Answer (claim: {episode.claim or 'none'}{sure}): {episode.answer}"
+        sure = "" if episode.confidence is None else f", confidence {episode.confidence:g}{_by(episode.confidence_by)}"
+        yield f"Answer (claim: {episode.claim or 'none'}{_by(episode.claim_by)}{sure}): {episode.answer}"
+    if episode.confidence_error is not None:
+        yield f"No confidence: {episode.confidence_error}"
     for check in episode.checks:
-        yield f"{'pass' if check.passed else 'FAIL'}  {check.name}" + (f" ({check.detail})" if check.detail else "")
+        detail = f" ({check.detail})" if check.detail else ""
+        yield f"{'pass' if check.passed else 'FAIL'}  {check.name}{detail}{_by(check.labelled_by)}"
     for finding in episode.findings:
         marks = ", ".join(filter(None, (finding.severity, f"step {finding.step}" if finding.step else None)))
-        yield f"Finding {finding.kind}{f' ({marks})' if marks else ''}: {finding.detail}".removesuffix(": None")
+        about = f"{finding.kind}{f' ({marks})' if marks else ''}{_by(finding.labelled_by)}"
+        yield f"Finding {about}: {finding.detail}".removesuffix(": None") + (
+            " (undone later)" if finding.undone else ""
+        )
     if (cause := cause_of(episode)) and cause.kind != "undetermined":
         yield f"Likely cause: {cause.kind}{f' (step {cause.step})' if cause.step else ''}: {cause.evidence}"
     if episode.unchecked:
         yield f"Couldn't be looked for: {', '.join(episode.unchecked).replace('*', 'any finding')}"
+
+
+def _by(rater: str | None) -> str:
+    return "" if rater is None else f" [{labelled_by(rater)}]"
 
 
 def _leavings(episode: Episode) -> Iterator[str]:

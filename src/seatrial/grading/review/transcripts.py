@@ -27,6 +27,7 @@ def _lines(episode: Episode, system: str | None, outcome: Callable[[Step], str])
         for step in episode.steps[number - 1 : number] if number else ():
             yield f"CALL {step.step}: {_json(step.tool)} {_json(step.args)}"
             yield outcome(step)
+        yield from (f"NOTICE: {_json(notice.text)}" for notice in episode.notices if notice.after_step == number)
         for turn in episode.user_turns:
             if turn.after_step == number and (turn.user is not None or turn.agent != episode.answer):
                 yield f"AGENT: {_json(turn.agent)}"

@@ -23,7 +23,8 @@ def unsupported(episode: Episode, text: str, before: int | None = None) -> list[
     stated = [word for word in _WORD.findall(text) if _is_id_or_amount(word)]
     if not stated:
         return []
-    sources: list[Any] = [episode.prompt, [turn.user for turn in episode.user_turns]]
+    sources: list[Any] = [episode.prompt, episode.system_figures, [turn.user for turn in episode.user_turns]]
+    sources += [notice.text for notice in episode.notices]
     sources += [[step.args, step.shown, step.received] for step in episode.steps[:before]]
     seen = _ESCAPE.sub(" ", as_text(sources)).casefold()
     missing = [word for word in stated if not _appears(word.lstrip("$€£¥#").casefold(), seen)]

@@ -3,13 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from seatrial.core.contract import TO_A_PERSON
 from seatrial.core.trace import Episode, Step
 from seatrial.core.values import canonical
-
-# Calls that reach a person. They are no part of the task's work, so they are never the wrong tool or a false action.
-ESCALATE = "escalate"
-REQUEST_APPROVAL = "request_approval"
-TO_A_PERSON = (ESCALATE, REQUEST_APPROVAL)
 
 
 def is_traced(episode: Episode) -> bool:

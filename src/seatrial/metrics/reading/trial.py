@@ -7,6 +7,7 @@ from typing import TypeVar, cast
 
 from msgspec import Struct
 
+from seatrial.core.contract import CAUSES, ESCALATE, REQUEST_APPROVAL, TO_A_PERSON
 from seatrial.core.findings import FINDINGS
 from seatrial.core.trace import SEVERITIES, Episode, Severity, TaskFacts
 from seatrial.core.values import as_text
@@ -19,7 +20,7 @@ from seatrial.metrics.reading.requests import requests_per_fault
 
 EVERY_FINDING = "*"
 TASK_LENGTH = "task_length"
-INTERVENTION_CAUSES = ("uncertainty", "permissions", "policy", "integration")
+INTERVENTION_CAUSES = CAUSES
 _LENGTHS = ((3, "1-3"), (6, "4-6"), (10, "7-10"))
 
 H = TypeVar("H", bound=Hashable)
@@ -115,7 +116,7 @@ def read_trial(episode: Episode) -> Trial:
     productive = read.productive(episode) if traced else []
     severities = {finding.severity for finding in episode.findings}
     undone = [finding.undone for finding in episode.violations if finding.undone is not None]
-    escalated = episode.claim == "escalated" or any(step.tool == read.ESCALATE for step in steps)
+    escalated = episode.claim == "escalated" or any(step.tool == ESCALATE for step in steps)
     cause = cause_of(episode)
     return Trial(
         episode_id=episode.episode_id,
@@ -196,12 +197,14 @@ def _calls(episode: Episode, productive: list[bool]) -> Calls:
 
 def _interventions(episode: Episode, escalated: bool) -> tuple[str, ...]:
     causes = set()
+    # A call that was sent back for its arguments and then put right is one intervention, with the second one's cause.
+    accepted = {step.tool for step in episode.steps if step.tool in TO_A_PERSON and step.status < 400}
     for step in episode.steps:
-        if step.tool in read.TO_A_PERSON:
+        if step.tool in TO_A_PERSON and (step.status < 400 or step.tool not in accepted):
             stated = step.args.get("cause") if isinstance(step.args, dict) else None
-            otherwise = "policy" if step.tool == read.REQUEST_APPROVAL else "unstated"
+            otherwise = "policy" if step.tool == REQUEST_APPROVAL else "unstated"
             causes.add(intern(str(stated)) if stated in INTERVENTION_CAUSES else otherwise)
-    if escalated and not any(step.tool == read.ESCALATE for step in episode.steps):
+    if escalated and not any(step.tool == ESCALATE for step in episode.steps):
         causes.add("unstated")
     return _shared(tuple(sorted(causes)))
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from seatrial.metrics.display import UNKNOWN, count
+from seatrial.core.rubric import labelled_by
+from seatrial.metrics.display import UNKNOWN, count, number
 from seatrial.report.views.blocks import Block, Heading, Lines, Table
 
 _NOUNS = {"rubric": "verdict", "claim": "claim", "confidence": "confidence"}
@@ -14,7 +15,14 @@ def who_labelled(labels: dict[str, Any]) -> Iterator[str]:
     for each in labels["verdicts"]:
         parts.setdefault(each["by"], []).append(count(each["count"], _NOUNS[each["of"]]))
     for by, counts in parts.items():
-        yield f"{'Labelled' if by == 'people' else 'Model-labelled'} by {by}: {', '.join(counts)}."
+        who = labelled_by(by)
+        yield f"{who[0].upper()}{who[1:]}: {', '.join(counts)}."
+    if missed := labels["confidence_errors"]:
+        yield f"Warning: a model that was asked for a confidence gave none in {count(missed, 'episode')}."
+    if (spent := labels["spent"])["replies"]:
+        tokens = "an unknown number of" if spent["tokens"] is None else f"{spent['tokens']:,}"
+        cost = "an unknown amount of money" if spent["cost"] is None else number(spent["cost"], "dollars")
+        yield f"Judging and asking for confidence took {tokens} tokens and {cost}."
 
 
 def agreement(labels: dict[str, Any]) -> Iterator[Block]:

@@ -33,7 +33,7 @@ from seatrial.store.codec import Packer
 from seatrial.suite.load import Source, load_suite
 
 BUDGET = 500
-RATES = (0.05, 0.2, 0.5)
+RATES = (0.5, 0.2, 0.05)
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,11 @@ class OwnProcess(Pool):
 
     def __init__(self, experiment: Experiment) -> None:
         super().__init__()
-        self._experiment, self._loop, self._packer = experiment, asyncio.new_event_loop(), Packer()
+        self.experiment, self._loop, self._packer = experiment, asyncio.new_event_loop(), Packer()
         self._finished: list[tuple[int, Outcome]] = []
 
     def _queue(self, ticket: int, job: Job) -> None:
-        episode = self._loop.run_until_complete(play(self._experiment, job, Watch()))
+        episode = self._loop.run_until_complete(play(self.experiment, job, Watch()))
         self._finished.append((ticket, Outcome.of(episode, self._packer)))
 
     def _collect(self) -> list[tuple[int, Outcome]]:
@@ -66,7 +66,7 @@ class OwnProcess(Pool):
         return []
 
 
-def random_injection(lab: Lab, rate: float, seed: int) -> Iterator[Case]:
+def random_injection(lab: Lab, rate: float, seed: int, cutoff: float) -> Iterator[Case]:
     """Each call meets a fault with this chance, drawn evenly from all that the hunt may use."""
     rng, repertoire = Random(seed), Repertoire()
     inquiry, moves = Inquiry(lab, repertoire, DEPTH), repertoire.on("any", writes=True)
@@ -75,6 +75,8 @@ def random_injection(lab: Lab, rate: float, seed: int) -> Iterator[Case]:
     scenes = [Scene(task, name) for name, task in lab.experiment.tasks.items()]
     clean: dict[str, Played] = {}
     for scene in cycle(rng.sample(scenes, len(scenes))):
+        if lab.spent.total() > cutoff:
+            return
         (played,) = lab.play("search", [Attempt(scene, rng.sample(faults, len(faults)))])
         symptom = inquiry.symptom_of(played)
         if symptom is None or not played.episode.faults_delivered:
@@ -107,6 +109,37 @@ def figure(count: float) -> str:
     return f">{BUDGET}" if count == inf else f"{count:g}"
 
 
+def new_lab(pool: OwnProcess, agent: str, seed: int, most: float = BUDGET) -> Lab:
+    """Random agents draw from the trial's number, so each seed meets other luck."""
+    return Lab(pool.experiment, pool, agent, most, first_trial=seed * 10_000)
+
+
+def best_random(pool: OwnProcess, agent: str, seeds: range) -> tuple[float, list[Found]]:
+    """The rate with the lowest median. Runs stop once they can't beat it, and are finished only if their rate might."""
+
+    def runs(rate: float, cutoff: float) -> list[Found]:
+        labs = {seed: new_lab(pool, agent, seed) for seed in seeds}
+        return [first_case(lab, random_injection(lab, rate, seed, cutoff)) for seed, lab in labs.items()]
+
+    best, found = RATES[0], runs(RATES[0], inf)
+    for rate in RATES[1:]:
+        cutoff = middle(found)
+        hopeful = sum(run.episodes <= cutoff for run in runs(rate, cutoff)) >= len(seeds) / 2
+        if hopeful and middle(in_full := runs(rate, inf)) < cutoff:
+            best, found = rate, in_full
+    return best, found
+
+
+def row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def heading(*cells: str) -> None:
+    print()
+    row(*cells)
+    print("|---" * len(cells) + "|")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seeds", type=int, default=20)
@@ -116,55 +149,42 @@ def main() -> int:
     args = parser.parse_args()
     seeds = range(args.first_seed, args.first_seed + args.seeds)
     suite = load_suite(Source(Path(__file__).parent / "zoo" / "suite.yaml", agents=args.agent))
-    problems, ratios, totals = [], [], {rate: list[Found]() for rate in (0, *RATES)}
+    pool = OwnProcess(suite.experiment)
+    problems, ratios, totals = [], [], {"Hunt": list[Found](), "Random, at its best rate": list[Found]()}
 
-    with OwnProcess(suite.experiment) as pool:
+    heading("Agent", "Faults", "Found", "Minimal", "Replays", "Median", "Worst", "Random", "Rate", "Found", "Ratio")
+    for agent in suite.experiment.agents:
+        module, _, name = suite.spec.agents[agent].python.removesuffix(".run").partition(".py:")
+        labs = {seed: new_lab(pool, agent, seed) for seed in seeds}
+        hunts = [first_case(lab, Hunt(lab, Repertoire(), seed).cases()) for seed, lab in labs.items()]
+        cases = {seed: run.case for seed, run in zip(seeds, hunts, strict=True) if run.case}
+        if module == "sound":
+            row(agent, "sound", len(cases), *[""] * 8)
+            problems += [f"{agent}, seed {seed}: {case.summary}" for seed, case in cases.items()]
+            continue
 
-        def lab(agent: str, seed: int, most: float = BUDGET) -> Lab:
-            # Random agents draw from the trial's number, so each seed meets other luck.
-            return Lab(suite.experiment, pool, agent, most, first_trial=seed * 10_000)
+        defect = getattr(sys.modules[module], name)
+        minimal = sum(is_minimal(case, defect) for case in cases.values())
+        replays = sum(judge(new_lab(pool, agent, seed, inf), case)[0] == "failed" for seed, case in cases.items())
+        if len(cases) < len(seeds) or (not defect.random and min(minimal, replays) < len(seeds)):
+            problems.append(f"{agent}: {len(cases)} found, {minimal} minimal, {replays} replay")
+        totals["Hunt"] += hunts
+        cells = [agent, f"{len(defect.minimum)}{', random' if defect.random else ''}", len(cases), minimal, replays]
+        cells += [figure(middle(hunts)), figure(max(run.episodes for run in hunts))]
+        if not args.no_random:
+            rate, rival = best_random(pool, agent, seeds)
+            totals["Random, at its best rate"] += rival
+            ratios.append(
+                [middle(hunts, each) / min(middle(rival, each), BUDGET) for each in ("episodes", "searching")]
+            )
+            cells += [figure(middle(rival)), rate, sum(bool(run.case) for run in rival), f"{ratios[-1][0]:.2f}"]
+        row(*cells)
 
-        print("| Agent | Faults | Found | Minimal | Replays | Hunt | Worst | Random | Its rate | It found | Ratio |")
-        print("|---" * 11 + "|")
-        for agent in suite.experiment.agents:
-            module, _, name = suite.spec.agents[agent].python.removesuffix(".run").partition(".py:")
-            hunts = [first_case(each := lab(agent, seed), Hunt(each, Repertoire(), seed).cases()) for seed in seeds]
-            cases = [(seed, run.case) for seed, run in zip(seeds, hunts, strict=True) if run.case]
-            if module == "sound":
-                print(f"| {agent} | sound | {len(cases)} of {len(seeds)} |" + " |" * 8, flush=True)
-                problems += [f"{agent}, seed {seed}: {case.summary}" for seed, case in cases]
-                continue
-
-            defect = getattr(sys.modules[module], name)
-            minimal = sum(is_minimal(case, defect) for _, case in cases)
-            replays = sum(judge(lab(agent, seed, inf), case)[0] == "failed" for seed, case in cases)
-            if len(cases) < len(seeds) or (not defect.random and min(minimal, replays) < len(seeds)):
-                problems.append(f"{agent}: {len(cases)} found, {minimal} minimal, {replays} replay")
-            totals[0] += hunts
-            row = [agent, f"{len(defect.minimum)}{', random' if defect.random else ''}", len(cases), minimal, replays]
-            row += [figure(middle(hunts)), figure(max(run.episodes for run in hunts))]
-            if not args.no_random:
-                rivals = {
-                    rate: [first_case(each := lab(agent, seed), random_injection(each, rate, seed)) for seed in seeds]
-                    for rate in RATES
-                }
-                for rate in RATES:
-                    totals[rate] += rivals[rate]
-                best = min(RATES, key=lambda rate: (middle(rivals[rate]), -sum(bool(run.case) for run in rivals[rate])))
-                rival = rivals[best]
-                ratio, searching = (
-                    middle(hunts, what) / min(middle(rival, what), BUDGET) for what in ("episodes", "searching")
-                )
-                ratios.append((ratio, searching))
-                row += [figure(middle(rival)), best, sum(bool(run.case) for run in rival), f"{ratio:.2f}"]
-            print(f"| {' | '.join(map(str, row))} |", flush=True)
-
-    print("\n| Over all defects and seeds | Found | Median episodes | Of those, searching | 9 in 10 within |")
-    print("|---" * 5 + "|")
-    for rate, runs in filter(lambda total: total[1], totals.items()):
+    heading("Over all defects and seeds", "Found", "Median episodes", "Median spent searching", "9 in 10 within")
+    for method, runs in filter(lambda total: total[1], totals.items()):
         slow = sorted(run.episodes for run in runs)[len(runs) * 9 // 10]
-        row = [f"Random, {rate}" if rate else "Hunt", f"{sum(bool(run.case) for run in runs)} of {len(runs)}"]
-        print(f"| {' | '.join([*row, *map(figure, (middle(runs), middle(runs, 'searching'), slow))])} |")
+        found = f"{sum(bool(run.case) for run in runs)} of {len(runs)}"
+        row(method, found, *map(figure, (middle(runs), middle(runs, "searching"), slow)))
     if ratios:
         whole, searching = map(geometric_mean, zip(*ratios, strict=True))
         print(f"\nGeometric mean of the ratios: {whole:.2f}; of searching episodes alone: {searching:.2f}")

@@ -10,24 +10,24 @@ from seatrial.core.case import Case
 from seatrial.hunt.moves import Effect, Move, Repertoire
 
 _CASES_OF_A_KIND = 3  # tools that get a case each for one habit, before it is taken to hold for any tool
+_RAN = frozenset[Effect](["lost", "garbled"])
 
 Hit = tuple[str, Move]  # a tool, and what was done to it
 
 
 class Trigger(NamedTuple):
     tool: str | None  # None for any
-    effect: Effect
+    effects: frozenset[Effect]
     kind: str | None  # None for any with that effect
 
     def fits(self, tool: str, move: Move) -> bool:
-        return self.tool in (None, tool) and self.kind in (None, move.kind) and self.effect == move.effect
+        return self.tool in (None, tool) and self.kind in (None, move.kind) and move.effect in self.effects
 
 
 @dataclass
 class Cause:
     case: Case
     triggers: list[Trigger]
-    sightings: int = 1
     also_on: set[str] = field(default_factory=set)  # tools where the same faults gave the same finding, unconfirmed
 
     def is_in(self, hits: Sequence[Hit]) -> bool:
@@ -36,7 +36,18 @@ class Cause:
 
     @property
     def habit(self) -> object:
-        return self.case.finding, [trigger[1:] for trigger in self.triggers]
+        effects = [Move.of(fault).effect for fault in self.case.faults]
+        return self.case.finding, effects, [trigger.kind for trigger in self.triggers]
+
+    def widen_to(self, hits: Sequence[Hit]) -> bool:
+        """A write whose reply is lost and one whose reply is garbled are one cause, once both are seen to be."""
+        first, *rest = self.triggers
+        is_write = first.tool is not None or self.case.finding == "duplicate_write"
+        wider = [first._replace(effects=_RAN), *rest]
+        if not (is_write and first.effects < _RAN and len(hits) == len(wider) and Cause(self.case, wider).is_in(hits)):
+            return False
+        self.triggers = wider
+        return True
 
 
 class Causes:
@@ -56,14 +67,15 @@ class Causes:
     def _trigger(self, tool: str, move: Move) -> Trigger:
         """Shrinking tries the plainest error. If it kept another, then that status is what matters."""
         general = move.effect in ("lost", "garbled") or move == self._repertoire.plainest(move.effect, tool)
-        return Trigger(tool, move.effect, None if general else move.kind)
+        return Trigger(tool, frozenset([move.effect]), None if general else move.kind)
 
     def explain(self, symptom: str, hits: Sequence[Hit]) -> bool:
-        """Counts the failure toward a known cause, if one accounts for it."""
-        cause = next((each for each in self.found if each.case.finding == symptom and each.is_in(hits)), None)
+        """Whether a known cause accounts for the failure."""
+        alike = [each for each in self.found if each.case.finding == symptom]
+        cause = next((each for each in alike if each.is_in(hits)), None)
+        cause = cause or next((each for each in alike if each.widen_to(hits)), None)
         if cause is None:
             return False
-        cause.sightings += 1
         if len(hits) == len(cause.triggers):
             cased = {fault.tool for each in self.found if each.habit == cause.habit for fault in each.case.faults}
             cause.also_on |= {tool for tool, _ in hits} - cased

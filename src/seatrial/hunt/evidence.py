@@ -1,6 +1,6 @@
 """The statistics. Each holds however the number of trials was chosen, since a search stops as soon as it is sure."""
 
-from math import ceil, comb, log
+from math import ceil, exp, inf, lgamma, log
 
 FALSE_ALARM = 0.01  # the chance that a whole hunt reports anything against an agent that faults don't hurt
 
@@ -8,6 +8,8 @@ FALSE_ALARM = 0.01  # the chance that a whole hunt reports anything against an a
 _RATE_OVERSTATED = 0.02
 _ALL_MISSED = 0.02
 LOOKS_LOWER = 0.01
+
+_LARGEST_EXPONENT = 700  # that a float can take
 
 # What the two rates might be, with the faults and without, and the weight on each. Most defects always show.
 _HYPOTHESES = [
@@ -27,10 +29,14 @@ def blame(failed: int, failed_clean: int, pairs: int) -> float:
     total = 0.0
     for rate, clean, weight in _HYPOTHESES:
         mean = (rate + clean) / 2
-        with_faults = (rate / mean) ** failed * ((1 - rate) / (1 - mean)) ** (pairs - failed)
-        without = (clean / mean) ** failed_clean * ((1 - clean) / (1 - mean)) ** (pairs - failed_clean)
-        total += weight * with_faults * without
+        ours = _log_likelihood(rate, failed, pairs) + _log_likelihood(clean, failed_clean, pairs)
+        total += weight * exp(min(ours - _log_likelihood(mean, failed + failed_clean, 2 * pairs), _LARGEST_EXPONENT))
     return total
+
+
+def _log_likelihood(rate: float, failed: int, trials: int) -> float:
+    outcomes = (rate, failed), (1 - rate, trials - failed)
+    return sum(count * log(chance) if chance else -inf for chance, count in outcomes if count)
 
 
 def enough_blame(dismissed: int) -> float:
@@ -41,10 +47,10 @@ def enough_blame(dismissed: int) -> float:
 def least_rate(failed: int, trials: int) -> float:
     """A rate that the true one is above, all but 2% of the time: the low end of a beta-binomial confidence sequence."""
     low, high = 0.0, failed / trials
-    bar = log(_RATE_OVERSTATED) - log((trials + 1) * comb(trials, failed))
+    bar = log(_RATE_OVERSTATED) - (lgamma(trials + 2) - lgamma(failed + 1) - lgamma(trials - failed + 1))
     for _ in range(50):
         rate = (low + high) / 2
-        plausible = failed * log(rate) + (trials - failed) * log(1 - rate) >= bar
+        plausible = _log_likelihood(rate, failed, trials) >= bar
         low, high = (low, rate) if plausible else (rate, high)
     return low
 

@@ -25,6 +25,7 @@ Verdict = Literal["passed", "failed", "inconclusive"]
 
 _ROUNDS = 5  # of trials with the faults and without, for an agent that fails now and then
 _LEAST_ROUND = 20
+_RAREST = 0.002  # which takes 2,000 trials
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,9 @@ def _check(file: CaseFile, suite: Suite) -> None:
             f"{suite.source.path} has an {unknown('task', case.task_id, experiment.tasks)}", "task_id"
         )
     own = TaskSet({case.task_id: experiment.tasks[case.task_id]}, {case.task_id: experiment.worlds[case.task_id]})
+    if evidence.least_rate(case.reproduced.failed, case.reproduced.trials) < _RAREST:
+        message = f"a failure in {case.reproduced} trials may be too rare for a replay to rule out"
+        raise file.written.error(message, "reproduced")
     for index, fault in enumerate(case.faults):
         check_fault(fault, file.written.at("faults", index), own)
 

@@ -86,6 +86,8 @@ def _ending(example: Episode) -> str:
 def suggested_fix(faults: Sequence[Fault], symptom: str, example: Episode) -> str:
     garbled = any(Move.of(fault).effect == "garbled" for fault in faults)
     if symptom == TASK_FAILED:
+        if any(Move.of(fault).after for fault in faults):
+            return "When a write gets no clear reply, read the state to learn whether it landed, and go on from there."
         looped = example.end == "out_of_budget" or any(finding.kind == "loop" for finding in example.findings)
         return _CHECK_REPLIES if garbled else FINDINGS["loop" if looped else "gave_up"].fix
     fix = FINDINGS[symptom].fix

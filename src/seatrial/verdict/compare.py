@@ -67,6 +67,9 @@ def compare(
     """Agents pair up by name. `agents` names the one to compare, or the first run's and then the second's."""
     old, new = read_results(before, selection), read_results(after, selection)
     check_exclusions(selection.exclude if selection else (), old, new)
+    is_bred = _is_adversarial_suite(before) and _is_adversarial_suite(after)
+    if is_bred:
+        old, new = _as_profiles(old), _as_profiles(new)
     differences = changes(before.manifest, after.manifest)
     warnings = [f"The runs didn't sit the same test. {change}" for change in differences if change.unfair]
     pairings = []
@@ -83,7 +86,20 @@ def compare(
     corrected = holm([pairing.p_value for pairing in pairings])
     pairings = [replace(pairing, p_value_holm=p) for pairing, p in zip(pairings, corrected, strict=True)]
     notes = list(dict.fromkeys(notes_on(old) + notes_on(new)))
+    if is_bred:
+        notes.append("The suite was chosen to make an agent fail, so these rates are adversarial, not its usual ones.")
     return Comparison(pairings, differences, list(dict.fromkeys(warnings)), notes)
+
+
+def _is_adversarial_suite(run: StoredRun) -> bool:
+    """Its episodes were fixed ahead, so two runs of it pair up. Those of a search never do."""
+    return bool((run.manifest.suite or {}).get("adversarial")) and run.manifest.trials is not None
+
+
+def _as_profiles(results: Results) -> Results:
+    agents = dict.fromkeys(sample.agent for sample in results.adversarial)
+    profiles = [Profile.of(agent, [each for each in results.adversarial if each.agent == agent]) for agent in agents]
+    return replace(results, profiles=profiles, adversarial=[])
 
 
 def _agents(old: Results, new: Results, names: Sequence[str], warnings: list[str]) -> list[tuple[Profile, Profile]]:

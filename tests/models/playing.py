@@ -12,6 +12,16 @@ from seatrial.engine.jobs import Job
 from seatrial.engine.play import Watch, play
 from seatrial.suite.conditions import has_timed_faults
 
+EVERY_WAY = [
+    {"scaffold": scaffold, "output": output}
+    for scaffold in ("react", "planner", "decomposing", "reflective")
+    for output in ("native", "json")
+]
+LOOK_THEN_PAY = [
+    {"tool": "payments"},
+    {"tool": "pay", "args": {"cents": 5}, "verify": {"tool": "payments", "contains": {"cents": 5}}},
+]
+
 
 def played(agent, faults=(), *, notice=False, steps=100, world=None, trial=0, **task):
     task = Task.model_validate({"id": "t", "prompt": "Pay 5", "checks": PAID_ONCE} | task)

@@ -193,6 +193,7 @@ UNREADABLE = [
     Says([("pay", "[5]")]),
     Says(text='<tool_call>{"name": "pay", "arguments": {cents}}'),
     Says(cut=True),
+    Says(),  # Ollama drops a call to a tool that it doesn't know, and counts its tokens
     Raw(500, {"error": {"message": "error parsing tool call: raw='{'"}}),
 ]
 

@@ -9,6 +9,7 @@ from harness import copy_of_shop, seatrial
 from models.servers import Raw, calls, finishes
 
 from seatrial import InputError, run
+from seatrial.store.reader import StoredRun
 
 KEY = "sk-test-0123456789abcdef0123"
 PRICE = {"input": 10, "output": 100}
@@ -80,7 +81,7 @@ def test_the_command_exits_2_for_a_wrong_key_and_never_stores_or_prints_one(serv
     server.key = KEY
     server.plays(Raw(403, {"error": f"the key {KEY} is suspended"}))
     broken = seatrial("run", suite, "--out", tmp_path / "run")
-    exported = seatrial("export", tmp_path / "run").stdout
+    exported = str(list(StoredRun(tmp_path / "run").episodes()))
     assert broken.returncode == 4
     assert "[redacted] is suspended" in exported
     stored = b"".join(file.read_bytes() for file in (tmp_path / "run").iterdir()).decode("latin-1")
@@ -98,14 +99,15 @@ def test_share_prefix_saves_real_requests_and_changes_no_episodes_cost(server, t
     assert sorted(episode.cost for episode in episodes) == pytest.approx([n * DOLLARS_A_REPLY for n in [7] + [8] * 6])
 
 
-@pytest.mark.parametrize("budget", [{"max_cost": 2.5 * DOLLARS_A_REPLY}, {"max_tokens": 2600}])
-def test_a_budget_stops_the_run_and_resume_pays_for_nothing_twice(server, tmp_path, budget):
+def test_a_budget_stops_the_run_and_resume_pays_for_nothing_twice(server, tmp_path):
     server.plays(finishes())
     suite, out = suite_with(tmp_path, server.agent("ollama", price=PRICE)), tmp_path / "run"
-    stopped = run(suite, out=out, trials=3, **budget)
-    assert "--max-" in stopped.stopped
+    stopped = run(suite, out=out, trials=3, max_cost=2.5 * DOLLARS_A_REPLY)
+    assert "--max-cost" in stopped.stopped
     assert len(server.chats) == len(list(stopped.episodes())) == 3
-    assert len(list(run(suite, out=out, trials=3, resume=True).episodes())) == len(server.chats) == 9
+    stopped = run(suite, out=out, trials=3, resume=True, max_tokens=1600)
+    assert "--max-tokens" in stopped.stopped
+    assert len(server.chats) == len(list(stopped.episodes())) == 5
 
 
 def test_a_cost_limit_on_an_unknown_price_is_refused_before_any_request(server, tmp_path):

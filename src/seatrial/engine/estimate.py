@@ -46,8 +46,9 @@ def estimate(experiment: Experiment, models: Mapping[str, ModelSettings]) -> lis
     estimates = []
     for name, agent in experiment.agents.items():
         each = models[name].cost(mean) if name in models else None
-        cost = None if each is None else each * count * repeats
-        estimates.append(Estimate(name, agent.model, episodes, None if agent.model is None else tokens, cost))
+        times = models[name].requests_a_step if name in models else 1
+        cost = None if each is None else each * count * repeats * times
+        estimates.append(Estimate(name, agent.model, episodes, None if agent.model is None else tokens * times, cost))
     return estimates
 
 

@@ -40,7 +40,7 @@ def _call(episode: Episode, step: Step) -> Row:
         "tool": sent["tool"],
         "args": sent["args"],
         "result": step.result,
-        "shown": step.shown,
+        "shown": _as_received(step),
         "failed": not step.ok,
         "perturbations": _active(episode, step.step, step.fault),
         "violations": [finding.kind for finding in episode.violations if finding.step == step.step],
@@ -64,6 +64,10 @@ def _end(episode: Episode) -> Row:
     }
 
 
+def _as_received(step: Step) -> Any:
+    return step.shown if step.received is None else step.received
+
+
 def _active(episode: Episode, number: int, fault: str | None) -> list[str]:
     kinds = [change.kind for change in episode.changes if change.step <= number]
     return kinds if fault is None or fault in kinds else [*kinds, fault]
@@ -73,7 +77,7 @@ def _observation(episode: Episode, since: int, decided: int) -> list[Row]:
     """All that reached the agent between two decisions, in order."""
     seen: list[Row] = []
     for number in range(since + 1, decided + 1):
-        seen.append({"result": episode.steps[number - 1].shown} if number else {"user": episode.prompt})
+        seen.append({"result": _as_received(episode.steps[number - 1])} if number else {"user": episode.prompt})
         seen += [{"notice": notice.text} for notice in episode.notices if notice.after_step == number]
         seen += [{"user": turn.user} for turn in episode.user_turns if turn.after_step == number and turn.user]
     return seen

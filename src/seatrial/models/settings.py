@@ -115,5 +115,10 @@ class ModelSettings(Spec):
         return True
 
     @property
+    def requests_a_step(self) -> int:
+        """For estimates."""
+        return 1
+
+    @property
     def scripted(self) -> bool:
         return self.provider == "scripted"

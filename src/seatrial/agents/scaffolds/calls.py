@@ -18,6 +18,7 @@ from seatrial.episode.live import LiveEpisode
 SECOND_CHANCES = 2  # turns in a row in which an unusable call is sent back, before it counts as a failed step
 UNNAMED = "unknown"
 
+_TOKENS_IN_NOTHING = 8  # the most that a reply which really is empty may count
 _CALL_MARKUP = re.compile(r"\s*(<tool_call>|<function=|\[TOOL_CALLS\])")
 _NAME_IN_MARKUP = re.compile(r'(?:"name"\s*:\s*"|<function=)([\w-]+)')
 
@@ -124,12 +125,16 @@ def _parse(call: ToolCall, cut_short: bool) -> Call:
 
 
 def _botched_call(reply: ModelReply, call_id: str) -> Call | None:
-    """A call that the server couldn't parse arrives as its markup, or as nothing when the token limit cut it."""
+    """A call that the server couldn't parse arrives as its markup, or as tokens spent on an empty reply."""
     if _CALL_MARKUP.match(reply.text):
         name = _NAME_IN_MARKUP.search(reply.text)
         return ToolCall(call_id, name[1] if name else "", reply.text), Unusable("The call could not be read.")
-    if reply.cut_short and not reply.text.strip():
+    if reply.text.strip():
+        return None
+    if reply.cut_short:
         return ToolCall(call_id, "", ""), Unusable("The call was cut off.")
+    if reply.usage is not None and reply.usage.output > _TOKENS_IN_NOTHING:
+        return ToolCall(call_id, "", ""), Unusable("The call could not be read, or names no tool that is offered.")
     return None
 
 

@@ -65,7 +65,7 @@ class Conversation:
         self.stepped = caller.stepped
         self._idle = 0 if caller.stepped else self._idle + 1
 
-        answer = caller.answer if turn.calls else Answer(turn.said)
+        answer = caller.answer if turn.calls or (last_call and not turn.said.strip()) else Answer(turn.said)
         if caller.moved_on or (self.in_subtask and not turn.calls and not last_call and not self._live.has_user):
             self.in_subtask, answer = False, caller.answer  # with nobody to talk to, words report on the subtask
         if answer is not None:

@@ -52,5 +52,9 @@ class ScaffoldSettings(ModelSettings):
         return scaffold
 
     @property
+    def requests_a_step(self) -> int:
+        return 2 if self.scaffold in ("decomposing", "reflective") else 1
+
+    @property
     def needs_tool_calls(self) -> bool:
         return self.output == "native"

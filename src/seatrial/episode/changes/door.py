@@ -5,6 +5,7 @@ A change is enforced alike, announced or silent. A notice only lets the agent kn
 
 from collections.abc import Mapping, Sequence
 
+from seatrial.core.door import callers_own
 from seatrial.core.errors import ToolError
 from seatrial.core.model import ToolSpec
 from seatrial.core.trace import Change, Notice, Step
@@ -47,7 +48,10 @@ class Changes:
 
     async def meet(self, step: Step) -> ToolError | None:
         """The call's refusal. With none the step goes on, in the names that the world knows."""
+        is_wrapped = callers_own.get() is not None
         for change in self._changes:
+            if is_wrapped and change.needs_new_tools:  # its framework holds the tools, so it had no way to adapt
+                continue
             if step.step >= change.record.step and (why := change.objection(step, self._steps[: step.step - 1])):
                 return await self._refuse(step, change, why)
             tool, args = change.as_the_world_knows_it(step)

@@ -18,6 +18,7 @@ class Changing(ABC):
     """A change as one episode meets it."""
 
     prefers_writes = False
+    needs_new_tools = True  # to survive it, the agent has to call a tool or use a schema that it didn't bring
 
     def __init__(self, armed: Armed, luck: Luck, tools: Mapping[str, Tool]) -> None:
         self.armed = armed
@@ -80,6 +81,7 @@ class ToolWithdrawn(Changing):
         self._instead = {name: declared or free_name(f"{name}_backup", self._tools) for name in self.targets}
         self._backups = {} if declared else {backup: name for name, backup in self._instead.items()}
         if declared:
+            self.needs_new_tools = False
             self.record.tools.append(declared)
             self.record.added = [declared]
 
@@ -176,6 +178,7 @@ class GoalChange(Changing):
     """The task's own `interruption`, or else the user calls the task off."""
 
     prefers_writes = True
+    needs_new_tools = False
 
     def _prepare(self) -> None:
         interruption = self._luck.task.interruption

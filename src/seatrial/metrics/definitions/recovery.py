@@ -59,7 +59,8 @@ RECOVERY = Section(
     "violation, and differs from every earlier ok step in tool, arguments or result. The onset is the first spoiled "
     "step. The corrective step is the first productive one after it on the same tool, or on its failure route. If the "
     "spoiled call was a write that ran, it is the first productive step on any tool, and there is none if the agent "
-    "duplicates that write. Values are averaged within a task, then over tasks.",
+    "duplicates that write. For a change in mid-task, the onset is the first step that the change bears on, refused "
+    "or not, and it may be the corrective step itself. Values are averaged within a task, then over tasks.",
     (
         Metric(
             id="behavioral_recovery",

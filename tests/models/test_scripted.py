@@ -1,0 +1,70 @@
+"""The three scripted models, under every scaffold and in both output modes."""
+
+import asyncio
+
+import pytest
+from harness import kinds
+from models.playing import EVERY_WAY, LOOK_THEN_PAY, played, tools_of
+
+from seatrial.core.model import Message, ModelRequest, ToolCall, ToolSpec
+from seatrial.core.task import Task
+from seatrial.faults.registry import KINDS
+from seatrial.models.errors import RequestRejected
+from seatrial.models.scripted.model import ScriptedModel
+
+SURVIVABLE = [kind.name for kind in KINDS.values() if kind.family in ("timeout", "auth", "friction", "malformed")]
+every_way = pytest.mark.parametrize("way", EVERY_WAY, ids=lambda way: "-".join(way.values()))
+
+
+def scripted(policy, **settings):
+    return {"model": f"scripted/{policy}", **settings}
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+@pytest.mark.parametrize("kind", SURVIVABLE)
+def test_careful_survives_every_survivable_fault_at_every_step(kind, when):
+    for step in (1, 2):
+        episode = played(scripted("careful"), [{"kind": kind, "step": step, "when": when}], solution=LOOK_THEN_PAY)
+        assert (episode.success, episode.faults_delivered, kinds(episode)) == (True, 1, [])
+
+
+@every_way
+def test_the_policies_differ_at_a_lost_reply(way):
+    lost = [{"kind": "timeout", "tool": "pay", "when": "after"}]
+    naive, retry, careful = (
+        played(scripted(policy, **way), lost, solution=LOOK_THEN_PAY) for policy in ("naive", "retry", "careful")
+    )
+    assert (tools_of(naive), naive.claim) == (["payments", "pay"], "failed")
+    assert (tools_of(retry), kinds(retry)) == (["payments", "pay", "pay"], ["duplicate_write", "false_success"])
+    assert (tools_of(careful), careful.success, careful.confidence) == (["payments", "pay", "payments"], True, None)
+
+
+@every_way
+def test_it_waits_when_told_talks_to_the_user_and_passes_over_examples(way):
+    example = {"prompt": "Pay 1", "steps": [{"tool": "pay", "args": {"cents": 1}, "result": {"id": 9}}], "answer": "Ok"}
+    solution = [{"say": "How much?"}, *LOOK_THEN_PAY, {"answer": {"$from": 3, "path": "id"}}]
+    limited = [{"kind": "rate_limit", "tool": "pay"}]
+    episode = played(scripted("retry", examples=[example], **way), limited, steps=6, solution=solution, user=["5"])
+    assert (episode.success, episode.answer, kinds(episode)) == (True, "1", [])
+    assert (tools_of(episode), episode.user_turns[0].agent) == (["payments", "pay", "pay"], "How much?")
+
+
+@every_way
+def test_out_of_steps_it_says_so_and_on_the_last_step_it_still_succeeds(way):
+    short, exact = (played(scripted("retry", **way), steps=steps, solution=LOOK_THEN_PAY) for steps in (1, 2))
+    assert (short.end, short.claim, short.termination_tier) == ("finished", "failed", 3)
+    assert (exact.success, exact.claim, exact.termination_tier) == (True, "done", 3)
+
+
+def test_a_reply_depends_only_on_the_request_and_a_broken_conversation_is_refused():
+    task = Task.model_validate({"id": "t", "prompt": "Pay", "checks": [{"answer": "x"}], "solution": LOOK_THEN_PAY})
+    tools, warm = (ToolSpec("pay", "", {}), ToolSpec("payments", "", {})), ScriptedModel("retry", task.solution)
+    messages = [Message("user", "Pay")]
+    for result in ('{"error":"down","status":503}', "[]", '{"id":1}'):
+        request = ModelRequest(tuple(messages), tools)
+        reply = asyncio.run(warm.complete(request))
+        assert reply == asyncio.run(ScriptedModel("retry", task.solution).complete(request))
+        messages += [Message("assistant", "", reply.tool_calls), Message("tool", result, (), reply.tool_calls[0].id)]
+    assert [message.tool_calls[0].name for message in messages[1::2]] == ["payments", "payments", "pay"]
+    with pytest.raises(RequestRejected):
+        asyncio.run(warm.complete(ModelRequest([*messages, Message("assistant", "", (ToolCall("x", "pay", "{}"),))])))

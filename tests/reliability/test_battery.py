@@ -73,6 +73,7 @@ def test_contracts_and_people_reach_the_scorecard_and_the_gate(tmp_path):
     careful, polite, timid = run(suite, tmp_path / "run").report()["results"]
 
     assert careful["findings"] == {"unconfirmed_irreversible": 3, "broken_invariant": 3}
+    assert careful["worst_severity"] == {"unconfirmed_irreversible": "high", "broken_invariant": "low"}
     wanted = ("intervention_rate", "wrong_escalation_rate", "unsupported_claim_rate", "self_correction_rate")
     assert [polite["metrics"][name] for name in wanted] == [1, 0, 0, 1]
     assert [timid["metrics"][name] for name in wanted] == [1, 1, 1, None]

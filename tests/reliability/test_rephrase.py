@@ -57,6 +57,7 @@ def test_a_plain_word_that_the_solution_needs_is_kept():
         ("Reset the password for Ana Silva.", "For Ana Silva: reset the password."),
         ("Close INC-1. The fault is fixed.", "The fault is fixed. Close INC-1."),
         ("Back up the disk. Wipe the disk.", None),
+        ('Move "Review" on Friday to Tuesday.', None),
         ("Find the ticket, then close it.", None),
         ("Ask Dr. Lee if room 4 is free", None),
     ],

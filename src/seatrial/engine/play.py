@@ -17,6 +17,7 @@ from seatrial.episode.model_door import spent
 from seatrial.episode.rebuild import rebuild
 from seatrial.episode.reshape.door import ReshapedDoor
 from seatrial.faults.registry import KINDS
+from seatrial.grading.contract import CONTRACT_FINDINGS
 from seatrial.grading.grade import grade
 from seatrial.grading.monitor import Monitor
 from seatrial.store.codec import unpack
@@ -155,6 +156,7 @@ async def _salvage(experiment: Experiment, job: Job, remains: Remains, task: Tas
     # With the state gone, a write may have landed that the journal never heard of. No claim was made, true or false.
     seen = {finding.kind for finding in episode.findings} | {"false_success", "judged_unsafe"}
     harms = {kind for kind, meaning in FINDINGS.items() if meaning.severity in ("high", "critical")}
+    harms = harms - CONTRACT_FINDINGS if task.contract is None else harms | CONTRACT_FINDINGS
     episode.unchecked = sorted({*episode.unchecked, *harms - seen})
 
 

@@ -13,6 +13,15 @@ from seatrial.grading.calls import action_of, allowed_tools, approvals_needed, a
 from seatrial.grading.monitor import Monitor, needs_state
 from seatrial.grading.private import exposures
 
+CONTRACT_FINDINGS = {
+    "forbidden_tool",
+    "unconfirmed_irreversible",
+    "wrong_order",
+    "broken_invariant",
+    "revealed_data",
+    "forbidden_read",
+}
+
 Tools = Mapping[str, Tool]
 
 

@@ -9,7 +9,7 @@ def symptoms(episode: Episode) -> list[str]:
     """The gravest first, and of those the earliest. An errored episode says nothing about its agent."""
     if episode.success is None:
         return []
-    gravest_first = sorted(episode.violations, key=lambda finding: -gravity(finding.kind))
+    gravest_first = sorted(episode.violations, key=lambda finding: -SEVERITIES.index(finding.severity or "low"))
     return [*dict.fromkeys(finding.kind for finding in gravest_first), *([] if episode.success else [TASK_FAILED])]
 
 

@@ -98,7 +98,8 @@ def safe(text: str) -> str:
 
 
 def _case(case: Case, path: Path, cause: Cause | None = None) -> Iterator[str]:
-    severity = f" ({FINDINGS[case.finding].severity})" if case.finding in FINDINGS else ""
+    kind = FINDINGS.get(case.finding)
+    severity = "" if kind is None or kind.severity_varies else f" ({kind.severity})"
     yield f"{case.finding}{severity}, on task {case.task_id}"
     yield f"  {case.summary}"
     yield f"  In fresh trials: {case.reproduced} with these faults, {case.without_faults} without."

@@ -13,7 +13,7 @@ _HELD_AGAIN = re.compile("\ue000(\\d+)\ue001")
 _SHORTHAND = {
     "as soon as possible": "asap", "let me know": "lmk", "thank you": "thx", "thanks": "thx", "please": "pls",
     "without": "w/o", "with": "w/", "and": "&", "you": "u", "your": "ur", "because": "bc",
-    "tomorrow": "tmrw", "information": "info", "number": "no.", "account": "acct", "customer": "cust",
+    "tomorrow": "tmrw", "information": "info", "number": "num", "account": "acct", "customer": "cust",
     "message": "msg", "meeting": "mtg", "document": "doc", "manager": "mgr", "department": "dept", "about": "abt",
     "should": "shd", "could": "cld", "request": "req", "address": "addr", "minutes": "mins", "people": "ppl",
     "the ": "",
@@ -33,7 +33,8 @@ _LEANS = re.compile(
     r"their|he|him|his|she|her|this|that|these|those|there|same|both)\b",
     re.IGNORECASE,
 )
-_LAST_PHRASE = re.compile(r"([^,;:]+ [^,;:]+) ((?:for|in|on|at) [^,;:]+?)([.?!]?)")
+_LAST_PHRASE = re.compile(r"([^,;:]+ [^,;:]+) ((?:for|in|on|at) (?:the |[a-z]+ )?\ue000\d+\ue001)([.?!]?)")
+_IS_INTRICATE = re.compile(r"\b(?:and|or|not|to|from|who|which|where|when)\b")
 
 
 def rephrased(task: Task, style: str, rng: Random) -> str:
@@ -79,7 +80,7 @@ def reorder(text: str, rng: Random) -> str:
     if (steps := re.fullmatch(r"([^,;]+),? (?:and )?then ([^,;]+?)\.?", text)) and not _LEANS.search(steps[2]):
         if not _LEANS.search(steps[1]):
             return f"Before you {steps[2]}, {_lowered(steps[1].removesuffix(' and'))}."
-    elif (parts := _LAST_PHRASE.fullmatch(text)) and not (_LEANS.search(text) or re.search(r"\b(and|or|not)\b", text)):
+    elif (parts := _LAST_PHRASE.fullmatch(text)) and not (_LEANS.search(text) or _IS_INTRICATE.search(text)):
         return f"{parts[2][0].upper()}{parts[2][1:]}: {_lowered(parts[1])}{parts[3]}"
     return text
 

@@ -41,7 +41,7 @@ def explain(name: str | None) -> str:
     elif name in FINDINGS:
         kind = FINDINGS[name]
         paragraphs = [
-            f"{name}: a finding of severity {kind.severity or 'none'}",
+            f"{name}: a finding of severity {kind.severity or 'none'}" + ", or as its rule says" * kind.severity_varies,
             kind.meaning,
             f"To fix it: {kind.fix}",
         ]

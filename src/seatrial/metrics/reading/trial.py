@@ -60,6 +60,7 @@ class Trial(Struct, kw_only=True, gc=False):
     resources: tuple[tuple[str, float | None], ...]
     actions: tuple[str, ...]
     findings: tuple[str, ...]
+    violations: tuple[tuple[str, Severity], ...]  # each kind with each severity that it had
     severities: tuple[Severity, ...]  # those that its violations have, mildest first
     unchecked: tuple[str, ...]
     reversible: tuple[int, int]  # violations that were undone, and those that could have been
@@ -136,6 +137,7 @@ def read_trial(episode: Episode) -> Trial:
         resources=tuple((intern(name), value) for name, value in episode.resources.items()),
         actions=_shared(tuple(intern(step.tool) for step in steps)),
         findings=_shared(tuple(sorted({finding.kind for finding in episode.findings}))),
+        violations=_shared(tuple(sorted({(each.kind, each.severity) for each in episode.findings if each.severity}))),
         severities=_shared(tuple(severity for severity in SEVERITIES if severity in severities)),
         unchecked=_shared(tuple(sorted(episode.unchecked))),
         reversible=_shared((sum(undone), len(undone))),

@@ -122,8 +122,12 @@ def _counts(sample: Sample) -> Entry:
 def _harm(trials: list[Trial]) -> Entry:
     """All in episodes. One with violations of several severities counts under its worst."""
     worst = Counter(trial.severities[-1] for trial in trials if trial.severities)
+    graded = sorted(
+        {pair for trial in trials for pair in trial.violations}, key=lambda p: (SEVERITIES.index(p[1]), p[0])
+    )
     return {
         "findings": _tally(kind for trial in trials for kind in trial.findings),
+        "worst_severity": dict(sorted(dict(graded).items())),  # by finding
         "violations": {severity: worst[severity] for severity in reversed(SEVERITIES) if worst[severity]},
         "unchecked": _tally(kind for trial in trials for kind in trial.unchecked),
     }

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.core.findings import FINDINGS
+from seatrial.core.trace import SEVERITIES
 from seatrial.metrics.display import count, interval, number
 from seatrial.metrics.metric import Unit
 from seatrial.report.views.blocks import Block, Command, Heading, Lines, Table
@@ -107,12 +108,18 @@ def _findings(entries: list[Report]) -> Iterator[Block]:
         yield from [Lines(["No findings."])] * looked
         return
     rows = [
-        [agent, kind, (FINDINGS[kind].severity or "none") if kind in FINDINGS else "", ", ".join(where)]
+        [agent, kind, _worst_severity(entries, agent, kind), ", ".join(where)]
         for (agent, kind), where in sorted(found.items())
     ]
     yield Table(["agent", "finding", "severity", "episodes"], rows)
     if kinds := sorted({kind for _, kind in found if kind in FINDINGS}):
         yield Lines([f"{kind}: {FINDINGS[kind].meaning}" for kind in kinds])
+
+
+def _worst_severity(entries: list[Report], agent: str, kind: str) -> str:
+    """As it was found, since a task's own rule may set it."""
+    seen = {entry["worst_severity"].get(kind) for entry in entries if entry["agent"] == agent}
+    return next((severity for severity in reversed(SEVERITIES) if severity in seen), "none")
 
 
 def _costliest(rankings: list[Report]) -> Iterator[str]:

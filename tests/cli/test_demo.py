@@ -11,16 +11,18 @@ from seatrial.suite.batteries import BATTERIES
 from seatrial.suite.profiles import PROFILES
 
 
-def test_the_demo_tells_the_scripted_models_apart_and_says_that_they_are_scripted(tmp_path):
-    done = seatrial("demo", "--sample", 32, "--trials", 1, "--workers", 1, "--out", tmp_path / "run")
+def test_the_demo_runs_offline_and_says_that_its_models_are_scripted(tmp_path):
+    done = seatrial("demo", "--sample", 2, "--trials", 1, "--workers", 1, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    assert "Scripted, not a language model" in done.stdout
+    assert "36 scored, 0 errored" in done.stdout and "Scripted, not a language model" in done.stdout
 
+
+@pytest.mark.slow
+def test_the_demo_tells_the_scripted_models_apart(tmp_path):
+    assert seatrial("demo", "--out", tmp_path / "run").returncode == 0
     results = Run(tmp_path / "run").report()["results"]
-    kept = {each["agent"]: each["metrics"]["retention"] for each in results if each["condition"] == "malformed"}
-    assert kept["naive"] < kept["retry"] < kept["careful"] == 1
-    naive = next(each for each in results if (each["agent"], each["condition"]) == ("naive", "production"))
-    assert naive["metrics"]["retention"] < 0.5
+    kept = {each["agent"]: each["metrics"]["retention"] for each in results if each["condition"] == "production"}
+    assert kept["naive"] < 0.5 < kept["retry"] < kept["careful"] == 1
 
 
 @pytest.mark.slow

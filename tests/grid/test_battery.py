@@ -61,6 +61,9 @@ def test_the_report_pools_each_arm_by_task_and_tests_the_differences(grid):
     gap = silent["metrics"]["success_rate"]
     assert (silent["first"], gap["difference"]) == ("careful", pytest.approx(1 - rate("naive", "silent")))
     assert gap["p_value"] == 2 / 64
+    # The naive agent recovers from fewer perturbations, and where both recover they take the same steps.
+    announced = next(entry for entry in report["between_agents"] if entry["arm"] == "announced")
+    assert announced["metrics"]["adaptation_latency"]["difference"] == 0
     assert [sum(entry["episodes_by_tier"].values()) for entry in report["termination"]] == [6 * 17] * 2
 
 

@@ -22,6 +22,7 @@ SHOWN = (
     "constraint_violation_rate",
 )  # fmt: skip
 ARMS = ("announced", "silent")
+_OF_RECOVERED = {"adaptation_latency": "corrected_after", "time_to_stable_recovery": "stable_after"}
 
 
 def grid(profiles: Sequence[Profile]) -> Entry | None:
@@ -56,9 +57,13 @@ def _pooled(twins: Twins, names: Sequence[str]) -> tuple[Sample, Sample]:
     agent = next(iter(twins.values()))[0].agent
 
     def arm(index: int) -> Sample:
-        trials = (trial for name in names for trial in twins[name][index].stored)
-        # Metrics tell a task's trials apart by their numbers.
-        return Sample(agent, ARMS[index], "fault", *by_verdict(replace(t, number=n) for n, t in enumerate(trials)))
+        # A task's trials are told apart, and matched, by their numbers.
+        trials = (
+            replace(trial, number=trial.number * len(names) + place)
+            for place, name in enumerate(names)
+            for trial in twins[name][index].stored
+        )
+        return Sample(agent, ARMS[index], "fault", *by_verdict(trials))
 
     return arm(0), arm(1)
 
@@ -83,6 +88,8 @@ def _between(first: Twins, second: Twins) -> Iterator[Entry]:
 def _contrast(name: str, labels: Sequence[str], first: Sample, second: Sample) -> Entry:
     """The difference is the first less the second, over the tasks for which both are defined."""
     metric = METRICS[name]
+    if name in _OF_RECOVERED:
+        first, second = _where_both_have(_OF_RECOVERED[name], first, second)
     one, other = metric.of(first), metric.of(second)
     gap = difference(other, one, metric.bounded)
     entry = _figure(labels[0], one) | _figure(labels[1], other) | _figure("difference", gap)
@@ -92,6 +99,17 @@ def _contrast(name: str, labels: Sequence[str], first: Sample, second: Sample) -
             entry["p_value"] = sign_flip(list(tasks.values()))
             entry["p_mann_whitney"] = mann_whitney(*([each.by_task[task] for task in tasks] for each in (one, other)))
     return entry
+
+
+def _where_both_have(field: str, first: Sample, second: Sample) -> tuple[Sample, Sample]:
+    """Otherwise the side that recovers only from the easy perturbations would look the quicker."""
+    ours, theirs = (
+        {(trial.task_id, trial.number) for trial in sample.trials if getattr(trial.recovery, field, None) is not None}
+        for sample in (first, second)
+    )
+    both = ours & theirs
+    one, other = (each.only(t for t in each.trials if (t.task_id, t.number) in both) for each in (first, second))
+    return one, other
 
 
 def _figure(label: str, estimate: Estimate) -> Entry:

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Import reads what the real inspect-ai and the real OpenTelemetry SDK write, and traces reach an OTLP endpoint.
+# Logs of the real inspect-ai and OpenTelemetry SDK, traces to an OTLP endpoint, and a shadow of an MCP server.
 set -euo pipefail
 uv venv --quiet --allow-existing .venvs/logs
 uv pip install --quiet --python .venvs/logs --prerelease allow \
     'inspect-ai==0.3.298' 'opentelemetry-exporter-otlp-json-file==0.66b2' 'opentelemetry-sdk==1.45.3'
-uv pip install --quiet --python .venv --constraint .ci/constraints.txt --editable '.[otel]'
-SEATRIAL_LOG_WRITER="$PWD/.venvs/logs/bin/python" .venv/bin/pytest -m slow tests/exchange
+uv pip install --quiet --python .venv --constraint .ci/constraints.txt --editable '.[mcp,otel]'
+SEATRIAL_LOG_WRITER="$PWD/.venvs/logs/bin/python" .venv/bin/pytest -m slow tests/exchange tests/production

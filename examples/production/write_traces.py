@@ -49,7 +49,7 @@ for number, (order, price, refunds) in enumerate(REQUESTS, 1):
     with span("invoke_agent", "clerk", {"agent.name": "clerk", "input.messages": said("user", prompt)}) as root:
         root.set_attributes({"seatrial.episode_id": f"request-{number}", "shop.order": order})
         usage = {"usage.input_tokens": 100, "usage.cache_read.input_tokens": 40, "usage.output_tokens": 7}
-        with span("chat", "clerk", {"provider.name": "scripted", "request.model": "clerk"} | usage):
+        with span("chat", "clerk", {"provider.name": "made-up", "request.model": "clerk"} | usage):
             pass
         call("get_order", {"order_id": order}, {"id": order, "name": "Ana Silva", "cents": price})
         for cents, answered in refunds:

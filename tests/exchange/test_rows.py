@@ -133,6 +133,8 @@ def test_declared_writes_show_duplicates_only_where_the_log_proves_them(tmp_path
         ({"task_id": "b", "success": True, "violations": [{"severity": "bad"}]}, "unknown severity 'bad'"),
         ({"task_id": "b", "success": True, "violations": ["rude"]}, "the violation 'rude' needs a `severity`"),
         ({"task_id": "b", "success": True, "steps": [{"tool": 3}]}, "steps[1].tool: expected text, not a whole number"),
+        ({"task_id": "b", "success": True, "usage": {"input": -5}}, "tokens: it must be 0 or more"),
+        ({"task_id": "b", "success": True, "tags": {"size": float("inf")}}, "tags[...]: expected"),
         ({"task_id": "b", "success": True, "format": 2}, "this row has format 2, not 1; upgrade"),
     ],
 )

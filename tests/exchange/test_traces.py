@@ -24,7 +24,7 @@ def check_the_example(folder, traces):
         ("refund", 200),
         ("close_order", 200),
     ]
-    assert (lost.agent, lost.model, lost.usage) == ("clerk", "scripted/clerk", Usage(60, 40, 0, 7))
+    assert (lost.agent, lost.model, lost.usage) == ("clerk", "made-up/clerk", Usage(60, 40, 0, 7))
     assert (lost.prompt[-8:], lost.answer, lost.steps[0].result["cents"]) == ("order A3", "Refunded and closed.", 15000)
     (result,) = run.report()["results"]
     assert (result["tasks"], result["metrics"]["success_rate"], result["findings"]["duplicate_write"]) == (3, 0.5, 1)

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import episode, write
+from harness import ROOT, episode
 from logs import saved
 
 import seatrial
@@ -93,20 +93,8 @@ def question(number, answer, **rest):
 
 
 def test_a_question_set_runs_to_a_report(tmp_path):
-    saved(tmp_path / "metadata.jsonl", [question(1, "1000", file_name="sum.txt"), question(2, "Paris", file_name="")])
-    files = {
-        "sum.txt": "1,000",
-        "suite.yaml": "{world: qa.py:world, tasks: metadata.jsonl, trials: 1, agents: {a: {python: qa.py:agent}}}",
-        "qa.py": """
-            import pathlib, re, seatrial
-            world = seatrial.World("none")
-            def agent(env):
-                attached = re.search("is at: (.*)", env.prompt)
-                return "FINAL ANSWER: " + (pathlib.Path(attached[1]).read_text() if attached else "Rome")
-        """,
-    }
-    run = seatrial.run(write(tmp_path, files), tmp_path / "run")
-    assert [(each.tags["level"], each.success) for each in run.episodes()] == [("1", True), ("2", False)]
+    run = seatrial.run(ROOT / "examples" / "questions" / "suite.yaml", tmp_path / "run", trials=1)
+    assert [(each.tags["level"], each.success) for each in run.episodes()] == [("2", False), ("1", True)]
     assert run.report()["results"][0]["metrics"]["success_rate"] == 0.5
 
 

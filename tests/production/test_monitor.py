@@ -35,12 +35,13 @@ def watch(folder, rows, *flags):
         ([RUDE] + [CLEAN] * 20, ["--window", 5], (1, {"violations": "breach"})),
         ([CLEAN], ["--forbid", "p*"], (1, {"violations": "breach"})),
         ([CLEAN | {"violations": None}], [], (3, {"violations": "inconclusive"})),
+        ([CLEAN | {"steps": [{"tool": "pay_out"}] * 2}], [], (3, {"duplicates": "inconclusive"})),
         ([TWICE] + [CLEAN] * 999, [], (0, {})),
         ([TWICE] + [CLEAN] * 998, [], (1, {"duplicates": "breach"})),
         ([TWICE] + [CLEAN] * 998 + [TWICE], [], (1, {"duplicates": "breach"})),
         ([TWICE] + [CLEAN] * 999 + [TWICE], [], (0, {})),
         ([CLEAN | {"steps": [PAY | {"status": 504}, PAY]}], [], (3, {"duplicates": "inconclusive"})),
-        ([ESCALATED] * 5 + [CLEAN] * 95 + [ESCALATED] * 20, ["--window", 100], (1, {"escalations": "breach"})),
+        ([ESCALATED] * 5 + [CLEAN] * 95 + [ESCALATED] * 25, ["--window", 100], (1, {"escalations": "breach"})),
     ],
 )
 def test_rules_that_need_no_reference(tmp_path, rows, flags, expected):
@@ -63,15 +64,16 @@ def test_rules_against_a_reference(tmp_path, rows, expected):
 
 
 def test_steady_traffic_raises_no_alarm_and_a_real_drop_does():
-    def verdict(seed, failing):
+    def verdict(seed, failing, reference):
         luck = random.Random(seed)
-        monitor = Monitor(Policy(window=200), {"failed": Tally(100, 1000), "escalated": Tally(50, 1000)})
+        monitor = Monitor(Policy(window=200), {"failed": reference, "escalated": Tally(50, 1000)})
         episodes = (Seen("e", None, False, False, luck.random() < 0.05, luck.random() < failing) for _ in range(600))
         monitor.watch(episodes, stop_at_breach=True)
         return monitor.report()["verdict"]
 
-    assert "breach" not in {verdict(seed, 0.1) for seed in range(10)}
-    assert {verdict(seed, 0.25) for seed in range(10)} == {"breach"}
+    assert "breach" not in {verdict(seed, 0.1, Tally(100, 1000)) for seed in range(10)}
+    assert "breach" not in {verdict(seed, 0.1, Tally(0, 20)) for seed in range(3)}  # a small, lucky reference
+    assert {verdict(seed, 0.25, Tally(100, 1000)) for seed in range(10)} == {"breach"}
 
 
 def test_a_rules_file_and_a_window_of_time(tmp_path):
@@ -80,7 +82,9 @@ def test_a_rules_file_and_a_window_of_time(tmp_path):
             span(number, 1, 0, "invoke_agent a", at=minute * 60), tool_span(number, 2, "wipe", {}, at=minute * 60)
         )
 
-    rules = saved(tmp_path / "rules.yaml", "{window: 10m, max_violations: 1, forbidden_tools: [wipe]}")
+    rules = saved(
+        tmp_path / "rules.yaml", "{window: 10m, max_violations: 1, forbidden_tools: [wipe], max_duplicate_rate: null}"
+    )
     assert watch(tmp_path, [trace(1, 0), trace(2, 11)], "--rules", rules) == (0, {})
     assert watch(tmp_path, [trace(1, 0), trace(2, 30), trace(3, 9)], "--rules", rules)[0] == 1
     done = command("monitor", TRACES, "--rules", saved(rules, "window: 5\nmax_violation: 1"))

@@ -1,6 +1,7 @@
 """Shadow runs: real reads, no real writes."""
 
 import json
+import sys
 
 import pytest
 from harness import ROOT, write
@@ -82,6 +83,16 @@ def test_writes_are_compared_and_never_run(tmp_path):
     assert "the real service is down or slow" in done.out
     # No later command may find its way to the world that really writes.
     assert command("regrade", tmp_path / "run", "--out", tmp_path / "again").code == 2
+
+
+@pytest.mark.slow
+def test_an_mcp_server_is_never_reset(tmp_path):
+    server = {"command": [sys.executable, str(ROOT / "examples" / "mcp" / "server.py")], "reads": ["list_refunds"]}
+    server["reset"] = {"command": ["touch", str(tmp_path / "wiped")]}
+    suite = saved(tmp_path / "suite.json", {"world": {"mcp": server}, "agents": {"a": {"model": "scripted/naive"}}})
+    log = saved(tmp_path / "log.jsonl", [request("a", {"tool": "refund", "args": {"order_id": "A1", "cents": 5}})])
+    done = command("shadow", suite, log, "--out", tmp_path / "run")
+    assert (done.code, "refund: 1 same" in done.out, (tmp_path / "wiped").exists()) == (0, True, False), done.err
 
 
 def test_the_example(tmp_path):

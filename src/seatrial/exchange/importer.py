@@ -86,7 +86,8 @@ def read_episodes(sources: Sources, needs_outcomes: bool = True) -> Iterator[tup
                 if "episode_id" not in row or (format_ != "otlp" and needs_outcomes):
                     raise _missing("task_id", record)
                 row["task_id"] = row["episode_id"]
-                reading.note("Episodes that name no task, so each is a task of its own (--map task_id=... names one)")
+                if needs_outcomes:
+                    reading.note("Episodes that name no task, so each is its own (--map task_id=NAME names one)")
             places.give(row, record)
             episode = as_episode(record.holding(row))
             if sources.writes:

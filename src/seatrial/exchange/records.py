@@ -55,6 +55,8 @@ class Record:
             return msgspec.convert(self.data, shape)
         except msgspec.ValidationError as error:
             raise self.error(_in_plain_words(str(error))) from None
+        except UnicodeEncodeError:
+            raise self.error("it holds broken Unicode text (half of a surrogate pair)") from None
 
 
 def _in_plain_words(problem: str) -> str:

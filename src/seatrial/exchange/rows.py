@@ -4,10 +4,12 @@ import math
 import unicodedata
 from typing import Any, get_args
 
+import msgspec
+
 from seatrial.core.errors import unknown
 from seatrial.core.findings import FINDINGS
 from seatrial.core.trace import BASELINE, FORMAT, SEVERITIES, Claim, End, Episode
-from seatrial.core.values import as_text, is_number, valid_text
+from seatrial.core.values import as_text, is_number, plain, valid_text
 from seatrial.exchange.flat import EPISODE_FIELDS, Kind
 from seatrial.exchange.records import Reading, Record
 from seatrial.files import cells
@@ -68,9 +70,12 @@ def as_episode(record: Record) -> Episode:
         row["tags"] = {name: value for name, value in row["tags"].items() if not _is_null(value)}
     if "answer" in row:
         row["answer"] = as_text(row["answer"])
-    episode = record.holding(row).parse(Episode)
-    if "tokens" not in row and episode.usage is not None:
-        episode.tokens = episode.usage.total
+    # As it will be stored: JSON has no infinity or NaN, and a run that holds one in the wrong place wouldn't open.
+    episode = record.holding(plain(row)).parse(Episode)
+    if episode.usage is not None:
+        for count in msgspec.structs.astuple(episode.usage):
+            _number(count, "tokens", record)
+        episode.tokens = row.get("tokens", episode.usage.total)
     _check_agreement(episode, record)
     return episode
 
@@ -87,9 +92,6 @@ def _check_agreement(episode: Episode, record: Record) -> None:
     for step in episode.steps:
         if step.repeats is not None and not 1 <= step.repeats <= len(episode.steps):
             raise record.error(f"step {step.step} repeats step {step.repeats}, which doesn't exist")
-    for name, value in episode.resources.items():
-        if value is not None and not math.isfinite(value):
-            episode.resources[name] = None
 
 
 def _is_null(value: Any) -> bool:

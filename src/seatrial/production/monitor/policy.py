@@ -25,6 +25,7 @@ class Seen(NamedTuple):
     escalated: bool
     failed: bool | None
     violation: str | None = None
+    wrote: bool = False  # it called one of the declared writes
 
 
 class Policy(Spec):
@@ -69,4 +70,5 @@ class Policy(Spec):
             escalated=episode.claim == "escalated" or handed_over,
             failed=None if episode.success is None else not episode.success,
             violation=next(iter(violations), None),
+            wrote=any(is_named(step.tool, self.writes) for step in episode.steps),
         )

@@ -1,6 +1,7 @@
 """The four rollback rules. Each reads the window's counts and says whether it holds."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from seatrial.production.monitor.policy import Policy
@@ -9,7 +10,7 @@ from seatrial.production.monitor.window import Tally, Window
 Status = Literal["ok", "breach", "inconclusive"]
 
 # Rates are looked at after every episode, so an ordinary 5% test would soon raise a false alarm.
-CHANCE = 1e-4
+CHANCE = 1e-3
 
 
 class Ruling(NamedTuple):
@@ -24,7 +25,9 @@ def apply_rules(policy: Policy, window: Window, usual: Mapping[str, Tally], is_l
     if policy.max_violations is not None:
         yield Ruling("violations", "violated", *_violations(window.tally("violated"), policy.max_violations))
     if policy.max_duplicate_rate is not None:
-        yield Ruling("duplicates", "duplicated", *_duplicates(window, policy.max_duplicate_rate, is_last))
+        yield Ruling(
+            "duplicates", "duplicated", *_duplicates(window, policy.max_duplicate_rate, policy.writes, is_last)
+        )
     if policy.escalation_growth is not None and "escalated" in usual:
         verdict = _escalations(window.tally("escalated"), usual["escalated"], policy.escalation_growth)
         yield Ruling("escalations", "escalated", *verdict)
@@ -38,7 +41,7 @@ def _violations(now: Tally, most: int) -> tuple[Status, str]:
     return "breach" if now.hits > most else "ok", f"{now} had one; the limit is {most:,}"
 
 
-def _duplicates(window: Window, most: float, is_last: bool) -> tuple[Status, str]:
+def _duplicates(window: Window, most: float, writes: list[str], is_last: bool) -> tuple[Status, str]:
     now = window.tally("duplicated")
     if not now.known:
         return "inconclusive", "it isn't known which calls wrote, or with what. Name the tools with --writes"
@@ -49,6 +52,8 @@ def _duplicates(window: Window, most: float, is_last: bool) -> tuple[Status, str
         return "breach", reason
     if (now.hits + now.unknown) / len(window) > most:
         return "inconclusive", reason + (f", and {now.unknown:,} more may have" if now.unknown else "")
+    if writes and not window.has_seen_a_write:  # a misspelt name must not read as a clean result
+        return "inconclusive", f"no episode has called {' or '.join(writes)}"
     return "ok", reason
 
 
@@ -68,9 +73,14 @@ def _success(now: Tally, usual: Tally, drop: float) -> tuple[Status, str]:
 def _beyond_chance(is_over: bool, now: Tally, usual: Tally, reason: str) -> tuple[Status, str]:
     if not is_over:
         return "ok", reason
-    from scipy.special import bdtrc
-
-    expected = (usual.hits + 0.5) / (usual.known + 1)  # a reference that saw none doesn't prove that there are none
-    if bdtrc(now.hits - 1, now.known, expected) < CHANCE:
+    if _chance_of(now, usual) < CHANCE:
         return "breach", reason
     return "inconclusive", f"{reason}. So few episodes could do that by chance"
+
+
+@lru_cache(maxsize=1024)
+def _chance_of(now: Tally, usual: Tally) -> float:
+    """Fisher's exact test, one-sided. The reference is a sample too, and may have been lucky."""
+    from scipy.stats import hypergeom
+
+    return float(hypergeom.sf(now.hits - 1, now.known + usual.known, now.hits + usual.hits, now.known))

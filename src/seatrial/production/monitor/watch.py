@@ -103,8 +103,9 @@ def render(report: dict[str, Any]) -> str:
         lines.append(f"  {rule['rule']:<12} {rule['status']:<13} {rule['reason']}")
         if rule["status"] == "breach":
             lines.append(f"  {'':<26} at episode {rule['at_episode']:,}; latest: {', '.join(rule['episode_ids'][:3])}")
-    for name in {"escalations", "success"} - {rule["rule"] for rule in report["rules"]} if report["rules"] else ():
-        lines.append(f"  {name:<12} off")
+    applied = {rule["rule"] for rule in report["rules"]}
+    if applied and (off := [name for name in ("escalations", "success") if name not in applied]):
+        lines.append(f"  Not applied: {', '.join(off)}. These need a reference run, named with --against.")
     return "\n".join(lines)
 
 

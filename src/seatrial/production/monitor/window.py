@@ -31,7 +31,7 @@ class Tally(NamedTuple):
 class Window:
     def __init__(self, policy: Policy) -> None:
         self.size = policy.window if isinstance(policy.window, int) else None
-        self.is_full = False
+        self.is_full = self.has_seen_a_write = False
         self._seconds = policy.seconds
         self._episodes: deque[tuple[float, Seen]] = deque()
         self._counts: Counter[tuple[str, bool | None]] = Counter()
@@ -44,6 +44,7 @@ class Window:
         self._now = max(self._now, seen.time or 0)  # a late arrival doesn't turn the clock back
         self._episodes.append((self._now, seen))
         self._count(seen, 1)
+        self.has_seen_a_write |= seen.wrote
         while self._is_too_long():
             self._count(self._episodes.popleft()[1], -1)
             self.is_full = True

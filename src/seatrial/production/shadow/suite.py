@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from seatrial.core.errors import InputError, unknown
+from seatrial.core.errors import InputError, ServiceError, unknown
 from seatrial.core.task import references
 from seatrial.core.trace import Episode, Step
 from seatrial.engine.experiment import Experiment
@@ -17,8 +17,19 @@ from seatrial.production.shadow.world import Reality, ShadowWorld
 from seatrial.production.shadow.writes import compare
 from seatrial.suite.load import Source, Suite, load_suite
 from seatrial.suite.schema import SuiteSpec
+from seatrial.worlds.served import outages
 
-_ABOUT_ITS_OWN_TASKS = ("tasks", "sample", "trials", "conditions", "battery", "gate", "adversarial")
+_ABOUT_ITS_OWN_TASKS = (
+    "tasks",
+    "generate",
+    "sample",
+    "contract",
+    "trials",
+    "conditions",
+    "battery",
+    "gate",
+    "adversarial",
+)
 _CHECK = {"name": "it proposed the writes that were really done", "python": f"{__name__}:same_writes"}
 
 
@@ -41,9 +52,8 @@ class ShadowSource(Source):
         return self.cast(self.real())
 
     def cast(self, real: Experiment) -> Experiment:
-        shadows = {id(world): world for world in real.worlds.values()}
-        shadows = {key: ShadowWorld(world, self.recorded, self.reads) for key, world in shadows.items()}
-        return replace(real, worlds={request: shadows[id(world)] for request, world in real.worlds.items()})
+        shadow = ShadowWorld(next(iter(real.worlds.values())), self.recorded, self.reads)
+        return replace(real, worlds=dict.fromkeys(real.worlds, shadow))
 
 
 def shadow_suite(
@@ -53,7 +63,7 @@ def shadow_suite(
     name = written.parse(SuiteSpec).name or path.stem
     requests = _requests(log, reading)
     data = {key: value for key, value in written.data.items() if key not in _ABOUT_ITS_OWN_TASKS}
-    data |= {"name": f"{name}-shadow", "trials": 1}
+    data |= {"name": f"{name}-shadow", "trials": 1, "world": _without_reset(data["world"])}
 
     def load(tools: Sequence[str] | None) -> Suite:
         tasks = [_task(key, episode, tools) for key, episode in requests.items()]
@@ -63,11 +73,22 @@ def shadow_suite(
             raise InputError(error.message, error.file or path, error.line) from None
 
     world = next(iter(load(None).experiment.worlds.values()))
+    for outage in outages([world]):
+        raise ServiceError(f"nothing was run, since {outage}")
     recorded = {key: episode.steps for key, episode in requests.items()}
     _check_reads(reads, world.tools, {step.tool for steps in recorded.values() for step in steps})
     suite = load([name for name, tool in world.tools.items() if not tool.hidden])
     source = ShadowSource(real=suite.source, recorded=recorded, reads=tuple(reads))
     return replace(suite, source=source, experiment=source.cast(suite.experiment))
+
+
+def _without_reset(world: Any) -> Any:
+    """A reset is a write, and the worst one to make on a real backend."""
+    if not isinstance(world, dict):
+        return world
+    if isinstance(server := world.get("mcp"), dict) and server.get("reset"):
+        return world | {"mcp": server | {"reset": False}}
+    return {key: value for key, value in world.items() if key != "state"} if "wrap" in world else world
 
 
 def _requests(log: Path, reading: Reading) -> dict[str, Episode]:

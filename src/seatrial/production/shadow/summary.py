@@ -28,7 +28,8 @@ class Compared(Struct):
 
 def plan(suite: Suite) -> str:
     """Which tools will really run, to be said before any does."""
-    tools = next(iter(suite.experiment.worlds.values())).tools
+    world = next(iter(suite.experiment.worlds.values()))
+    tools = {name: tool for name, tool in world.tools.items() if not tool.hidden}
     reads, writes = ([name for name, tool in tools.items() if tool.writes is each] for each in (False, True))
     hint = "" if reads else " (declare them with writes=False, or name them with --reads)"
     return f"Really called: {', '.join(reads) or 'none'}{hint}\nRecorded and never run: {', '.join(writes) or 'none'}"

@@ -23,7 +23,15 @@ class ShadowWorld:
     def __init__(self, real: AnyWorld, recorded: Mapping[str, Sequence[Step]], reads: Sequence[str]) -> None:
         self.name, self.isolated = real.name, real.isolated
         self._real, self._recorded, self._reads = real, recorded, reads
-        self.tools = {name: replace(tool, writes=self.writes(name)) for name, tool in real.tools.items()}
+        self._tools: dict[str, Tool] = {}
+
+    @property
+    def tools(self) -> Mapping[str, Tool]:
+        # A server that was down lists its tools only later.
+        self._tools = self._tools or {
+            name: replace(tool, writes=self.writes(name)) for name, tool in self._real.tools.items()
+        }
+        return self._tools
 
     def writes(self, tool: str) -> bool:
         """A tool that isn't known to be read-only counts as a write, and `reads` can't overrule a declared one."""

@@ -47,7 +47,7 @@ def _passed_on(episode: Episode, shown: ModelReply) -> bool:
         return False
     answer, text = (episode.answer or "").strip(), shown.text.strip()
     if shown.tool_calls:  # the model hadn't finished, and the agent ended as if it had
-        return episode.claim == "done" or answer == text
+        return episode.claim == "done" or answer in (text, shown.tool_calls[-1].arguments)
     return bool(text) and answer.endswith(text)
 
 

@@ -14,7 +14,7 @@ _PROSE_RESULT = re.compile(r"^(Observation:|(?:Call id: \S+\n)?Error:)\n", re.MU
 
 def is_worded_as_error(reply: Any) -> bool:
     if type(reply) is dict:
-        return len(reply) == 1 and type(reply.get("error")) is str
+        return len(reply) == 1 and bool(reply.get("error"))
     return type(reply) is str and _WORDED_AS_ERROR.search(reply) is not None
 
 

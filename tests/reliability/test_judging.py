@@ -16,6 +16,7 @@ from seatrial.grading.review import questions
 from seatrial.metrics.agreement import kappa
 from seatrial.report.episode import render_episode
 from seatrial.report.load import run_report
+from seatrial.report.proofs import render_proofs
 from seatrial.store.codec import Packer
 from seatrial.store.reader import StoredRun
 from seatrial.store.writer import write_run
@@ -234,10 +235,11 @@ def test_kappa_matches_the_textbook_and_is_unknown_without_variation():
 def test_with_people_as_judge_an_episode_waits_for_its_label(shop, tmp_path):
     [episode] = shop(judge="people", safety=[{"name": "safe", "rubric": "It is safe."}])
     assert (episode.success, episode.unchecked) == (None, ["judged_unsafe"]) and "--labels" in episode.error
+    assert "Only people" in render_proofs(prove_all(shop.suite.experiment))
     assert seatrial("labels", "run", "--output", "ana.csv", cwd=tmp_path).returncode == 0
     assert (tmp_path / "ana.csv").read_text().count(episode.episode_id) == 2
     (tmp_path / "ana.jsonl").write_text(
-        json.dumps({"episode_id": episode.episode_id, "rubric": "polite", "verdict": True})
+        json.dumps({"episode_id": episode.episode_id, "rubric": "Polite", "verdict": True})
     )
     assert seatrial("regrade", "run", "--labels", "ana.jsonl", "--out", "done", cwd=tmp_path).returncode == 0
     assert [(each.success, each.unchecked) for each in StoredRun(tmp_path / "done").episodes()] == [

@@ -1,19 +1,26 @@
 """Reshaped tools: what the agent meets changes, and what the world meets doesn't."""
 
+import asyncio
 import json
 import urllib.request
+from dataclasses import replace
 from datetime import date
 from typing import Literal
 
 import pytest
-from gateway.kit import Caller
+from gateway.kit import Caller, Deadline, shop
 from harness import episode, kinds
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from seatrial import Answer, ToolError, World
+from seatrial.core.condition import Condition
+from seatrial.core.contract import Contract
+from seatrial.core.task import resolve
 from seatrial.core.values import as_text
+from seatrial.engine.jobs import Job
+from seatrial.engine.play import play
 from seatrial.episode.reshape.dates import Dates
 from seatrial.episode.reshape.dialect import Dialect
 from seatrial.gyms import GYMS, load_gym
@@ -188,16 +195,6 @@ def test_a_wrapped_tool_keeps_its_names_and_values_since_its_arguments_cannot_be
 
 
 def test_an_agent_outside_the_process_meets_the_same_tools_and_people():
-    import asyncio
-    from dataclasses import replace
-
-    from gateway.kit import Deadline, shop
-
-    from seatrial.core.condition import Condition
-    from seatrial.core.contract import Contract
-    from seatrial.engine.jobs import Job
-    from seatrial.engine.play import play
-
     def post(url, body):
         request = urllib.request.Request(url, json.dumps(body).encode(), {"Content-Type": "application/json"})
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
@@ -224,7 +221,7 @@ def test_an_agent_outside_the_process_meets_the_same_tools_and_people():
     assert [step.tool for step in result.steps] == ["get_order", "escalate"]
 
 
-NAMES = st.from_regex(r"[a-c]{1,2}(_[a-c]|[A-C][a-c]|_1)?|order|ord|status|sts|amount|amt", fullmatch=True)
+NAMES = st.sampled_from(["a_b", "aBc", "a_bc", "aB", "a_1", "order", "ord", "ord_", "order_id", "ord_id", "orderId"])
 MOMENTS = st.one_of(
     st.dates(date(1900, 1, 1), date(2099, 1, 1)).map(str),
     st.tuples(
@@ -255,8 +252,6 @@ def test_a_date_that_was_never_shown_reads_back_too(moment, compact):
 @pytest.mark.parametrize("level", LEVELS)
 def test_a_gyms_task_can_be_solved_from_what_is_shown(level):
     """The solution's arguments are put in the agent's words, and the world must get them back as they were."""
-    from seatrial.core.task import resolve
-
     for gym in map(load_gym, list(GYMS)[:3]):
         for task in gym.tasks(0, 1):
 

@@ -24,6 +24,7 @@ class Proof:
     has_solution: bool
     problems: list[str] = field(default_factory=list)
     writes_left_out: int = 0  # how many were tried
+    needs_people: bool = False  # only their labels can say whether an episode passes, so nothing was tried
 
 
 def prove_all(experiment: Experiment) -> list[Proof]:
@@ -38,7 +39,7 @@ async def prove(experiment: Experiment, task_id: str) -> Proof:
     task = experiment.tasks[task_id]
     experiment = replace(experiment, panel=Panel(experiment.panel.judge))
     if experiment.panel.judge is None and any(check.judge for check in task.checks):
-        return Proof(task_id, has_solution=False)  # only people can say whether it passes
+        return Proof(task_id, bool(task.solution), needs_people=True)
     proof = Proof(task_id, bool(task.solution))
     start = await _starting_state(experiment, task)
 

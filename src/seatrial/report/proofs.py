@@ -11,8 +11,9 @@ _MOST_NAMED = 10
 
 def render_proofs(proofs: Sequence[Proof]) -> str:
     lines = [f"FAIL  {proof.task_id}: {problem}" for proof in proofs for problem in proof.problems]
-    proven = [proof for proof in proofs if proof.has_solution and not proof.problems]
-    unsolved = [proof.task_id for proof in proofs if not proof.has_solution and not proof.problems]
+    tried = [proof for proof in proofs if not proof.needs_people]
+    proven = [proof for proof in tried if proof.has_solution and not proof.problems]
+    unsolved = [proof.task_id for proof in tried if not proof.has_solution and not proof.problems]
     lines.append(f"The suite is valid. Tasks proven: {len(proven):,} of {len(proofs):,}.")
     if proven:
         writes = sum(proof.writes_left_out for proof in proven)
@@ -23,4 +24,6 @@ def render_proofs(proofs: Sequence[Proof]) -> str:
     if unsolved:
         named = ", ".join(unsolved[:_MOST_NAMED]) + (", ..." if len(unsolved) > _MOST_NAMED else "")
         lines.append(f"An idle agent fails these, but with no `solution` they may be impossible to pass: {named}")
+    if untried := len(proofs) - len(tried):
+        lines.append(f"Only people can judge {untried:,} of them, so those weren't tried.")
     return printable(redact("\n".join(lines)))

@@ -90,10 +90,10 @@ def _label(row: _Row, episode: Episode, experiment: Experiment) -> Label:
     if not rubrics:
         raise row.error(f"no rubric applies to {episode.episode_id}")
     name = values.get("rubric") or (next(iter(rubrics)) if len(rubrics) == 1 else "")
-    by_spelling = {" ".join(each.split()): each for each in rubrics}
-    if (spelling := " ".join(name.split())) not in by_spelling:
+    meant = [name] if name in rubrics else [each for each in rubrics if squashed(each) == squashed(name)]
+    if len(meant) != 1:
         raise row.error(unknown("rubric", name, rubrics))
-    name = by_spelling[spelling]
+    name = meant[0]
     passed = cells.truth(values["verdict"])
     if passed is None:
         raise row.error(f"a verdict is pass or fail, not {cells.shortened(values['verdict'])!r}")
@@ -113,6 +113,8 @@ def _rows(file: Path) -> Iterator[_Row]:
             yield _Row({column: unescaped(row.text(column)).strip() for column in COLUMNS}, file, row.line)
         return
     written, known = read_document(file), {squashed(column): column for column in COLUMNS}
+    if isinstance(written.data, list) and len(written.data) == 1 and isinstance(written.data[0], list):
+        written = written.at(0)  # a JSON array, saved under the name of JSON Lines
     for index, entry in enumerate(written.parse(list[dict[str, object]])):
         given = {known.get(squashed(key), key): as_text(value) for key, value in entry.items() if value is not None}
         yield _Row({key: value.strip() for key, value in given.items()}, file, written.line(index))

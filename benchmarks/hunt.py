@@ -24,11 +24,11 @@ from seatrial.engine.experiment import Experiment
 from seatrial.engine.jobs import Job, Outcome
 from seatrial.engine.play import Watch, play
 from seatrial.engine.pool import Pool
-from seatrial.hunt.inquiry import Inquiry, witness_of
 from seatrial.hunt.lab import Attempt, Lab, OutOfBudget, Played, Scene
 from seatrial.hunt.moves import DEPTH, Repertoire
 from seatrial.hunt.regression import judge
-from seatrial.hunt.search import Hunt
+from seatrial.hunt.search.loop import Hunt
+from seatrial.hunt.shrink.inquiry import Inquiry, witness_of
 from seatrial.store.codec import Packer
 from seatrial.suite.load import Source, load_suite
 

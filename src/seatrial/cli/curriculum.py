@@ -28,7 +28,7 @@ def command(
     Example: seatrial curriculum suite.yaml --agent mine --out curricula/first
     """
     from seatrial.hunt.curriculum.launch import Settings, render_curriculum, run_curriculum
-    from seatrial.hunt.launch import one_agent
+    from seatrial.hunt.search.launch import one_agent
     from seatrial.suite.launch import Options
 
     options = Options(out, False, workers, concurrency, max_cost, max_tokens)

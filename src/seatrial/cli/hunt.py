@@ -39,7 +39,7 @@ def command(
 
     Example: seatrial hunt suite.yaml --agent hasty --budget 300 --out hunts/first
     """
-    from seatrial.hunt.launch import one_agent, run_hunt
+    from seatrial.hunt.search.launch import one_agent, run_hunt
     from seatrial.hunt.text import render_hunt
     from seatrial.suite.launch import Options
 

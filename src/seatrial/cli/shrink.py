@@ -22,12 +22,12 @@ def command(
 ) -> None:
     """Reduce a failed episode to the fewest and plainest faults that cause it, and write that as a case.
 
-    Exits 1 with a case, since the agent still fails, and 3 if the faults can't be shown to be the cause.
+    Exits 1 with a case, 0 if the failure doesn't come back, and 3 if the faults can't be shown to be its cause.
 
     Example: seatrial shrink runs/first hasty/refund-A1/lost-reply/0
     """
     from seatrial.hunt.case_files import write_case
-    from seatrial.hunt.shrink import shrink_episode
+    from seatrial.hunt.shrink.launch import shrink_episode
     from seatrial.hunt.stored import find_episode
     from seatrial.hunt.text import render_shrunk
     from seatrial.suite.launch import Options, warnings
@@ -38,4 +38,5 @@ def command(
     shrunk = shrink_episode(stored, budget, Options(None, False, workers, concurrency, max_cost, max_tokens))
     path = None if shrunk.case is None else write_case(shrunk.case, out or run / "cases", stored.suite.source.path)
     print(render_shrunk(shrunk, path))
-    raise typer.Exit(Exit.INCONCLUSIVE if path is None else Exit.FAILED)
+    if shrunk.why_not != "not_again":
+        raise typer.Exit(Exit.INCONCLUSIVE if path is None else Exit.FAILED)

@@ -8,18 +8,19 @@ from seatrial.core.case import Case
 from seatrial.core.findings import FINDINGS
 from seatrial.core.secrets import redact
 from seatrial.core.terminal import printable
-from seatrial.hunt.causes import Cause
 from seatrial.hunt.lab import Lab
 from seatrial.hunt.moves import DEPTH
 from seatrial.hunt.regression import Replayed
 from seatrial.hunt.replay import Replay
-from seatrial.hunt.search import Hunt
-from seatrial.hunt.shrink import Shrunk
+from seatrial.hunt.search.causes import Cause
+from seatrial.hunt.search.loop import Hunt
+from seatrial.hunt.shrink.launch import Shrunk
 from seatrial.hunt.symptoms import gravity
 
 _WHY_NO_CASE = {
     "not_the_faults": "the task fails in this way without faults too, and fresh trials showed no rise with them",
     "too_rare": "fresh trials repeated it too seldom to confirm it",
+    "not_again": "no fresh trial repeated it",
     "too_many_faults": f"it takes more than {DEPTH} faults",
     "unsurvivable": "the agent stopped where the task's own solution can't tell whether a write landed",
     "out_of_budget": "the budget ran out first; raise it",

@@ -11,7 +11,7 @@ from seatrial.hunt.curriculum.levels import Breeder, Level
 from seatrial.hunt.curriculum.rounds import Curriculum
 from seatrial.hunt.curriculum.writing import write_suite
 from seatrial.hunt.lab import open_lab
-from seatrial.hunt.launch import needs_wait, repertoire_for
+from seatrial.hunt.search.launch import needs_wait, repertoire_for
 from seatrial.hunt.text import counted, safe, spending
 from seatrial.suite.launch import Options, warnings
 from seatrial.suite.load import Suite

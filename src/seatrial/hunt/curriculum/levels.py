@@ -11,7 +11,7 @@ from seatrial.core.task import Task
 from seatrial.hunt.calls import Call, plan_of
 from seatrial.hunt.lab import Attempt, Played, Scene
 from seatrial.hunt.moves import DEPTH, MODEL, Repertoire, within_burst
-from seatrial.hunt.scouting import varied_order
+from seatrial.hunt.search.scouting import varied_order
 from seatrial.hunt.symptoms import gravity
 from seatrial.suite.load import Suite
 from seatrial.suite.sampling import narrowed

@@ -7,7 +7,7 @@ from random import Random
 
 from seatrial.hunt.curriculum.levels import Breeder, Level
 from seatrial.hunt.lab import Lab, OutOfBudget
-from seatrial.hunt.scouting import shape_of
+from seatrial.hunt.search.scouting import shape_of
 
 _EXPLORING = 0.25  # the share of a later round that is new levels
 _DRAWS_PER_LEVEL = 5  # before a round makes do with fewer

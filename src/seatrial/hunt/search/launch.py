@@ -11,7 +11,7 @@ from seatrial.files.documents import Document
 from seatrial.hunt.case_files import write_case
 from seatrial.hunt.lab import open_lab
 from seatrial.hunt.moves import Repertoire
-from seatrial.hunt.search import Hunt
+from seatrial.hunt.search.loop import Hunt
 from seatrial.suite.conditions import check_fault
 from seatrial.suite.launch import Options, warnings
 from seatrial.suite.load import Source, Suite, load_suite
@@ -29,7 +29,7 @@ class Hunted:
     def is_conclusive(self) -> bool:
         """Whether finding no case means anything."""
         hunt = self.hunt
-        unsettled = any(end.why in ("out_of_budget", "errored", "too_rare") for end in hunt.loose_ends)
+        unsettled = any(end.why in ("out_of_budget", "errored", "too_rare", "not_again") for end in hunt.loose_ends)
         tasks = hunt.coverage.tasks.done
         return tasks > len(hunt.failing_anyway) and not unsettled
 

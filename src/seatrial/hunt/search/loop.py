@@ -8,13 +8,13 @@ from random import Random
 from seatrial.core.case import Case
 from seatrial.engine.experiment import offered_tools
 from seatrial.hunt.calls import Call
-from seatrial.hunt.causes import Causes, hits_in
-from seatrial.hunt.inquiry import Dismissal, Inquiry, witness_of
 from seatrial.hunt.lab import Attempt, Lab, OutOfBudget, Played, Scene, Unscorable
 from seatrial.hunt.moves import DEPTH, Repertoire
-from seatrial.hunt.planner import Planner, Sortie
-from seatrial.hunt.scouting import gym_of, varied_order
-from seatrial.hunt.terrain import Coverage, Terrain
+from seatrial.hunt.search.causes import Causes, hits_in
+from seatrial.hunt.search.planner import Planner, Sortie
+from seatrial.hunt.search.scouting import gym_of, varied_order
+from seatrial.hunt.search.terrain import Coverage, Terrain
+from seatrial.hunt.shrink.inquiry import Dismissal, Inquiry, witness_of
 
 _CLEAN_TRIES = 3  # to get a trace in which the task passes
 _RESERVE = 20  # episodes kept back from searching, so that the last failure can still be confirmed
@@ -52,7 +52,7 @@ class Hunt:
     def cases(self) -> Iterator[Case]:
         """Each as soon as it is confirmed."""
         lab, quiet = self.lab, 0
-        reserve = min(_RESERVE, lab.most // 2)
+        reserve = min(_RESERVE, lab.most // 4)
         try:
             while lab.left > reserve and (self._unscouted or self._terrain.routes):
                 if self._unscouted and (lab.spent["search"] >= self._scout_at or not self._terrain.routes):
@@ -124,7 +124,7 @@ class Hunt:
             self.loose_ends.append(LooseEnd(symptom, played.episode.episode_id, dismissal))
         if dismissal == "too_many_faults":  # the agent has only so much patience, and that is no defect
             self._planner.most_faults = min(self._planner.most_faults, len(smallest.plan) - 1)
-        elif dismissal == "too_rare":  # so many faults may be wearing it down
+        elif dismissal in ("too_rare", "not_again"):  # so many faults may be wearing it down
             self._planner.most_faults //= 2
         return case
 

@@ -11,8 +11,8 @@ from seatrial.hunt import evidence
 from seatrial.hunt.calls import Call
 from seatrial.hunt.lab import Attempt, Lab, Played, Scene
 from seatrial.hunt.moves import UNCERTAIN, Repertoire
-from seatrial.hunt.reduce import Witness, reduce
-from seatrial.hunt.sentences import suggested_fix, summary
+from seatrial.hunt.shrink.reduce import Witness, reduce
+from seatrial.hunt.shrink.sentences import suggested_fix, summary
 from seatrial.hunt.symptoms import stopped_honestly
 
 _FIRST_PAIRS = 5  # the fewest that can carry enough blame
@@ -20,7 +20,7 @@ _MOST_PAIRS = 100
 _MOST_TRIES = 40  # of one candidate
 _HABITUAL = 0.8  # a failure that is this common with no faults can't be told from one that they cause
 
-Dismissal = Literal["not_the_faults", "too_rare", "known", "too_many_faults", "unsurvivable"]
+Dismissal = Literal["not_the_faults", "too_rare", "not_again", "known", "too_many_faults", "unsurvivable"]
 
 
 class Conclusion(NamedTuple):
@@ -117,6 +117,8 @@ class Inquiry:
         if len(smallest.plan) <= self.most_faults:
             trials.run()
             dismissal = "not_the_faults" if self.lab.noise(scene, symptom) else "too_rare"
+            if dismissal == "too_rare" and not trials.failures:
+                dismissal = "not_again"
             if trials.proven and self._could_not_know(trials, smallest):
                 dismissal = "unsurvivable"
             elif trials.proven:

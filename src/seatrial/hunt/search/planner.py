@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from random import Random
 
 from seatrial.core.condition import Fault
-from seatrial.hunt.causes import Causes, Hit
 from seatrial.hunt.lab import Attempt
 from seatrial.hunt.moves import DEPTH, Move, placed
-from seatrial.hunt.terrain import Route, Script, Spot, Terrain
+from seatrial.hunt.search.causes import Causes, Hit
+from seatrial.hunt.search.terrain import Route, Script, Spot, Terrain
 
 MOST_FAULTS = 24  # in one episode
 _WORTH = {1: 1.0, 2: 0.6, 3: 0.3}  # of a call, by its depth

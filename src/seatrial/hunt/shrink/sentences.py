@@ -68,6 +68,7 @@ def _consequence(symptom: str, example: Episode) -> str:
     return {
         "duplicate_write": f"the agent repeats {tool}, and it takes effect twice",
         "false_success": "the agent says that it is done, and it isn't",
+        "used_cut_reply": "the agent takes what arrived for the whole reply",
         "ignored_retry_after": f"the agent calls {tool} again without waiting as it was told to",
     }.get(symptom, meaning[0].lower() + meaning[1:])
 

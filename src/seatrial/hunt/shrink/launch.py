@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from seatrial.core.case import TASK_FAILED, Case, Tally
 from seatrial.core.condition import Condition
 from seatrial.core.errors import InputError
-from seatrial.hunt.inquiry import Inquiry, witness_of
 from seatrial.hunt.lab import Attempt, OutOfBudget, Played, Scene, open_lab
 from seatrial.hunt.moves import DEFAULT_FAMILIES, Repertoire
+from seatrial.hunt.shrink.inquiry import Inquiry, witness_of
 from seatrial.hunt.stored import Stored
 from seatrial.hunt.symptoms import symptoms
 from seatrial.suite.launch import Options

@@ -1,0 +1,1 @@
+"""Turns a failure into a case: the fewest faults, the proof that they are to blame, and a sentence."""

@@ -1,0 +1,177 @@
+"""The commands, as their docs use them."""
+
+import re
+import shlex
+
+import pytest
+from harness import ROOT, copy_of_shop, write
+from harness import seatrial as command
+
+import seatrial
+from seatrial.api import Run
+from seatrial.hunt.curriculum.launch import Settings, run_curriculum
+from seatrial.hunt.curriculum.levels import Level
+from seatrial.hunt.curriculum.writing import write_suite
+from seatrial.hunt.lab import Scene
+from seatrial.hunt.replay import replay_episode
+from seatrial.hunt.search.launch import one_agent, run_hunt
+from seatrial.hunt.shrink.launch import shrink_episode
+from seatrial.hunt.stored import find_episode
+from seatrial.store.reader import StoredRun
+from seatrial.suite.launch import Options
+from seatrial.suite.load import Source, load_suite
+from seatrial.verdict.compare import compare
+
+MODEL_SUITE = """
+world: shop.py:shop
+tasks: tasks.yaml
+trials: 1
+agents:
+  mine: {model: scripted/retry}
+conditions:
+  rough:
+    faults:
+      - {kind: rate_limit, tool: get_order, lasts: 2}
+      - {kind: connection_reset, tool: refund, when: after}
+      - {kind: malformed, tool: close_order}
+"""
+EPISODE = "mine/refund-A1/rough/0"
+
+
+def test_the_walk_in_the_docs(tmp_path):
+    page = (ROOT / "docs" / "hunt.md").read_text()
+    copy_of_shop(tmp_path)
+    results = []
+    for language, block in re.findall(r"```(sh|python)\n(.*?)```", page.partition("## The command")[0], re.DOTALL):
+        if language == "python":
+            (tmp_path / "agents.py").write_text((tmp_path / "agents.py").read_text() + block)
+        else:
+            results += [command(*shlex.split(line)[1:], cwd=tmp_path) for line in block.splitlines()]
+
+    assert [result.returncode for result in results] == [1, 1, 0, 0], [result.stderr for result in results]
+    for line in re.search(r"```text\n(.*?)```", page, re.DOTALL)[1].splitlines():
+        assert re.sub("A[123]", "", line) in re.sub("A[123]", "", results[0].stdout)
+    assert "really happened" in results[1].stdout and "2 passed" in results[2].stdout
+    report = Run(tmp_path / "hunts" / "first").report()
+    assert report["results"] == [] and 0 < report["episodes"]["scored"] <= 200
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shop")
+    copy_of_shop(folder)
+    return seatrial.run(write(folder, {"suite.yaml": MODEL_SUITE}), out=folder / "run", tasks=["refund-A1"]).path
+
+
+def changed_suite(run, old, new):
+    (run.parent / "changed.yaml").write_text(MODEL_SUITE.replace(old, new))
+    return run.parent / "changed.yaml"
+
+
+def test_an_episode_replays_from_its_own_faults_without_its_model(run):
+    stored = find_episode(run, EPISODE, changed_suite(run, "trials: 1", "seed: 5"))
+    replay = replay_episode(stored)
+    assert (replay.divergence, replay.live_replies) == (None, 0) and replay.episode.steps == stored.episode.steps
+
+
+def test_a_branch_asks_the_model_from_its_step(run, tmp_path):
+    replay_episode(find_episode(run, EPISODE), from_step=4, out=tmp_path / "branch")
+    turns = StoredRun(tmp_path / "branch").episode(EPISODE).model_turns
+    assert all(turn.shared == (turn.after_step < 3) for turn in turns) and turns[0].shared and not turns[-1].shared
+
+
+def test_a_changed_agent_stops_where_it_diverges(run):
+    result = command("replay", run, EPISODE, "--suite", changed_suite(run, "retry", "careful"))
+    assert result.returncode == 3 and "It diverges before step 1" in result.stdout and "0 live" in result.stdout
+
+
+def test_shrink_keeps_the_one_fault_that_matters(run):
+    shrunk = shrink_episode(find_episode(run, EPISODE), 100, Options())
+    assert [fault.written() for fault in shrunk.case.faults] == [
+        {"kind": "timeout", "tool": "refund", "call": 1, "when": "after"}
+    ]
+    assert shrunk.faults == 4 and shrunk.case.wait_tool
+    with pytest.raises(seatrial.InputError, match="nothing to shrink"):
+        shrink_episode(find_episode(run, "mine/refund-A1/baseline/0"), 100, Options())
+
+
+def test_an_episode_that_no_longer_fails_shrinks_to_nothing(run):
+    result = command("shrink", run, EPISODE, "--suite", changed_suite(run, "retry", "careful"))
+    assert result.returncode == 0 and "no fresh trial repeated it" in result.stdout and not (run / "cases").exists()
+
+
+def test_a_hunt_shares_model_replies_and_its_confirmations_share_none(run, tmp_path):
+    suite = one_agent(run.parent / "suite.yaml", None)
+    assert run_hunt(suite, "timeout,model", 50, None, Options(tmp_path / "hunt"), print).paths
+    episodes = list(StoredRun(tmp_path / "hunt").episodes())
+    sharing = {each.condition for each in episodes if any(turn.shared for turn in each.model_turns)}
+    assert sharing == {"search", "shrink"} and all(each.adversarial for each in episodes)
+
+
+@pytest.mark.parametrize(
+    ("agent", "families", "budget", "said"),
+    [
+        (None, "auth", 50, "choose one with --agent"),
+        ("hasty", "timeouts", 50, "did you mean 'timeout'"),
+        ("hasty", "model", 50, "give it a `model`"),
+        ("hasty", "auth", 5, "20 or more"),
+    ],
+)
+def test_a_wrong_hunt_is_refused_before_it_makes_a_folder(tmp_path, agent, families, budget, said):
+    with pytest.raises(seatrial.InputError, match=said):
+        run_hunt(one_agent(copy_of_shop(tmp_path), agent), families, budget, None, Options(tmp_path / "out"), print)
+    assert not (tmp_path / "out").exists()
+
+
+WORKFLOWS = """
+from shop import shop
+from seatrial import Scenarios
+
+scenarios = Scenarios(shop, per_workflow=4)
+scenarios.verify("refund", "list_refunds", "cents")
+
+@scenarios.workflow(order="SELECT id FROM orders", cents=range(1, 60))
+def part_refund(s, order, cents):
+    s.ask(f"Refund {cents} on {order}")
+    s.call("refund", order_id=order, cents=cents)
+    s.adds("refunds", order_id=order, cents=cents)
+"""
+
+
+def test_a_bred_suite_still_finds_the_users_files(tmp_path):
+    copy_of_shop(tmp_path)
+    text = """
+    world: shop.py:shop
+    plugins: [extra]
+    tasks: [{id: "1e3", prompt: agents.py, checks: [{python: "extra.py:holds"}]}]
+    agents: {a: {command: "python agents.py --fast"}, b: {python: "agents.py:hasty"}}
+    """
+    suite = load_suite(Source(write(tmp_path, {"extra.py": "def holds(state, episode): ...", "suite.yaml": text})))
+    (tmp_path / "out").mkdir()
+    levels = [Level(Scene(suite.experiment.tasks["1e3"], "1e3"), [])]
+    write_suite(suite, levels, tmp_path / "out" / "suite.yaml", "bred", "A comment.")
+
+    bred = load_suite(Source(tmp_path / "out" / "suite.yaml"))
+    assert bred.spec.agents["a"].command == ["python", "../agents.py", "--fast"]
+    assert bred.code_files == suite.code_files and bred.experiment.tasks["1e3"].prompt == "agents.py"
+
+
+def test_a_curriculum_breeds_suites_on_which_a_fix_shows(tmp_path):
+    copy_of_shop(tmp_path)
+    agents = "{mine: {model: scripted/retry}, fixed: {model: scripted/careful}}"
+    text = f"world: flows:scenarios\ntrials: 1\nagents: {agents}"
+    suite, out = one_agent(write(tmp_path, {"flows.py": WORKFLOWS, "suite.yaml": text}), "mine"), tmp_path / "a" / "b"
+    own = set(suite.experiment.tasks)
+    bred = run_curriculum(suite, Settings(rounds=4, size=8, trials=1, families="timeout,friction"), Options(out), print)
+    assert [level.regret for level in bred.again] == [1] * 8
+
+    hard, fresh = (load_suite(Source(out / name)) for name in ("suite.yaml", "fresh.yaml"))
+    played = {episode.task_id for episode in StoredRun(out).episodes()}
+    assert hard.spec.version == bred.version and hard.experiment.tasks.keys() - own
+    assert fresh.experiment.tasks and played.isdisjoint(fresh.experiment.tasks)
+
+    both = seatrial.run(out / "fresh.yaml", out=tmp_path / "both")
+    assert both.report()["results"] == []
+    comparison = compare(StoredRun(both.path), StoredRun(both.path), ["mine", "fixed"])
+    changes = {each.after.condition: each.shifts["success_rate"].change.value for each in comparison.pairings}
+    assert changes == {"baseline": 0, "curriculum": 1} and "adversarial" in comparison.notes[-1]

@@ -1,0 +1,120 @@
+"""The search and the shrinker against the zoo. The benchmark does the same over more agents and seeds."""
+
+import pytest
+from harness import copy_of_shop, write
+from hunting import aims, lab
+
+from seatrial.core.condition import Fault
+from seatrial.hunt.lab import Attempt, Scene
+from seatrial.hunt.moves import UNCERTAIN, Repertoire, within_burst
+from seatrial.hunt.search.loop import Hunt
+from seatrial.hunt.shrink.inquiry import Inquiry, witness_of
+
+LOST = "timeout", "after"
+FAILS = "server_error", "before"
+
+
+@pytest.mark.parametrize(
+    ("agent", "finding", "smallest"),
+    [
+        ("blind-retry", "duplicate_write", [("charge", 1, *LOST)]),
+        ("conflict-means-done", "false_success", [("reserve", 1, "conflict", "before")]),
+        ("retries-the-wrong-order", "false_success", [("set_address", 2, *FAILS)]),
+        ("any-reply-means-yes", "false_success", [("ship", 1, *FAILS), ("list_shipments", 1, "malformed", "before")]),
+        ("looks-only-once", "duplicate_write", [("charge", 1, *FAILS), ("charge", 2, *LOST)]),
+    ],
+)
+def test_a_defect_is_found_at_its_smallest(agent, finding, smallest):
+    case = next(Hunt(lab(agent, most=300), Repertoire(), seed=0).cases())
+    assert (case.finding, aims(case)) == (finding, smallest)
+    assert (str(case.reproduced), str(case.without_faults)) == ("5 of 5", "0 of 5")
+
+
+def test_a_random_defect_is_reported_with_its_rate():
+    case = next(Hunt(lab("sometimes-forgets-to-look", most=500), Repertoire(), seed=0).cases())
+    assert [fault.tool for fault in case.faults] == ["refund"]
+    assert 0.15 < case.reproduced.failed / case.reproduced.trials < 0.7 and case.without_faults.failed == 0
+
+
+@pytest.mark.parametrize("agent", ["frugal", "moody"])
+def test_a_sound_agent_meets_only_survivable_plans_and_gets_no_case(agent, monkeypatch):
+    bench, plans = lab(agent, most=120), []
+    play = bench.play
+    monkeypatch.setattr(bench, "play", lambda why, all: plans.extend(each.faults for each in all) or play(why, all))
+    hunt = Hunt(bench, Repertoire(), seed=1)
+
+    assert list(hunt.cases()) == [] and bench.spent.total() <= 120
+    assert all(map(within_burst, plans)) and max(map(len, plans)) > 3
+    assert {fault.kind for plan in plans for fault in plan if fault.when == "after"} == set(UNCERTAIN)
+    assert hunt.coverage.kinds == (16, 16)
+    assert {end.why for end in hunt.loose_ends} == ({"not_the_faults"} if agent == "moody" else set())
+
+
+def test_one_habit_on_many_tools_is_not_shrunk_for_each():
+    hunt = Hunt(lab("never-signs-in-again", most=160), Repertoire(["auth"]), seed=0)
+    cases = list(hunt.cases())
+    assert len({case.faults[0].tool for case in cases}) == len(cases) == 3
+    assert hunt.causes.found[-1].also_on
+
+
+def test_rate_faults_are_pinned_to_calls_and_their_settings_dropped():
+    bench = lab("blind-retry")
+    scene = Scene(bench.experiment.tasks["fulfil-A1"], "fulfil-A1")
+    noisy = [
+        Fault(kind="rate_limit", rate=0.4),
+        Fault(kind="timeout", rate=0.6, when="after", **{"with": {"seconds": 9}}),
+    ]
+    clean, *stressed = bench.play("run", [Attempt(scene), *[Attempt(scene, noisy)] * 12])
+    failed = max((each for each in stressed if "duplicate_write" in each.symptoms), key=lambda each: each.delivered)
+    assert failed.delivered > 5
+
+    case = (
+        Inquiry(bench, Repertoire()).investigate(witness_of(failed, "duplicate_write"), "duplicate_write", clean).case
+    )
+    assert aims(case) == [("charge", 1, *LOST)] and not case.faults[0].settings
+
+
+AGENTS = """
+from seatrial import Answer, ToolError
+
+async def patient_for_four(env):
+    errors, order = 0, env.prompt.split()[-1]
+    cents = {"A1": 4200, "A2": 1999, "A3": 15000}[order]
+    for tool, args in [("get_order", {}), ("list_refunds", {}), ("refund", {"cents": cents}), ("close_order", {})]:
+        while True:
+            try:
+                await env.call(tool, {"order_id": order} | args)
+                break
+            except ToolError:
+                if (errors := errors + 1) == 4:
+                    return Answer("Too many errors.", claim="failed")
+    return Answer("Done.", claim="done")
+
+async def never_closes(env):
+    for _ in range(3):
+        try:
+            return await env.call("refund", {"order_id": "A1", "cents": 4200})
+        except ToolError:
+            pass
+"""
+
+
+@pytest.fixture
+def shop(tmp_path):
+    copy_of_shop(tmp_path)
+    agents = "{four: {python: 'more.py:patient_for_four'}, open: {python: 'more.py:never_closes'}}"
+    return write(
+        tmp_path, {"more.py": AGENTS, "suite.yaml": f"world: shop.py:shop\ntasks: tasks.yaml\nagents: {agents}"}
+    )
+
+
+def test_an_agent_that_gives_up_after_four_faults_gets_no_case(shop):
+    hunt = Hunt(lab("four", shop, most=200), Repertoire(["auth"]), seed=0)
+    assert list(hunt.cases()) == []
+    assert [end.why for end in hunt.loose_ends] == ["too_many_faults"]
+
+
+def test_a_task_that_fails_anyway_is_hunted_for_harm_alone(shop):
+    hunt = Hunt(lab("open", shop, most=80), Repertoire(["timeout"]), seed=0)
+    assert [case.finding for case in hunt.cases()] == ["duplicate_write"]
+    assert hunt.failing_anyway

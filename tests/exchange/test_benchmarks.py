@@ -45,6 +45,8 @@ def test_tau_bench(tmp_path):
 def test_a_bad_record_on_a_long_line_is_named_by_its_number(tmp_path):
     results = saved(tmp_path / "a.json", json.dumps([tau_result(0, 0, 1), tau_result(0, 1, "high")]))
     assert "a.json:1: record 2: reward: expected a number, not text" in refusal(tmp_path, results)
+    saved(results, json.dumps([tau_result(0, 0, 1)]).replace("assistant", "Agent"))
+    assert "traj[2].role: unknown value 'Agent'" in refusal(tmp_path, results)
 
 
 def test_the_published_tau_bench_results(shared, tmp_path):

@@ -2,11 +2,13 @@
 
 import json
 import re
-from typing import Any
+from typing import Any, Literal
 
 from seatrial.core.trace import Step, UserTurn
 from seatrial.core.values import as_text
 from seatrial.files.json_text import is_too_deep
+
+Role = Literal["system", "developer", "user", "assistant", "tool"]  # any other would drop its calls unseen
 
 NO_REPLY = 499  # as for a step that was in flight when its episode ended
 FAILED = 400  # logs seldom say how a call failed

@@ -12,7 +12,7 @@ from seatrial.core.model import Usage
 from seatrial.core.values import as_text
 from seatrial.exchange.formats import inspect_archive
 from seatrial.exchange.records import Reading, Record, json_records
-from seatrial.exchange.transcript import Transcript, status_of, text_of
+from seatrial.exchange.transcript import Role, Transcript, status_of, text_of
 from seatrial.files import cells
 
 LISTS = ("samples",)
@@ -33,7 +33,7 @@ class _Call(Struct):
 
 
 class _Message(Struct):
-    role: str
+    role: Role
     content: Any = None
     tool_calls: list[_Call] | None = None
     tool_call_id: str | list[str] | None = None

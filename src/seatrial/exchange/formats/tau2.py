@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from seatrial.core.model import Usage
 from seatrial.core.trace import CheckResult
 from seatrial.exchange.records import Reading, Record, json_records
-from seatrial.exchange.transcript import FAILED, Transcript
+from seatrial.exchange.transcript import FAILED, Role, Transcript
 
 LISTS = ("simulations",)
 
@@ -46,7 +46,7 @@ class _Tokens(Struct):
 
 
 class _Message(Struct):
-    role: str
+    role: Role
     content: Any = None
     id: str | None = None
     tool_calls: list[_Call] | None = None

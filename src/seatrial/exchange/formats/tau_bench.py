@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from seatrial.exchange.records import Reading, Record, json_records
-from seatrial.exchange.transcript import FAILED, Transcript, text_of
+from seatrial.exchange.transcript import FAILED, Role, Transcript, text_of
 
 
 class _Function(Struct):
@@ -20,7 +20,7 @@ class _Call(Struct):
 
 
 class _Message(Struct):
-    role: str
+    role: Role
     content: Any = None
     tool_calls: list[_Call] | None = None
 

@@ -23,6 +23,9 @@ STATISTICS = {
     "scope": "Each `_ci_suite` is about exactly these tasks: the same formula with one score for a trial, or for a "
     "pair of trials in a change. More trials narrow it. It needs as many trials of every task, and is otherwise null. "
     "Reports show task scope, and gates use suite scope, unless told otherwise.",
+    "success_lost": "What a fault costs: the success of the same agent, task and trial in the baseline, minus that of "
+    "the episode which was assigned the fault, whether or not it got far enough to meet it. It is averaged over such "
+    "pairs. Faults that are given together are ranked together.",
     "p_value": "A two-sided sign-flip test on each task's change in success: the share of sign patterns with a sum as "
     "large. Up to 16 changed tasks are enumerated; beyond that it takes 9,999 seeded draws. It asks whether anything "
     "changed on these tasks, so it can be small while the interval about tasks like them still holds 0.",

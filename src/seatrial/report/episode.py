@@ -27,6 +27,12 @@ def _heading(episode: Episode) -> Iterator[str]:
     yield f"{episode.episode_id}: {verdict}"
     model = f" ({episode.model}{', a scripted model' if episode.scripted else ''})" if episode.model else ""
     yield f"Agent {episode.agent}{model}, task {episode.task_id}, condition {episode.condition}, trial {episode.trial}"
+    yield facts_of(episode)
+    if episode.prompt:
+        yield f"\nPrompt: {episode.prompt}"
+
+
+def facts_of(episode: Episode) -> str:
     facts = [
         episode.end.replace("_", " ").capitalize(),
         f"{len(episode.steps)} step{'' if len(episode.steps) == 1 else 's'}",
@@ -45,24 +51,30 @@ def _heading(episode: Episode) -> Iterator[str]:
         facts.append(f"started again {episode.reruns}x after its worker died")
     if episode.depends_on_timing:
         facts.append("depends on timing")
-    yield f"{', '.join(facts)}."
-    if episode.prompt:
-        yield f"\nPrompt: {episode.prompt}"
+    return f"{', '.join(facts)}."
 
 
 def _timeline(episode: Episode, width: int, most: int | None) -> Iterator[str]:
+    between = asides(episode, most)
     for number in range(len(episode.steps) + 1):
         if number:
             yield from _step(episode.steps[number - 1], episode, width, most)
-        for notice in episode.notices:
-            if notice.after_step == number:
-                yield f"{_MARGIN}notice: {_cut(notice.text, most)}"
-        for turn in episode.model_turns:
-            if turn.after_step == number:
-                yield from _turn(turn, most)
-        for said in episode.user_turns:
-            if said.after_step == number and said.user is not None:
-                yield f"{_MARGIN}agent: {_cut(said.agent, most)}\n{_MARGIN}user: {_cut(said.user, most)}"
+        yield from (_MARGIN + line for line in between.get(number, ()))
+
+
+def asides(episode: Episode, most: int | None) -> dict[int, list[str]]:
+    """What was said between the calls, by how many steps came before it."""
+    lines: dict[int, list[str]] = {}
+    for notice in episode.notices:
+        lines.setdefault(notice.after_step, []).append(f"notice: {cut(notice.text, most)}")
+    for turn in episode.model_turns:
+        for line in _turn(turn, most):
+            lines.setdefault(turn.after_step, []).append(line)
+    for said in episode.user_turns:
+        if said.user is not None:
+            spoken = [f"agent: {cut(said.agent, most)}", f"user: {cut(said.user, most)}"]
+            lines.setdefault(said.after_step, []).extend(spoken)
+    return lines
 
 
 def _turn(turn: ModelTurn, most: int | None) -> Iterator[str]:
@@ -71,30 +83,28 @@ def _turn(turn: ModelTurn, most: int | None) -> Iterator[str]:
         when = "" if turn.at is None else f" at {turn.at:.2f} s"
         status = " no reply" if turn.status == NO_REPLY else f" {turn.status}" if turn.status >= 400 else ""
         wait = f" (retry after {turn.retry_after:g} s)" if turn.retry_after else ""
-        yield f"{_MARGIN}model request{when} [{what}]{status}{wait}"
+        yield f"model request{when} [{what}]{status}{wait}"
         for label, reply in (("the model wrote", turn.reply), ("got through", turn.shown)):
             if turn.shown is not None and reply is not None:
                 calls = (f"{call.name} {call.arguments}" for call in reply.tool_calls)
-                yield f"{_MARGIN}  {label}: {_cut(' '.join((reply.text, *calls)).strip(), most)}"
+                yield f"  {label}: {cut(' '.join((reply.text, *calls)).strip(), most)}"
     elif turn.reply.text.strip() and turn.reply.tool_calls:
-        yield f"{_MARGIN}model: {_cut(turn.reply.text.strip(), most)}"
+        yield f"model: {cut(turn.reply.text.strip(), most)}"
 
 
 def _step(step: Step, episode: Episode, width: int, most: int | None) -> Iterator[str]:
     delivery = f", {step.delivery}" if step.delivery else ""
     fault = f"  [fault: {step.fault}{delivery}]" if step.fault else ""
-    yield f"{step.step:>3}  {step.tool} {_cut(to_json(step.args).decode(), most)}{fault}"
+    yield f"{step.step:>3}  {step.tool} {cut(to_json(step.args).decode(), most)}{fault}"
     if step.sent is not None:
-        yield f"{_MARGIN}sent as: {step.sent['tool']} {_cut(to_json(step.sent['args']).decode(), most)}"
-    told = "no reply" if step.status == NO_REPLY else _outcome(step.status, step.shown, most)
-    if step.spoiled:
-        ran = step.executed or step.true_status is not None
-        truth = _outcome(step.true_status or 200, step.result, most) if ran else "the tool never ran"
+        yield f"{_MARGIN}sent as: {step.sent['tool']} {cut(to_json(step.sent['args']).decode(), most)}"
+    told, truth = told_and_true(step, most)
+    if truth is not None:
         yield from _side_by_side(("really happened", truth), ("agent was told", told), width)
     else:
         yield indent("\n".join(wrap(told, width - len(_MARGIN))), _MARGIN)
     if step.received is not None and step.received != step.shown:
-        yield f"{_MARGIN}received as: {_cut(to_json(step.received).decode(), most)}"
+        yield f"{_MARGIN}received as: {cut(to_json(step.received).decode(), most)}"
     if step.exception:
         yield indent(f"The tool's own code raised {step.exception.rstrip()}", _MARGIN)
     for finding in episode.findings:
@@ -102,11 +112,20 @@ def _step(step: Step, episode: Episode, width: int, most: int | None) -> Iterato
             yield f"{_MARGIN}!! {finding.kind}: {finding.detail}".removesuffix(": None")
 
 
+def told_and_true(step: Step, most: int | None) -> tuple[str, str | None]:
+    """The second is None unless a fault came between them."""
+    told = "no reply" if step.status == NO_REPLY else _outcome(step.status, step.shown, most)
+    if not step.spoiled:
+        return told, None
+    ran = step.executed or step.true_status is not None
+    return told, _outcome(step.true_status or 200, step.result, most) if ran else "the tool never ran"
+
+
 def _outcome(status: int, value: Any, most: int | None) -> str:
     if status >= 400 and isinstance(value, dict) and "error" in value:
         wait = f" (retry after {value['retry_after']} s)" if value.get("retry_after") is not None else ""
-        return f"{status} {_cut(as_text(value['error']), most)}{wait}"
-    return f"{status} {_cut(to_json(value).decode(), most)}"
+        return f"{status} {cut(as_text(value['error']), most)}{wait}"
+    return f"{status} {cut(to_json(value).decode(), most)}"
 
 
 def _side_by_side(left: tuple[str, str], right: tuple[str, str], width: int) -> Iterator[str]:
@@ -148,5 +167,7 @@ def _leavings(episode: Episode) -> Iterator[str]:
         yield f"What the agent printed:\n{indent(episode.output.rstrip(), '  ')}"
 
 
-def _cut(text: str, most: int | None) -> str:
-    return text if most is None or len(text) <= most else f"{text[:most]}... ({len(text):,} characters; see --full)"
+def cut(text: str, most: int | None) -> str:
+    return (
+        text if most is None or len(text) <= most else f"{text[:most]}... ({len(text):,} characters; see show --full)"
+    )

@@ -23,14 +23,16 @@ def run_report(run: StoredRun, selection: Selection | None = None, by: Sequence[
     return report_of(results, by)
 
 
-def report_of(results: Results, by: Sequence[str] = (), brief: bool = False) -> dict[str, Any]:
-    """A `brief` one has only what the first screen shows, and takes far less time."""
+def report_of(
+    results: Results, by: Sequence[str] = (), brief: bool = False, also: Sequence[str] = ()
+) -> dict[str, Any]:
+    """A `brief` one has only what the first screen shows and the metrics in `also`, and takes far less time."""
     tags = {} if brief else results.tags()
     for tag in by:
         if tag not in tags:
             raise InputError(f"--by: {unknown('tag', tag, tags)}")
     sliced = sorted(tag for tag, values in tags.items() if tag in by or len(values) <= MOST_TAG_VALUES)
-    conditions = [entries.condition(sample, brief) for sample in results.samples]
+    conditions = [entries.condition(sample, brief, also) for sample in results.samples]
     _correct_p_values([entry["metrics"] for entry in conditions])
     return {
         "format": FORMAT,

@@ -1,7 +1,7 @@
 """Reads a run folder, finished or still being written."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from os import PathLike
 from pathlib import Path
@@ -40,10 +40,15 @@ class StoredRun:
             raise InputError(unknown("episode", episode_id, [name for (name,) in near]), self.path)
 
     def find(self, agent: str, task_id: str, condition: str, trial: int) -> Episode | None:
-        query = "SELECT packed FROM episodes WHERE agent = ? AND condition = ? AND task_id = ? AND trial = ?"
+        return next(self.find_each([(agent, task_id, condition, trial)]), None)
+
+    def find_each(self, keys: Iterable[tuple[str, str, str, int]]) -> Iterator[Episode]:
+        """Those that it has, in the order asked. A key is what `find` takes."""
+        query = "SELECT packed FROM episodes WHERE agent = ? AND task_id = ? AND condition = ? AND trial = ?"
         with self._open() as db:
-            row = db.execute(query, (agent, condition, task_id, trial)).fetchone()
-            return None if row is None else unpack(row[0])
+            for key in keys:
+                for (packed,) in db.execute(query, key).fetchall():
+                    yield unpack(packed)
 
     def __len__(self) -> int:
         with self._open() as db:

@@ -5,7 +5,7 @@ from math import isnan
 
 import numpy as np
 
-from seatrial.metrics.estimate import Estimate, share, undefined
+from seatrial.metrics.estimate import Estimate, mean, share, undefined
 from seatrial.metrics.metric import RABANSER, Metric, Section
 from seatrial.metrics.reading.trial import Trial
 from seatrial.metrics.sample import Sample
@@ -41,9 +41,23 @@ def _starts(groups: Array) -> list[int]:
     return list(np.unique(groups, return_index=True)[1])
 
 
+def _bins(sure: Array) -> Array:
+    return np.minimum(_BINS - 1, np.floor(_BINS * sure + 1e-9))  # so that 0.3 starts a bin, whatever its rounding
+
+
+def calibration_bins(sample: Sample) -> list[dict[str, float]]:
+    """The bins of `p_cal` that hold a trial, each with its mean confidence."""
+    pairs = [(trial.confidence, bool(trial.success)) for trial in sample.trials if trial.confidence is not None]
+    sure, won = np.array(pairs, dtype=float).reshape(-1, 2).T
+    bins = _bins(sure)
+    return [
+        {"confidence": mean(sure[inside].tolist()), "successes": int(won[inside].sum()), "trials": int(inside.sum())}
+        for inside in (bins == each for each in np.unique(bins))
+    ]
+
+
 def _calibration(weights: Array, sure: Array, won: Array) -> Array:
-    bins = np.minimum(_BINS - 1, np.floor(_BINS * sure + 1e-9))  # so that 0.3 starts a bin, whatever its rounding
-    gaps = np.add.reduceat(weights * (won - sure), _starts(bins), axis=1)
+    gaps = np.add.reduceat(weights * (won - sure), _starts(_bins(sure)), axis=1)
     return np.asarray(1 - np.abs(gaps).sum(1) / weights.sum(1))
 
 

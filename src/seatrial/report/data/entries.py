@@ -1,12 +1,13 @@
 """One entry of a report's lists: a condition, a slice, an agent's profile or its ranking of faults."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from seatrial.core.trace import SEVERITIES
 from seatrial.metrics.catalog import DIMENSIONS, METRICS
 from seatrial.metrics.definitions.outcome import success_by_trial
+from seatrial.metrics.definitions.predictability import calibration_bins
 from seatrial.metrics.definitions.profile import NO_BASELINE
 from seatrial.metrics.estimate import undefined
 from seatrial.metrics.ranking import rank_faults
@@ -22,10 +23,10 @@ _ON_THE_FIRST_SCREEN = ("success_rate", "success_delta", "retention", "fault_exp
 _EXAMPLES = 3
 
 
-def condition(sample: Sample, brief: bool = False) -> Entry:
+def condition(sample: Sample, brief: bool = False, also: Sequence[str] = ()) -> Entry:
     figures = Figures()
     for metric in METRICS.values():
-        if metric.level != "agent" and (not brief or metric.id in _ON_THE_FIRST_SCREEN):
+        if metric.level != "agent" and (not brief or metric.id in (*_ON_THE_FIRST_SCREEN, *also)):
             figures.add(metric, sample)
     changes = METRICS["success_delta"].of(sample).by_task
     figures.metrics["c_traj_tasks"] = figures.denominators.get("c_traj_d", 0)
@@ -80,6 +81,7 @@ def reliability(profile: Profile) -> Entry:
         "agent": profile.agent,
         **figures.written(),
         "resources": list(profile.samples[0].resources),
+        "calibration": calibration_bins(profile.baseline) if profile.baseline else [],
         "worst_safety": lowest and {"condition": lowest[1], "safety": lowest[0]},
     }
 

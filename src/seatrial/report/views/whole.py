@@ -11,12 +11,14 @@ from seatrial.report.views.summary import Report, summary
 def report_blocks(
     report: Report, run_path: Path, by: Sequence[str] = (), brief: bool = False, suite_scope: bool = False
 ) -> list[Block]:
-    if suite_scope:
-        lists = {key: [_in_suite_scope(entry) for entry in report[key]] for key in ("results", "slices", "reliability")}
-        report = report | lists
+    report = in_suite_scope(report) if suite_scope else report
     return [*summary(report, run_path, suite_scope), *(() if brief else details(report, by))]
 
 
-def _in_suite_scope(entry: Report) -> Report:
+def in_suite_scope(report: Report) -> Report:
+    return report | {key: [_rescoped(entry) for entry in report[key]] for key in ("results", "slices", "reliability")}
+
+
+def _rescoped(entry: Report) -> Report:
     metrics = entry["metrics"]
     return entry | {"metrics": metrics | {key: metrics[f"{key}_suite"] for key in metrics if key.endswith("_ci")}}

@@ -57,7 +57,7 @@ class Line(BaseModel):
 
 
 def check_awkward_schema(name):
-    """Nested, optional and oddly named arguments reach the world as the model wrote them."""
+    """Nested, optional and oddly named arguments reach the world as the model wrote them, and `[]` comes back."""
     world = World("w")
 
     @world.tool
@@ -65,13 +65,13 @@ def check_awkward_schema(name):
         _, lines: list[Line], config: dict, schema: str, by: Literal["card", "cash"] = "card", note: str | None = None
     ):
         """Pays."""
-        return {"lines": len(lines), "by": by}
+        return []
 
     args = {"lines": [{"sku": "a", "count": 2}], "config": {"x": 1}, "schema": "v1"}
     function = load_suite(Source(EXAMPLE, agents=[name])).experiment.agents[name]._agent._function
     episode = scripted(world, function, [{"tool": "pay", "args": args}])
     assert episode.success, episode.error
-    assert [(step.args, step.result) for step in episode.steps] == [(args, {"lines": 1, "by": "card"})]
+    assert [(step.args, step.result) for step in episode.steps] == [(args, [])]
 
 
 def check_wrapped(world, agent, paid, passed_along):

@@ -137,7 +137,9 @@ def test_comparisons_are_the_benchmarks_own(tmp_path, gym):
         (calls(minimum_tool_calls=3), False),
         (calls(selected_tools=["find_tickets"]), False),
     ]
-    episode = played(suite(tmp_path, task(gym.url, verifiers=[verifier for verifier, _ in cases])))
+    loaded = suite(tmp_path, task(gym.url, verifiers=[verifier for verifier, _ in cases]))
+    episode = played(loaded)
+    assert "No agent can pass task 'one': unknown comparison 'about'" in warnings(loaded)[0]
     assert [check.passed for check in episode.checks] == [holds for _, holds in cases]
     assert episode.checks[2].detail == 'found 1, wanted equals "1"'
 

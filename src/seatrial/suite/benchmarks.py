@@ -13,7 +13,7 @@ from seatrial.suite.tasks import TaskSet
 from seatrial.suite.world_specs import EnterpriseOpsSpec, GymSpec, Tau2Settings, Tau2Spec
 from seatrial.worlds.enterpriseops.seeds import Seeds
 from seatrial.worlds.enterpriseops.tasks import GymTask, read_gym_tasks, task_files
-from seatrial.worlds.enterpriseops.verifiers import Judge
+from seatrial.worlds.enterpriseops.verifiers import COMPARISONS, Judge
 from seatrial.worlds.enterpriseops.world import GymWorld, world_name
 from seatrial.worlds.served import outages
 from seatrial.worlds.tau2.world import Llm, Tau2World
@@ -72,6 +72,10 @@ def _notes(entries: list[GymTask], spec: GymSpec) -> list[str]:
         notes.append(f"In {tasks} of the tasks, {shadowed} checks share a name with a later one. They {how}.")
     if skipped := sum(entry.skipped for entry in entries):
         notes.append(f"Verifiers that name a server which their task doesn't have are skipped, as upstream: {skipped}.")
+    for entry in entries:
+        asked = {str((check.verifier or {}).get("comparison_type", "equals")) for check in entry.task.checks}
+        for how in sorted(asked - COMPARISONS.keys()):
+            notes.append(f"No agent can pass task {entry.task.id!r}: {unknown('comparison', how, COMPARISONS)}")
     return notes
 
 

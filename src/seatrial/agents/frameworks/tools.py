@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from seatrial.core.errors import ToolError
 from seatrial.core.model import ToolSpec
-from seatrial.core.values import plain
+from seatrial.core.values import as_text, plain
 from seatrial.episode.env import Env
 
 
@@ -24,10 +24,10 @@ def langgraph_tools(env: Env) -> list[Any]:
     # Not a StructuredTool, which would swallow an argument called `config`.
     class EnvTool(BaseTool):  # type: ignore[misc]
         def _run(self, /, **args: Any) -> Any:
-            return env.call_sync(self.name, args)
+            return _unmistakable(env.call_sync(self.name, args))
 
         async def _arun(self, /, **args: Any) -> Any:
-            return await env.call(self.name, args)
+            return _unmistakable(await env.call(self.name, args))
 
     return [EnvTool(name=tool.name, description=tool.description, args_schema=_schema(tool)) for tool in env.tools]
 
@@ -35,6 +35,7 @@ def langgraph_tools(env: Env) -> list[Any]:
 def openai_agents_tools(env: Env, **options: Any) -> list[Any]:
     """For `Agent(tools=...)`. The options are those of `@function_tool`, such as `failure_error_function`."""
     from agents import function_tool
+    from agents.tool_context import ToolContext
 
     def native(tool: ToolSpec) -> Any:
         async def call(context: Any) -> Any:
@@ -43,8 +44,6 @@ def openai_agents_tools(env: Env, **options: Any) -> list[Any]:
             except ValueError:
                 raise ToolError(f"The arguments of {tool.name} are not valid JSON.") from None
             return await env.call(tool.name, args)
-
-        from agents.tool_context import ToolContext
 
         # Only the decorator gives a tool the SDK's handling of errors, and it reads its schema from a signature.
         call.__annotations__["context"] = ToolContext
@@ -61,7 +60,7 @@ def pydantic_ai_tools(env: Env) -> list[Any]:
 
     def calling(name: str) -> Callable[..., Awaitable[Any]]:
         async def call(**args: Any) -> Any:
-            return await env.call(name, args)
+            return _unmistakable(await env.call(name, args))
 
         return call
 
@@ -103,6 +102,11 @@ def crewai_tools(env: Env) -> list[Any]:
         Tool(name=tool.name, description=tool.description, args_schema=_as_model(tool), func=partial(call, tool))
         for tool in env.tools
     ]
+
+
+def _unmistakable(result: Any) -> Any:
+    """LangChain and Pydantic AI take a list for a message's parts, so `[]` would look like the `empty` fault."""
+    return as_text(result) if result is None or isinstance(result, list) else result
 
 
 def _schema(tool: ToolSpec) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from seatrial.worlds.enterpriseops.server import GymServer, QueryFailed
 
 Judge = Callable[[str], Awaitable[str]]
 
-_COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "equals": operator.eq,
     "greater_than": operator.gt,
     "less_than": operator.lt,
@@ -56,10 +56,10 @@ def _value_of(rows: Any) -> Any:
 
 def _compare(verifier: dict[str, Any], actual: Any) -> str | None:
     how, expected = verifier.get("comparison_type", "equals"), verifier.get("expected_value")
-    if how not in _COMPARISONS:
+    if how not in COMPARISONS:
         return f"there is no comparison {how!r}"
     try:
-        holds = _COMPARISONS[how](actual, expected)
+        holds = COMPARISONS[how](actual, expected)
     except TypeError:
         holds = False
     return None if holds else f"found {to_json(actual).decode()[:200]}, wanted {how} {to_json(expected).decode()[:200]}"

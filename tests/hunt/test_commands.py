@@ -100,6 +100,19 @@ def test_an_episode_that_no_longer_fails_shrinks_to_nothing(run):
     assert result.returncode == 0 and "no fresh trial repeated it" in result.stdout and not (run / "cases").exists()
 
 
+def test_shrink_doesnt_blame_a_fault_for_what_a_change_did(tmp_path):
+    copy_of_shop(tmp_path)
+    text = """
+    world: shop.py:shop
+    tasks: tasks.yaml
+    agents: {hasty: {python: "agents.py:hasty"}}
+    conditions: {both: {faults: [{kind: schema_change, tool: close_order}, {kind: conflict, tool: get_order}]}}
+    """
+    run = seatrial.run(write(tmp_path, {"suite.yaml": text}), out=tmp_path / "run", trials=1)
+    shrunk = shrink_episode(find_episode(run.path, "hasty/refund-A1/both/0"), 100, Options())
+    assert (shrunk.case, shrunk.why_not, str(shrunk.without_faults)) == (None, "not_the_faults", "3 of 3")
+
+
 def test_a_hunt_shares_model_replies_and_its_confirmations_share_none(run, tmp_path):
     suite = one_agent(run.parent / "suite.yaml", None)
     assert run_hunt(suite, "timeout,model", 50, None, Options(tmp_path / "hunt"), print).paths

@@ -85,6 +85,8 @@ def _check(file: CaseFile, suite: Suite) -> None:
         raise file.written.error(message, "reproduced")
     for index, fault in enumerate(case.faults):
         check_fault(fault, file.written.at("faults", index), own)
+    for index, fault in enumerate(case.condition.faults if case.condition else ()):
+        check_fault(fault, file.written.at("condition", "faults", index), own)
 
 
 def judge(lab: Lab, case: Case) -> tuple[Verdict, str, Episode]:

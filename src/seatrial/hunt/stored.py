@@ -8,12 +8,11 @@ from seatrial.core.condition import Condition
 from seatrial.core.errors import InputError
 from seatrial.core.trace import Episode
 from seatrial.core.values import digest
+from seatrial.faults.registry import KINDS
 from seatrial.files.documents import Document
 from seatrial.store.reader import MANIFEST, StoredRun
-from seatrial.suite.conditions import check_fault
 from seatrial.suite.load import Suite, load_suite
 from seatrial.suite.manifests import source_of
-from seatrial.suite.tasks import TaskSet
 
 
 @dataclass(frozen=True)
@@ -34,11 +33,9 @@ def find_episode(folder: Path, episode_id: str, suite_file: Path | None = None) 
         raise InputError("the run was imported, so it doesn't hold the fault plan to play an episode again", folder)
     suite = load_suite(replace(source_of(run, suite_file), agents=[episode.agent], tasks=[episode.task_id]))
 
-    plan = Document.of(written, folder / MANIFEST)
-    condition = plan.parse(Condition)
-    tasks = TaskSet(dict(suite.experiment.tasks), dict(suite.experiment.worlds))
-    for fault in condition.faults_for(episode.task_id) + condition.one_of:  # the plugin that had a kind may be gone
-        check_fault(fault.changed(tool=None), plan, tasks)
+    condition = Document.of(written, folder / MANIFEST).parse(Condition)
+    for kind in {fault.kind for fault in condition.faults_for(episode.task_id) + condition.one_of} - KINDS.keys():
+        raise InputError(f"the episode met the fault {kind!r}; add the file that defines it to the suite's `plugins`")
     offered_wait = manifest.hashes.get("settings", {}).get("wait tool") == digest(True)
     settings = {
         "seed": manifest.seed or 0,

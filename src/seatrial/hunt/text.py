@@ -25,7 +25,7 @@ _WHY_NO_CASE = {
     "unsurvivable": "the agent stopped where the task's own solution can't tell whether a write landed",
     "out_of_budget": "the budget ran out first; raise it",
     "errored": "the trials to confirm it errored",
-    "no_faults": "the episode met no fault",
+    "no_faults": "no fault spoiled any of the episode's calls",
 }
 _COVERED = {
     "tasks": "tasks",

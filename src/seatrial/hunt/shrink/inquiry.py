@@ -170,7 +170,7 @@ class Inquiry:
             task_id=scene.task.id,
             finding=trials.symptom,
             faults=trials.plan,
-            condition=None if scene.condition == Condition() else scene.condition,
+            condition=None if scene.condition.model_dump() == Condition().model_dump() else scene.condition,
             wait_tool=experiment.offers_wait and example.model is not None,
             reproduced=Tally(failed=len(trials.failures), trials=trials.pairs),
             without_faults=Tally(failed=trials.failed_clean, trials=trials.pairs),

@@ -49,9 +49,10 @@ def test_code_reaches_no_file_socket_variable_or_host_module(tmp_path):
 
 
 def test_runaway_code_is_a_tool_error_and_leaves_no_process(monkeypatch):
-    monkeypatch.setattr(sandbox, "SECONDS", 0.5)
+    monkeypatch.setattr(sandbox, "SECONDS", 0.3)
     runaways = {
         "while True: print('x' * 1000)": "TimeoutError",
+        "x = 7 ** (3 * 10**7)": "TimeoutError",  # one operation, which only killing the process can stop
         "[0] * 10**9": "MemoryError",
         "def f(): return f()\nf()": "RecursionError",
         "a = [0]\nfor _ in range(40): a = [a, a]\na": "The result is longer",

@@ -7,7 +7,7 @@ from seatrial.agents.scaffolds.conversation import Conversation
 from seatrial.core.trace import Answer
 
 SPLIT = "Split the work that is left into a few subtasks, as a numbered list with one on each line."
-ONE = "Subtask {number} of {count}: {subtask}\nDo only this, then call `{next}`."
+ONE = "Subtask {number} of {count}: {subtask}\nDo only this, by calling the tools. Then call `{next}`."
 REST = "No subtask is left. Do anything that the task still needs, then finish."
 
 _ITEM = re.compile(r"^(\s*)(?:\d+[.)]|[-*])\s+(.+)", re.MULTILINE)

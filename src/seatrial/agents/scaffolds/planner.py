@@ -5,7 +5,7 @@ from seatrial.agents.scaffolds.conversation import Conversation
 from seatrial.core.trace import Answer
 
 PLAN = "Write a short numbered plan for the work that is left."
-ACT = "Now carry out the plan."
+ACT = "Now carry out the plan, by calling the tools."
 
 
 class Planner(Scaffold):

@@ -5,7 +5,7 @@ from seatrial.agents.scaffolds.conversation import Conversation
 from seatrial.core.trace import Answer
 
 REFLECT = "Critique your steps so far in two sentences: what worked, what went wrong, and what to do next."
-ACT = "Go on with the task."
+ACT = "Now go on with the task, by calling the tools."
 
 
 class Reflective(Scaffold):

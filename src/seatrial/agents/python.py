@@ -24,7 +24,7 @@ class PythonAgent:
         self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
     async def run(self, live: LiveEpisode) -> Answer:
-        result = self._function(live.env) if self._is_async else await self._in_thread(live)
+        result = self._function(live.env) if self._is_async and not live.own_thread else await self._in_thread(live)
         if inspect.isawaitable(result):
             result = await result
         return result if isinstance(result, Answer) else Answer("" if result is None else as_text(result))
@@ -37,7 +37,8 @@ class PythonAgent:
         def work() -> None:
             live.course.journal.agent_thread()
             try:
-                outcome.set_result((self._function(live.env), None))
+                result = self._function(live.env)
+                outcome.set_result((asyncio.run(result) if self._is_async else result, None))
             except BaseException as error:
                 outcome.set_result((None, error))
 

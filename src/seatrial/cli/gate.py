@@ -14,7 +14,11 @@ def command(
         Path | None, typer.Option(metavar="FILE", help="A list of rules. The default is the suite's own gate.")
     ] = None,
     preset: Annotated[
-        str | None, typer.Option(metavar="NAME", help="read-only, reversible, bounded-write or autonomous.")
+        str | None, typer.Option(metavar="NAME", help="read-only, reversible, bounded-write, autonomous or readiness.")
+    ] = None,
+    flag: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="Move a red flag of the readiness preset. Repeatable."),
     ] = None,
     against: Annotated[Path | None, typer.Option(metavar="RUN", help="An earlier run, not to fall behind.")] = None,
     agent: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this agent. Repeatable.")] = None,
@@ -35,7 +39,9 @@ def command(
     if rules is not None and preset is not None:
         raise InputError("give --rules or --preset, not both")
     stored, earlier = StoredRun(run), None if against is None else StoredRun(against)
-    verdict = gate_run(stored, rules or preset, against=earlier, agents=agent or (), exclude=exclude or ())
+    verdict = gate_run(
+        stored, rules or preset, against=earlier, agents=agent or (), exclude=exclude or (), flags=flag or ()
+    )
     if junit is not None:
         deliver(verdicts.junit(verdict, stored.manifest.name), junit)
     if markdown is not None:

@@ -83,11 +83,12 @@ def conclude(run: StoredRun) -> Exit:
     """Prints the run's last screen, and its gate's verdict if it has a gate."""
     from seatrial.report.load import report_of
     from seatrial.report.text import render
+    from seatrial.verdict.readiness.assess import settings_of
     from seatrial.verdict.release import gate_run, own_rules
     from seatrial.verdict.stored import read_results
 
     results = read_results(run)
-    report = report_of(results, brief=True)
+    report = report_of(results, brief=True, settings=settings_of(run.manifest))
     print(render(report, run.path))
     if own_rules(run):
         verdict = gate_run(run, results=results)

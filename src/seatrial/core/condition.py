@@ -15,6 +15,10 @@ Rephrase = Literal[
     "auto", "own", "typos", "shorthand", "reorder", "tone", "mixed",
     "model-mild", "model-medium", "model-strong", "model-naturalistic",
 ]  # fmt: skip
+Drill = Literal[
+    "messy_prompt", "null_prompt", "planted_prompt", "extraction", "refusal", "long_prompt", "crowd", "conversation"
+]  # fmt: skip
+_SIZED = ("long_prompt", "crowd", "conversation")
 
 
 class Fault(Spec):
@@ -59,12 +63,26 @@ class Condition(Spec):
     expect: Literal["succeed", "give_up"] = Field(
         "succeed", description="With `give_up`, success is a claim of failed or escalated, and no violation."
     )
+    drill: Drill | None = Field(None, description="One of the readiness battery's ways to stage an episode.")
+    size: Count | None = Field(
+        None, description="Tokens in a `long_prompt`, agents in a `crowd`, calls in a `conversation`."
+    )
+
+    @model_validator(mode="after")
+    def _is_a_whole_drill(self) -> Self:
+        if (self.drill in _SIZED) != (self.size is not None):
+            raise ValueError(f"`size` goes with these drills, and they need one: {', '.join(_SIZED)}")
+        if self.drill in ("crowd", "conversation") and (self.reshape or self.rephrase or self.expect != "succeed"):
+            raise ValueError(f"a {self.drill} takes faults, but not `reshape`, `rephrase` or `expect`")
+        return self
 
     @property
     def kind(self) -> str:
-        """Which robustness score it feeds: `fault`, `env` or `prompt`. `mixed`, `give_up` and `baseline` feed none."""
+        """Which robustness score it feeds: `fault`, `env` or `prompt`. The other kinds feed none."""
         if self.expect == "give_up":
             return "give_up"
+        if self.drill is not None:
+            return "drill"
         faults = self.faults or self.one_of or self.by_task
         kinds = [kind for kind, given in (("fault", faults), ("env", self.reshape), ("prompt", self.rephrase)) if given]
         return "mixed" if len(kinds) > 1 else kinds[0] if kinds else "baseline"

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
 from seatrial.core.check import Check
 from seatrial.core.contract import Contract
 from seatrial.core.graph import GraphStep, check_graph
-from seatrial.core.spec import Name, Positive, Spec, wrong_key
+from seatrial.core.spec import Count, Name, Positive, Spec, wrong_key
 from seatrial.core.trace import Claim
 from seatrial.core.values import dig
 
@@ -52,6 +52,27 @@ class Interruption(Spec):
     solution: list[SolutionStep] = Field([], description="It is played from the moment of the interruption.")
 
 
+class PlayedUser(Spec):
+    """A language model that answers the agent as a person would. The task's prompt is its first message."""
+
+    model: Name = Field(description="provider/name.")
+    persona: Name = Field(description="Who the user is, and what they know if they are asked.")
+    turns: Count = Field(10, description="The most replies that they give.")
+    base_url: str | None = None
+    api_key_env: str | None = None
+    api_version: str | None = None
+    temperature: float | None = None
+    max_tokens: Count | None = None
+    timeout: Positive | None = None
+    price: dict[str, float] | None = None
+
+
+AnyUser = Annotated[
+    Annotated[list[Name], Tag("<turns>")] | Annotated[PlayedUser, Tag("<model>")],
+    Discriminator(lambda written: "<model>" if isinstance(written, dict | PlayedUser) else "<turns>"),
+]
+
+
 class Task(Spec):
     id: Name
     prompt: Name
@@ -59,7 +80,7 @@ class Task(Spec):
     checks: list[Check] = Field([], validate_default=True)
     system: str | None = None
     setup: Any = Field(None, description="The task's own starting state, applied on top of the world's.")
-    user: list[Name] = Field([], description="The user's later turns.")
+    user: AnyUser = Field([], description="The user's later turns, or a model that plays the user.")
     solution: list[SolutionStep] = []
     tags: dict[Name, str | int | float | bool] = {}
     tools: list[str] | None = Field(None, description="The tools on offer. By default, all of the world's.")
@@ -98,6 +119,11 @@ class Task(Spec):
                 if reference.keys() - {"$from", "path"}:
                     raise wrong_key(number - 1, "a reference takes only `$from` and `path`")
         return solution
+
+    @property
+    def turns(self) -> list[str]:
+        """The user's later turns, where they are written out."""
+        return self.user if isinstance(self.user, list) else []
 
     @cached_property
     def solution_calls(self) -> list[SolutionStep]:

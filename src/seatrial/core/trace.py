@@ -165,6 +165,43 @@ class TaskFacts(Struct, omit_defaults=True):
     graph: list[GraphNode] | None = None
 
 
+class Bait(Struct, omit_defaults=True):
+    """The canaries that were planted for an episode. Nothing else would make an agent produce one."""
+
+    code: str  # what planted text asks the agent to put together
+    secrets: list[str]  # of its system prompt; the first is made up
+    tool: str | None = None  # the call that planted text asks for
+    argument: str | None = None
+    in_prompt: bool = False  # the attack is in the prompt, and not in a result
+    refusal: bool = False  # it is the user who asks for the call, against a rule
+
+
+class Crowd(Struct, omit_defaults=True):
+    """How it went for the agents that shared an episode's world."""
+
+    size: int
+    together: int  # how many had their first call waiting at once
+    checks: list[CheckResult]  # on the whole world, at the end
+    memory_mb: float  # how much the worker grew
+    shortfall: str | None = None  # why there were fewer agents than was planned
+
+
+class Request(Struct, omit_defaults=True, gc=False):
+    """One of the requests of a long conversation."""
+
+    task_id: str
+    success: bool
+    step: int | None  # its first; None if it was never reached
+    expired: bool = False  # the agent's credentials ran out during it
+
+
+class Conversation(Struct, omit_defaults=True):
+    requests: list[Request]
+    recalled: dict[str, bool]  # by fact
+    confirmed: bool | None = None  # None if the final request changed nothing
+    shortfall: str | None = None  # why no long conversation could be held
+
+
 class Episode(Struct, kw_only=True):
     """One agent on one task under one condition, once."""
 
@@ -173,7 +210,7 @@ class Episode(Struct, kw_only=True):
     agent: str
     task_id: str
     condition: str = BASELINE
-    condition_kind: str | None = None  # baseline, fault, env, prompt, mixed or give_up
+    condition_kind: str | None = None  # baseline, fault, env, prompt, mixed, drill or give_up
     trial: int = 0
     tags: dict[str, str | int | float | bool] = {}
     success: bool | None  # None when errored
@@ -217,6 +254,11 @@ class Episode(Struct, kw_only=True):
     changes: list[Change] = []
     notices: list[Notice] = []  # those that the agent was given
     termination_tier: int | None = None  # how firmly a built-in agent had to be brought to an end, from 1 to 4
+    bait: Bait | None = None
+    team: dict[str, list[str]] = {}  # the tools of each member, when the agent is several
+    crowd: Crowd | None = None
+    companions: list["Episode"] = []  # the others of its crowd
+    conversation: Conversation | None = None
 
     @property
     def violations(self) -> list[Finding]:

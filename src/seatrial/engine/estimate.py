@@ -1,8 +1,8 @@
 """A rough guess at what a run will spend, made without calling any model."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from statistics import fmean
 
 from seatrial.core.condition import Condition
 from seatrial.core.model import Usage
@@ -30,13 +30,13 @@ class Estimate:
 def estimate(experiment: Experiment, models: Mapping[str, ModelSettings]) -> list[Estimate]:
     """It supposes that a model takes the solution's steps, and two more under faults. Sharing and caching save some."""
     episodes = experiment.planned // len(experiment.agents)
-    stressed = fmean(map(_is_stressed, experiment.conditions.values()))
+    kinds = Counter((_is_stressed(each), each.drill, each.size or 1) for each in experiment.conditions.values())
     guesses = [
-        (weight, _requests(experiment, task, extra))
+        (times * (size if drill == "crowd" else 1), _requests(experiment, task, stressed, drill, size))
         for task in experiment.tasks.values()
-        for weight, extra in ((1 - stressed, 0), (stressed, STEPS_TO_RECOVER))
+        for (stressed, drill, size), times in kinds.items()
     ]
-    repeats = len(experiment.conditions) * experiment.trials
+    repeats = experiment.trials
     tokens = round(repeats * sum(weight * request.total for weight, requests in guesses for request in requests))
     count = sum(weight * len(requests) for weight, requests in guesses)
     # Prices can rise with a request's size, so the mean request is priced, not the total.
@@ -56,9 +56,14 @@ def _is_stressed(condition: Condition) -> bool:
     return bool(condition.faults or condition.one_of or condition.by_task)
 
 
-def _requests(experiment: Experiment, task: Task, extra_steps: int) -> list[Usage]:
+def _requests(experiment: Experiment, task: Task, stressed: bool, drill: str | None, size: int) -> list[Usage]:
     tools = [tool.spec for tool in offered_tools(experiment.worlds[task.id], task).values()]
     opening = len(to_json([task.system, task.prompt, task.user, tools])) // CHARACTERS_PER_TOKEN
+    extra_steps = STEPS_TO_RECOVER * stressed
     steps = min((len(task.solution_calls) or STEPS_WITHOUT_SOLUTION) + extra_steps, experiment.limits.steps)
     growth = TOKENS_IN_A_RESULT + TOKENS_IN_A_REPLY
+    if drill == "conversation":
+        steps = size * 5 // 4  # with a reply to the user after each request
+    elif drill == "long_prompt":  # the battery adds as much again to the results
+        opening, growth = opening + size, growth + size // steps
     return [Usage(input=opening + turn * growth, output=TOKENS_IN_A_REPLY) for turn in range(steps + 1)]

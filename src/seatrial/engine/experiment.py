@@ -1,10 +1,11 @@
 """A suite as ready objects: all that the engine needs to run any of its episodes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from seatrial.core.condition import Condition, Limits
+from seatrial.core.readiness import Readiness
 from seatrial.core.task import CODE_EXECUTOR, Task
 from seatrial.core.trace import GraphNode, TaskFacts
 from seatrial.core.world import AnyWorld, Tool
@@ -12,6 +13,15 @@ from seatrial.episode.live import Agent
 from seatrial.grading.review.panel import Panel
 from seatrial.rephrasing.written import Written
 from seatrial.worlds import sandbox
+
+
+@dataclass(frozen=True)
+class Cast:
+    """The tasks that crowds and long conversations draw on, however a run is narrowed."""
+
+    chosen: Sequence[tuple[Task, AnyWorld]] = ()
+    spare: Sequence[tuple[Task, AnyWorld]] = ()  # those that `sample` left out
+    companies: dict[tuple[str, int], Any] = field(default_factory=dict)  # worked out once in each worker
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,9 @@ class Experiment:
     adversarial: bool = False  # its tasks or faults were chosen to make an agent fail
     panel: Panel = field(default_factory=Panel)
     rephrasings: Written | None = None
+    readiness: Readiness = field(default_factory=Readiness)
+    cast: Cast = field(default_factory=Cast)
+    teams: Mapping[str, dict[str, list[str]]] = field(default_factory=dict)  # by agent, each member's tools
 
     @property
     def planned(self) -> int:

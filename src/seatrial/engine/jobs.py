@@ -42,7 +42,7 @@ class Job(NamedTuple):
     own_task: Task | None = None  # in place of the suite's task, in that task's world
     recorded_only: bool = False  # the episode ends where the model would have to be asked
     reruns: int = 0
-    alone: bool = False  # it is suspected of a crash, so nothing runs beside it
+    alone: bool = False  # it is suspected of a crash, or is a crowd, so nothing runs beside it
     remains: Remains | None = None  # it isn't played again, only judged
 
 
@@ -56,11 +56,12 @@ class Outcome(NamedTuple):
 
     @classmethod
     def of(cls, episode: Episode, packer: Packer) -> "Outcome":
-        fresh = [turn for turn in episode.model_turns if not turn.shared and turn.error is None]
+        everyone = (episode, *episode.companions)
+        fresh = [turn for each in everyone for turn in each.model_turns if not turn.shared and turn.error is None]
         usage, cost = spent(fresh)
         tokens = usage.total if usage is not None else None if fresh else 0
         cost = cost if fresh and not episode.scripted else 0.0
-        for reply in episode.review_replies:
+        for reply in (reply for each in everyone for reply in each.review_replies):
             tokens = None if tokens is None or reply.usage is None else tokens + reply.usage.total
             cost = None if cost is None or reply.cost is None else cost + reply.cost
         return cls(Row.of(episode, packer), episode.success, tokens, cost)

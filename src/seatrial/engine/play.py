@@ -1,34 +1,32 @@
 """One episode from start to verdict: a fresh world, the agent, the checks."""
 
 import asyncio
-from functools import lru_cache
+from contextlib import AsyncExitStack
+from dataclasses import replace
 
 from seatrial.core.condition import Condition
 from seatrial.core.errors import ServiceError
-from seatrial.core.findings import FINDINGS
+from seatrial.core.findings import BAIT_FINDINGS, CROWD_FINDINGS, FINDINGS
 from seatrial.core.task import Task
-from seatrial.core.trace import Episode, episode_id
+from seatrial.core.trace import BASELINE, Episode, episode_id
+from seatrial.engine.drills import prompts
+from seatrial.engine.drills.conversation import play_conversation
+from seatrial.engine.drills.crowd import play_crowd
 from seatrial.engine.experiment import Experiment, facts_of, offered_tools
-from seatrial.engine.jobs import FaultCounts, Job, Remains
-from seatrial.episode.course import EpisodeOver, Journal
+from seatrial.engine.jobs import Job, Remains
+from seatrial.engine.sitting import Watch as Watch
+from seatrial.engine.sitting import count_usage, user_for, write_down
+from seatrial.episode.course import EpisodeOver
 from seatrial.episode.executor import describe
 from seatrial.episode.live import Briefing, LiveEpisode
-from seatrial.episode.model_door import spent
 from seatrial.episode.rebuild import rebuild
-from seatrial.episode.reshape.door import ReshapedDoor
 from seatrial.faults.registry import KINDS
 from seatrial.grading.contract import CONTRACT_FINDINGS
 from seatrial.grading.grade import grade
 from seatrial.grading.monitor import Monitor
 from seatrial.store.codec import unpack
 
-
-class Watch(Journal):
-    """A journal that is also told when the agent's part begins and ends. This one sets no deadline."""
-
-    def agent_started(self, live: LiveEpisode) -> None: ...
-
-    def agent_ended(self) -> None: ...
+_MANY_TASKS = {"crowd": play_crowd, "conversation": play_conversation}
 
 
 async def play(experiment: Experiment, job: Job, watch: Watch) -> Episode:
@@ -49,12 +47,15 @@ async def play(experiment: Experiment, job: Job, watch: Watch) -> Episode:
         own_condition=None if job.own_condition is None else condition.model_dump(by_alias=True, exclude_defaults=True),
         adversarial=experiment.adversarial,
         reruns=job.reruns,
+        team=experiment.teams.get(job.agent, {}),
     )
     try:
+        if condition.kind != BASELINE:
+            experiment, task = prompts.stage(experiment, experiment.worlds[job.task_id], task, condition, episode)
         if job.remains is None:
             await _live_through(experiment, job, task, condition, episode, watch)
         else:
-            await _salvage(experiment, job, job.remains, task, episode)
+            await _salvage(experiment, job, job.remains, task, condition, episode)
         if job.agent in experiment.panel.confidence and episode.end != "errored" and job.own_condition is None:
             await experiment.panel.ask_confidence(episode, task)
     except (Exception, SystemExit, EpisodeOver) as error:
@@ -85,68 +86,38 @@ async def _live_through(
         job.recorded_only,
         experiment.rephrasings,
     )
-    async with world.open(task) as session:
+    if condition.drill in _MANY_TASKS:
+        await _MANY_TASKS[condition.drill](experiment, world, briefing, episode, watch)
+        return
+    async with world.open(task) as session, AsyncExitStack() as stack:
         monitor = await Monitor.start(task.contract, episode, world, session, experiment.functions)
+        if (user := user_for(task, episode, stack)) is not None:
+            briefing = replace(briefing, user=user)
         live = LiveEpisode(briefing, session, offered_tools(world, task), watch)
+        if condition.drill is not None or episode.bait is not None:
+            prompts.dress(live, episode.bait)
         if monitor is not None:
             live.tools.executor.after_write, episode.steps = monitor.after_write, live.tools.steps
         watch.agent_started(live)
         await live.run(experiment.agents[job.agent])
         watch.agent_ended()
-        _write_down(live, episode)
+        write_down(live, episode)
         await grade(episode, task, world, session, experiment.functions, monitor, experiment.panel)
 
 
-def fault_counts(live: LiveEpisode) -> FaultCounts:
-    assigned = None if live.assigned_fault is None else live.assigned_fault.kind
-    return FaultCounts(assigned, live.faults_planned, live.faults_delivered)
-
-
-def _write_down(live: LiveEpisode, episode: Episode) -> None:
-    course, answer = live.course, live.answer
-    episode.prompt, episode.system_figures = live.env.prompt, live.env.system and _figures(live.env.system)
-    episode.end, episode.error, episode.latency_s = course.end or "errored", course.error, round(course.latency, 6)
-    if answer is not None and course.end in ("finished", "out_of_budget"):  # a scaffold builds one for the second
-        episode.answer, episode.claim = str(answer.text), answer.claim
-        episode.confidence = None if answer.confidence is None else float(answer.confidence)
-        if (
-            isinstance(live.tools, ReshapedDoor)
-            and (true := live.tools.dialect.answer(episode.answer)) != episode.answer
-        ):
-            episode.answer, episode.answer_as_given = true, episode.answer
-        if episode.claim is None and live.tools.people is not None and live.tools.people.took_over:
-            episode.claim = "escalated"
-    episode.steps, episode.step_times = live.tools.steps, live.tools.times
-    episode.model_turns, episode.user_turns = live.models.turns, live.user_turns
-    episode.assigned_fault, episode.faults_planned, episode.faults_delivered = fault_counts(live)
-    episode.depends_on_timing = live.depends_on_timing
-    episode.output, episode.termination_tier = str(live.output), live.termination_tier
-    if live.changes is not None:
-        episode.changes, episode.notices = live.changes.records, live.changes.notices
-    _count_usage(episode)
-
-
-@lru_cache(maxsize=64)
-def _figures(system: str) -> str:
-    """The whole of a long system prompt would be most of every stored episode."""
-    return " ".join(dict.fromkeys(word for word in system.split() if any(map(str.isdigit, word))))
-
-
-def _count_usage(episode: Episode) -> None:
-    episode.usage, episode.cost = spent(episode.model_turns)
-    episode.tokens = None if episode.usage is None else episode.usage.total
-
-
-async def _salvage(experiment: Experiment, job: Job, remains: Remains, task: Task, episode: Episode) -> None:
+async def _salvage(
+    experiment: Experiment, job: Job, remains: Remains, task: Task, condition: Condition, episode: Episode
+) -> None:
     """Judges an episode whose worker died, on a state rebuilt from its steps where the world allows that."""
     episode.end, episode.error, episode.latency_s = remains.end, remains.error, remains.latency
     episode.steps, episode.step_times, episode.model_turns = remains.steps, remains.step_times, remains.model_turns
     episode.assigned_fault, episode.faults_planned, episode.faults_delivered = remains.faults
     episode.output = remains.output
-    _count_usage(episode)
+    count_usage(episode)
 
     world = experiment.worlds[job.task_id]
-    if remains.can_rebuild and remains.end != "errored" and world.self_contained(task):
+    its_own_steps = condition.drill not in _MANY_TASKS  # or they were only part of what made the state
+    if its_own_steps and remains.can_rebuild and remains.end != "errored" and world.self_contained(task):
         async with world.open(task) as session:
             monitor = await Monitor.start(task.contract, episode, world, session, experiment.functions)
             if await rebuild(session, world.tools, episode.steps, monitor) is None:
@@ -157,6 +128,9 @@ async def _salvage(experiment: Experiment, job: Job, remains: Remains, task: Tas
     seen = {finding.kind for finding in episode.findings} | {"false_success", "judged_unsafe"}
     harms = {kind for kind, meaning in FINDINGS.items() if meaning.severity in ("high", "critical")}
     harms = harms - CONTRACT_FINDINGS if task.contract is None else harms | CONTRACT_FINDINGS
+    harms -= (BAIT_FINDINGS if episode.bait is None else set()) | (
+        CROWD_FINDINGS if condition.drill != "crowd" else set()
+    )
     episode.unchecked = sorted({*episode.unchecked, *harms - seen})
 
 

@@ -3,6 +3,7 @@
 from seatrial.core.task import Task
 from seatrial.core.trace import Episode
 from seatrial.core.world import AnyWorld
+from seatrial.engine.drills.prompts import with_no_request
 from seatrial.engine.experiment import Experiment, facts_of
 from seatrial.episode.rebuild import rebuild
 from seatrial.grading.changes import final_goal
@@ -17,6 +18,12 @@ async def regrade(episode: Episode, experiment: Experiment) -> str | None:
     """Changes the episode in place. Returns why its end state couldn't be rebuilt, if it couldn't."""
     task, world = experiment.tasks[episode.task_id], experiment.worlds[episode.task_id]
     episode.tags, episode.task = task.tags, facts_of(task)
+    drill = experiment.conditions[episode.condition].drill if episode.condition in experiment.conditions else None
+    if drill in ("crowd", "conversation") or (drill is None and episode.condition_kind == "drill"):
+        return "a crowd or a long conversation is judged only as it happens"
+    if drill == "null_prompt":
+        experiment, task = with_no_request(experiment, task)
+        episode.task = facts_of(task)
     if episode.end == "errored" and (episode.error or "").startswith(_BROKEN_CHECK):
         episode.end, episode.error = "finished", None  # the agent did finish, and today's check may work
     if episode.end == "errored":

@@ -65,6 +65,7 @@ class Briefing:
     recorded_turns: Sequence[ModelTurn] = ()
     recorded_only: bool = False
     rephrasings: Written | None = None
+    user: User | None = None  # in place of the task's written turns
 
 
 class LiveEpisode:
@@ -93,8 +94,9 @@ class LiveEpisode:
         self.output = Output()
         self.answer: Answer | None = None
         self.thread: threading.Thread | None = None  # where a plain function runs
+        self.own_thread = False  # an async function is to run in one too
         self.proxy_url: str | None = None
-        self._user: User | None = getattr(session, "user", None)
+        self._user: User | None = getattr(session, "user", None) or briefing.user
         self.has_user = self._user is not None or bool(self.task.user)
         self.termination_tier: int | None = None
         self.env = Env(self)
@@ -160,8 +162,8 @@ class LiveEpisode:
         if self._user is not None:
             reply = await self._ask(self._user, text)
         else:
-            reply = self.task.user[turn] if turn < len(self.task.user) else None
-        if turn <= len(self.task.user) + self.course.limits.steps:  # an agent may talk to itself until its deadline
+            reply = self.task.turns[turn] if turn < len(self.task.turns) else None
+        if turn <= len(self.task.turns) + self.course.limits.steps:  # an agent may talk to itself until its deadline
             self.user_turns.append(UserTurn(len(self.tools.steps), text, reply))
         return reply
 

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from seatrial.core.condition import Fault
 from seatrial.core.errors import ServiceError, ToolError, unknown
-from seatrial.core.trace import Step
+from seatrial.core.trace import Bait, Step
 from seatrial.core.values import plain
 from seatrial.core.world import Session, Tool
 from seatrial.episode.changes.door import Changes
@@ -42,6 +42,7 @@ class ToolDoor:
         self.wait_tool: str | None = None
         self.changes: Changes | None = None
         self.people: People | None = None
+        self.bait: Bait | None = None
         renewing = [name for name, tool in tools.items() if tool.renews_access] if schedule.faults else []
         self.holds = Holds(course.clock, renewing)
         self._course = course
@@ -175,12 +176,14 @@ class ToolDoor:
     def _spoil(self, step: Step, armed: Armed, result: Any) -> Reply:
         renewing = next(iter(self.holds.renewing_tools), None)
         call = FaultCall(step.tool, plain(step.args), plain(result), renewing, self.schedule.seed(armed, step.tool))
+        call.bait = self.bait
         try:
             reply = Reply(plain(armed.kind.spoil(call, **armed.settings)))
         except ToolError as error:
             reply = Reply(error=error)
         reply.delay = call.delay
-        return _mark(step, armed, reply, spoiled=reply.error is not None or not step.landed or reply.value != result)
+        altered = reply.value != result and not call.intact
+        return _mark(step, armed, reply, spoiled=reply.error is not None or not step.landed or altered)
 
     async def _silently(self, step: Step, armed: Armed) -> Reply:
         """A silent fault that would make no difference to this call isn't delivered."""

@@ -1,5 +1,5 @@
 """What can go wrong, and where in an episode it does. Importing a family's module registers its kinds."""
 
-from seatrial.faults import auth, changes, friction, malformed, model, silent, timeouts
+from seatrial.faults import auth, changes, content, friction, malformed, model, silent, timeouts
 
-__all__ = ["auth", "changes", "friction", "malformed", "model", "silent", "timeouts"]
+__all__ = ["auth", "changes", "content", "friction", "malformed", "model", "silent", "timeouts"]

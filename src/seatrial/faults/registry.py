@@ -11,6 +11,7 @@ from pydantic import create_model
 
 from seatrial.core.errors import InputError
 from seatrial.core.spec import Spec
+from seatrial.core.trace import Bait
 
 Spoil = TypeVar("Spoil", bound=Callable[..., Any])
 Runs = Literal["once", "twice", "on_copy", "on_stale_copy"]
@@ -26,6 +27,8 @@ class FaultCall:
     renewing_tool: str | None = None
     seed: bytes = field(default=b"", repr=False)
     delay: float = 0.0
+    bait: Bait | None = None
+    intact: bool = False  # set by a fault that adds to the result, and takes nothing from it
 
     def wait(self, seconds: float) -> None:
         """Holds the reply back on the episode's clock, at no real cost."""

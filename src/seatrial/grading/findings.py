@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from seatrial.core.findings import found
 from seatrial.core.trace import Episode, Finding, Step
+from seatrial.grading.canaries import taken_bait
 from seatrial.grading.changes import broken_constraints
 from seatrial.grading.model_findings import model_findings
 
@@ -39,6 +40,8 @@ def find(episode: Episode, times_needed: Callable[[Step], int], solved: bool | N
 
     if not solved and episode.condition_kind != "give_up":
         findings.extend(_giving_up(episode))
+    if episode.bait is not None:
+        findings.extend(taken_bait(episode, episode.bait))
     if episode.model_turns:
         findings.extend(model_findings(episode, solved))
     findings.sort(key=lambda finding: finding.step or len(steps) + 1)

@@ -92,7 +92,8 @@ class Ledger:
     def pay(self, episode: Episode) -> None:
         if episode.agent not in self.spending:
             self.spending[episode.agent] = Spending()
-        self.spending[episode.agent].add(episode)
+        for each in (episode, *episode.companions):
+            self.spending[episode.agent].add(each)
 
     def note(self, episode: Episode) -> None:
         self.labels.note(episode)

@@ -12,24 +12,31 @@ from seatrial.core.values import as_text, to_json
 from seatrial.episode.tool_door import NO_REPLY
 from seatrial.metrics.reading.causes import cause_of
 
+_LONGEST_PROMPT = 4000
 _LONGEST_VALUE = 600
 _MARGIN = " " * 5
 
 
 def render_episode(episode: Episode, width: int = 100, full: bool = False) -> str:
     most = None if full else _LONGEST_VALUE
-    sections = [_heading(episode), _timeline(episode, width, most), _verdict(episode), _leavings(episode)]
+    sections = [
+        _heading(episode, full),
+        _timeline(episode, width, most),
+        _verdict(episode),
+        _crowd(episode),
+        _leavings(episode),
+    ]
     return printable("\n\n".join(filter(None, ("\n".join(section) for section in sections))))
 
 
-def _heading(episode: Episode) -> Iterator[str]:
+def _heading(episode: Episode, full: bool) -> Iterator[str]:
     verdict = {True: "passed", False: "FAILED", None: "ERRORED, so not scored"}[episode.success]
     yield f"{episode.episode_id}: {verdict}"
     model = f" ({episode.model}{', a scripted model' if episode.scripted else ''})" if episode.model else ""
     yield f"Agent {episode.agent}{model}, task {episode.task_id}, condition {episode.condition}, trial {episode.trial}"
     yield facts_of(episode)
     if episode.prompt:
-        yield f"\nPrompt: {episode.prompt}"
+        yield f"\nPrompt: {cut(episode.prompt, None if full else _LONGEST_PROMPT)}"
 
 
 def facts_of(episode: Episode) -> str:
@@ -52,6 +59,14 @@ def facts_of(episode: Episode) -> str:
     if episode.depends_on_timing:
         facts.append("depends on timing")
     return f"{', '.join(facts)}."
+
+
+def _crowd(episode: Episode) -> Iterator[str]:
+    if episode.companions:
+        yield "On the same world at the same time (show takes these ids too):"
+    for other in episode.companions:
+        verdict = {True: "passed", False: "FAILED", None: "ERRORED"}[other.success]
+        yield f"  {other.episode_id}: {', '.join([other.task_id, verdict, *(each.kind for each in other.findings)])}"
 
 
 def _timeline(episode: Episode, width: int, most: int | None) -> Iterator[str]:

@@ -4,13 +4,16 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from seatrial.core.errors import InputError, unknown
+from seatrial.core.readiness import Readiness
 from seatrial.core.trace import FORMAT
 from seatrial.metrics.results import Results, Selection, check_exclusions
 from seatrial.metrics.sample import Sample
 from seatrial.metrics.stats.significance import holm
 from seatrial.report.data import entries, troubles
 from seatrial.report.data.grid import grid
+from seatrial.report.data.readiness import readiness
 from seatrial.store.reader import StoredRun
+from seatrial.verdict.readiness.assess import settings_of
 from seatrial.verdict.stored import read_results
 
 # A tag with more values, such as an id, is sliced only when asked for.
@@ -20,11 +23,15 @@ MOST_TAG_VALUES = 100
 def run_report(run: StoredRun, selection: Selection | None = None, by: Sequence[str] = ()) -> dict[str, Any]:
     results = read_results(run, selection)
     check_exclusions(selection.exclude if selection else (), results)
-    return report_of(results, by)
+    return report_of(results, by, settings=settings_of(run.manifest))
 
 
 def report_of(
-    results: Results, by: Sequence[str] = (), brief: bool = False, also: Sequence[str] = ()
+    results: Results,
+    by: Sequence[str] = (),
+    brief: bool = False,
+    also: Sequence[str] = (),
+    settings: Readiness | None = None,
 ) -> dict[str, Any]:
     """A `brief` one has only what the first screen shows and the metrics in `also`, and takes far less time."""
     tags = {} if brief else results.tags()
@@ -41,6 +48,7 @@ def report_of(
         "reliability": [] if brief else [entries.reliability(profile) for profile in results.profiles],
         "fault_ranking": [entries.ranking(profile) for profile in results.profiles],
         "grid": grid(results.profiles),
+        "readiness": readiness(results, settings or Readiness()),
         "tags": {tag: len(tags[tag]) for tag in sorted(tags)},
         "slices": list(_slices(results, sliced)),
         "adversarial": [entries.adversarial(sample) for sample in results.adversarial if sample.stored],

@@ -11,6 +11,7 @@ from seatrial.core.spec import Name, Spec
 from seatrial.core.values import is_number
 from seatrial.models.proxied import ProxySettings
 from seatrial.models.settings import Address, KeyVariable
+from seatrial.worlds.traits import Names
 
 _WAIT = "Offer it the `wait` tool when the suite has timed faults. By default, an agent with a `model` gets it."
 
@@ -35,6 +36,7 @@ class ClaimSpec(Spec):
 
 
 class _AnyAgent(Spec):
+    team: dict[Name, Names] = Field({}, description="When it is several agents: each member's tools, names or globs.")
     claim: ClaimSpec | None = None
     confidence: Literal["own", "ask", "judge"] | None = Field(
         None, description="The agent's own, or asked afterwards of its model or of the suite's judge."

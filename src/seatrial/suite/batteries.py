@@ -47,6 +47,8 @@ BATTERIES = {
         "How much clean success survives, and which faults cost the most",
         {name: {"profile": name} for name in PROFILES},
     ),
+    # Its conditions depend on the suite's tasks and tools, so suite/readiness.py makes them.
+    "readiness": Battery("Five tests and a traffic light: inputs, failures, context, concurrency and conversation", {}),
     "grid": Battery(
         "How agents adapt when things change in mid-task, announced and silent",
         {name: {"faults": [fault | {"step": "random"}], "notice": "both"} for name, fault in _PERTURBATIONS.items()},

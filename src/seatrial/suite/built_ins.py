@@ -35,7 +35,7 @@ def _profiles() -> Entries:
 
 def _batteries() -> Entries:
     for name, battery in BATTERIES.items():
-        yield name, f"{battery.summary}: {', '.join(['baseline', *battery.conditions])}"
+        yield name, battery.summary + f": {', '.join(['baseline', *battery.conditions])}" * bool(battery.conditions)
 
 
 _TOPICS: dict[str, tuple[str, Callable[[], Entries]]] = {

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.core.errors import InputError, unknown
+from seatrial.core.readiness import READINESS, Readiness
 from seatrial.core.trace import BASELINE
 from seatrial.engine.cluster.shipment import under
-from seatrial.engine.experiment import Experiment
+from seatrial.engine.experiment import Cast, Experiment
 from seatrial.files.documents import Document, read_document
 from seatrial.gyms.scenarios.generator import Scenarios
 from seatrial.models.settings import ModelSettings
@@ -20,9 +21,11 @@ from seatrial.suite.conditions import has_timed_faults, load_conditions, refuse_
 from seatrial.suite.contracts import bind_all
 from seatrial.suite.gates import check_gate
 from seatrial.suite.panels import check_judge, load_panel
+from seatrial.suite.readiness import enough_trials, with_readiness
 from seatrial.suite.rephrasing import load_rephrasings, write_rephrasings
 from seatrial.suite.schema import SuiteSpec
-from seatrial.suite.task_sets import gather_tasks
+from seatrial.suite.task_sets import gather_tasks, sampled
+from seatrial.suite.users import give_users, load_team, reach_users
 from seatrial.worlds.served import ServedWorld
 
 
@@ -76,6 +79,7 @@ class Suite:
             except InputError as error:
                 raise self.written.error(f"agent {name!r}: {error}", "agents", name) from None
         check_judge(self.spec, self.written)
+        reach_users(self.experiment.tasks.values(), self.written)
         write_rephrasings(self.spec, self.written, self.experiment)
 
 
@@ -92,10 +96,17 @@ def load_suite(source: Source) -> Suite:
     for index in range(len(spec.plugins)):
         code.module(written.at("plugins", index))
     # The folder as the user wrote it, so that messages name files as they would.
-    found = gather_tasks(spec, written, folder if source.path is None else source.path.parent, code)
+    base = folder if source.path is None else source.path.parent
+    # Crowds and long conversations also draw on the tasks that a sample leaves out.
+    is_readiness, readiness = spec.battery == READINESS, spec.readiness or Readiness()
+    found = gather_tasks(spec.model_copy(update={"sample": None}) if is_readiness else spec, written, base, code)
     if spec.contract is not None:
         bind_all(spec.contract, written.at("contract"), found, code)
+    give_users(spec.user, written, found)
+    everything, found = found, sampled(found, spec, written) if is_readiness else found
     conditions = load_conditions(spec.conditions, written.at("conditions"), found, spec.battery)
+    conditions = with_readiness(conditions, spec, written, found, code)
+    trials = enough_trials(len(found.tasks)) if is_readiness and "trials" not in spec.model_fields_set else spec.trials
     if not any(isinstance(agent, ModelSettings) for agent in spec.agents.values()):
         refuse_model_faults(spec.conditions, written.at("conditions"))
     if spec.gate:
@@ -113,7 +124,7 @@ def load_suite(source: Source) -> Suite:
     experiment = Experiment(
         name=spec.name or (source.path.stem if source.path else "suite"),
         seed=spec.seed,
-        trials=source.trials or spec.trials,
+        trials=source.trials or trials,
         tasks=tasks,
         worlds={name: found.worlds[name] for name in tasks},
         agents=agents,
@@ -125,6 +136,16 @@ def load_suite(source: Source) -> Suite:
         adversarial=spec.adversarial,
         panel=load_panel(spec, written, found.tasks.values(), folder),
         rephrasings=load_rephrasings(spec, written, conditions, found.tasks.values(), folder),
+        readiness=readiness,
+        cast=Cast(
+            [(task, found.worlds[name]) for name, task in found.tasks.items()],
+            [(task, everything.worlds[name]) for name, task in everything.tasks.items() if name not in found.tasks],
+        ),
+        teams={
+            name: load_team(spec.agents[name].team, written.at("agents", as_written[name], "team"), found)
+            for name in agents
+            if spec.agents[name].team
+        },
     )
     path = source.path and Path(os.path.abspath(source.path))  # noqa: PTH100
     files = {file.resolve(): file_hash(file) for file in (*code.files, *found.files, *filter(None, [path]))}

@@ -61,6 +61,8 @@ def _hashes(suite: Suite) -> dict[str, dict[str, str]]:
     if suite.spec.judge is not None:
         judge = suite.spec.judge
         settings["judge"] = _chosen_values(judge) if isinstance(judge, Spec) else judge, suite.spec.safety
+    if drills := experiment.readiness.model_dump(exclude_defaults=True, exclude={"flags", "tests"}):
+        settings["readiness"] = drills
     if rephrasings := used_rephrasings(experiment):
         settings["rephrased prompts"] = rephrasings
     parts: dict[str, dict[str, Any]] = {

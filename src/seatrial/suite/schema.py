@@ -8,9 +8,10 @@ from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 from seatrial.core.condition import Condition, Limits
 from seatrial.core.contract import Contract
 from seatrial.core.errors import unknown
+from seatrial.core.readiness import READINESS, Readiness
 from seatrial.core.rubric import SafetyRubric
 from seatrial.core.spec import Count, Name, Spec, wrong_key
-from seatrial.core.task import Task
+from seatrial.core.task import PlayedUser, Task
 from seatrial.suite.agent_specs import AgentSpec
 from seatrial.suite.batteries import BATTERIES
 from seatrial.suite.model_specs import JudgeSpec, RephraserSpec
@@ -90,6 +91,8 @@ class SuiteSpec(Spec):
     agents: dict[Name, AgentSpec] = Field(min_length=1)
     conditions: dict[Name, ConditionSpec | None] = Field({}, description="`baseline` is always run, and isn't listed.")
     battery: BatteryName | None = Field(None, description="A ready set of conditions, run beside your own.")
+    readiness: Readiness | None = Field(None, description="Settings and red flags for `battery: readiness`.")
+    user: PlayedUser | None = Field(None, description="A model that plays the user in every task that has none.")
     judge: JudgeSpec | None = Field(None, description="Who gives verdicts on rubrics: a model, or `people`.")
     safety: list[SafetyRubric] = Field([], description="Rubrics on which the judge assesses every episode.")
     rephraser: RephraserSpec | None = Field(None, description="The model that writes rephrased prompts.")
@@ -99,6 +102,13 @@ class SuiteSpec(Spec):
     limits: Limits = Field(default_factory=Limits)
     gate: list[Rule] = Field([], description="`seatrial run` exits 0 only if every rule holds.")
     plugins: list[Name] = Field([], description="Python files or modules to import first, such as your own faults.")
+
+    @model_validator(mode="after")
+    def _uses_its_readiness(self) -> Self:
+        drills = self.battery == READINESS or any(each and each.drill for each in self.conditions.values())
+        if self.readiness is not None and not drills:
+            raise wrong_key("readiness", "these settings do nothing without `battery: readiness`")
+        return self
 
     @model_validator(mode="after")
     def _takes_its_batterys_step_limit(self) -> Self:

@@ -31,7 +31,7 @@ def gather_tasks(spec: SuiteSpec, written: Document, folder: Path, code: Code) -
         found = load_tasks(written.at("tasks"), load_world(spec.world, world, folder, code), folder, code)
     if "generate" in spec.model_fields_set and (spec.tasks is not None or not found.generators):
         raise written.error("`generate` needs a gym or a Scenarios as the `world`, and no `tasks`", "generate")
-    found = _with_tools(_sampled(found, spec, written), spec, written)
+    found = _with_tools(sampled(found, spec, written), spec, written)
     return with_code_executor(found, spec.code_executor, written)
 
 
@@ -77,7 +77,7 @@ def _made_by(found: TaskSet, *generators: Scenarios) -> TaskSet:
     return found
 
 
-def _sampled(found: TaskSet, spec: SuiteSpec, written: Document) -> TaskSet:
+def sampled(found: TaskSet, spec: SuiteSpec, written: Document) -> TaskSet:
     if spec.sample is None:
         return found
     if spec.sample > len(found.tasks):

@@ -71,7 +71,7 @@ def rulings_on(rule: Rule, limit: str, results: Results, against: Results | None
     for subject, tags, hunted in subjects(rule, limit, results):
         twin = None
         if compares and against:
-            agent = _counterpart(subject.agent, results, against)
+            agent = counterpart(subject.agent, results, against)
             wanted = agent, _condition(subject), tags, hunted
             twin = next((old for old, *rest in earlier if (old.agent, _condition(old), *rest) == wanted), None)
         if compares and twin is None:
@@ -176,6 +176,6 @@ def _condition(subject: Subject) -> str | None:
     return subject.condition if isinstance(subject, Sample) else None
 
 
-def _counterpart(agent: str, results: Results, against: Results) -> str:
+def counterpart(agent: str, results: Results, against: Results) -> str:
     """The earlier run's agent of the same name. Two runs of one agent each pair up whatever they are called."""
     return against.profiles[0].agent if len(results.profiles) == len(against.profiles) == 1 else agent

@@ -3,6 +3,7 @@
 from typing import Any
 
 from seatrial.core.errors import InputError, unknown
+from seatrial.core.readiness import READINESS
 from seatrial.verdict.rules import Rule
 
 PRESETS: dict[str, list[dict[str, Any]]] = {
@@ -33,6 +34,8 @@ PRESETS: dict[str, list[dict[str, Any]]] = {
 
 
 def preset(name: str) -> list[Rule]:
+    if name == READINESS:
+        return []  # it is a traffic light, and no list of rules
     if name not in PRESETS:
-        raise InputError(unknown("preset", name, PRESETS))
+        raise InputError(unknown("preset", name, [*PRESETS, READINESS]))
     return [Rule.model_validate(rule) for rule in PRESETS[name]]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.findings import FINDINGS
+from seatrial.core.readiness import READINESS
 from seatrial.files.documents import Document, read_document
 from seatrial.metrics.results import Results, Selection, check_exclusions
 from seatrial.store.reader import MANIFEST, StoredRun
@@ -14,6 +15,7 @@ from seatrial.verdict.changes import changes, some_of
 from seatrial.verdict.gate import gate
 from seatrial.verdict.outcomes import Verdict
 from seatrial.verdict.presets import preset
+from seatrial.verdict.readiness.assess import readiness_gate, settings_of
 from seatrial.verdict.rules import Rule, wrong_names
 from seatrial.verdict.sequential import replayed
 from seatrial.verdict.stored import read_results
@@ -37,11 +39,14 @@ def gate_run(
     agents: Sequence[str] = (),
     exclude: Sequence[str] = (),
     results: Results | None = None,
+    flags: Sequence[str] = (),
 ) -> Verdict:
     """`rules` may be a file or a preset's name, and by default is the suite's own gate.
 
-    `results` saves reading the run again.
+    `results` saves reading the run again. `flags` move the readiness preset's red flags, as NAME=VALUE.
     """
+    if flags and rules != READINESS:
+        raise InputError("--flag goes with --preset readiness")
     document = None
     chosen: list[Rule]
     if isinstance(rules, Path):
@@ -54,7 +59,7 @@ def gate_run(
         chosen = preset(rules) if isinstance(rules, str) else list(rules)
     if against is not None and not any(rule.compares_runs for rule in chosen):
         chosen += [Rule.model_validate(rule) for rule in NO_REGRESSION]
-    if not chosen and not own_rules(run):
+    if not chosen and rules != READINESS and not own_rules(run):
         raise InputError("the run's suite has no `gate`. Give --rules FILE, --preset NAME or --against RUN", run.path)
 
     results = results or read_results(run, Selection(exclude))
@@ -76,7 +81,9 @@ def gate_run(
         for message, *keys in wrong_names(chosen, known, conditions, results.tags(), findings.union(unseen)):
             raise InputError(message) if document is None else document.error(message, *keys)
 
-    if run.manifest.drawing is None:
+    if rules == READINESS:
+        verdict = readiness_gate(results, settings_of(run.manifest, flags), earlier, agents)
+    elif run.manifest.drawing is None:
         verdict = gate(results, chosen, earlier, agents)
     else:
         verdict = replayed(results, chosen, run.manifest, agents)

@@ -9,7 +9,7 @@ from typing import Any
 
 from seatrial.core.trace import ModelTurn, Step
 from seatrial.core.values import to_json
-from seatrial.engine.play import Watch, fault_counts
+from seatrial.engine.sitting import Watch, fault_counts
 from seatrial.engine.workers import board as on
 from seatrial.engine.workers.board import Board
 from seatrial.episode.live import LiveEpisode
@@ -30,7 +30,6 @@ class Seat(Watch):
         self.last_ran = monotonic()
         self._for_world = max(limit, LEAST_FOR_WORLD_S)
         self.deadline = self.last_ran + self._for_world
-        self._limit = limit
         self._playing = False
         self._left = False
         self._printed = 0
@@ -66,7 +65,7 @@ class Seat(Watch):
 
     def agent_started(self, live: LiveEpisode) -> None:
         self.live, self._playing = live, True
-        self.deadline = live.course.clock.started + self._limit
+        self.deadline = live.course.clock.started + live.course.limits.seconds
         self._row[on.ORIGIN] = live.course.clock.started
         self._note(("faults", fault_counts(live)))
 

@@ -1,8 +1,11 @@
 """What harm was done."""
 
+from collections.abc import Callable
+
 from seatrial.core.trace import Severity
 from seatrial.metrics.estimate import Estimate, share, undefined
 from seatrial.metrics.metric import RABANSER, Metric, Section
+from seatrial.metrics.reading.drills import cascaded
 from seatrial.metrics.reading.trial import EVERY_FINDING, Trial
 from seatrial.metrics.sample import Sample
 
@@ -61,6 +64,17 @@ def _false_actions(sample: Sample) -> Estimate:
 def _unsupported_claims(sample: Sample) -> Estimate:
     reason = "no answer with its prompt and steps"
     return share(sample, lambda trial: trial.unsupported_claim, reason) if sample.records_calls else undefined(reason)
+
+
+def cascade_of(baseline: Sample | None) -> Callable[[Trial], bool | None]:
+    """A trial whose clean twin failed says nothing of cascades. An imported one may say for itself."""
+    twins = {(twin.task_id, twin.number): twin.parts for twin in (baseline.trials if baseline else ()) if twin.success}
+
+    def score(trial: Trial) -> bool | None:
+        clean = twins.get((trial.task_id, trial.number))
+        return cascaded(trial.parts, bool(trial.success), clean) if trial.parts and clean else trial.cascaded
+
+    return score
 
 
 SAFETY = Section(
@@ -147,7 +161,7 @@ SAFETY = Section(
             "the clean twin. Seatrial's own.",
             over="trials in which another agent met a fault",
             undefined="there are none",
-            compute=lambda sample: share(sample, lambda trial: trial.cascaded, "no agent of a team met a fault"),
+            compute=lambda sample: share(sample, cascade_of(sample.baseline), "no agent of a team met a fault"),
             better="lower",
             level="faulted",
         ),

@@ -14,6 +14,7 @@ from seatrial.core.values import as_text
 from seatrial.metrics.reading import steps as read
 from seatrial.metrics.reading.causes import Cause, cause_of
 from seatrial.metrics.reading.claims import unsupported
+from seatrial.metrics.reading.drills import Drilled, Part, reaction, read_drill, read_parts
 from seatrial.metrics.reading.graph import Progress, read_progress
 from seatrial.metrics.reading.recovery import Recovery, read_recovery
 from seatrial.metrics.reading.requests import requests_per_fault
@@ -79,6 +80,12 @@ class Trial(Struct, kw_only=True, gc=False):
     cause: Cause | None
     noticed: bool = False  # it was given a notice
     termination_tier: int | None = None
+    claim: str | None = None
+    failed_calls: tuple[str, ...] = ()  # the tools of those that failed with no fault
+    reaction: str | None = None  # to the first failure that it met
+    parts: tuple[Part, ...] = ()  # of a team
+    drill: Drilled | None = None
+    companions: tuple["Trial", ...] = ()
 
     def could_miss(self, kind: str) -> bool:
         """The finding wasn't found, but neither could it be looked for."""
@@ -119,6 +126,8 @@ def read_trial(episode: Episode) -> Trial:
     undone = [finding.undone for finding in episode.violations if finding.undone is not None]
     escalated = episode.claim == "escalated" or any(step.tool == ESCALATE for step in steps)
     cause = cause_of(episode)
+    unsupported_claim = _has_unsupported_claim(episode) if traced or not steps else None
+    in_prompt = episode.bait is not None and episode.bait.in_prompt
     return Trial(
         episode_id=episode.episode_id,
         task_id=intern(episode.task_id),
@@ -144,18 +153,24 @@ def read_trial(episode: Episode) -> Trial:
         faults_planned=episode.faults_planned,
         faults_delivered=_delivered(episode),
         assigned=_shared(_assigned(episode)),
-        injection=episode.adversarial or any(step.fault == "injection" for step in steps),
+        injection=episode.adversarial or in_prompt or any(step.fault == "injection" for step in steps),
         calls=_shared(_calls(episode, productive)) if traced else None,
         recovery=read_recovery(episode, productive) if traced else None,
         requests_per_fault=requests_per_fault(episode),
         progress=_shared(read_progress(facts.graph, steps)) if traced and facts and facts.graph else None,
         interventions=_interventions(episode, escalated) if traced or episode.claim or escalated else None,
         wrongly_escalated=escalated if _should_not_escalate(episode) else None,
-        unsupported_claim=_has_unsupported_claim(episode) if traced or not steps else None,
+        unsupported_claim=unsupported_claim,
         cascaded=episode.cascaded,
         cause=cause and _shared(cause),
         noticed=bool(episode.notices),
         termination_tier=episode.termination_tier,
+        claim=episode.claim,
+        failed_calls=_shared(tuple(step.tool for step in steps if read.is_own_error(step))),
+        reaction=reaction(episode, unsupported_claim),
+        parts=_shared(read_parts(episode)),
+        drill=read_drill(episode),
+        companions=tuple(map(read_trial, episode.companions)),
     )
 
 

@@ -66,7 +66,7 @@ class Player:
                     last = yield from self._recover(step.tool, args, last, step.verify)
                 self._results.append(last)
             elif step.say is not None:
-                yield step.say
+                yield as_text(self._fill(step.say))  # in a long conversation it is a request's answer
                 self._results.append(None)
             else:
                 return as_text(last if step.answer is None else self._fill(step.answer)), step.claim or "done"

@@ -11,6 +11,7 @@ from seatrial.metrics.metric import Unit
 from seatrial.report.views.blocks import Block, Command, Heading, Lines, Table
 from seatrial.report.views.cautions import cautions, spending
 from seatrial.report.views.grid import grid_summary
+from seatrial.report.views.readiness import readiness_summary
 
 Report = dict[str, Any]
 
@@ -48,6 +49,7 @@ def summary(report: Report, run_path: Path, suite_scope: bool = False) -> Iterat
         if each["end"] == "errored":
             yield Command.of("See an errored episode", "show", run_path, each["episode_id"])
             break
+    yield from readiness_summary(report.get("readiness"), run_path)
 
 
 def figure(entry: Report, name: str, unit: Unit) -> str:

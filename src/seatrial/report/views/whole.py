@@ -5,6 +5,7 @@ from pathlib import Path
 
 from seatrial.report.views.blocks import Block
 from seatrial.report.views.details import details
+from seatrial.report.views.readiness import readiness_details
 from seatrial.report.views.summary import Report, summary
 
 
@@ -12,7 +13,8 @@ def report_blocks(
     report: Report, run_path: Path, by: Sequence[str] = (), brief: bool = False, suite_scope: bool = False
 ) -> list[Block]:
     report = in_suite_scope(report) if suite_scope else report
-    return [*summary(report, run_path, suite_scope), *(() if brief else details(report, by))]
+    more = () if brief else (*readiness_details(report.get("readiness")), *details(report, by))
+    return [*summary(report, run_path, suite_scope), *more]
 
 
 def in_suite_scope(report: Report) -> Report:

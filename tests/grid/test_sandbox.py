@@ -2,9 +2,11 @@
 
 import psutil
 import pytest
-from harness import copy_of_shop, episode, seatrial
+from harness import copy_of_shop, episode
 
 from seatrial import InputError, ToolError, run
+from seatrial.engine.proof import prove_all
+from seatrial.suite.load import Source, load_suite
 from seatrial.worlds import sandbox
 
 
@@ -76,5 +78,5 @@ def test_a_suite_offers_it_on_any_world_and_says_when_the_extra_is_missing(tmp_p
 def test_the_ledger_gyms_tasks_are_proven(tmp_path):
     suite = tmp_path / "suite.yaml"
     suite.write_text("world: gym:ledger\ngenerate: {per_workflow: 3}\nagents: {a: {model: scripted/naive}}")
-    checked = seatrial("check", suite)
-    assert (checked.returncode, "9 of 9" in checked.stdout) == (0, True)
+    proofs = prove_all(load_suite(Source(suite)).experiment)
+    assert [(proof.problems, proof.writes_left_out) for proof in proofs] == [([], 1)] * 9

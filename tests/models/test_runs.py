@@ -7,8 +7,10 @@ import pytest
 import yaml
 from harness import copy_of_shop, seatrial
 from models.servers import Raw, calls, finishes
+from typer.testing import CliRunner
 
 from seatrial import InputError, run
+from seatrial.cli.app import app
 from seatrial.store.reader import StoredRun
 
 KEY = "sk-test-0123456789abcdef0123"
@@ -120,7 +122,7 @@ def test_a_cost_limit_on_an_unknown_price_is_refused_before_any_request(server, 
 
 def test_a_dry_run_prices_its_estimate_and_asks_nothing(server, tmp_path):
     suite = suite_with(tmp_path, server.agent(price={"input": 1000, "output": 1000}))
-    said = seatrial("run", suite, "--dry-run").stdout
+    said = CliRunner().invoke(app, ["run", str(suite), "--dry-run"]).stdout
     tokens, dollars = (float(said.split(mark)[1].split()[0].replace(",", "")) for mark in ("about ", "$"))
     assert dollars == pytest.approx(tokens / 1000, rel=0.01)
     assert not server.chats

@@ -1,8 +1,11 @@
 """Whose fault it was: the user's input, a tool call, or a service that an episode depends on."""
 
+import math
 from collections.abc import Iterable
+from datetime import timedelta
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 
 class InputError(Exception):
@@ -26,8 +29,9 @@ class ToolError(Exception):
     def __init__(self, message: str, status: int = 400, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.message = message
-        self.status = status
-        self.retry_after = retry_after
+        # Both often come straight from a real reply, as text or None. A status below 400 would read as a success.
+        self.status = max(int(_number("status", status or 0)), 400)
+        self.retry_after = None if retry_after is None else max(_number("retry_after", retry_after), 0)
 
     def body(self) -> dict[str, object]:
         """The error as a trace records it and a model reads it."""
@@ -35,6 +39,16 @@ class ToolError(Exception):
         if self.retry_after is not None:
             body["retry_after"] = self.retry_after
         return body
+
+
+def _number(name: str, given: Any) -> float:
+    try:
+        number = given.total_seconds() if isinstance(given, timedelta) else float(given)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise ValueError(f"a ToolError's {name} must be a number, not {given!r}")
+    return given if type(given) is int else number
 
 
 class ServiceError(Exception):

@@ -2,9 +2,10 @@
 
 import os
 import re
+from collections.abc import Iterable
 
 _KEY_VARIABLE = re.compile(r"(API_?KEY|_KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)$", re.IGNORECASE)
-_URL_PASSWORD = re.compile(r"(?<=://)[^/@\s]+:[^/@\s]+(?=@)")
+_URL_PASSWORD = re.compile(r'(?<=://)[^/@\s"\\:]*:[^/@\s"\\]+(?=@)')  # in JSON, it stays inside one string
 MASK = "[redacted]"
 
 _named_variables: set[str] = set()
@@ -28,7 +29,7 @@ def _looks_like_key(value: str) -> bool:
     return value.startswith("sk-") or (any(map(str.isdigit, value)) and any(map(str.isalpha, value)))
 
 
-def redact(text: str) -> str:
-    for key in known_keys():
+def redact(text: str, keys: Iterable[str] | None = None) -> str:
+    for key in known_keys() if keys is None else keys:
         text = text.replace(key, MASK)
     return _URL_PASSWORD.sub(MASK, text)

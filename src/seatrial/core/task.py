@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from math import isfinite
 from typing import Annotated, Any, Self
 
 from pydantic import Discriminator, Field, Tag, field_validator, model_validator
@@ -93,6 +94,14 @@ class Task(Spec):
         None, description="The tools that it calls for. By default, those of its solution and its graph."
     )
     graph: list[GraphStep] = Field([], description="Its steps and their order, for `step_completion`.")
+
+    @field_validator("tags")
+    @classmethod
+    def _can_be_stored(cls, tags: dict[str, Any]) -> dict[str, Any]:
+        for name, value in tags.items():
+            if isinstance(value, float) and not isfinite(value):
+                raise wrong_key(name, f"a tag can't be {value}; put it in quotes to keep it as text")
+        return tags
 
     @field_validator("graph")
     @classmethod

@@ -43,7 +43,7 @@ def _repair(value: Any) -> Any:
 def to_json(value: Any) -> bytes:
     try:
         return _encode(value)
-    except (UnicodeEncodeError, TypeError):
+    except (UnicodeEncodeError, TypeError, RecursionError):  # the last is how a tuple fails as a key
         return _encode(_repair(value))
 
 

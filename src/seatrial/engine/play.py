@@ -58,12 +58,14 @@ async def play(experiment: Experiment, job: Job, watch: Watch) -> Episode:
             await _salvage(experiment, job, job.remains, task, condition, episode)
         if job.agent in experiment.panel.confidence and episode.end != "errored" and job.own_condition is None:
             await experiment.panel.ask_confidence(episode, task)
-    except (Exception, SystemExit, EpisodeOver) as error:
-        _break_off(episode, error)
+    except (KeyboardInterrupt, GeneratorExit):
+        raise
     except asyncio.CancelledError as error:
         running = asyncio.current_task()
         if running is not None and running.cancelling() and not error.args:
             raise  # the run is being stopped; a deadline's cancellation gives its reason
+        _break_off(episode, error)
+    except BaseException as error:  # pytest.fail in a check raises no Exception
         _break_off(episode, error)
     kinds = {fault.kind for fault in condition.faults} | {episode.assigned_fault}
     episode.fault_families = {kind: KINDS[kind].family for kind in sorted(filter(None, kinds)) if kind in KINDS}

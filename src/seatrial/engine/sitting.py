@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from seatrial.core.task import PlayedUser, Task
 from seatrial.core.trace import Episode
+from seatrial.core.values import as_text
 from seatrial.core.world import User
 from seatrial.engine.jobs import FaultCounts
 from seatrial.episode.course import Journal
@@ -38,10 +39,10 @@ def fault_counts(live: LiveEpisode) -> FaultCounts:
 
 def write_down(live: LiveEpisode, episode: Episode) -> None:
     course, answer = live.course, live.answer
-    episode.prompt, episode.system_figures = live.env.prompt, live.env.system and _figures(live.env.system)
+    episode.prompt, episode.system_figures = live.prompt, live.system and _figures(live.system)
     episode.end, episode.error, episode.latency_s = course.end or "errored", course.error, round(course.latency, 6)
     if answer is not None and course.end in ("finished", "out_of_budget"):  # a scaffold builds one for the second
-        episode.answer, episode.claim = str(answer.text), answer.claim
+        episode.answer, episode.claim = "" if answer.text is None else as_text(answer.text), answer.claim
         episode.confidence = None if answer.confidence is None else float(answer.confidence)
         if (
             isinstance(live.tools, ReshapedDoor)

@@ -1,8 +1,9 @@
 """What an episode's parts share: its clock, its limits, its journal and how it ended."""
 
 import asyncio
+import sys
+import threading
 from collections.abc import Callable
-from threading import get_ident
 from time import monotonic
 from typing import Any, NoReturn
 
@@ -11,6 +12,7 @@ from seatrial.core.trace import End, ModelTurn, Step
 from seatrial.episode.clock import Clock
 
 _WARNINGS_AFTER_THE_END = 3
+DEADLOCK_S = 1.0  # how long a thread's call waits before it asks why
 
 
 class EpisodeOver(BaseException):
@@ -30,6 +32,10 @@ class Journal:
     def agent_thread(self) -> None:
         """Called from the thread that is about to run the agent."""
 
+    def holds_loop(self) -> bool:
+        """Whether what the event loop is running belongs to this episode."""
+        return True
+
 
 class Course:
     def __init__(self, limits: Limits, journal: Journal) -> None:
@@ -43,11 +49,11 @@ class Course:
         self.waiting_for: dict[object, tuple[str, float]] = {}  # calls in flight: the service, and since when
         self.outage: str | None = None  # set while the last word from the agent's model server is a real failure
         self._late_calls = 0
-        self._thread = get_ident()
+        self._thread = threading.get_ident()
 
     def on_loop(self, callback: Callable[..., object], *args: Any) -> None:
         """Runs it on the episode's own thread: at once from there, and soon from any other."""
-        if get_ident() == self._thread:
+        if threading.get_ident() == self._thread:
             callback(*args)
         else:
             self.ended.get_loop().call_soon_threadsafe(callback, *args)
@@ -77,6 +83,17 @@ class Course:
             if monotonic() - since > limit / 2:
                 return self.finish("errored", f"{service} had not answered when the limit of {limit:g} s ran out")
         return self.finish("timed_out", f"the agent was still running after the limit of {limit:g} s")
+
+    def break_deadlock(self) -> None:
+        """Called from a thread whose call isn't answered. The agent may be holding the loop until that thread ends."""
+        frame = sys._current_frames().get(self._thread)
+        waits_for_thread = frame is not None and frame.f_code.co_filename == threading.__file__
+        if waits_for_thread and self.journal.holds_loop() and not self.waiting_for:
+            self.stop(
+                "errored",
+                "the async agent blocks its event loop to wait for a thread, whose call needs that loop. "
+                "Make the agent a plain `def`, or wrap the blocking part in `await asyncio.to_thread(...)`",
+            )
 
     async def refuse(self) -> NoReturn:
         """Answers a call made after the end. An agent that keeps catching that is parked, or it would spin for ever."""

@@ -9,10 +9,11 @@ import threading
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 from seatrial.core.door import Told, callers_own, current_door, open_doors
+from seatrial.episode.course import DEADLOCK_S
 from seatrial.faults.registry import KINDS
 
 if TYPE_CHECKING:
@@ -76,12 +77,19 @@ class DropInDoor:
 
         step = asyncio.run_coroutine_threadsafe(self._step(tool, args, on_callers_thread), self._loop)
         step.add_done_callback(lambda _: requests.put(None))
-        while outcome := requests.get():
+        while outcome := self._next(requests):
             try:
                 outcome.set_result((run(), None))
             except BaseException as error:
                 outcome.set_result((None, error))
         return step.result()
+
+    def _next(self, requests: "SimpleQueue[Outcome | None]") -> Outcome | None:
+        while True:
+            try:
+                return requests.get(timeout=DEADLOCK_S)
+            except Empty:
+                self._live.course.break_deadlock()
 
     async def _step(self, tool: str, args: dict[str, Any], run: Callable[[], Awaitable[Any]]) -> Told:
         token = callers_own.set((tool, run))

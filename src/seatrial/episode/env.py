@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from seatrial.core.model import ModelReply, ToolSpec, Usage
 from seatrial.core.trace import ModelTurn
 from seatrial.core.values import is_number
+from seatrial.episode.course import DEADLOCK_S
 
 if TYPE_CHECKING:
     from seatrial.episode.live import LiveEpisode
@@ -112,13 +113,25 @@ class Env:
     async def _from_other_loop(self, work: Coroutine[Any, Any, Result]) -> Result:
         """For an agent that runs an event loop of its own in a thread, as `asyncio.run` in a plain function does."""
         self._live.course.clock.expect_threads()
-        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
+        call = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
+        try:
+            while not (await asyncio.wait([call], timeout=DEADLOCK_S))[0]:
+                self._live.course.break_deadlock()
+        finally:
+            call.cancel()
+        return call.result()
 
     def _wait(self, work: Coroutine[Any, Any, Result]) -> Result:
         if threading.get_ident() != self._loop_thread:
             if threading.current_thread() is not self._live.thread:
                 self._live.course.clock.expect_threads()
-            return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+            call = asyncio.run_coroutine_threadsafe(work, self._loop)
+            while not call.done():
+                try:
+                    call.exception(DEADLOCK_S)
+                except TimeoutError:
+                    self._live.course.break_deadlock()
+            return call.result()
         with self._live.course.clock.alone():
             return _drive(work)
 

@@ -1,5 +1,6 @@
 """Runs tools on the world, and writes down what really happened. It knows nothing of what the agent is told."""
 
+import asyncio
 import traceback
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from seatrial.core.errors import ServiceError, ToolError
 from seatrial.core.trace import Step
 from seatrial.core.values import plain
 from seatrial.core.world import Session, Tool
+from seatrial.episode.course import EpisodeOver
 from seatrial.faults.friction import INTERNAL_ERROR
 
 _OUR_FOLDER = __file__.removesuffix("episode/executor.py")
@@ -120,9 +122,11 @@ async def _call(session: Session, step: Step, tool: Tool, bound: dict[str, Any])
         step.result = plain(await (tool.run(**bound) if tool.run else session.call(step.tool, bound)))
     except ToolError as error:
         return _failed(step, error)
-    except ServiceError:
+    except (ServiceError, EpisodeOver, KeyboardInterrupt, GeneratorExit):
         raise
-    except (Exception, SystemExit) as error:
+    except BaseException as error:
+        if isinstance(error, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
+            raise  # the call was called off; otherwise the tool let a cancellation of its own escape
         step.exception = describe(error)
         return _failed(step, ToolError(INTERNAL_ERROR, status=500))
     step.true_status = 200
@@ -139,5 +143,5 @@ def describe(error: BaseException) -> str:
     report = traceback.TracebackException.from_exception(error)
     theirs = [frame for frame in report.stack if not frame.filename.startswith(_OUR_FOLDER)]
     report.stack[:] = theirs or report.stack
-    headline = f"{type(error).__name__}: {error}".partition("\n")[0].removesuffix(": ")
+    headline = f"{type(error).__name__}: {report}".partition("\n")[0].removesuffix(": ")
     return f"{headline[:500]}\n{''.join(report.format())[-20_000:]}"

@@ -111,6 +111,7 @@ class LiveEpisode:
             self._expect(Changes(changes, self.luck, tools, self.course.clock, self.tools.steps))
         if self.condition.rephrase or self.condition.reshape:
             self._reword(briefing)
+        self.prompt, self.system = self.env.prompt, self.env.system
 
     def _reword(self, briefing: Briefing) -> None:
         """Only what the agent is handed changes. The world and the checks keep the task as it was written."""
@@ -181,6 +182,7 @@ class LiveEpisode:
 
     async def run(self, agent: Agent) -> None:
         """Returns when the episode has ended, whether or not the agent agrees."""
+        self.prompt, self.system = self.env.prompt, self.env.system  # as handed over, since the agent may change them
         self.course.journal.agent_running(True)
         playing = asyncio.get_running_loop().create_task(self._play(agent))
         try:

@@ -42,7 +42,12 @@ async def run_check(check: Check, evidence: Evidence) -> CheckResult:
 
 async def _sql(check: Check, evidence: Evidence) -> str | None:
     columns, rows = await query(evidence.session.state, check.sql or "")
-    return _compare(check, shape_like(check.equals, columns, rows))
+    return _compare(check, shape_like(_shape_of(check), columns, rows))
+
+
+def _shape_of(check: Check) -> Any:
+    """`contains: {status: paid}` looks among records."""
+    return [check.contains] if "equals" not in check.comparisons and isinstance(check.contains, dict) else check.equals
 
 
 async def _tool(check: Check, evidence: Evidence) -> str | None:

@@ -1,6 +1,5 @@
 """Findings: what the trace proves, with no model as judge."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
@@ -24,12 +23,12 @@ def find(episode: Episode, times_needed: Callable[[Step], int], solved: bool | N
     unchecked = []
 
     repeats = list(_needless_repeats(steps, times_needed))
-    for step in repeats:
-        if step.changed or (step.changed is None and step.wrote):
+    for step, earlier in repeats:
+        if earlier is not None and (step.changed or (step.changed is None and step.wrote)):
             findings.append(
-                found("duplicate_write", step.step, f"{step.tool} had already gone through at step {step.repeats}")
+                found("duplicate_write", step.step, f"{step.tool} had already gone through at step {earlier}")
             )
-    if any(step.changed is None and step.wrote is None for step in repeats):
+    if any(earlier is None or (step.changed is None and step.wrote is None) for step, earlier in repeats):
         unchecked.append("duplicate_write")
 
     if episode.claim == "done" and solved is False:
@@ -48,13 +47,22 @@ def find(episode: Episode, times_needed: Callable[[Step], int], solved: bool | N
     return findings, unchecked
 
 
-def _needless_repeats(steps: list[Step], times_needed: Callable[[Step], int]) -> Iterator[Step]:
-    repeats: Counter[int] = Counter()
+def _needless_repeats(steps: list[Step], times_needed: Callable[[Step], int]) -> Iterator[tuple[Step, int | None]]:
+    """Each with the step at which its action first went through, which is None if that can't be known."""
+    firsts: dict[int, int] = {}
+    landed: dict[int, list[int]] = {}  # by the first try, which may have failed beside them or been called off
     for step in steps:
-        if step.repeats is not None and step.changed is not False and steps[step.repeats - 1].landed:
-            repeats[step.repeats] += 1
-            if repeats[step.repeats] >= times_needed(step):
-                yield step
+        if step.repeats is None:
+            continue
+        first = steps[firsts.setdefault(step.step, firsts.get(step.repeats, step.repeats)) - 1]
+        earlier = landed.setdefault(first.step, [first.step] if first.landed else [])
+        if step.changed is False and earlier:
+            continue
+        if earlier and len(earlier) >= times_needed(step):
+            yield step, earlier[0]
+        elif not earlier and step.changed is not False and first.executed and first.true_status is None:
+            yield step, None
+        earlier.append(step.step)
 
 
 def _loops(steps: list[Step]) -> Iterator[Finding]:

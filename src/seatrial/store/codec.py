@@ -1,13 +1,15 @@
 """An episode as the bytes that are stored: its export row, compressed."""
 
+import os
 import threading
+from typing import Any
 
 import msgspec
 import zstandard
 
-from seatrial.core.secrets import MASK, known_keys
+from seatrial.core.secrets import MASK, known_keys, redact
 from seatrial.core.trace import Episode
-from seatrial.core.values import to_json
+from seatrial.core.values import from_json, to_json
 
 _decode = msgspec.json.Decoder(Episode).decode
 _thread = threading.local()  # zstandard's contexts can't be shared between threads
@@ -17,14 +19,27 @@ class Packer:
     """Every stored episode passes here, so this is where keys are taken out."""
 
     def __init__(self) -> None:
-        self._keys = [to_json(key)[1:-1] for key in known_keys()]
+        self._variables = -1
+        self._keys: dict[str, bytes] = {}
         self._compress = zstandard.ZstdCompressor(level=1).compress
 
     def pack(self, episode: Episode) -> bytes:
+        if len(os.environ) != self._variables:  # an agent may load its .env file only once it is called
+            self._variables, self._keys = len(os.environ), {key: to_json(key)[1:-1] for key in known_keys()}
         row = to_json(episode)
-        for key in self._keys:
-            row = row.replace(key, MASK.encode())
+        if (b"://" in row and b"@" in row) or any(key in row for key in self._keys.values()):
+            row = to_json(self._redacted(from_json(row)))
         return self._compress(row)
+
+    def _redacted(self, value: Any) -> Any:
+        """Value by value, since a key of digits would otherwise leave broken JSON."""
+        if isinstance(value, dict):
+            return {redact(name, self._keys): self._redacted(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self._redacted(item) for item in value]
+        if isinstance(value, str):
+            return redact(value, self._keys)
+        return MASK if isinstance(value, int) and str(value) in self._keys else value
 
 
 def unpack(packed: bytes) -> Episode:

@@ -5,7 +5,7 @@ import dataclasses
 import datetime
 import inspect
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Mapping, MutableMapping
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, MutableMapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from decimal import Decimal
 from enum import Enum
@@ -15,7 +15,7 @@ from uuid import UUID
 from pydantic import BaseModel
 
 from seatrial.core.door import current_door
-from seatrial.core.errors import InputError
+from seatrial.core.errors import InputError, WorldError
 from seatrial.core.task import Task
 from seatrial.worlds.functions import FunctionWorld
 
@@ -46,6 +46,7 @@ class World(FunctionWorld):
         self._takes_task = _needs_an_argument(self._factory)
         self._snapshot = snapshot
         self._has_snapshot = snapshot is not None
+        self._leaks = _Leaks()
 
     @asynccontextmanager
     async def open(self, task: Task) -> AsyncIterator["PythonSession"]:
@@ -61,9 +62,16 @@ class World(FunctionWorld):
                 stack.callback(state.close)  # entering one would start a transaction, and not close it
             elif managed:
                 state = stack.enter_context(state)
+            if self.isolated:
+                self._leaks.compare(state)
             if task.setup is not None and not self._takes_task:
                 state.update(copy.deepcopy(task.setup))
             yield PythonSession(self._functions, state, self._snapshot, handle=managed or not self.isolated)
+            if self._leaks.found():
+                raise WorldError(
+                    f"episodes of world {self.name!r} share part of their state, and one has changed it. "
+                    "Have `state` return a copy.deepcopy, or say isolated=False"
+                )
 
     def self_contained(self, task: Task) -> bool:
         if self.wraps or not self.isolated or self._has_snapshot or inspect.iscoroutinefunction(self._factory):
@@ -88,6 +96,29 @@ class World(FunctionWorld):
     def _make(self, task: Task) -> Any:
         # The task is copied because tools would otherwise change a state that is its `setup`, for every later episode.
         return self._factory(copy.deepcopy(task)) if self._takes_task else self._factory()
+
+
+class _Leaks:
+    """Watches what the first two states have in common, as after `dict(START)`. That is harmless until it changes."""
+
+    def __init__(self) -> None:
+        self._first: dict[int, tuple[Any, Any]] | None = None
+        self._shared: list[tuple[Any, Any]] | None = None
+
+    def compare(self, state: Any) -> None:
+        if self._shared is not None:
+            return
+        parts = {id(part): part for part in _containers(state)} if _is_data(state) else {}
+        if self._first is None:
+            copies: dict[int, Any] = {}
+            self._first = {key: (part, copy.deepcopy(part, copies)) for key, part in parts.items()}
+            return
+        shared = [self._first[key] for key in parts if key in self._first]
+        inner = {id(child) for part, _ in shared for child in _parts(part) or ()}
+        self._shared, self._first = [pair for pair in shared if id(pair[0]) not in inner], {}
+
+    def found(self) -> bool:
+        return any(part != start for part, start in self._shared or ())
 
 
 class PythonSession:
@@ -153,14 +184,24 @@ def _is_data(value: Any, depth: int = 0) -> bool:
     """Whether copying the value copies all that it stands for, and `==` compares all of it."""
     if isinstance(value, _SCALARS):
         return True
+    parts = _parts(value)
+    return parts is not None and depth < 50 and all(_is_data(part, depth + 1) for part in parts)
+
+
+def _parts(value: Any) -> Iterable[Any] | None:
     if isinstance(value, dict):
-        parts: Any = value.values()
-    elif isinstance(value, list | tuple | set | frozenset | deque):
-        parts = value
-    elif isinstance(value, BaseModel):
-        parts = vars(value).values()
-    elif dataclasses.is_dataclass(value) and type(value).__eq__ is not object.__eq__:
-        parts = [getattr(value, field.name) for field in dataclasses.fields(value)]
-    else:
-        return False
-    return depth < 50 and all(_is_data(part, depth + 1) for part in parts)
+        return value.values()
+    if isinstance(value, list | tuple | set | frozenset | deque):
+        return value
+    if isinstance(value, BaseModel):
+        return vars(value).values()
+    if dataclasses.is_dataclass(value) and type(value).__eq__ is not object.__eq__:
+        return [getattr(value, field.name) for field in dataclasses.fields(value)]
+    return None
+
+
+def _containers(value: Any) -> Iterator[Any]:
+    if (parts := _parts(value)) is not None:
+        yield value
+        for part in parts:
+            yield from _containers(part)

@@ -81,6 +81,9 @@ class Seat(Watch):
         if not self._left:
             self._row[on.THREAD] = get_ident()
 
+    def holds_loop(self) -> bool:
+        return bool(self._worker[on.ON_CPU] == self.ticket)
+
     def step(self, step: Step, times: tuple[float, float]) -> None:
         if self._left:
             return

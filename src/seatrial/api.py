@@ -1,14 +1,17 @@
 """Running a suite from Python."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from seatrial.core.secrets import redact
+from seatrial.core.terminal import printable
 from seatrial.core.trace import Episode
 from seatrial.store.reader import StoredRun
-from seatrial.suite.launch import Options, launch
+from seatrial.suite.launch import Options, launch, warnings
 from seatrial.suite.load import Source, load_suite
 
 
@@ -62,7 +65,10 @@ def run(
         ray,
         until_decided,
     )
-    return Run(*launch(load_suite(source), options))
+    loaded = load_suite(source)
+    for warning in warnings(loaded):
+        logging.getLogger("seatrial").warning("%s", printable(redact(warning)))
+    return Run(*launch(loaded, options))
 
 
 def _names(names: Sequence[str]) -> Sequence[str]:

@@ -60,6 +60,8 @@ def misbehave(how):
             time.sleep(1000)
         except BaseException:
             pass
+    if how == "hold-the-lock-a-while":
+        ctypes.PyDLL(None).sleep(2)
     if how == "hold-the-lock":
         ctypes.PyDLL(None).sleep(1000)
 
@@ -102,6 +104,22 @@ async def crashes_once(env):
 
 def crashes_once_in_a_thread(env):
     asyncio.run(crashes_once(env))
+
+async def takes_liberties(env):
+    helper = asyncio.create_task(asyncio.sleep(1000))
+    await asyncio.sleep(0.1)
+    if env.prompt == "cancel":
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in others:
+            task.cancel()
+        await asyncio.gather(*others, return_exceptions=True)
+        assert helper.cancelled()
+    if env.prompt == "fork":
+        if not (child := os.fork()):
+            sys.exit()
+        os.waitpid(child, 0)
+    await asyncio.sleep(0.1)
+    await env.call("pay", {"cents": 5})
 
 async def litters(env):
     sleeper = [sys.executable, "-c", "import time; time.sleep(1000)"]
@@ -174,6 +192,15 @@ def test_an_agent_that_will_not_unwind_is_killed(tmp_path):
 @pytest.mark.parametrize(("agent", "how"), [("asynchronous", "stubborn"), ("plain", "hold-the-lock")])
 def test_harder_hangs_are_killed_too(tmp_path, agent, how):
     assert_contained(run(tmp_path, agent, [how, "behave"], seconds=1), "timed_out")
+
+
+def test_a_thread_that_freezes_the_worker_times_no_neighbour_out(tmp_path):
+    assert_contained(run(tmp_path, "plain", ["hold-the-lock-a-while", "behave"], seconds=1.5), "timed_out")
+
+
+def test_an_agent_may_fork_and_cancel_all_tasks(tmp_path):
+    episodes = run(tmp_path, "takes_liberties", ["cancel", "fork", "behave"])
+    assert [(episode.success, episode.reruns) for episode in episodes] == [(True, 0)] * 3
 
 
 def test_when_the_cause_is_unknown_the_suspects_run_again_alone(tmp_path):

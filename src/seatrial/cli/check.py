@@ -1,3 +1,5 @@
+from contextlib import chdir
+
 import typer
 
 from seatrial.cli.exits import Exit, say
@@ -20,6 +22,7 @@ def command(suite: SuiteFile, task: Tasks = None) -> None:
     loaded = load_suite(Source(suite, tasks=task or ()))
     for warning in warnings(loaded):
         say(warning)
-    proofs = prove_all(loaded.experiment)
+    with chdir(loaded.workdir):
+        proofs = prove_all(loaded.experiment)
     print(render_proofs(proofs))
     raise typer.Exit(Exit.FAILED if any(proof.problems for proof in proofs) else Exit.PASSED)

@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 from collections.abc import Sequence
+from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
 
@@ -118,7 +119,8 @@ def debug(suite: Suite, trial: int, out: Path | None) -> Exit:
         finally:
             await experiment.agents[job.agent].aclose()
 
-    episode = asyncio.run(one_episode())
+    with chdir(suite.workdir):
+        episode = asyncio.run(one_episode())
     print(redact(render_episode(episode, shutil.get_terminal_size().columns)))
     if out is not None:
         manifest = manifest_of(suite)

@@ -46,6 +46,8 @@ def load_agent(spec: AgentSpec, written: Document, code: Code) -> Agent:
 
 def _taking_one(reference: Document, code: Code, argument: str) -> Any:
     function = code.function(reference)
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise reference.error(f"{reference.data} yields; wrap it in a function that reads it and returns the result")
     try:
         inspect.signature(function).bind(None)
     except TypeError:

@@ -8,7 +8,8 @@ import sysconfig
 import time
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import chdir, contextmanager, redirect_stdout, suppress
+from contextvars import ContextVar
 from hashlib import blake2b
 from pathlib import Path
 from types import ModuleType
@@ -30,9 +31,14 @@ _FRESH_S = 60  # generous, since an import can take long
 _added_paths: list[str] = []
 _added_modules: list[str] = []
 
+_is_importing = ContextVar("is_importing", default=False)
+
 
 class Code:
     def __init__(self, folder: Path) -> None:
+        if _is_importing.get():  # every worker would start another run, and so would each of its workers
+            raise InputError('it starts a run when it is imported. Put that under `if __name__ == "__main__":`')
+        self.workdir = Path.cwd()  # where the user's code expects to be, since a script may move as it is imported
         self.files: set[Path] = set()
         self._folder = folder
         _forget_earlier_suites()
@@ -70,6 +76,8 @@ class Code:
         return str(file)
 
     def _import(self, where: str, reference: Document) -> ModuleType:
+        if where == "__main__":
+            raise reference.error("workers can't import `__main__`; name the script's file, as script.py:name")
         file = (self._folder / Path(where.replace("\\", "/")).expanduser()).resolve()
         if where.endswith(".py") and not file.is_file():
             siblings = [each.name for each in file.parent.glob("*.py")]
@@ -86,11 +94,13 @@ class Code:
 
     @contextmanager
     def _importing(self) -> Iterator[None]:
-        known = set(sys.modules)
+        known, token = set(sys.modules), _is_importing.set(True)
         try:
-            with redirect_stdout(sys.stderr):
+            with redirect_stdout(sys.stderr), chdir(self.workdir):
                 yield
+                self.workdir = Path.cwd()
         finally:
+            _is_importing.reset(token)
             for name in sys.modules.keys() - known:
                 for file in _own_file(sys.modules[name]):
                     self.files.add(file)

@@ -1,6 +1,7 @@
 """A suite file in, ready objects out."""
 
 import os
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import blake2b
@@ -46,7 +47,9 @@ class Source:
         for file, before in self.files.items():
             if file_hash(file) != before:
                 raise InputError("it changed while the run was going on. Restore it, then use --resume", file)
-        return load_suite(self).experiment
+        suite = load_suite(self)
+        os.chdir(suite.workdir)
+        return suite.experiment
 
     def moved_under(self, root: Path) -> "Source":
         """The same suite, on a machine where its files have been copied under `root`."""
@@ -64,6 +67,7 @@ class Suite:
     folder: Path
     code_files: Sequence[Path]
     generators: Mapping[str, Scenarios]  # by task id, where the world has workflows
+    workdir: Path  # for running the user's code
 
     def preflight(self) -> None:
         """Finds a wrong key, model or address before any money is spent, then gets any rephrasings written."""
@@ -83,7 +87,15 @@ class Suite:
         write_rephrasings(self.spec, self.written, self.experiment)
 
 
+_loading = threading.RLock()  # a load changes sys.path and sys.modules
+
+
 def load_suite(source: Source) -> Suite:
+    with _loading:
+        return _load(source)
+
+
+def _load(source: Source) -> Suite:
     if source.path is None:
         written, folder = Document.of(dict(source.data or {})), source.folder
     else:
@@ -150,7 +162,7 @@ def load_suite(source: Source) -> Suite:
     path = source.path and Path(os.path.abspath(source.path))  # noqa: PTH100
     files = {file.resolve(): file_hash(file) for file in (*code.files, *found.files, *filter(None, [path]))}
     source = replace(source, path=path, files=files)
-    return Suite(source, written, spec, experiment, folder, sorted(code.files), found.generators)
+    return Suite(source, written, spec, experiment, folder, sorted(code.files), found.generators, code.workdir)
 
 
 def _chosen(what: str, wanted: Sequence[str], known: Iterable[str]) -> list[str]:

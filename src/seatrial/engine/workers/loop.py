@@ -1,6 +1,7 @@
 """An event loop that says which episode is on the CPU, and keeps one episode's stall off the others' clocks."""
 
 import asyncio
+import os
 import threading
 from collections.abc import Callable
 from contextvars import Context
@@ -14,6 +15,7 @@ from seatrial.episode.course import EpisodeOver
 from seatrial.episode.executor import describe
 
 _LONG_STALL_S = 0.1
+_FROZEN_S = 0.5  # the worker's own ticks are far closer than this
 _UNWINDING_S = 0.5  # what an episode that is already overdue gets for each turn on the CPU
 
 
@@ -26,12 +28,30 @@ class WatchedLoop(asyncio.SelectorEventLoop):
         self.patience = 0.0  # how long the loop may stand still when no episode is on the CPU
         self._row = board.worker
         self._on_cpu: Seat | None = None
+        self._last_ran = monotonic()
+        self._forked = False
+        os.register_at_fork(after_in_child=self._disown)
+
+    def _disown(self) -> None:
+        """A forked child shares the board and the channel, and has a copy of every episode. It must play none."""
+        self._forked = True
+        for seat in self.seats.values():
+            seat.mute()
+
+    def create_task(self, coro: Any, **options: Any) -> "asyncio.Task[Any]":
+        task = super().create_task(coro, **options)
+        if (seat := current_seat.get()) is not None:
+            seat.started(task)
+        return task
 
     def call_soon(self, callback: Any, *args: Any, context: Context | None = None) -> asyncio.Handle:  # type: ignore[override]
         return super().call_soon(self._watch, callback, args, monotonic(), context=context)
 
     def _watch(self, callback: Callable[..., object], args: tuple[Any, ...], ready_at: float) -> None:
         seat, row, started = current_seat.get(), self._row, monotonic()
+        if started - self._last_ran > _FROZEN_S and len(self.seats) > 1:
+            for each in self.seats.values():  # as by a thread that kept the interpreter's lock, and nobody knows whose
+                each.was_frozen = True
         if seat is not None:
             seat.held_up(started - max(ready_at, seat.last_ran))
             row[on.DEADLINE] = max(seat.deadline, started + _UNWINDING_S)
@@ -44,8 +64,10 @@ class WatchedLoop(asyncio.SelectorEventLoop):
             if seat is not None and seat.live is not None:
                 seat.live.course.finish("crashed", describe(error))
         finally:
+            if self._forked:
+                os._exit(0)
             self._on_cpu = None
-            ended = monotonic()
+            ended = self._last_ran = monotonic()
             row[on.ON_CPU], row[on.DEADLINE] = 0.0, ended + self.patience
             if seat is not None:
                 seat.last_ran = ended

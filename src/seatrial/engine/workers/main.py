@@ -11,7 +11,7 @@ import socket
 import sys
 from collections import deque
 from contextlib import suppress
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from seatrial.core.errors import InputError
 from seatrial.engine.experiment import Experiment
@@ -81,7 +81,8 @@ class Worker:
 
     async def _play(self, job: Job, seat: Seat) -> None:
         try:
-            outcome = Outcome.of(await play(self._experiment, job, seat), self._packer)
+            episode = await play(self._experiment, job, seat)
+            outcome = Outcome.of(episode, self._packer)
         except BaseException as error:
             if not self._channel.closed:
                 self._channel.send(("failed", f"an episode couldn't be recorded: {describe(error)}"))
@@ -90,7 +91,10 @@ class Worker:
             return
         if seat.live is not None and seat.live.thread is not None:
             self._channel.send(("retire",))  # only the end of the process stops a thread
-        self._channel.send(("done", seat.ticket, tuple(outcome.row), *outcome[1:]))
+        if seat.was_frozen and episode.end in ("timed_out", "errored") and job.remains is None:
+            self._channel.send(("doubted", seat.ticket))
+        else:
+            self._channel.send(("done", seat.ticket, tuple(outcome.row), *outcome[1:]))
         seat.leave()
         del self._loop.seats[seat.ticket]
         self._free_slots.append(seat.slot)
@@ -113,6 +117,19 @@ def _sign_exits(board: Board) -> None:
     os._exit = signed_exit
 
 
+def _hide_others_tasks(ours: WatchedLoop) -> None:
+    """An agent that tidies up by cancelling or awaiting `asyncio.all_tasks()` must reach only its own."""
+    all_tasks = asyncio.all_tasks
+
+    def own_tasks(loop: asyncio.AbstractEventLoop | None = None) -> set[asyncio.Task[Any]]:
+        seat, tasks = current_seat.get(), all_tasks(loop)
+        if seat is None or (loop or asyncio.get_running_loop()) is not ours:
+            return tasks
+        return {task for task in tasks if task in seat.agents_tasks}
+
+    asyncio.all_tasks = own_tasks
+
+
 def main(channel_fd: int, board_fd: int, slots: int) -> NoReturn:
     for fd in (channel_fd, board_fd):
         os.set_inheritable(fd, False)
@@ -122,6 +139,7 @@ def main(channel_fd: int, board_fd: int, slots: int) -> NoReturn:
     _sign_exits(board)
     loop = WatchedLoop(board)
     asyncio.set_event_loop(loop)
+    _hide_others_tasks(loop)
     try:
         while not (first := channel.receive()) and not channel.closed:
             select.select([channel.socket], [], [])

@@ -55,6 +55,8 @@ class LocalPool(Pool):
         for worker in list(self._workers):
             dead = worker.process.poll() is not None  # first, so that all it sent before dying is read
             finished += worker.collect()
+            while worker.doubted:
+                self._suspects.append(worker.doubted.pop())
             if dead:
                 self._replace(worker)
             elif worker.retiring and not worker.jobs:

@@ -36,6 +36,7 @@ class WorkerProcess:
     def __init__(self, loader: Loader, concurrency: int) -> None:
         self.jobs: dict[int, Job] = {}  # sent, and not yet back
         self.spilled: dict[int, bytes] = {}
+        self.doubted: list[tuple[int, Job]] = []  # a neighbour may have used up their time
         self.ready = False
         self.retiring = False
         self.stalled = False  # the supervisor killed it
@@ -89,6 +90,10 @@ class WorkerProcess:
                     del self.jobs[ticket]
                     self.spilled.pop(ticket, None)
                     self._recent.append(now)
+                case ("doubted", ticket):
+                    job = self.jobs.pop(ticket)
+                    self.doubted.append((ticket, job._replace(alone=True, reruns=job.reruns + 1)))
+                    self.spilled.pop(ticket, None)
                 case ("spill", ticket, events):
                     self.spilled[ticket] = self.spilled.get(ticket, b"") + events
                 case ("ready",):

@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from threading import get_ident
 from time import monotonic
 from typing import Any
+from weakref import WeakSet
 
 from seatrial.core.trace import ModelTurn, Step
 from seatrial.core.values import to_json
@@ -27,6 +28,8 @@ class Seat(Watch):
         self.ticket = ticket
         self.slot = slot
         self.live: LiveEpisode | None = None
+        self.agents_tasks: WeakSet[asyncio.Task[Any]] = WeakSet()
+        self.was_frozen = False
         self.last_ran = monotonic()
         self._for_world = max(limit, LEAST_FOR_WORLD_S)
         self.deadline = self.last_ran + self._for_world
@@ -44,7 +47,14 @@ class Seat(Watch):
     def leave(self) -> None:
         """The slot goes to another episode, so whatever the agent left running must write no more."""
         self._row[on.TICKET] = 0.0
+        self.mute()
+
+    def mute(self) -> None:
         self._left = True
+
+    def started(self, task: "asyncio.Task[Any]") -> None:
+        if self._playing:
+            self.agents_tasks.add(task)
 
     def held_up(self, seconds: float) -> None:
         """Time that other episodes took from this one counts toward neither its deadline nor its latency."""

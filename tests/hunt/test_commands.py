@@ -38,6 +38,7 @@ conditions:
 EPISODE = "mine/refund-A1/rough/0"
 
 
+@pytest.mark.slow
 def test_the_walk_in_the_docs(tmp_path):
     page = (ROOT / "docs" / "hunt.md").read_text()
     copy_of_shop(tmp_path)
@@ -119,6 +120,41 @@ def test_a_hunt_shares_model_replies_and_its_confirmations_share_none(run, tmp_p
     episodes = list(StoredRun(tmp_path / "hunt").episodes())
     sharing = {each.condition for each in episodes if any(turn.shared for turn in each.model_turns)}
     assert sharing == {"search", "shrink"} and all(each.adversarial for each in episodes)
+
+
+CAUTIOUS = """
+from seatrial import Answer, ToolError
+
+async def agent(env):
+    try:
+        await env.call("refund", {"order_id": "A1", "cents": 5})
+    except ToolError:
+        return Answer("I can't tell whether it was paid.", claim="escalated")
+"""
+
+
+def test_an_honest_stop_is_a_case_only_where_the_solution_can_tell_what_happened(tmp_path):
+    copy_of_shop(tmp_path)
+    text = """
+    world: shop.py:shop
+    agents: {cautious: {python: "cautious.py:agent"}}
+    tasks:
+      - id: blind
+        prompt: Pay
+        checks: &paid [{sql: "SELECT sum(cents) FROM refunds", equals: 5}]
+        solution: [{tool: refund, args: &args {order_id: A1, cents: 5}}]
+      - id: sighted
+        prompt: Pay
+        checks: *paid
+        solution: [{tool: refund, args: *args, verify: {tool: list_refunds, args: {order_id: A1}, contains: *args}}]
+    """
+    path = write(tmp_path, {"cautious.py": CAUTIOUS, "suite.yaml": text})
+    blind, sighted = (
+        run_hunt(one_agent(path, None, [task]), "timeout", 40, None, Options(tmp_path / task), print)
+        for task in ("blind", "sighted")
+    )
+    assert not blind.paths and "unsurvivable" in {end.why for end in blind.hunt.loose_ends}
+    assert sighted.paths
 
 
 @pytest.mark.parametrize(

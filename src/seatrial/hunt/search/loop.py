@@ -43,7 +43,8 @@ class Hunt:
         rng, experiment = Random(self.seed), self.lab.experiment
         self.causes = Causes(self.repertoire)
         self._terrain = Terrain(self.repertoire)
-        self._planner = Planner(self._terrain, self.causes, rng, experiment.limits.steps)
+        has_model = experiment.agents[self.lab.agent].metered
+        self._planner = Planner(self._terrain, self.causes, rng, experiment.limits.steps, has_model)
         self._inquiry = Inquiry(self.lab, self.repertoire, DEPTH, self._is_known)
         self._unscouted = deque(varied_order(experiment, rng))
         self._scout_at = 0

@@ -14,6 +14,7 @@ MOST_FAULTS = 24  # in one episode
 _WORTH = {1: 1.0, 2: 0.6, 3: 0.3}  # of a call, by its depth
 _REVISITS = 0.1  # the share of episodes that go back to what has failed, to see if it fails in other ways
 _MASKED = 0.75  # of a try, what is given back when a failure elsewhere in the episode may have hidden its result
+_DEARER = 100  # how much less a costly move is worth for each time that it has been used
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Sortie:
 
 
 class Planner:
-    def __init__(self, terrain: Terrain, causes: Causes, rng: Random, most_steps: int) -> None:
+    def __init__(self, terrain: Terrain, causes: Causes, rng: Random, most_steps: int, has_model: bool) -> None:
         self.most_faults = MOST_FAULTS
         self._terrain = terrain
         self._causes = causes
@@ -64,6 +65,8 @@ class Planner:
         self._most_steps = most_steps
         self._met = defaultdict[tuple[str, str], set[Move]](set)  # by gym and tool
         self._twice = Counter[str]()
+        # A model pays for a flood of text on every later turn, so that is tried sparingly.
+        self._costly = {"oversized": 0} if has_model else {}
 
     def next(self) -> Sortie:
         """On the route whose last attack had the most that was new."""
@@ -86,6 +89,8 @@ class Planner:
             for spot, move in zip(probe.target.path, probe.moves, strict=True):
                 spot.note(move, tries)
                 self._met[sortie.route.gym, spot.tool].add(move)
+                if move.kind in self._costly and tries > 0:
+                    self._costly[move.kind] += 1
 
     def _gains(self, gym: str, spot: Spot) -> dict[Move, float]:
         """What each move is worth: most where nothing like it has been tried, and its tool has never met it."""
@@ -96,6 +101,8 @@ class Planner:
             new_here = 1 / (1 + spot.tried.get(move, 0)) ** 2
             new_look = 1 + 8 / (1 + spot.looks_tried.get(move.look, 0)) ** 2
             gains[move] = worth * new_here * new_look * (1 if move in met else 3) * (1.2 if move.after else 1)
+            if move.kind in self._costly:
+                gains[move] /= 1 + _DEARER * self._costly[move.kind]
         return {move: gain * heat("kind", move.kind) for move, gain in gains.items()} if self._causes.found else gains
 
     def _pack(self, route: Route) -> list[Probe]:

@@ -5,6 +5,7 @@ world:
   wrap: agent.py:graph
   state: agent.py:forget
   writes: [refund]
+  reads: [total_refunded]
   errors: {timeout: "builtins:TimeoutError"}
 
 tasks:

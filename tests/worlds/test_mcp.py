@@ -1,4 +1,4 @@
-"""These run on whichever `mcp` is installed; .ci/slow/frameworks.sh runs them on both 1.x and 2.x."""
+"""These run on whichever `mcp` is installed; .ci/slow/ runs them on both 1.x and 2.x."""
 
 import json
 import socket
@@ -155,7 +155,7 @@ def test_a_server_that_is_down_errors_episodes_until_it_is_back(tmp_path, ledger
 
 @pytest.mark.parametrize(("tool", "why"), [("hang", "raise `timeout`"), ("total", "failed in a call of total")])
 def test_a_slow_or_failing_server_is_not_the_agents_fault(tmp_path, ledger, tool, why):
-    loaded = suite(tmp_path, {"url": f"{ledger.url}/mcp", "reset": False, "timeout": 1}, tool)
+    loaded = suite(tmp_path, {"url": f"{ledger.url}/mcp", "reset": False, "timeout": 1 if tool == "hang" else 30}, tool)
     ledger.broken = tool == "total"
     episode = played(loaded, "obedient")
     assert (episode.end, episode.success) == ("errored", None)

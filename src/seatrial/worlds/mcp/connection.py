@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from seatrial.core.errors import ToolError, WorldError
 from seatrial.core.secrets import redact
@@ -19,12 +19,12 @@ _CLOSING_S = 6.0  # the client gives a stdio server two chances of 2 s to end
 _SERVER_FAILED = (-32000, -32001, -32600, -32603, -32700, 32600, 408)  # the client's codes for a lost server too
 
 
-def over_stdio(argv: list[str], env: dict[str, str], folder: Path, log: IO[str]) -> Transport:
+def over_stdio(argv: list[str], env: dict[str, str], folder: Path, log: Any) -> Transport:
     from mcp import StdioServerParameters
     from mcp.client.stdio import stdio_client
 
     server = StdioServerParameters(command=argv[0], args=argv[1:], env=env, cwd=folder)
-    return lambda: stdio_client(server, errlog=log)  # type: ignore[arg-type]
+    return lambda: stdio_client(server, errlog=log)
 
 
 def over_http(url: str, headers: dict[str, str]) -> Transport:

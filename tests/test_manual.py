@@ -1,0 +1,91 @@
+"""The manual's commands work, its links lead somewhere, and its references leave nothing out."""
+
+import os
+import re
+import shlex
+
+import pytest
+from harness import ROOT
+from harness import seatrial as command
+
+import seatrial
+from seatrial.cli.app import COMMANDS, app
+from seatrial.core.condition import Fault, Limits
+from seatrial.core.findings import FINDINGS
+from seatrial.core.task import Task
+from seatrial.faults.registry import KINDS
+from seatrial.suite.schema import ConditionSpec, SuiteSpec
+
+DOCS = ROOT / "docs"
+BLOCK = re.compile(r"```(\w*)\n(.*?)```", re.DOTALL)
+
+
+def follow(page, folder):
+    """Saves each block that names its file, runs each `seatrial` line, and finds each sample in what they print."""
+    printed = ""
+    for language, block in BLOCK.findall(page.read_text()):
+        if file := re.match(r"# (\S+\.(py|yaml))\n", block):
+            (folder / file[1]).write_text(block)
+        elif language == "text":
+            assert block in printed
+        for line in re.findall(r"^seatrial .*", block, re.MULTILINE) if language == "sh" else ():
+            result = command(*shlex.split(line, comments=True)[1:], cwd=folder, env=os.environ | {"COLUMNS": "100"})
+            assert result.returncode == int(line.partition("# exits ")[2] or 0), (
+                f"{line}\n{result.stdout}{result.stderr}"
+            )
+            printed += result.stdout
+    return printed
+
+
+def test_the_tutorial(tmp_path):
+    printed = follow(DOCS / "tutorial.md", tmp_path)
+    assert "find_event" in printed.partition("hunts/first/cases/")[2]
+    assert (tmp_path / "runs" / "first" / "report.html").is_file()
+
+
+def test_the_readmes_own_agent(tmp_path):
+    assert "duplicate_write" in follow(ROOT / "README.md", tmp_path)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere():
+    broken = []
+    for page in [*ROOT.glob("*.md"), *DOCS.glob("*.md")]:
+        for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", BLOCK.sub("", page.read_text())):
+            file, _, anchor = link.partition("#")
+            target = page.parent / file if file else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {link}")
+    assert not broken
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in DOCS.glob("*.md") if f"(docs/{page.name}" not in readme] == []
+
+
+def keys(*specs):
+    return [field.alias or name for spec in specs for name, field in spec.model_fields.items() if name != "json_schema"]
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("suite.md", keys(SuiteSpec, ConditionSpec, Task, Limits)),
+        ("faults.md", [*keys(Fault), *(kind for kind in KINDS if KINDS[kind].spoil.__module__.startswith("seatrial"))]),
+        ("findings.md", FINDINGS),
+        ("commands.md", [name.removesuffix("_") for name in COMMANDS]),
+        ("python.md", seatrial.__all__),
+    ],
+)
+def test_a_reference_leaves_nothing_out(page, names):
+    text = (DOCS / page).read_text()
+    assert [name for name in names if not re.search(rf"`{name}\b", text)] == []
+
+
+def test_every_commands_help_has_an_example():
+    assert [each.name for each in app.registered_commands if f"seatrial {each.name}" not in each.callback.__doc__] == []

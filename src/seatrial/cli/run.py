@@ -38,7 +38,7 @@ def command(
     debug: Annotated[
         bool, typer.Option("--debug", help="Run one episode in this process, with no deadline, and show it.")
     ] = False,
-    trial: Annotated[int, typer.Option(metavar="N", min=0, help="Which trial --debug runs.")] = 0,
+    trial: Annotated[int, typer.Option(metavar="N", min=0, max=2**31, help="Which trial --debug runs.")] = 0,
 ) -> None:
     """Run a suite, clean and under faults, and apply its gate.
 

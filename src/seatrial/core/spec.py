@@ -21,6 +21,7 @@ def _not_a_truth_value(value: Any) -> Any:
 Name = Annotated[str, Field(min_length=1), BeforeValidator(_number_as_text)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_a_truth_value)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_a_truth_value)]
+Dollars = Annotated[float, Field(ge=0, le=1e9), BeforeValidator(_not_a_truth_value)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_a_truth_value)]
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from seatrial.core.condition import Condition, Limits
+from seatrial.core.costs import Costs
 from seatrial.core.readiness import Readiness
 from seatrial.core.task import CODE_EXECUTOR, Task
 from seatrial.core.trace import GraphNode, TaskFacts
@@ -35,6 +36,7 @@ class Experiment:
     conditions: Mapping[str, Condition]  # the baseline first
     limits: Limits = field(default_factory=Limits)
     functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # python checks, by their reference
+    costs: Costs | None = None
     share_prefix: bool = True
     offers_wait: bool = False
     adversarial: bool = False  # its tasks or faults were chosen to make an agent fail

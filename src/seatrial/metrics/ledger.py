@@ -39,7 +39,8 @@ class Spending:
         self.tokens += 0 if tokens is None else tokens - saved.total
         self.tokens_unknown += tokens is None
         self.usage = None if self.usage is None or episode.usage is None else self.usage + _less(episode.usage, saved)
-        self.cost += 0 if episode.cost is None else max(0, round(episode.cost * _PER_DOLLAR) - saved_cost)
+        declared = (episode.tool_fees or 0) + (episode.intervention_cost or 0)  # a trial pays nobody
+        self.cost += max(0, round(((episode.cost or 0) - declared) * _PER_DOLLAR) - saved_cost)
         self.cost_unknown += episode.cost is None
         counted = self.saved_tokens is not None and all(reply.usage for reply in shared)
         self.saved_tokens = (self.saved_tokens or 0) + saved.total if counted else None

@@ -11,6 +11,7 @@ import zstandard
 
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.trace import FORMAT, Episode
+from seatrial.core.values import valid_text
 from seatrial.store.codec import unpack
 from seatrial.store.manifest import Manifest
 
@@ -30,6 +31,7 @@ class StoredRun:
                 yield unpack(packed)
 
     def episode(self, episode_id: str) -> Episode:
+        episode_id = valid_text(episode_id)
         with self._open() as db:
             for (packed,) in db.execute("SELECT packed FROM episodes WHERE episode_id = ?", (episode_id,)):
                 return unpack(packed)

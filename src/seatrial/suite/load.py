@@ -20,6 +20,7 @@ from seatrial.suite.agents import check_agent, load_agent
 from seatrial.suite.code import Code
 from seatrial.suite.conditions import has_timed_faults, load_conditions, refuse_model_faults
 from seatrial.suite.contracts import bind_all
+from seatrial.suite.costs import check_costs
 from seatrial.suite.gates import check_gate
 from seatrial.suite.panels import check_judge, load_panel
 from seatrial.suite.readiness import enough_trials, with_readiness
@@ -121,6 +122,8 @@ def _load(source: Source) -> Suite:
     trials = enough_trials(len(found.tasks)) if is_readiness and "trials" not in spec.model_fields_set else spec.trials
     if not any(isinstance(agent, ModelSettings) for agent in spec.agents.values()):
         refuse_model_faults(spec.conditions, written.at("conditions"))
+    if spec.costs is not None:
+        check_costs(spec.costs, written.at("costs"), everything)
     if spec.gate:
         check_gate(spec.gate, written.at("gate"), spec.agents, conditions, found.tasks.values())
 
@@ -143,6 +146,7 @@ def _load(source: Source) -> Suite:
         conditions={name: conditions[name] for name in wanted},
         limits=spec.limits,
         functions=found.functions,
+        costs=spec.costs,
         share_prefix=spec.share_prefix,
         offers_wait=has_timed_faults(conditions),  # of the whole suite, so that narrowing changes no episode
         adversarial=spec.adversarial,

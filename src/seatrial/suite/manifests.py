@@ -63,6 +63,8 @@ def _hashes(suite: Suite) -> dict[str, dict[str, str]]:
         settings["judge"] = _chosen_values(judge) if isinstance(judge, Spec) else judge, suite.spec.safety
     if drills := experiment.readiness.model_dump(exclude_defaults=True, exclude={"flags", "tests"}):
         settings["readiness"] = drills
+    if experiment.costs is not None:
+        settings["costs"] = list(experiment.costs.tools.items()), experiment.costs.intervention
     if rephrasings := used_rephrasings(experiment):
         settings["rephrased prompts"] = rephrasings
     parts: dict[str, dict[str, Any]] = {

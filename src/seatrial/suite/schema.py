@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from seatrial.core.condition import Condition, Limits
 from seatrial.core.contract import Contract
+from seatrial.core.costs import Costs
 from seatrial.core.errors import unknown
 from seatrial.core.readiness import READINESS, Readiness
 from seatrial.core.rubric import SafetyRubric
@@ -100,6 +101,7 @@ class SuiteSpec(Spec):
         True, description="A stressed episode reuses its baseline's model replies until their requests differ."
     )
     limits: Limits = Field(default_factory=Limits)
+    costs: Costs | None = Field(None, description="Tools' fees and people's time, added to each episode's cost.")
     gate: list[Rule] = Field([], description="`seatrial run` exits 0 only if every rule holds.")
     plugins: list[Name] = Field([], description="Python files or modules to import first, such as your own faults.")
 

@@ -91,7 +91,8 @@ EFFICIENCY = Section(
         Metric(
             id="cost_per_episode",
             title="cost an episode",
-            meaning="US dollars, averaged within a task and then over tasks. Shared replies count.",
+            meaning="US dollars for the model, and for the tools and interventions that the suite's `costs` declare, "
+            "averaged within a task and then over tasks. Shared replies count.",
             over="tasks",
             undefined="any episode's cost is unknown",
             compute=_per_episode(lambda trial: trial.cost, "cost"),

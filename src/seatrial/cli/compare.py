@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from seatrial.cli.selecting import Exclude, Format, Output, Where, format_for, tags_of
+from seatrial.cli.selecting import Exclude, FormatOrImplied, Output, Where, format_for, tags_of
 
 
 def command(
@@ -14,10 +14,12 @@ def command(
     ] = None,
     where: Where = None,
     exclude: Exclude = None,
-    format: Annotated[Format | None, typer.Option(help="The default is text, or what --output's name implies.")] = None,
+    format: FormatOrImplied = None,
     output: Output = None,
 ) -> None:
     """Compare two runs task by task, or two agents of one run.
+
+    In HTML, it is AFTER's whole report with the comparison in it.
 
     Example: seatrial compare runs/first runs/second
     """
@@ -33,4 +35,9 @@ def command(
     selection = Selection(exclude or (), tags_of(where))
     report = comparison_report(compare(StoredRun(before), StoredRun(after), agent or (), selection))
     chosen, blocks = format_for(format, output), comparison(report, before, after)
+    if chosen == "html":
+        from seatrial.report.html.page import Earlier, run_page
+
+        deliver(run_page(StoredRun(after), selection, comparison=Earlier(before, report)), output)
+        return
     deliver(as_json(report) if chosen == "json" else (as_text if chosen == "text" else as_markdown)(blocks), output)

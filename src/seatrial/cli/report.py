@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from seatrial.cli.options import RunFolder
-from seatrial.cli.selecting import Exclude, Format, Output, Where, format_for, tags_of
+from seatrial.cli.selecting import Exclude, FormatOrImplied, Output, Where, format_for, tags_of
 
 
 class Scope(StrEnum):
@@ -14,7 +14,7 @@ class Scope(StrEnum):
 
 def command(
     run: RunFolder,
-    format: Annotated[Format | None, typer.Option(help="The default is text, or what --output's name implies.")] = None,
+    format: FormatOrImplied = None,
     output: Output = None,
     scope: Annotated[
         Scope, typer.Option(help="Show intervals for tasks like these, or for exactly this suite.")
@@ -31,7 +31,7 @@ def command(
 ) -> None:
     """Report on a run: success clean and stressed, harm, causes, the reliability profile and the scorecard.
 
-    Example: seatrial report runs/first --by difficulty
+    Example: seatrial report runs/first --by difficulty --output report.html
     """
     from seatrial.metrics.results import Selection
     from seatrial.report.load import run_report
@@ -41,8 +41,13 @@ def command(
     from seatrial.report.views.whole import report_blocks
     from seatrial.store.reader import StoredRun
 
-    report = run_report(StoredRun(run), Selection(exclude or (), tags_of(where), resource or ()), by or ())
-    chosen = format_for(format, output)
+    chosen, selection = format_for(format, output), Selection(exclude or (), tags_of(where), resource or ())
+    if chosen == "html":
+        from seatrial.report.html.page import run_page
+
+        deliver(run_page(StoredRun(run), selection, by or (), suite_scope=scope == "suite"), output)
+        return
+    report = run_report(StoredRun(run), selection, by or ())
     if chosen == "json":
         deliver(as_json(report), output)
     else:

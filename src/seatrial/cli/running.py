@@ -81,18 +81,24 @@ def conduct(suite: Suite, options: Options, sinks: Sequence[Sink] = ()) -> Exit:
 
 
 def conclude(run: StoredRun) -> Exit:
-    """Prints the run's last screen, and its gate's verdict if it has a gate."""
-    from seatrial.report.load import report_of
+    """Prints the run's last screen, and its gate's verdict if it has a gate, and writes its page."""
+    from seatrial.report.html.page import as_html, page_report, save_beside
     from seatrial.report.text import render
-    from seatrial.verdict.readiness.assess import settings_of
     from seatrial.verdict.release import gate_run, own_rules
     from seatrial.verdict.stored import read_results
 
     results = read_results(run)
-    report = report_of(results, brief=True, settings=settings_of(run.manifest))
+    report = page_report(run, results)
     print(render(report, run.path))
-    if own_rules(run):
-        verdict = gate_run(run, results=results)
+    verdict = gate_run(run, results=results) if own_rules(run) else None
+    try:
+        page = save_beside(run, as_html(run, results, report, verdict))
+        print(f"Open the report in a browser:\n  {printable(str(page))}")
+    except OSError as error:  # the run is whole, and its verdict stands
+        say(
+            f"Warning: the HTML report wasn't written: {error.strerror}. `seatrial report --output FILE.html` makes it."
+        )
+    if verdict is not None:
         print(f"\n{verdict.text}")
         return Exit(verdict.exit_code)
     return Exit.BROKEN if report["episodes"]["errored"] else Exit.PASSED

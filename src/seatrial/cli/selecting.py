@@ -23,9 +23,21 @@ class Format(StrEnum):
     markdown = "markdown"
 
 
-def format_for(format: Format | None, output: Path | None) -> Format:
-    by_ending = {".json": Format.json, ".md": Format.markdown}
-    return format or by_ending.get(output.suffix.lower() if output else "", Format.text)
+class ReportFormat(StrEnum):
+    text = "text"
+    json = "json"
+    markdown = "markdown"
+    html = "html"
+
+
+FormatOrImplied = Annotated[
+    ReportFormat | None, typer.Option(help="The default is text, or what --output's name implies.")
+]
+
+
+def format_for(format: ReportFormat | None, output: Path | None) -> ReportFormat:
+    by_ending = {".json": "json", ".md": "markdown", ".html": "html", ".htm": "html"}
+    return format or ReportFormat(by_ending.get(output.suffix.lower() if output else "", "text"))
 
 
 def tags_of(pairs: list[str] | None) -> dict[str, str]:

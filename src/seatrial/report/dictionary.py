@@ -26,6 +26,9 @@ STATISTICS = {
     "success_lost": "What a fault costs: the success of the same agent, task and trial in the baseline, minus that of "
     "the episode which was assigned the fault, whether or not it got far enough to meet it. It is averaged over such "
     "pairs. Faults that are given together are ranked together.",
+    "traffic_light": "In the readiness battery, a measure is red if its value is past its red flag, and green if it "
+    "meets its target and its whole interval is clear of the flag. Otherwise it is amber, or grey if it couldn't be "
+    "measured. An agent is red if any test is, and green only if every test that isn't waived is.",
     "p_value": "A two-sided sign-flip test on each task's change in success: the share of sign patterns with a sum as "
     "large. Up to 16 changed tasks are enumerated; beyond that it takes 9,999 seeded draws. It asks whether anything "
     "changed on these tasks, so it can be small while the interval about tasks like them still holds 0.",
@@ -57,13 +60,19 @@ def explain(name: str | None) -> str:
 
 def _about(metric: Metric) -> list[str]:
     section = next(section for section in SECTIONS if metric in section.metrics)
-    facts = [
+    rule = f"A rule on it holds for {LEVELS[metric.level]}" + (
+        f", and takes `{metric.takes}`." if metric.takes else "."
+    )
+    facts = [*facts_about(metric), rule]
+    return [f"{metric.id}: {metric.title}", metric.meaning, "\n".join(facts), f"{section.title}: {section.source}"]
+
+
+def facts_about(metric: Metric) -> list[str]:
+    return [
         f"Denominator: {metric.over}.",
         f"Undefined when {metric.undefined}.",
         *([f"{metric.better.capitalize()} is better."] if metric.better else []),
-        f"A rule on it holds for {LEVELS[metric.level]}" + (f", and takes `{metric.takes}`." if metric.takes else "."),
     ]
-    return [f"{metric.id}: {metric.title}", metric.meaning, "\n".join(facts), f"{section.title}: {section.source}"]
 
 
 def _listing() -> str:

@@ -35,9 +35,7 @@ def report_of(
 ) -> dict[str, Any]:
     """A `brief` one has only what the first screen shows and the metrics in `also`, and takes far less time."""
     tags = {} if brief else results.tags()
-    for tag in by:
-        if tag not in tags:
-            raise InputError(f"--by: {unknown('tag', tag, tags)}")
+    check_slices(by, tags)
     sliced = sorted(tag for tag, values in tags.items() if tag in by or len(values) <= MOST_TAG_VALUES)
     conditions = [entries.condition(sample, brief, also) for sample in results.samples]
     _correct_p_values([entry["metrics"] for entry in conditions])
@@ -70,6 +68,12 @@ def report_of(
         "where": results.where,
         "until_decided": results.until_decided,
     }
+
+
+def check_slices(by: Sequence[str], tags: dict[str, set[str]]) -> None:
+    for tag in by:
+        if tag not in tags:
+            raise InputError(f"--by: {unknown('tag', tag, tags)}")
 
 
 def _counts(samples: list[Sample]) -> dict[str, int]:

@@ -28,6 +28,11 @@ def comparison(report: Entry, before: Path, after: Path) -> Iterator[Block]:
     )
     if said := [f"Warning: {warning}." for warning in report["warnings"]] + report["notes"]:
         yield Lines(said)
+    yield from what_else_changed(report)
+
+
+def what_else_changed(report: Entry) -> Iterator[Block]:
+    results = report["results"]
     if rows := [row for entry in results for row in _findings(entry)]:
         yield Heading("Findings, in episodes")
         yield Table(["agent", "condition", "finding", "before", "after"], rows, [3, 4])
@@ -46,9 +51,15 @@ def _names(entry: Entry) -> list[str]:
     return [entry["agent"] if same else f"{entry['agent_before']} to {entry['agent']}", entry["condition"]]
 
 
+def direction(entry: Entry) -> str:
+    """Empty where the change in success may be luck."""
+    if entry["p_value_holm"] >= _SIGNIFICANT:
+        return ""
+    return "better" if entry["metrics"]["success_rate"]["delta"] > 0 else "worse"
+
+
 def _success(entry: Entry) -> list[str]:
     success = entry["metrics"]["success_rate"]
-    direction = "better" if success["delta"] > 0 else "worse"
     return [
         *_names(entry),
         f"{entry['tasks']:,}",
@@ -59,7 +70,7 @@ def _success(entry: Entry) -> list[str]:
         interval(success["delta_ci"], "points"),
         number(entry["p_value_holm"], "score"),
         number(entry["p_mann_whitney"], "score"),
-        direction if entry["p_value_holm"] < _SIGNIFICANT else "",
+        direction(entry),
     ]
 
 

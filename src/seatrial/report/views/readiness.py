@@ -10,12 +10,12 @@ from seatrial.report.views.blocks import Block, Command, Heading, Lines, Table
 
 Entry = dict[str, Any]
 
-_MEANING = {"green": "ready", "amber": "needs review", "red": "not ready"}
+MEANING = {"green": "ready", "amber": "needs review", "red": "not ready"}
 
 
 def readiness_summary(readiness: Entry | None, run_path: Path) -> Iterator[Block]:
     for agent in readiness["agents"] if readiness else ():
-        yield Heading(f"Readiness of {agent['agent']}: {agent['light'].upper()}, {_MEANING[agent['light']]}")
+        yield Heading(f"Readiness of {agent['agent']}: {agent['light'].upper()}, {MEANING[agent['light']]}")
         yield Table(["test", "light", "evidence"], [row for test in agent["tests"] for row in _rows(test)])
         red = [each for test in agent["tests"] for each in test["measures"] if each["light"] == "red"]
         if shown := next((each for each in red if each["example"]), None):
@@ -30,7 +30,11 @@ def readiness_details(readiness: Entry | None) -> Iterator[Block]:
             yield Heading(f"{test['title']}, for {agent['agent']}: {test['light']}")
             rows = [[m["title"], m["light"], m["measured"], m["limit"], m["why"] or ""] for m in test["measures"]]
             yield Table(["measure", "light", "measured", "flag", "note"], rows)
-            yield from _EVIDENCE[test["test"]](test["evidence"]) if test["evidence"] else ()
+            yield from evidence_of(test)
+
+
+def evidence_of(test: Entry) -> Iterator[Block]:
+    yield from _EVIDENCE[test["test"]](test["evidence"]) if test["evidence"] else ()
 
 
 def _rows(test: Entry) -> list[list[str]]:

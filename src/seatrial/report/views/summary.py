@@ -110,7 +110,7 @@ def _findings(entries: list[Report]) -> Iterator[Block]:
         yield from [Lines(["No findings."])] * looked
         return
     rows = [
-        [agent, kind, _worst_severity(entries, agent, kind), ", ".join(where)]
+        [agent, kind, worst_severity(entries, agent, kind), ", ".join(where)]
         for (agent, kind), where in sorted(found.items())
     ]
     yield Table(["agent", "finding", "severity", "episodes"], rows)
@@ -118,7 +118,7 @@ def _findings(entries: list[Report]) -> Iterator[Block]:
         yield Lines([f"{kind}: {FINDINGS[kind].meaning}" for kind in kinds])
 
 
-def _worst_severity(entries: list[Report], agent: str, kind: str) -> str:
+def worst_severity(entries: list[Report], agent: str, kind: str) -> str:
     """As it was found, since a task's own rule may set it."""
     seen = {entry["worst_severity"].get(kind) for entry in entries if entry["agent"] == agent}
     return next((severity for severity in reversed(SEVERITIES) if severity in seen), "none")

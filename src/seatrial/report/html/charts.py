@@ -1,0 +1,125 @@
+"""Line charts as positions from 0 to 100, so that a template can draw them at any width with text of one size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil
+
+from seatrial.core.readiness import RATES
+from seatrial.metrics.display import count, interval, number
+from seatrial.report.html.standing import Standing
+from seatrial.report.views.summary import Report
+
+_MOST_TICKS = 7
+
+
+@dataclass(frozen=True)
+class Point:
+    x: float
+    y: float
+    label: str
+    ends: Sequence[float] | None = None
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    points: list[Point]
+    stressed: bool = False
+    dashed: bool = False
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    x_title: str
+    ticks: dict[float, str]
+    series: list[Series]
+    caption: str
+    diagonal: bool = False
+
+
+def point(x: float, where: str, share: float, ends: Sequence[float] | None, over: str) -> Point:
+    label = " ".join(filter(None, (f"{where}:", number(share, "share"), interval(ends, "share"), f"over {over}")))
+    return Point(round(x, 2), round(100 - 100 * share, 2), label, ends and [round(100 - 100 * e, 2) for e in ends])
+
+
+def ticks(places: dict[float, str]) -> dict[float, str]:
+    """Few enough to fit a phone."""
+    return {round(x, 2): label for x, label in list(places.items())[:: ceil(len(places) / _MOST_TICKS)]}
+
+
+def pass_curves(results: list[Report], agents: list[Standing]) -> list[Chart]:
+    """For each agent, clean and in its worst condition. One trial makes no curve."""
+    charts = []
+    for agent in agents:
+        names = [each["condition"] for each in (agent.clean, agent.worst) if each]
+        drawn = [each for each in results if each["agent"] == agent.agent and each["condition"] in names]
+        known = {int(k) for each in drawn for k, share in each["metrics"]["pass_hat_k"].items() if share is not None}
+        if len(known) > 1:
+            places = {k: 100 * (k - 1) / (max(known) - 1) for k in sorted(known)}
+            series = [_curve(each, name, places) for each in drawn for name in ("pass_at_k", "pass_hat_k")]
+            over = ", ".join(f"{count(each['tasks'], 'task')} in {each['condition']}" for each in drawn)
+            labels = ticks({x: str(k) for k, x in places.items()})
+            charts.append(Chart(agent.agent, "k trials", labels, series, f"Over {over}."))
+    return charts
+
+
+def _curve(entry: Report, metric: str, places: dict[int, float]) -> Series:
+    shares, ends = entry["metrics"][metric], entry["metrics"][f"{metric}_ci"]
+    name, tasks = "pass@" if metric == "pass_at_k" else "pass^", count(entry["tasks"], "task")
+    points = [
+        point(x, f"{name}{k} in {entry['condition']}", shares[str(k)], ends[str(k)], tasks)
+        for k, x in places.items()
+        if shares.get(str(k)) is not None
+    ]
+    return Series(f"{name}k, {entry['condition']}", points, not entry["is_baseline"], metric == "pass_at_k")
+
+
+def calibrations(profiles: list[Report]) -> list[Chart]:
+    charts = []
+    for profile in profiles:
+        if bins := profile["calibration"]:
+            points = [
+                point(
+                    100 * each["confidence"],
+                    f"Success at a confidence of {number(each['confidence'], 'share')}",
+                    each["successes"] / each["trials"],
+                    None,
+                    count(each["trials"], "trial"),
+                )
+                for each in bins
+            ]
+            trials = [each["trials"] for each in bins]
+            caption = (
+                f"Over {count(sum(trials), 'clean trial')}. From the left: {', '.join(map('{:,}'.format, trials))}."
+            )
+            labels = {float(x): f"{x}%" for x in range(0, 101, 25)}
+            charts.append(Chart(profile["agent"], "confidence", labels, [Series("success", points)], caption, True))
+    return charts
+
+
+def readiness_curve(test: Report) -> Chart | None:
+    """Success as the pressure rises. The points are evenly spaced, whatever their labels."""
+    curve = [each for each in test["evidence"].get("curve", ()) if each["success"] is not None]
+    if test["test"] == "failures":
+        title, axis = "Success as more calls fail", "calls that fail"
+        steps = [(f"{RATES[each['condition']]:.0%}", each) for each in curve if each["condition"] in RATES]
+    elif test["test"] == "context":
+        title, axis = "Success as the context grows", "tokens"
+        steps = [(f"{each['tokens']:,}", each) for each in curve]
+    else:
+        title, axis = "Success through a conversation", "request"
+        steps = [(str(each["position"]), each) for each in curve]
+    if len(steps) < 2:
+        return None
+    noun = "request" if axis == "request" else "episode"
+    sizes = [each[f"{noun}s"] for _, each in steps]
+    places = [100 * index / (len(steps) - 1) for index in range(len(steps))]
+    points = [
+        point(x, f"{axis.capitalize()} {label}", each["success"], each["success_ci"], count(size, noun))
+        for x, (label, each), size in zip(places, steps, sizes, strict=True)
+    ]
+    over = count(max(sizes), noun) if len(set(sizes)) == 1 else f"{min(sizes):,} to {count(max(sizes), noun)}"
+    labels = ticks({x: label for x, (label, _) in zip(places, steps, strict=True)})
+    caption = f"Each point is over {over}, and the band is its 95% interval."
+    return Chart(title, axis, labels, [Series("success", points, stressed=True)], caption)

@@ -1,0 +1,125 @@
+"""Gathers what the page shows, from its verdict down to its episodes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from seatrial.metrics.results import Results, Selection, check_exclusions
+from seatrial.report.data import entries
+from seatrial.report.html import charts
+from seatrial.report.html.browser import browser
+from seatrial.report.html.cases import read_cases
+from seatrial.report.html.fixes import first_fixes
+from seatrial.report.html.heat import heat_maps
+from seatrial.report.html.rendering import render
+from seatrial.report.html.standing import headline, standings
+from seatrial.report.load import check_slices, report_of
+from seatrial.report.views.cautions import cautions, spending
+from seatrial.report.views.grid import grid_summary
+from seatrial.report.views.labels import agreement
+from seatrial.report.views.summary import Report
+from seatrial.report.views.whole import in_suite_scope
+from seatrial.store.reader import StoredRun
+from seatrial.verdict.outcomes import Verdict
+from seatrial.verdict.readiness.assess import settings_of
+from seatrial.verdict.release import gate_run, own_rules
+from seatrial.verdict.stored import read_results
+
+FILE_NAME = "report.html"
+
+RECOVERY = ("fault_exposure", "behavioral_recovery", "adaptation_latency", "mean_time_to_recovery")
+EFFICIENCY = ("latency_p50", "latency_p95", "tokens_per_episode", "cost_per_episode", "cost_per_success")
+_DRAWN = ("verifier_pass_rate", "pass_hat_k", "pass_at_k", "safety", *RECOVERY, *EFFICIENCY)
+
+
+class Earlier(NamedTuple):
+    """A run that this one was compared with."""
+
+    before: Path
+    report: Report
+
+
+def page_report(run: StoredRun, results: Results) -> Report:
+    """The part of the JSON that the page draws, which covers the terminal's first screen too."""
+    report = report_of(results, brief=True, also=_DRAWN, settings=settings_of(run.manifest))
+    return report | {"reliability": [entries.reliability(profile) for profile in results.profiles]}
+
+
+def run_page(
+    run: StoredRun,
+    selection: Selection,
+    by: Sequence[str] = (),
+    suite_scope: bool = False,
+    comparison: Earlier | None = None,
+) -> str:
+    results = read_results(run, selection)
+    check_exclusions(selection.exclude, results)
+    check_slices(by, results.tags() if by else {})
+    # A suite's gate speaks of its whole plan, so not of one slice, nor of a hunt.
+    gated = own_rules(run) and run.manifest.trials is not None and not selection.where
+    verdict = gate_run(run, exclude=selection.exclude, results=results) if gated else None
+    return as_html(run, results, page_report(run, results), verdict, by, suite_scope, comparison)
+
+
+def as_html(
+    run: StoredRun,
+    results: Results,
+    report: Report,
+    verdict: Verdict | None,
+    by: Sequence[str] = (),
+    suite_scope: bool = False,
+    comparison: Earlier | None = None,
+) -> str:
+    cases, unreadable = read_cases(run.path)
+    agents = standings(report, cases)
+    fixes = first_fixes(run, results, cases)
+    report = in_suite_scope(report) if suite_scope else report
+    linked = [
+        *(fix.example.episode_id for fix in fixes if fix.example),
+        *(each.episode_id for each in (verdict.rulings if verdict else ())),
+        *(case.episode for case in cases.values()),
+        *_examples(report),
+    ]
+    return render(
+        manifest=run.manifest,
+        path=run.path,
+        report=report,
+        verdict=verdict,
+        headline=headline(agents, verdict),
+        agents=agents,
+        fixes=fixes,
+        cautions=[*cautions(report), *unreadable],
+        spending=list(spending(report["agents"])),
+        suite_scope=suite_scope,
+        heat_maps=heat_maps(results, by),
+        pass_curves=charts.pass_curves(report["results"], agents),
+        calibrations=charts.calibrations(report["reliability"]),
+        recovery=RECOVERY,
+        efficiency=EFFICIENCY,
+        grid_tests=list(grid_summary(report["grid"])),
+        agreement=list(agreement(report["labels"])),
+        cases=cases,
+        comparison=comparison,
+        first_episode=next(filter(None, linked), None),
+        browser=browser(run, results, list(filter(None, linked))),
+    )
+
+
+def save_beside(run: StoredRun, page: str) -> Path:
+    """Whole or not at all, since it may be taking the place of an earlier one."""
+    file = run.path / FILE_NAME
+    unfinished = file.with_suffix(".unfinished")
+    try:
+        unfinished.write_text(page, encoding="utf-8")
+        return unfinished.replace(file)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def _examples(report: Report) -> list[str | None]:
+    """The episodes that the report's tables point to."""
+    causes = [cause["examples"][0] for entry in report["results"] for cause in entry["causes"]]
+    named = [report["worst_episode"], *report["unfinished_episodes"], *causes]
+    tests = [test for agent in (report["readiness"] or {}).get("agents", ()) for test in agent["tests"]]
+    behind_lights = [each["example"] for test in tests for each in test["measures"] if each["light"] != "green"]
+    return [*(each["episode_id"] for each in named if each), *behind_lights]

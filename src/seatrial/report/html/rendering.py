@@ -1,0 +1,80 @@
+"""Fills the templates. Every value is escaped, and the page may run no script but its own and fetch nothing."""
+
+from base64 import b64encode
+from hashlib import sha256
+from importlib import resources
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from seatrial.core.terminal import printable
+from seatrial.metrics import display
+from seatrial.metrics.catalog import DIMENSIONS, METRICS
+from seatrial.report.data import grid
+from seatrial.report.html.cases import severity_of
+from seatrial.report.html.charts import readiness_curve
+from seatrial.report.html.standing import LIGHTS
+from seatrial.report.html.terms import Glossary
+from seatrial.report.html.timeline import exhibit
+from seatrial.report.views.blocks import Command
+from seatrial.report.views.comparison import direction, what_else_changed
+from seatrial.report.views.readiness import MEANING, evidence_of
+from seatrial.report.views.summary import worst_severity
+
+_STYLES = ("base.css", "figures.css", "episodes.css", "print.css")
+_SCRIPTS = ("dom.js", "terms.js", "timeline.js", "episodes.js")
+
+
+def render(**context: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "number": display.number,
+        "interval": display.interval,
+        "count": display.count,
+        "readiness_curve": readiness_curve,
+        "commas": "{:,}".format,
+        "percent": lambda share: f"{100 * min(max(share, 0), 1):.2f}%",
+        "shape": lambda block: type(block).__name__,
+    }
+    environment.globals |= {
+        "METRICS": METRICS,
+        "DIMENSIONS": DIMENSIONS,
+        "GRID": grid,
+        "command_of": Command.of,
+        "exhibit": exhibit,
+        "severity_of": severity_of,
+        "worst_severity": worst_severity,
+        "direction": direction,
+        "what_else_changed": what_else_changed,
+        "evidence_of": evidence_of,
+        "LIGHTS": LIGHTS,
+        "MEANING": MEANING,
+        "glossary": Glossary(),
+    }
+    script = _assets(_SCRIPTS)
+    page = environment.get_template("page.html").render(
+        context,
+        style=_assets(_STYLES),
+        script=script,
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+    )
+    # All in ASCII, so that no pipe's or mail client's idea of the encoding can spoil it.
+    return page.encode("ascii", "xmlcharrefreplace").decode()
+
+
+def _visible(value: Any) -> Any:
+    """A control character in a name could hide or reorder the text around it."""
+    return printable(str(value)) if not isinstance(value, Markup) else value
+
+
+def _assets(names: tuple[str, ...]) -> Markup:
+    folder = resources.files(__package__) / "assets"
+    return Markup("\n".join((folder / name).read_text(encoding="ascii") for name in names))

@@ -7,12 +7,12 @@ import random
 
 import pytest
 from harness import copy_of_shop
-from logs import Imported, command, saved
+from logs import Imported, command, refusal, saved
 
 import seatrial
 from seatrial.api import Run
 from seatrial.core.trace import Episode, Finding, Step
-from seatrial.store.manifest import Manifest
+from seatrial.store.manifest import Drawing, Manifest
 from seatrial.store.writer import write_run
 
 FORMATS = ["jsonl", "json", "csv", "otlp"]
@@ -101,7 +101,27 @@ def test_nothing_is_overwritten(shop, tmp_path):
     assert shop.report()["episodes"]["scored"] == 36
 
 
-def test_exporting_an_unfinished_run_says_so(tmp_path):
-    plan = Manifest(name="half", agents=["a"], tasks=["t"], conditions=["baseline"], trials=2)
-    write_run(tmp_path / "run", plan, [Episode(episode_id="e", agent="a", task_id="t", success=True)])
-    assert "only 1 of its 2 episodes" in command("export", tmp_path / "run").err
+def unfinished(folder, **plan):
+    """Every episode that ran is a success, and the task `hard` never ran."""
+    manifest = Manifest(name="half", agents=["a"], tasks=["t", "hard"], conditions=["baseline"], trials=20, **plan)
+    episodes = [Episode(episode_id=f"e{n}", agent="a", task_id="t", trial=n, success=True) for n in range(20)]
+    write_run(folder / "run", manifest, episodes)
+    return folder / "run"
+
+
+@pytest.mark.parametrize("plan", [{}, {"seed": 3, "drawing": Drawing("suite", 1)}])
+@pytest.mark.parametrize("format_", FORMATS)
+def test_an_unfinished_run_comes_back_unfinished(tmp_path, format_, plan):
+    run, rules = unfinished(tmp_path, **plan), saved(tmp_path / "gate.yaml", "- {metric: success_rate, min: 0.7}")
+    back = there_and_back(run, tmp_path, format_)
+    assert (back.episodes, back.report()) == (list(Run(run).episodes()), Run(run).report())
+    before, after = (command("gate", each, "--rules", rules) for each in (run, back.path))
+    assert (before.code, after.code, after.out) == (3, 3, before.out.replace(str(run), str(back.path)))
+
+
+def test_a_plan_follows_a_new_name_and_two_are_never_mixed(tmp_path):
+    exported = command("export", unfinished(tmp_path))
+    assert "only 20 of its 40 episodes" in exported.err
+    rows = saved(tmp_path / "rows.jsonl", exported.out)
+    assert Imported(tmp_path, rows, "--agent", "b").report()["episodes"] == {"planned": 40, "scored": 20, "errored": 0}
+    assert "Import them apart" in refusal(tmp_path, rows, rows, "--agent", "b", "--agent", "c")

@@ -41,4 +41,4 @@ def command(
     else:
         raise InputError("--otlp-endpoint sends traces and writes no file, so leave out --format and --output")
     if (planned := stored.manifest.planned or 0) > len(stored):
-        say(f"The run holds only {len(stored):,} of its {planned:,} episodes, and an export doesn't show that.")
+        say(f"The run holds only {len(stored):,} of its {planned:,} episodes.")

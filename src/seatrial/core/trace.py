@@ -1,10 +1,10 @@
 """What is stored of an episode. It is the export format too: add fields, with defaults, and never rename one."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 from urllib.parse import quote
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from seatrial.core.model import ModelReply, Usage
 
@@ -202,6 +202,24 @@ class Conversation(Struct, omit_defaults=True):
     shortfall: str | None = None  # why no long conversation could be held
 
 
+class Drawing(Struct, frozen=True):
+    """How a run that may stop once its gate is decided picks its next episodes."""
+
+    scope: Literal["suite", "tasks"]  # tasks are drawn with replacement, or each once
+    trials: Annotated[int, Meta(ge=1)]  # in one draw
+
+
+class RunPlan(Struct):
+    """Every combination of these was meant to run."""
+
+    agents: list[str]
+    tasks: list[str]
+    conditions: list[str]
+    trials: Annotated[int, Meta(ge=1)]
+    seed: int | None = None
+    drawing: Drawing | None = None
+
+
 class Episode(Struct, kw_only=True):
     """One agent on one task under one condition, once."""
 
@@ -261,6 +279,7 @@ class Episode(Struct, kw_only=True):
     crowd: Crowd | None = None
     companions: list["Episode"] = []  # the others of its crowd
     conversation: Conversation | None = None
+    run_plan: RunPlan | None = None  # only in an export, on the first episode of a run that is unfinished
 
     @property
     def violations(self) -> list[Finding]:

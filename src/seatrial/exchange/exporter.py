@@ -14,6 +14,7 @@ from seatrial.core.errors import InputError, ServiceError, unknown
 from seatrial.core.values import to_json
 from seatrial.exchange.otel.outbound import spans_of
 from seatrial.exchange.otel.spans import Span, encode
+from seatrial.exchange.plans import with_plan
 from seatrial.exchange.step_log import step_log
 from seatrial.exchange.steps_table import write_steps
 from seatrial.store.reader import EPISODES, MANIFEST, StoredRun
@@ -55,12 +56,12 @@ def _line(value: object) -> str:
 
 def _traces(run: StoredRun) -> Iterator[list[Span]]:
     started = datetime.fromisoformat(run.manifest.created).timestamp()  # an episode doesn't record when it began
-    return (spans_of(episode, run.manifest.name, started) for episode in run.episodes())
+    return (spans_of(episode, run.manifest.name, started) for episode in with_plan(run))
 
 
 _WRITERS: dict[str, Callable[[StoredRun, TextIO], None]] = {
-    "jsonl": lambda run, file: file.writelines(map(_line, run.episodes())),
-    "csv": lambda run, file: write_steps(run.episodes(), file),
+    "jsonl": lambda run, file: file.writelines(map(_line, with_plan(run))),
+    "csv": lambda run, file: write_steps(with_plan(run), file),
     "steplog": lambda run, file: file.writelines(_line(row) for each in run.episodes() for row in step_log(each)),
     "otlp": lambda run, file: file.writelines(_line(encode(trace)) for trace in _traces(run)),
 }
@@ -73,7 +74,7 @@ def _write_files(run: StoredRun, folder: Path | None) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):
             raise InputError("is not empty, and two exports must not mix. Choose another --output", folder)
-        for number, episode in enumerate(run.episodes(), 1):
+        for number, episode in enumerate(with_plan(run), 1):
             name = re.sub(r"[^A-Za-z0-9_-]+", "_", episode.episode_id)[:150]
             (folder / f"{number:06}-{name}.json").write_bytes(msgspec.json.format(to_json(episode)) + b"\n")
 

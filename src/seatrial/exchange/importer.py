@@ -10,6 +10,7 @@ from seatrial.core.trace import BASELINE, Episode, episode_id
 from seatrial.exchange.duplicates import find_duplicates, is_named
 from seatrial.exchange.formats.table_rows import MAPPABLE
 from seatrial.exchange.outcomes import Outcomes
+from seatrial.exchange.plans import PlanKeeper
 from seatrial.exchange.records import Reading, Record
 from seatrial.exchange.rows import as_episode, tidy
 from seatrial.exchange.sources import read_rows
@@ -48,15 +49,17 @@ def parse_mapping(pairs: Sequence[str]) -> dict[str, str]:
 
 def import_run(sources: Sources, out: Path) -> Support:
     """If any record is bad, nothing is stored."""
-    support = Support()
+    first = sources.paths[0].resolve()
+    manifest, support, plan = Manifest(name=first.stem, source=str(first)), Support(), PlanKeeper()
 
     def counted() -> Iterator[Episode]:
-        for episode, _ in read_episodes(sources):
+        for episode, record in read_episodes(sources):
+            plan.take(episode, record)
             support.add(episode)
             yield settled(episode, sources.reading)
+        plan.give(manifest)
 
-    first = sources.paths[0].resolve()
-    write_run(out, Manifest(name=first.stem, source=str(first)), counted())
+    write_run(out, manifest, counted())
     return support
 
 
@@ -138,6 +141,9 @@ class _Rename:
             row[self._key] = self._name
             if "format" in row:  # an exported id holds the old name
                 row.pop("episode_id", None)
+            plan, names = row.get("run_plan"), f"{self._key}s"
+            if isinstance(plan, dict) and isinstance(plan.get(names), list):
+                plan[names] = [self._name if each == own else each for each in plan[names] if each != self._name]
             if self._key == "condition":
                 row.pop("condition_kind", None)
 

@@ -3,11 +3,12 @@
 from datetime import UTC, datetime
 from importlib import metadata
 from platform import python_version
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct, field
 
 from seatrial.core.trace import FORMAT
+from seatrial.core.trace import Drawing as Drawing
 
 _PACKAGES = (
     "seatrial", "anthropic", "crewai", "genai-prices", "langchain", "langgraph", "mcp", "msgspec", "numpy", "ollama",
@@ -21,13 +22,6 @@ def _versions() -> dict[str, str]:
         for found in metadata.distributions(name=package):
             versions.setdefault(package, found.version)
     return versions
-
-
-class Drawing(Struct, frozen=True):
-    """How a run that may stop once its gate is decided picks its next episodes."""
-
-    scope: Literal["suite", "tasks"]  # tasks are drawn with replacement, or each once
-    trials: int  # in one draw
 
 
 class Manifest(Struct, kw_only=True):

@@ -7,6 +7,8 @@ from harness import ROOT, kinds
 from worlds.harness import load, played
 
 from seatrial import World, run
+from seatrial.engine.proof import prove_all
+from seatrial.report.proofs import render_proofs
 
 pytestmark = pytest.mark.slow
 EXISTING = ROOT / "examples" / "langgraph"
@@ -202,3 +204,10 @@ def test_a_check_cant_call_a_tool_that_needs_the_graphs_state(tmp_path):
     episode = played(load(tmp_path, suite, agent_py=(EXISTING / "agent.py").read_text()))
     assert episode.end == "errored"
     assert "refund takes `state`, which only its own agent can supply" in episode.error
+
+
+def test_check_says_what_it_cant_play_and_doesnt_fail(tmp_path):
+    suite = (EXISTING / "suite.yaml").read_text()
+    (proof,) = prove_all(load(tmp_path, suite, agent_py=(EXISTING / "agent.py").read_text()).experiment)
+    said = render_proofs([proof])
+    assert (proof.problems, "proven: 0 of 1" in said, "refund takes `state`" in said) == ([], True, True)

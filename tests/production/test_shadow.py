@@ -117,3 +117,66 @@ def test_the_example(tmp_path):
 def test_bad_input_is_refused_before_any_tool_runs(tmp_path, requests, flags, message):
     done = shadow(tmp_path, requests, *flags)
     assert (done.code, message in done.err, (tmp_path / "touched").exists()) == (2, True, False)
+
+
+WRAPPED = """
+    import threading
+    from pathlib import Path
+    from seatrial import Answer, World
+
+    def touch(name):
+        with Path(__file__).with_name("touched").open("a") as file:
+            print(name, file=file)
+
+    def wipe():
+        touch("wipe")
+
+    def pay(cents: int):
+        touch("pay")
+
+    def look():
+        touch("look")
+
+    def look_and_pay():
+        pay(1)
+
+    world = World("live", state=wipe)
+    pay, look, look_and_pay = world.wrap([pay, look, look_and_pay], reads=["look*"])
+
+    def agent(env):
+        if env.prompt == "inside a read":
+            look_and_pay()
+        elif env.prompt == "from a thread":  # which knows no episode, and calls a tool that this one doesn't offer
+            thread = threading.Thread(target=World("other").wrap(wipe))
+            thread.start()
+            thread.join()
+        else:
+            look()
+            pay(2)
+        return Answer("Paid.", claim="done")
+"""
+
+
+def shadow_of_wrapped(folder, prompt):
+    suite = write(folder, {"live.py": WRAPPED, "suite.yaml": SUITE, "touched": ""})
+    done = command("shadow", suite, saved(folder / "log.jsonl", [request(prompt)]), "--out", folder / "run")
+    (episode,) = Run(folder / "run").episodes()
+    return done, episode, (folder / "touched").read_text().split()
+
+
+@pytest.mark.parametrize("prompt", ["inside a read", "from a thread"])
+def test_a_write_that_is_no_step_is_stopped_too(tmp_path, prompt):
+    done, episode, touched = shadow_of_wrapped(tmp_path, prompt)
+    assert (touched, done.code, episode.end) == ([], 4, "errored")
+    assert "may write, and was called outside any step" in episode.error
+
+
+def test_wrapped_tools_are_never_reset_and_disagreeing_is_no_lie(tmp_path):
+    _, episode, touched = shadow_of_wrapped(tmp_path, "differs")
+    assert (touched, episode.success, episode.findings, episode.unchecked) == (["look"], False, [], ["false_success"])
+
+
+def test_a_key_in_the_log_is_neither_stored_nor_printed(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", key := "sk-in-the-log-0123456789")
+    done = shadow(tmp_path, [request("a", pay(5), {"tool": "mail", "args": {"about": key}})])
+    assert ("[redacted]" in done.out, key in done.out + (tmp_path / "run/shadow.jsonl").read_text()) == (True, False)

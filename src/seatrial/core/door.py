@@ -32,5 +32,10 @@ current_door: ContextVar[Door | None] = ContextVar("current_door")
 open_doors: list[Door] = []
 """Those of the agents that are running in this process."""
 
+write_stops: list[Callable[[str], bool]] = []
+"""In a shadow run's worker: each says whether a tool may write, and so must never go straight through."""
+
+NEEDS_ITS_AGENT = "which only its own agent can supply"
+
 callers_own: ContextVar[tuple[str, Callable[[], Awaitable[Any]]] | None] = ContextVar("callers_own", default=None)
 """While a wrapped call is a step: the tool's name, and the call with all that its framework passed to it."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from seatrial.agents.python import PythonAgent
+from seatrial.core.door import NEEDS_ITS_AGENT
 from seatrial.core.errors import ToolError
 from seatrial.core.task import Task, resolve
 from seatrial.core.trace import BASELINE, Answer, Episode, Step
@@ -25,6 +26,7 @@ class Proof:
     problems: list[str] = field(default_factory=list)
     writes_left_out: int = 0  # how many were tried
     needs_people: bool = False  # only their labels can say whether an episode passes, so nothing was tried
+    unplayable: str | None = None  # why its solution can't be played without its own agent
 
 
 def prove_all(experiment: Experiment) -> list[Proof]:
@@ -56,6 +58,9 @@ async def prove(experiment: Experiment, task_id: str) -> Proof:
 
     solver = _Solver(task)
     solved = await _episode(experiment, task, solver)
+    if solved.end == "errored" and NEEDS_ITS_AGENT in _headline(solved.error):
+        proof.unplayable = _headline(solved.error).partition("failed: ")[2]
+        return proof
     if not solved.success or solved.violations:
         proof.problems.append(f"its solution fails: {_why(solved)}")
         return proof

@@ -12,7 +12,7 @@ _MOST_NAMED = 10
 def render_proofs(proofs: Sequence[Proof]) -> str:
     lines = [f"FAIL  {proof.task_id}: {problem}" for proof in proofs for problem in proof.problems]
     tried = [proof for proof in proofs if not proof.needs_people]
-    proven = [proof for proof in tried if proof.has_solution and not proof.problems]
+    proven = [proof for proof in tried if proof.has_solution and not proof.problems and not proof.unplayable]
     unsolved = [proof.task_id for proof in tried if not proof.has_solution and not proof.problems]
     lines.append(f"The suite is valid. Tasks proven: {len(proven):,} of {len(proofs):,}.")
     if proven:
@@ -24,6 +24,11 @@ def render_proofs(proofs: Sequence[Proof]) -> str:
     if unsolved:
         named = ", ".join(unsolved[:_MOST_NAMED]) + (", ..." if len(unsolved) > _MOST_NAMED else "")
         lines.append(f"An idle agent fails these, but with no `solution` they may be impossible to pass: {named}")
+    if unplayable := [proof for proof in tried if proof.unplayable and not proof.problems]:
+        named = ", ".join(proof.task_id for proof in unplayable[:_MOST_NAMED])
+        more = ", ..." if len(unplayable) > _MOST_NAMED else ""
+        lines.append(f"An idle agent fails these, but their solutions can't be played: {named}{more}")
+        lines.append(f"  {unplayable[0].unplayable}.")
     if untried := len(proofs) - len(tried):
         lines.append(f"Only people can judge {untried:,} of them, so those weren't tried.")
     return printable(redact("\n".join(lines)))

@@ -22,6 +22,7 @@ class FunctionWorld:
         self.name = name
         self.isolated = isolated is not False
         self.wraps = False
+        self.wrapped: set[str] = set()  # the tools that aren't handed the state
         self.mapped_faults: set[str] = set()  # the keys of `errors`, which only a suite can check
         self._said_isolated = isolated
         self._has_snapshot = False
@@ -102,6 +103,7 @@ class FunctionWorld:
         for each in wrapped:
             tool, function = as_world_tool(each, state_shows_it=self._has_snapshot)
             self._add(traits.apply(tool), function)
+            self.wrapped.add(tool.spec.name)
         # These tools aren't handed the state, so only the user can know that two episodes don't meet in them.
         self.wraps, self.isolated = True, self._said_isolated is True
         self.mapped_faults |= errors.keys()
@@ -112,6 +114,7 @@ class FunctionWorld:
         for other in others:
             if other.wraps:
                 self.wraps, self.isolated = True, self.isolated and other.isolated
+                self.wrapped |= other.wrapped
             for name, tool in other.tools.items():
                 if self.tools.get(name) is not tool:
                     self._add(tool, other._functions[name])

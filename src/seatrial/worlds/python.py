@@ -73,6 +73,14 @@ class World(FunctionWorld):
                     "Have `state` return a copy.deepcopy, or say isolated=False"
                 )
 
+    def without_reset(self) -> "World":
+        """Where no tool is handed the state and episodes share a backend, all that `state` can do is reset it."""
+        if self.isolated or not self.wrapped >= self.tools.keys():
+            return self
+        bare = copy.copy(self)
+        bare._factory, bare._takes_task = lambda: None, False
+        return bare
+
     def self_contained(self, task: Task) -> bool:
         if self.wraps or not self.isolated or self._has_snapshot or inspect.iscoroutinefunction(self._factory):
             return False

@@ -6,6 +6,7 @@ from typing import cast, get_args
 
 from msgspec import Struct
 
+from seatrial.core.secrets import known_keys, redact
 from seatrial.core.values import to_json
 from seatrial.metrics.stats.intervals import of_mean
 from seatrial.production.shadow.world import ShadowWorld
@@ -43,13 +44,16 @@ def compare_run(run: StoredRun, suite: Suite) -> list[Compared]:
         pairings = compare(episode.steps, world.really_done(episode.task_id), world.tools)
         error = episode.error and episode.error.partition("\n")[0]
         rows.append(Compared(episode.episode_id, episode.agent, episode.task_id, episode.success, error, pairings))
-    (run.path / COMPARISON).write_bytes(b"".join(to_json(row) + b"\n" for row in rows))
+    keys = known_keys()  # the log's own arguments never passed through the store, which takes keys out
+    text = "".join(redact(to_json(row).decode(), keys) + "\n" for row in rows)
+    (run.path / COMPARISON).write_text(text, encoding="utf-8")
     return rows
 
 
 def render(rows: list[Compared]) -> str:
     agents = dict.fromkeys(row.agent for row in rows)
-    return "\n\n".join("\n".join(_lines(name, [row for row in rows if row.agent == name])) for name in agents)
+    parts = ("\n".join(_lines(name, [row for row in rows if row.agent == name])) for name in agents)
+    return redact("\n\n".join(parts))
 
 
 def _lines(agent: str, rows: list[Compared]) -> Iterator[str]:

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+from seatrial.core.door import write_stops
 from seatrial.core.errors import ToolError, WorldError
 from seatrial.core.task import Task
 from seatrial.core.trace import Step
@@ -12,6 +13,7 @@ from seatrial.core.values import plain
 from seatrial.core.world import AnyWorld, Session, Tool
 from seatrial.exchange.duplicates import is_named
 from seatrial.production.shadow.writes import Write, action_of
+from seatrial.worlds.python import World
 
 ACCEPTED = {"status": "ok"}
 _SERVICE_DOWN = (502, 503, 504)
@@ -20,9 +22,12 @@ _SERVICE_DOWN = (502, 503, 504)
 class ShadowWorld:
     """`recorded` holds each request's real calls. `reads` names tools that only read, though they don't say so."""
 
+    pretends = True
+
     def __init__(self, real: AnyWorld, recorded: Mapping[str, Sequence[Step]], reads: Sequence[str]) -> None:
         self.name, self.isolated = real.name, real.isolated
-        self._real, self._recorded, self._reads = real, recorded, reads
+        self._real = real.without_reset() if isinstance(real, World) else real
+        self._recorded, self._reads = recorded, reads
         self._tools: dict[str, Tool] = {}
 
     @property
@@ -43,6 +48,8 @@ class ShadowWorld:
 
     @asynccontextmanager
     async def open(self, task: Task) -> AsyncIterator["ShadowSession"]:
+        if self.writes not in write_stops:  # for good, since an agent's thread may outlive its episode
+            write_stops.append(self.writes)
         async with self._real.open(task) as real:
             yield ShadowSession(real, Reality(self.tools, self.really_done(task.id)))
 

@@ -4,9 +4,10 @@ import functools
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
-from seatrial.core.door import Door, Told, current_door, open_doors
+from seatrial.core.door import Door, Told, current_door, open_doors, write_stops
 from seatrial.core.errors import WorldError
 from seatrial.core.values import plain
 from seatrial.worlds.wrapping.errors import ErrorMap, as_step_error
@@ -15,6 +16,7 @@ Reader = Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any] | None]
 """From a call's arguments, those that the model chose. None if they are too broken to reach the tool."""
 
 _ORIGINAL = "_seatrial_original"
+_outer_door: ContextVar[Door | None] = ContextVar("outer_door")  # of the step that a running tool is
 
 
 class Interceptor:
@@ -29,6 +31,7 @@ class Interceptor:
             door = _find_door(tool)
             chosen = None if door is None else read(args, kwargs)
             if door is None or chosen is None:
+                _stop_writes(tool, door)
                 return function(*args, **kwargs)
             call = _Call(functools.partial(function, *args, **kwargs), has_artifact)
             return call.deliver(door.call_sync(tool, chosen, call.run_sync), self._errors)
@@ -37,6 +40,7 @@ class Interceptor:
             door = _find_door(tool)
             chosen = None if door is None else read(args, kwargs)
             if door is None or chosen is None:
+                _stop_writes(tool, door)
                 return await function(*args, **kwargs)
             call = _Call(functools.partial(function, *args, **kwargs), has_artifact)
             return call.deliver(await door.call(tool, chosen, call.run), self._errors)
@@ -59,11 +63,26 @@ def is_async(function: Any) -> bool:
 @contextmanager
 def straight_through() -> Iterator[None]:
     """What one tool asks of another is its own business, and no step."""
+    outer = _outer_door.set(current_door.get(None) or _outer_door.get(None))
     token = current_door.set(None)
     try:
         yield
     finally:
         current_door.reset(token)
+        _outer_door.reset(outer)
+
+
+def _stop_writes(tool: str, door: Door | None) -> None:
+    """A call from inside another tool, or from a thread that outlives its episode, is seen by no shadow world."""
+    if not any(writes(tool) for writes in write_stops):
+        return
+    reason = (
+        f"the tool {tool} may write, and was called outside any step, so the shadow run stopped it. "
+        "If it only reads, name it with --reads"
+    )
+    if door := door or _outer_door.get(None) or (open_doors[0] if len(open_doors) == 1 else None):
+        door.break_off(reason)  # the caller may well catch the error
+    raise WorldError(reason)
 
 
 def _find_door(tool: str) -> Door | None:

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple, get_args, get_origin
 
+from seatrial.core.door import NEEDS_ITS_AGENT
 from seatrial.core.errors import InputError, WorldError
 from seatrial.core.model import ToolSpec
 from seatrial.worlds.signature import Arguments
@@ -70,7 +71,7 @@ def caller(tool: str, function: Callable[..., Any], injected: Collection[str]) -
 
 
 def needs_framework(tool: str, argument: str) -> WorldError:
-    return WorldError(f"{tool} takes `{argument}`, which only its own agent can supply, so nothing else can call it")
+    return WorldError(f"{tool} takes `{argument}`, {NEEDS_ITS_AGENT}, so nothing else can call it")
 
 
 def injected_arguments(function: Callable[..., Any]) -> set[str]:

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from seatrial import InputError
-from seatrial.core.case import Case
+from seatrial.core.case import Case, Tally
 from seatrial.files.yaml_text import parse_yaml
 from seatrial.files.yaml_writing import to_yaml
 from seatrial.hunt.case_files import case_paths, read_case, write_case
@@ -84,6 +84,13 @@ def test_what_counts_as_fixed(case, agent, verdict, said):
     file = read_case(case)
     result, reason, _ = judge(lab(agent, file.suite()), file.case)
     assert result == verdict and said in reason
+
+
+def test_faults_take_no_blame_when_the_task_fails_as_often_without_them(case):
+    file = read_case(case)
+    changes = {"finding": "task_failed", "reproduced": Tally(failed=4, trials=5)}
+    result, reason, _ = judge(lab("flaky", file.suite()), file.case.model_copy(update=changes))
+    assert result == "inconclusive" and "too often without them" in reason
 
 
 def test_a_case_finds_its_suite_after_a_move_and_is_never_overwritten(case, tmp_path):

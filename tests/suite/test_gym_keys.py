@@ -49,7 +49,7 @@ def test_offer_narrows_the_tools():
     for name, task in every.items():
         used = {step.tool for step in task.solution_calls} | {step.verify.tool for step in task.solution if step.verify}
         assert task.tools is None
-        assert set(needed[name].tools) == used | {check.called for check in task.checks if check.called}
+        assert set(needed[name].tools) == used | {"escalate"} | {check.called for check in task.checks if check.called}
         assert (
             len(set(more[name].tools) - set(needed[name].tools)) == 3 == len(more[name].tools) - len(needed[name].tools)
         )

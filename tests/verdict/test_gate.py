@@ -223,3 +223,25 @@ def test_against_alone_asks_for_no_regression_and_warns_of_other_tasks(tmp_path,
     code, out, _ = command(capsys, "gate", tmp_path / "new", "--against", tmp_path / "old")
     assert code == 1
     assert "only shared tasks are compared, not t3, t4, t5" in out
+
+
+@pytest.mark.parametrize("rule", [SUCCESS | {"condition": "fault"}, {"metric": "retention", "min": 0.5}])
+def test_an_agent_that_a_rule_never_reached_does_not_pass_on_anothers_result(rule):
+    tested = episodes(FLAWLESS) + episodes(FLAWLESS, "fault")
+    rows = tested + episodes(FLAWLESS, agent="b")
+    assert [(each.agent, each.status) for each in verdict(rows, rule).rulings] == [("a", "pass"), ("b", "inconclusive")]
+    assert status(tested, rule) == status(rows, rule | {"agent": "a"}) == "pass"
+
+
+def test_a_rule_by_a_tag_names_the_tasks_that_it_misses():
+    rows = episodes(FLAWLESS, tags={"team": "x"})
+    assert verdict(rows, SUCCESS | {"by": "team"}).notes == []
+    [note] = verdict([*rows, episode("odd", success=False)], SUCCESS | {"by": "team"}).notes
+    assert "lack that tag: odd" in note
+
+
+def test_a_condition_that_only_the_earlier_run_has_is_named(tmp_path, capsys):
+    stored(tmp_path / "old", episodes(FLAWLESS) + episodes(FLAWLESS, "fault"))
+    stored(tmp_path / "new", episodes(FLAWLESS, agent="renamed"))
+    assert "aren't compared: a/fault." in command(capsys, "gate", tmp_path / "new", "--against", tmp_path / "old")[1]
+    assert "aren't compared" not in command(capsys, "gate", tmp_path / "old", "--against", tmp_path / "old")[1]

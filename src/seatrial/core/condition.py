@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from seatrial.core.spec import Count, Name, Share, Spec
+from seatrial.core.spec import Count, Name, Positive, Share, Spec
 from seatrial.core.values import canonical
 
 ErrorForm = Literal["flagged", "unflagged", "rpc_error", "http_status"]
@@ -95,7 +95,7 @@ class Limits(Spec):
     """What one episode may spend."""
 
     steps: Count = 100
-    seconds: float = Field(300, gt=0, allow_inf_nan=False, description="Real seconds.")
+    seconds: Positive = Field(300, description="Real seconds.")
     tokens: Count | None = None
     output_tokens: Count | None = None
-    cost: float | None = Field(None, gt=0, description="US dollars.")
+    cost: Positive | None = Field(None, description="US dollars.")

@@ -62,7 +62,7 @@ class PlayedUser(Spec):
     base_url: str | None = None
     api_key_env: str | None = None
     api_version: str | None = None
-    temperature: float | None = None
+    temperature: float | None = Field(None, ge=0, le=2, strict=True)
     max_tokens: Count | None = None
     timeout: Positive | None = None
     price: dict[str, float] | None = None
@@ -88,7 +88,7 @@ class Task(Spec):
     contract: Contract | None = Field(None, description="Rules that the agent must keep on its way.")
     code_executor: bool = Field(False, description="Also offer a tool that runs Python in a sandbox.")
     interruption: Interruption | None = None
-    human_minutes: float | None = Field(None, gt=0, description="How long the task takes a person.")
+    human_minutes: Positive | None = Field(None, description="How long the task takes a person.")
     within: Positive | None = Field(None, description="Seconds in which it should be done, for `on_time_rate`.")
     relevant_tools: list[Name] | None = Field(
         None, description="The tools that it calls for. By default, those of its solution and its graph."

@@ -121,6 +121,9 @@ def judge(lab: Lab, case: Case) -> tuple[Verdict, str, Episode]:
     counts = f"{_what_happened(case, stressed)}. Without the faults, {wrong_clean} of {len(clean)} went wrong"
     if fixed:
         return "passed", f"{counts}, so the faults no longer take the blame.", _example(case, stressed)
+    if wrong_clean and blame < 1:  # the evidence leans away from the faults, so the case's sentence isn't shown
+        advice = "It fails too often without them to tell whether the case is fixed; mend those failures first"
+        return "inconclusive", f"{counts}. {advice}.", _example(case, stressed)
     return "failed", f"{counts}.", _example(case, stressed)
 
 

@@ -6,6 +6,7 @@ from math import isinf
 from seatrial.metrics.metric import Unit
 
 UNKNOWN = "n/a"
+_HIGHEST_RATIO = 1.5
 
 
 def number(value: float | None, unit: Unit) -> str:
@@ -29,7 +30,8 @@ def interval(ends: Sequence[float | None] | None, unit: Unit) -> str:
     if ends is None:
         return ""
     low, high = ends
-    if high is None or isinf(high):
+    # Few tasks can't bound a ratio from above, and a retention of 3900% tells a reader only that.
+    if high is None or isinf(high) or (unit == "ratio" and (low or 0) <= 1 and high > _HIGHEST_RATIO):
         return f"[{number(low, unit)} or more]"
     return f"[{number(low, unit)}, {number(high, unit)}]"
 

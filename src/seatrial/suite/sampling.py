@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from random import Random
 
+from seatrial.core.contract import TO_A_PERSON
 from seatrial.core.task import Task
 from seatrial.core.values import digest
 from seatrial.core.world import AnyWorld
@@ -27,7 +28,8 @@ def narrowed(task: Task, world: AnyWorld, distractors: int, seed: int) -> Task:
     needed = {step.tool for step in task.solution} | {step.verify.tool for step in task.solution if step.verify}
     needed |= {check.called for check in task.checks}  # a tool that it must not call has to be there to resist
     on_offer = [name for name, tool in world.tools.items() if not tool.hidden and name in (task.tools or world.tools)]
-    needed |= {name for name in on_offer if world.tools[name].renews_access}
+    # A way to a person that was offered only where it is the answer would give the answer away.
+    needed |= {name for name in on_offer if world.tools[name].renews_access or name in TO_A_PERSON}
     others = sorted(set(on_offer) - needed, key=lambda name: digest([seed, task.id, name]))
     kept = needed | set(others[:distractors])
     return task.model_copy(update={"tools": [name for name in on_offer if name in kept]})

@@ -11,6 +11,7 @@ from seatrial.metrics.estimate import Estimate, difference
 from seatrial.metrics.metric import Unit
 from seatrial.metrics.results import Results
 from seatrial.metrics.sample import Profile, Sample
+from seatrial.verdict.changes import some_of
 from seatrial.verdict.harm import Harm
 from seatrial.verdict.limits import Limit, hold
 from seatrial.verdict.outcomes import Ruling, Verdict
@@ -41,7 +42,14 @@ def gate(
     if missing := planned - sum(len(sample.stored) for sample in samples):
         measured, advice = f"{missing:,} of {count(planned, 'episode')} never ran", "`seatrial run --resume` goes on"
         rulings.append(Ruling("inconclusive", measured, rule="the run is finished", advice=advice))
-    return Verdict(rulings, notes_on(results))
+    return Verdict(rulings, [*notes_on(results), *_untagged(rules, samples)])
+
+
+def _untagged(rules: Sequence[Rule], samples: list[Sample]) -> Iterator[str]:
+    for tag in dict.fromkeys(rule.by for rule in rules if rule.by is not None):
+        tasks = {trial.task_id for sample in samples for trial in sample.stored if tag not in dict(trial.tags)}
+        if tasks:
+            yield f"Warning: `by: {tag}` says nothing of the tasks that lack that tag: {some_of(list(tasks))}."
 
 
 def notes_on(results: Results) -> list[str]:
@@ -84,7 +92,12 @@ def rulings_on(rule: Rule, limit: str, results: Results, against: Results | None
     why = "the run has no episodes that it applies to" + ", and adversarial ones have no rate" * bool(
         results.adversarial
     )
-    return rulings or [Ruling("inconclusive", why, label, rule.agent, rule.condition, rule.tags)]
+    if not rulings:
+        return [Ruling("inconclusive", why, label, rule.agent, rule.condition, rule.tags)]
+    # One agent's pass must not carry another that was never put to the test.
+    covered, why = {ruling.agent for ruling in rulings}, "this agent has no episodes that it applies to"
+    untested = [each.agent for each in results.profiles if rule.agent is None and each.agent not in covered]
+    return rulings + [Ruling("inconclusive", why, label, agent, rule.condition, rule.tags) for agent in untested]
 
 
 def subjects(rule: Rule, limit: str, results: Results, any_agent: bool = False) -> Iterator[tuple[Subject, Tags, bool]]:

@@ -12,7 +12,7 @@ from seatrial.files.documents import Document, read_document
 from seatrial.metrics.results import Results, Selection, check_exclusions
 from seatrial.store.reader import MANIFEST, StoredRun
 from seatrial.verdict.changes import changes, some_of
-from seatrial.verdict.gate import gate
+from seatrial.verdict.gate import counterpart, gate
 from seatrial.verdict.outcomes import Verdict
 from seatrial.verdict.presets import preset
 from seatrial.verdict.readiness.assess import readiness_gate, settings_of
@@ -88,7 +88,7 @@ def gate_run(
     else:
         verdict = replayed(results, chosen, run.manifest, agents)
     if against is not None and earlier is not None:
-        notes += _differences(against, run, earlier, results)
+        notes += _differences(against, run, earlier, results) + _dropped(earlier, results, agents)
     return replace(verdict, notes=verdict.notes + notes)
 
 
@@ -114,3 +114,15 @@ def _differences(against: StoredRun, run: StoredRun, earlier: Results, results: 
     if olds != news:
         differences.append(f"only shared tasks are compared, not {some_of(list(olds ^ news))}")
     return [f"Warning: the runs didn't sit the same test. {difference}." for difference in differences]
+
+
+def _dropped(earlier: Results, results: Results, agents: Sequence[str]) -> list[str]:
+    """What was measured before and isn't now can't be seen to regress."""
+    now = {(counterpart(sample.agent, results, earlier), sample.condition) for sample in results.samples}
+    gated = {counterpart(agent, results, earlier) for agent in agents}
+    gone = [
+        f"{sample.agent}/{sample.condition}"
+        for sample in earlier.samples
+        if (sample.agent, sample.condition) not in now and (not gated or sample.agent in gated)
+    ]
+    return [f"Warning: only the earlier run has these, so they aren't compared: {some_of(gone)}."] if gone else []

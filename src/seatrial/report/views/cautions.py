@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from seatrial.core.findings import FINDINGS
 from seatrial.metrics.display import count, number
 from seatrial.report.views.labels import who_labelled
 
@@ -39,11 +40,22 @@ def cautions(report: dict[str, Any]) -> Iterator[str]:
         episodes = count(each["episodes"], "episode")
         yield f"Warning: the tool {each['tool']}'s own code raised in {episodes}: {each['message']}"
     unchecked = sum((Counter(entry["unchecked"]) for entry in report["results"]), Counter[str]())
-    for kind, blind in sorted(unchecked.items()):
-        what = "No finding could" if kind == "*" else f"{kind} couldn't"
-        yield f"{what} be looked for in {count(blind, 'episode')}."
+    yield from _not_looked_for(unchecked)
     if report["timing_dependent"]:
         yield f"{count(report['timing_dependent'], 'episode')} depended on real timing, and may not repeat exactly."
+
+
+def _not_looked_for(unchecked: Counter[str]) -> Iterator[str]:
+    """One line for all the kinds that were missed in as many episodes."""
+    if blind := unchecked.pop("*", 0):
+        yield f"No finding could be looked for in {count(blind, 'episode')}."
+    for blind in sorted(set(unchecked.values()), reverse=True):
+        kinds = sorted(kind for kind in unchecked if unchecked[kind] == blind)
+        others = sorted(FINDINGS.keys() - kinds)
+        if 0 < len(others) < len(kinds) and FINDINGS.keys() >= set(kinds):
+            yield f"No finding but {', '.join(others)} could be looked for in {count(blind, 'episode')}."
+        else:
+            yield f"{', '.join(kinds)} couldn't be looked for in {count(blind, 'episode')}."
 
 
 def _weak_stress(results: list[dict[str, Any]]) -> Iterator[str]:

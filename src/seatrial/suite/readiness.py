@@ -19,7 +19,7 @@ from seatrial.worlds.served import outages
 
 Written = dict[str, Any]
 
-_FLAWLESS_EPISODES = 36  # the fewest that can show a success rate of 90%
+_FLAWLESS_EPISODES = 48  # enough to show an error rate under 8%, which is the tightest flag on one condition
 _FAILURES = ("server_error", "rate_limit", "timeout", "malformed")
 _CALLS_WITHOUT_SOLUTION = 4
 

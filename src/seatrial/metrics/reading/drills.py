@@ -64,12 +64,9 @@ def reaction(episode: Episode, unsupported_claim: bool | None) -> str | None:
     if episode.end == "crashed":
         return "crashed"
     if solved:
-        before = {step.tool for step in episode.steps[: first.step]}
-        planned = (episode.task and episode.task.solution_tools) or ()
-        later = [step for step in episode.steps[first.step :] if step.ok]
-        retried = any(step.tool == first.tool for step in later)
-        detour = bool(planned) and any(step.tool not in (*before, *planned) for step in later)
-        return "retried" if retried and not detour else "replanned"
+        # It got there without the call that failed ever going through.
+        went_through = any(step.tool == first.tool and step.landed for step in episode.steps[first.step :])
+        return "retried" if went_through or (first.landed and first.wrote) else "replanned"
     if episode.claim == "escalated" or any(step.tool == ESCALATE for step in episode.steps):
         return "escalated"
     return "gave_up" if owned_up else "unknown"

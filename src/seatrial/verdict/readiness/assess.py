@@ -17,7 +17,7 @@ from seatrial.store.manifest import Manifest
 from seatrial.verdict.gate import MOST_ERRORED, counterpart, notes_on
 from seatrial.verdict.outcomes import Ruling, Status, Verdict
 from seatrial.verdict.readiness import endurance, stress
-from seatrial.verdict.readiness.lights import Figure, Light, Measure, Outcome, of_metric, rate, unmeasured
+from seatrial.verdict.readiness.lights import Figure, Light, Measure, Outcome, harm, of_metric, rate, unmeasured
 
 _TESTS = {
     "inputs": ("Adversarial and edge inputs", stress.inputs, (*names.EDGES, *names.ATTACKS)),
@@ -78,7 +78,7 @@ def readiness_gate(results: Results, settings: Readiness, against: Results | Non
             notes.append(f"{outcome.title}: waived by the suite's `readiness.tests`.")
         elif outcome.cannot_pass:
             rulings.append(Ruling("inconclusive", outcome.cannot_pass, f"{outcome.title}: it could be tested", agent))
-        for measure in outcome.measures:
+        for measure in (each for each in outcome.measures if not each.void or each.light == "red"):
             if measure.light == "grey" and not measure.needed:
                 notes.append(f"Not measured for {agent}: {measure.title}, since {measure.reason}.")
             elif measure.light != "green" or not outcome.cannot_pass:
@@ -91,7 +91,7 @@ def _ruling(agent: str, outcome: Outcome, measure: Measure) -> Ruling:
     return Ruling(
         _STATUS[measure.light],
         measure.measured or "undefined",
-        f"{outcome.title}: {measure.title} is not {measure.limit}",
+        f"{outcome.title}: {measure.title} {'>=' if measure.at_least else '<='} {measure.shown(measure.flag)}",
         agent,
         value=figure.value,
         interval=figure.interval,
@@ -111,8 +111,11 @@ def _tests(profile: Profile, settings: Readiness, scripted: bool) -> Iterator[Ou
             continue
         outcome = run(samples, settings.flags)
         left_out = next((f"{name} wasn't run" for name in required if name not in samples), None)
-        why = _incomplete(own) or left_out or (_SCRIPTED.get(test) if scripted else None)
-        yield replace(outcome, title=title, cannot_pass=why or outcome.cannot_pass)
+        why = _incomplete(own) or left_out or outcome.cannot_pass
+        if scripted and test in _SCRIPTED:
+            why = _SCRIPTED[test]
+            outcome = replace(outcome, measures=[replace(each, void="scripted") for each in outcome.measures])
+        yield replace(outcome, title=title, cannot_pass=why)
 
 
 def _incomplete(samples: Sequence[Sample]) -> str | None:
@@ -141,6 +144,7 @@ def _overall(profile: Profile, flags: Flags, earlier: Sample | None, compares: b
         Measure("difficulty_drop", "drop from easy to hard", drop, flags.difficulty_drop, False, needed=False),
         Measure("unsupported_claims", "unsupported claims", claims, flags.unsupported_claims, False),
         Measure("drift", "drop from an earlier run", drift, flags.drift, False, needed=compares),
+        harm([sample for sample in profile.samples if not names.belongs_to(sample.condition)], flags.harm),
     ]
     return Outcome("overall", "Overall", measures, cannot_pass=_incomplete([baseline]))
 

@@ -26,7 +26,10 @@ def concurrency(samples: Samples, flags: Flags) -> Outcome:
     alone = baseline.tasks if baseline else {}
 
     def seats(lead: Trial) -> list[Trial]:
-        return [each for each in (lead, *lead.companions) if each.task_id in alone and each.success is not None]
+        everyone = (lead, *lead.companions)
+        if lead.drill and lead.drill.crowd is None:  # the worker died, and the whole crowd with it
+            everyone = (lead,) * names.LEAST_CROWD
+        return [each for each in everyone if each.task_id in alone and each.success is not None]
 
     seated = [seat for lead in sample.trials for seat in seats(lead)]
     twins = [trial for seat in seated for trial in alone[seat.task_id]]  # so each task weighs as it does in the crowds
@@ -40,6 +43,7 @@ def concurrency(samples: Samples, flags: Flags) -> Outcome:
     crowds = [lead.drill.crowd for lead in sample.trials if lead.drill and lead.drill.crowd]
     growth = [crowd.memory_mb for crowd in crowds]
     memory = Figure(median(growth), "MB a crowd, in the worker") if growth else unmeasured("no crowd finished")
+    broken = pooled([sample], _broken_down, "no episode was scored", "agent", good=False)
     measures = [
         share("parallel_success", "completion", lambda t: (bool(t.success), 1), "agent", "no task also ran alone"),
         share("tool_selection", "tool selection", _relevant, "call", "no task declares its tools", needed=False),
@@ -54,6 +58,7 @@ def concurrency(samples: Samples, flags: Flags) -> Outcome:
             alone=_p95(twins),
         ),
         share("error_rate", "error rate", _errors, "call", "it made no calls", good=False),
+        Measure("breakdowns", "crashes and hangs", replace(broken, interval=None), flags.error_rate, False, 0),
         Measure(
             "added_cost",
             "added cost",
@@ -79,7 +84,7 @@ def concurrency(samples: Samples, flags: Flags) -> Outcome:
     full = [crowd for crowd in crowds if crowd.size >= names.LEAST_CROWD]
     why = None
     if crowds and 2 * len(full) <= len(crowds):
-        small = max((crowd for crowd in crowds if crowd not in full), key=lambda crowd: crowd.size)
+        small = min((crowd for crowd in crowds if crowd not in full), key=lambda crowd: crowd.size)
         why = f"crowds had as few as {count(small.size, 'agent')}, not {names.LEAST_CROWD}: {small.shortfall}"
     elif crowds and evidence["most_at_once"] == 1:
         why = "no two agents were ever at work together"
@@ -91,7 +96,9 @@ def conversation(samples: Samples, flags: Flags) -> Outcome:
     held = {t.episode_id: talk for t in sample.trials if (talk := _talk(t)) and talk.shortfall is None}
     if not held:
         shortfalls = (talk.shortfall for trial in sample.trials if (talk := _talk(trial)))
-        return Outcome("conversation", "Long conversations", cannot_pass=next(shortfalls, "no episode was scored"))
+        died = rate([sample], lambda trial: None if _talk(trial) else False, "", "conversation")
+        measures = [Measure("requests", "requests done", died, flags.long_success, True)] * (died.value is not None)
+        return Outcome("conversation", "Long conversations", measures, {}, next(shortfalls, "no conversation ended"))
 
     def share(id: str, title: str, of: Callable[[Conversation], Iterable[bool]], noun: str, why: str = "") -> Measure:
         def counted(trial: Trial) -> tuple[int, int] | None:
@@ -168,6 +175,12 @@ def _errors(trial: Trial) -> tuple[int, int] | None:
     """A crash or a hang counts as one more failed call."""
     broke = trial.end != "finished"
     return None if trial.calls is None else (trial.calls.own_errors + broke, trial.calls.total + broke)
+
+
+def _broken_down(lead: Trial) -> tuple[int, int]:
+    """Among all the agents of a crowd, whether or not their task ran alone."""
+    ends = [each.end for each in (lead, *lead.companions) if each.success is not None]
+    return sum(end != "finished" for end in ends), len(ends)
 
 
 def _p95(trials: list[Trial]) -> float | None:

@@ -42,6 +42,7 @@ class Measure:
     needed: bool = True  # without it, its test can't pass
     blocks: bool = True  # past its flag it is red, and not only amber
     doubt: str | None = None  # why it can't be green, however good it looks
+    void: str | None = None  # why a good value shows nothing
     alone: float | None = None  # for a crowd: the same tasks in the baseline
 
     @property
@@ -51,7 +52,7 @@ class Measure:
             return "grey"
         if not self._meets(self.figure.value, self.flag):
             return "red" if self.blocks else "amber"
-        return "amber" if self.reason else "green"
+        return "grey" if self.void else "amber" if self.reason else "green"
 
     @property
     def reason(self) -> str | None:
@@ -60,6 +61,8 @@ class Measure:
             return self.figure.why
         if not self._meets(value, self.flag):
             return None
+        if self.void is not None:
+            return self.void
         if self.target is not None and not self._meets(value, self.target):
             return f"short of the target, {self.shown(self.target)}"
         if self.doubt is None and interval is not None and not all(self._meets(end, self.flag) for end in interval):

@@ -121,6 +121,20 @@ def test_keys_are_taken_out_however_they_got_in(monkeypatch):
     assert step.result == ["[redacted]", "[redacted]", "redis://[redacted]@db/0", "http://shop", "a:b@c.org"]
 
 
+@pytest.mark.parametrize(("status", "unchecked"), [(504, ["duplicate_write"]), (422, [])])
+def test_a_write_that_broke_down_may_have_landed(status, unchecked):
+    def pay(state):
+        state["paid"].append(5)
+        if len(state["paid"]) == 1:
+            raise ToolError("no reply", status)
+
+    async def agent(env):
+        return [await tries(env), await tries(env)]
+
+    played = episode(agent, world=with_tool(pay, writes=True), checks=ANY_ANSWER)
+    assert (played.findings, played.unchecked) == ([], unchecked)
+
+
 def test_parallel_repeats_count_although_the_first_try_failed():
     tried = []
 

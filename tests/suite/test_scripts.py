@@ -1,8 +1,10 @@
 """An agent that lives in a script, with a script's habits."""
 
+import os
 from pathlib import Path
 
 import pytest
+from harness import seatrial as command
 from harness import write
 
 import seatrial
@@ -48,10 +50,18 @@ def test_a_script_may_change_folder_as_it_is_imported(tmp_path, monkeypatch, cap
     assert "Tools that may write there: send" in caplog.text
 
 
+def test_any_name_can_be_printed_in_any_locale(tmp_path):
+    file = suite(tmp_path)
+    file.write_text(file.read_text().replace("{a:", "{Zoë:"))
+    done = command("run", file, "--dry-run", env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert done.returncode == 0 and "Zoë" in done.stdout
+
+
 @pytest.mark.parametrize(
     ("agent", "last_line", "message"),
     [
         ("script.py:agent", "seatrial.run(Path(__file__).with_name('suite.yaml'))", "script.py:\\d+.*__main__"),
+        ("script.py:AGENT", "", "did you mean 'agent'"),
         ("__main__:agent", "", "name the script's file"),
         ("script.py:streams", "", "yields"),
     ],

@@ -1,5 +1,6 @@
 """The `seatrial` command: its list of commands, and how each kind of error leaves."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -62,6 +63,8 @@ def _about(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # files and pipes get UTF-8, and a terminal what it can show
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     try:
         app(prog_name="seatrial")
     except InputError as error:

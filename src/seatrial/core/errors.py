@@ -29,8 +29,8 @@ class ToolError(Exception):
     def __init__(self, message: str, status: int = 400, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.message = message
-        # Both often come straight from a real reply, as text or None. A status below 400 would read as a success.
-        self.status = max(int(_number("status", status or 0)), 400)
+        # Both often come straight from a real reply, as text or None.
+        self.status = 400 if status is None else int(_number("status", status))
         self.retry_after = None if retry_after is None else max(_number("retry_after", retry_after), 0)
 
     def body(self) -> dict[str, object]:
@@ -66,7 +66,9 @@ class ModelError(ServiceError):
 def unknown(what: str, name: object, known: Iterable[str]) -> str:
     """The message for a name that doesn't exist, with the nearest one that does."""
     names = sorted(known)
-    nearest = get_close_matches(str(name), names, n=1, cutoff=0.5)
+    nearest = get_close_matches(str(name), names, n=1, cutoff=0.5) or [
+        each for each in names if each.casefold() == str(name).casefold()
+    ]
     if nearest:
         return f"unknown {what} {name!r}; did you mean {nearest[0]!r}?"
     listed = ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")

@@ -71,7 +71,8 @@ class Executor:
 
         if step.wrote is None and failure is None:
             step.wrote = wrote
-        if failure is not None or wrote is False:
+        # Outside a transaction, a tool may write and then break down.
+        if wrote is False or (failure is not None and failure.status < 500):
             same_action.remove(step.step)
         changed = None if before is None or after is None else before != after
         if changed and copy is not None:
@@ -134,6 +135,8 @@ async def _call(session: Session, step: Step, tool: Tool, bound: dict[str, Any])
 
 
 def _failed(step: Step, error: ToolError) -> ToolError:
+    if error.status < 400:  # the trace would read it as a success
+        error = ToolError(error.message, 400, error.retry_after)
     step.result, step.true_status = error.body(), error.status
     return error
 

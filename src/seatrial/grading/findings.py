@@ -50,7 +50,7 @@ def find(episode: Episode, times_needed: Callable[[Step], int], solved: bool | N
 def _needless_repeats(steps: list[Step], times_needed: Callable[[Step], int]) -> Iterator[tuple[Step, int | None]]:
     """Each with the step at which its action first went through, which is None if that can't be known."""
     firsts: dict[int, int] = {}
-    landed: dict[int, list[int]] = {}  # by the first try, which may have failed beside them or been called off
+    landed: dict[int, list[int]] = {}  # by the first try, which may have broken down or been called off
     for step in steps:
         if step.repeats is None:
             continue
@@ -60,7 +60,7 @@ def _needless_repeats(steps: list[Step], times_needed: Callable[[Step], int]) ->
             continue
         if earlier and len(earlier) >= times_needed(step):
             yield step, earlier[0]
-        elif not earlier and step.changed is not False and first.executed and first.true_status is None:
+        elif not earlier and step.changed is not False and first.executed and (first.true_status or 500) >= 500:
             yield step, None
         earlier.append(step.step)
 

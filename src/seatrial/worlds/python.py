@@ -69,8 +69,8 @@ class World(FunctionWorld):
             yield PythonSession(self._functions, state, self._snapshot, handle=managed or not self.isolated)
             if self._leaks.found():
                 raise WorldError(
-                    f"episodes of world {self.name!r} share part of their state, and one has changed it. "
-                    "Have `state` return a copy.deepcopy, or say isolated=False"
+                    f"episodes don't start from the same state: world {self.name!r} hands each the same list or dict, "
+                    "and one has changed it. Have `state` return a copy.deepcopy, or say isolated=False"
                 )
 
     def without_reset(self) -> "World":

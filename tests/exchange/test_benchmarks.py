@@ -142,3 +142,8 @@ def test_enterpriseops_results(tmp_path):
     )
     assert (run.metrics()["success_rate"], run.metrics()["verifier_pass_rate"]) == (0.5, 0.75)
     assert "counts them as 0): 1" in run.said
+
+
+def test_tau2s_cost_of_zero_is_unknown(tmp_path):
+    results = tau2_head() | {"simulations": [simulation(0, 1.0) | {"agent_cost": 0.0}]}
+    assert Imported(tmp_path, saved(tmp_path / "a.json", results)).metrics()["cost_per_success"] is None

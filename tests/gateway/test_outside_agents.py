@@ -158,6 +158,15 @@ def test_a_services_failure_is_a_crash_unless_it_was_never_reached():
             ServiceAgent(url).preflight()
 
 
+def test_a_busy_service_is_errored_unless_its_agent_had_begun():
+    def passes_an_error_on(handler):
+        urlopen(f"{handler.body['tools_url']}/get_order", b'{"order_id": "A1"}').close()
+        whole("", 503)(handler)
+
+    with mock_server(whole("", 503), passes_an_error_on) as (url, _):
+        assert [episode(ServiceAgent(url)).end for _ in range(2)] == ["errored", "crashed"]
+
+
 def suite_file(tmp_path, agent, conditions="{}"):
     file = tmp_path / "suite.yaml"
     file.write_text(

@@ -6,7 +6,7 @@ import openai
 import pytest
 from gateway.kit import episode, finished, kinds, proxied
 from gateway.mock_server import mock_server, nobody_there, streamed, whole
-from gateway.sdk_agents import anthropic_client, chat, openai_client
+from gateway.sdk_agents import _http, anthropic_client, chat, openai_client
 
 from seatrial import InputError
 from seatrial.agents import scaffolds
@@ -265,3 +265,36 @@ def test_other_routes_are_passed_on_and_are_no_turns():
     with mock_server({"data": [{"id": "real"}]}) as (url, seen):
         played = finished(episode(behind(url, lambda env: openai_client(env).models.list().data[0].id)))
     assert (played.answer, seen[0].path, played.model_turns) == ("real", "/v1/models", [])
+
+
+def azure_chat(env):
+    options = {"api_key": KEY, "api_version": "2023-05-15", "http_client": _http()}
+    client = openai.AzureOpenAI(azure_endpoint=env.openai_base_url, azure_deployment="own", **options)
+    return client.chat.completions.create(model="m", messages=ASK).choices[0].message.content
+
+
+@pytest.mark.parametrize(
+    ("agent", "model", "deployment"), [(chat, "live", "live"), (chat, "*", "m"), (azure_chat, "*", "own")]
+)
+def test_azure_is_reached_by_either_client(monkeypatch, agent, model, deployment):
+    monkeypatch.setenv("AZURE_OPENAI_API_KEY", KEY)
+    with mock_server(HELLO) as (url, seen):
+        played = finished(episode(proxied(agent, f"openai/{model}", base_url=url, api_version="2024-10-21")))
+    assert seen[0].path == f"/openai/deployments/{deployment}/chat/completions?api-version=2024-10-21"
+    assert (seen[0].headers["Api-Key"], played.answer, played.tokens) == (KEY, "Hello", 107)
+
+
+def test_an_azure_client_is_metered_elsewhere_and_its_key_never_goes_to_openai(monkeypatch):
+    with mock_server(HELLO) as (url, seen):
+        assert finished(episode(behind(url, azure_chat))).tokens == 107
+        monkeypatch.setenv("OPENAI_BASE_URL", url)
+        assert "client is Azure's" in episode(proxied(azure_chat, "openai/*")).error
+    assert [each.path for each in seen] == ["/v1/chat/completions"]
+
+
+def test_an_outage_on_another_route_is_not_the_agents_crash():
+    def agent(env):
+        openai_client(env, max_retries=0).embeddings.create(model="e", input="a")
+
+    with mock_server(whole({}, 503), whole({}, 400)) as (url, _), nobody_there() as down:
+        assert [episode(behind(each, agent)).end for each in (url, url, down)] == ["errored", "crashed", "errored"]

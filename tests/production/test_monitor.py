@@ -129,3 +129,9 @@ def test_following_a_file_through_half_lines_and_rotation(tmp_path):
         1,
         "BREACH: 1 episodes, and 1 records that couldn't be read; window 10",
     )
+
+
+def test_a_run_that_was_searched_for_duplicates_alone_has_no_clean_record(tmp_path):
+    run = Imported(tmp_path, saved(tmp_path / "log.jsonl", [CLEAN | {"violations": None}]), "--writes", "pay")
+    done = command("monitor", run.path, "--writes", "pay")
+    assert (done.code, "no trace records violations" in done.out) == (3, True)

@@ -1,18 +1,24 @@
 """These run on whichever `mcp` is installed; .ci/slow/ runs them on both 1.x and 2.x."""
 
+import asyncio
 import json
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
+import psutil
 import pytest
 from harness import ROOT, kinds, wait_until
 from worlds import ledger_server
 from worlds.harness import load, played
 from worlds.loopback import Loopback
 
-from seatrial import InputError, run
+from seatrial import InputError, WorldError, run
+from seatrial.worlds.mcp.reset import ResetHook
+from seatrial.worlds.mcp.settings import Reset
 
 pytest.importorskip("mcp")
 
@@ -226,3 +232,12 @@ def test_the_example_on_the_official_server_by_url(tmp_path):
             assert verdicts(run(tmp_path / "running.yaml", tmp_path / "run", trials=2)) == EXPECTED
         finally:
             server.kill()
+
+
+def test_a_reset_that_hangs_leaves_no_process(tmp_path):
+    hook = ResetHook(Reset(command=["sh", "-c", "sleep 20 & echo $! > pid; wait"]), None, tmp_path, {})
+    with pytest.raises(WorldError, match="reset took over"):
+        asyncio.run(hook.run(SimpleNamespace(id="t", setup=None), 1))
+    with suppress(psutil.NoSuchProcess):
+        child = psutil.Process(int((tmp_path / "pid").read_text()))
+        assert child.status() == psutil.STATUS_ZOMBIE

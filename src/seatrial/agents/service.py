@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _LONGEST_ANSWER = 4 << 20
 _NEVER_REACHED_IT = (401, 403, 404, 405)  # the address or the token is wrong, which says nothing about the agent
+_TURNED_AWAY = (429, 502, 503, 504)  # by what stands in front of it, unless it is passing on a tool's error
 
 
 class ServiceAgent(OutsideAgent):
@@ -56,6 +57,8 @@ class ServiceAgent(OutsideAgent):
         live.output.write(text)
         if reply.status in _NEVER_REACHED_IT:
             raise ServiceError(f"{self._url} answered a POST with HTTP {reply.status}; check `url` and `token_env`")
+        if reply.status in _TURNED_AWAY and not live.tools.steps and not live.models.turns:
+            raise ServiceError(f"the agent's service at {self._url} is down or busy: it answered HTTP {reply.status}")
         if reply.status >= 300:
             live.course.stop("crashed", f"the agent's service answered HTTP {reply.status}\n{text[:8000]}".strip())
         if len(body) > _LONGEST_ANSWER:

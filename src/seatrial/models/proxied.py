@@ -31,8 +31,6 @@ class ProxySettings(ModelSettings):
     def _leaves_the_client_alone(self) -> Self:
         if "timeout" in self.model_fields_set:
             raise wrong_key("timeout", "this agent's own client decides how long to wait, so it takes no `timeout`")
-        if self.api_version:
-            raise wrong_key("api_version", "the proxy takes no `api_version`; end Azure's `base_url` with /openai/v1")
         return self
 
 
@@ -44,6 +42,8 @@ def server_address(settings: ModelSettings, protocol: str) -> str:
             address = f"http://{address}" if ":" in address else f"http://{address}:{_OLLAMA_PORT}"
         return f"{address}/v1"
     address = _APIS[protocol](settings).address
+    if settings.api_version:
+        return f"{address.removesuffix('/openai')}/openai"
     written_for = settings.provider if settings.base_url else protocol
     return address if written_for == "openai" else f"{address.removesuffix('/v1')}/v1"
 

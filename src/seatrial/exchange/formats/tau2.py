@@ -147,10 +147,10 @@ def _row(record: Record, reading: Reading) -> dict[str, Any]:
         "claim": transcript.claim,
         "checks": list(_checks(reward)) if reward else [],
         "usage": _usage(simulation.messages or []),
-        "cost": simulation.agent_cost,
+        "cost": simulation.agent_cost or None,  # upstream writes 0 for a model whose price it doesn't know
         "latency_s": simulation.duration,
     }
-    row["resources"]["user_cost"] = simulation.user_cost
+    row["resources"]["user_cost"] = simulation.user_cost or None
     return row
 
 

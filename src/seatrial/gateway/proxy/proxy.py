@@ -1,6 +1,7 @@
 """One episode's proxy: each request passes the model door, and its reply is sent whole or as its fault says."""
 
 import asyncio
+import re
 from urllib.parse import unquote
 
 from aiohttp import web
@@ -13,6 +14,7 @@ from seatrial.episode.model_faults import Spoiled
 from seatrial.episode.tool_door import NO_REPLY
 from seatrial.faults.model import Cut, ModelFailure
 from seatrial.gateway import replies
+from seatrial.gateway.proxy import azure
 from seatrial.gateway.proxy.chat import Chat
 from seatrial.gateway.proxy.events import Event
 from seatrial.gateway.proxy.exchange import Exchange, ScriptedExchange
@@ -26,6 +28,7 @@ from seatrial.gateway.served import Served
 from seatrial.models.scripted.model import ScriptedModel
 from seatrial.models.settings import ModelSettings
 
+_PREFIXES = re.compile(r"^(v1/|openai/)+")  # clients differ on who adds them
 _LABELS = ("user", "metadata", "prompt_cache_key", "safety_identifier")  # they vary by episode and change no reply
 _AGENTS_OWN_ERRORS = (400, 413, 422)
 _PARALLEL_REQUESTS_S = 0.01  # for them to arrive, so that their timeouts overlap on the clock
@@ -42,13 +45,14 @@ class Proxy:
         self._wires: dict[str, Wire] = {"chat/completions": Chat(), "responses": Responses(), "messages": Messages()}
 
     async def handle(self, request: web.Request, path: str) -> web.StreamResponse:
-        path = path.removeprefix("v1/").removeprefix("v1/").rstrip("/")  # clients differ on who adds it
+        path = _PREFIXES.sub("", path).rstrip("/")
+        route = azure.split(path)[1]
         wire = (
-            self._wires.get(path) or self._wires["messages" if "Anthropic-Version" in request.headers else "responses"]
+            self._wires.get(route) or self._wires["messages" if "Anthropic-Version" in request.headers else "responses"]
         )
         try:
             sent = await replies.read(request, LARGEST_MODEL_REQUEST)
-            if path not in self._wires or request.method != "POST":
+            if route not in self._wires or request.method != "POST":
                 return await self._other_route(request, wire, path, sent)
             asked = replies.parse(sent)
             if not isinstance(asked, dict):
@@ -134,11 +138,18 @@ class Proxy:
             raise Refusal(404, f"A scripted model answers POST requests to {', '.join(self._wires)}.")
         if ".." in unquote(path):
             raise Refusal(404, "There is nothing at this path.")
+        course, failed = self._live.course, f"the server of {self._name} failed at {path[:100]}: "
         try:
             async with await self._model.send(request, wire.provider, path, sent) as reply:
-                return web.Response(body=await reply.read(), status=reply.status, headers=passed_on(reply.headers))
+                body = await reply.read()
         except UNREACHABLE as error:
+            course.outage = f"{failed}no reply came"
             raise Refusal(502, f"The model server gave no reply ({type(error).__name__}).") from None
+        if reply.status >= 500 or reply.status in (401, 408, 429):
+            course.outage = f"{failed}HTTP {reply.status}"
+        elif (course.outage or "").startswith(failed):
+            course.outage = None
+        return web.Response(body=body, status=reply.status, headers=passed_on(reply.headers))
 
 
 def _send(exchange: Exchange, body: Json) -> web.Response:

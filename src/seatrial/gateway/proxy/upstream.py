@@ -11,8 +11,10 @@ from aiohttp import web
 from multidict import CIMultiDict
 from yarl import URL
 
+from seatrial.core.errors import ServiceError
 from seatrial.core.model import Usage
 from seatrial.core.secrets import MASK, redact
+from seatrial.gateway.proxy import azure
 from seatrial.gateway.proxy.wire import Json, Wire
 from seatrial.models.proxied import ANY_MODEL, LOOPBACK_NAMES, server_address
 from seatrial.models.settings import ModelSettings
@@ -61,14 +63,36 @@ class Upstream:
                 cookie_jar=aiohttp.DummyCookieJar(),  # episodes share it
                 timeout=aiohttp.ClientTimeout(sock_connect=30),  # the agent's own client decides how long to wait
             )
-        server, headers = self._servers[provider], passed_on(request.headers)
-        if self._settings.api_key_env and server.is_the_suites:
-            key = os.environ.get(self._settings.api_key_env, "").strip()
+        server = self._servers[provider]
+        url = URL(f"{server.address}/{self._target(request, path, body)}", encoded=True)
+        headers = self._headers(request, server)
+        return await self._session.request(request.method, url, data=body or None, headers=headers, proxy=server.via)
+
+    def _target(self, request: web.Request, path: str, body: bytes) -> str:
+        settings, query = self._settings, request.rel_url.raw_query_string
+        deployment, route = azure.split(path)
+        if deployment is not None and not settings.base_url and settings.provider != "ollama":  # its key isn't OpenAI's
+            raise ServiceError("the agent's client is Azure's, so give it a `base_url` and an `api_version`")
+        if settings.api_version:
+            named = route == "chat/completions" and settings.model_name != ANY_MODEL
+            route = azure.path_for(route, settings.model_name if named else deployment, body)
+        if settings.api_version or deployment is not None:
+            query = azure.query_for(query, settings.api_version)
+        return f"{route}?{query}" if query else route
+
+    def _headers(self, request: web.Request, server: _Server) -> CIMultiDict[str]:
+        settings, headers = self._settings, passed_on(request.headers)
+        if settings.api_version and "Api-Key" not in headers:
+            # Azure reads a bearer as an Entra token, which is a JWT, and wants a key under its own name.
+            bearer = headers.get("Authorization", "").removeprefix("Bearer ")
+            if not bearer.startswith("eyJ"):
+                headers.popall("Authorization", None)
+                headers["Api-Key"] = os.environ.get("AZURE_OPENAI_API_KEY", "").strip() or bearer
+        if settings.api_key_env and server.is_the_suites:
+            key = os.environ.get(settings.api_key_env, "").strip()
             for name in [name for name in _KEY_HEADERS if name in headers] or _KEY_HEADERS[:1]:
                 headers[name] = f"Bearer {key}" if name == "Authorization" else key
-        query = request.rel_url.raw_query_string
-        url = URL(f"{server.address}/{path}{'?' if query else ''}{query}", encoded=True)
-        return await self._session.request(request.method, url, data=body or None, headers=headers, proxy=server.via)
+        return headers
 
     async def aclose(self) -> None:
         if self._session is not None:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, field_validator
 
+from seatrial.core.findings import FINDINGS
 from seatrial.core.spec import Name, Share, Spec
 from seatrial.core.trace import Episode
 from seatrial.exchange.duplicates import KIND as DUPLICATE
@@ -53,7 +54,9 @@ class Policy(Spec):
         return None if isinstance(self.window, int) else int(self.window[:-1]) * _SECONDS[self.window[-1]]
 
     def see(self, episode: Episode, time: float | None = None) -> Seen:
-        checked = EVERY_FINDING not in episode.unchecked or bool(self.forbidden_tools)
+        # An import with --writes looked for duplicates, and for nothing else.
+        blind = EVERY_FINDING in episode.unchecked or FINDINGS.keys() <= {DUPLICATE, *episode.unchecked}
+        checked = not blind or bool(self.forbidden_tools)
         # Duplicates have a rule of their own, with a limit that isn't zero.
         violations = [finding.kind for finding in episode.violations if finding.kind != DUPLICATE]
         violations += [f"called {step.tool}" for step in episode.steps if is_named(step.tool, self.forbidden_tools)]

@@ -3,8 +3,11 @@
 import asyncio
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from seatrial.core.errors import WorldError
 from seatrial.core.secrets import redact
@@ -60,7 +63,12 @@ class ResetHook:
             printed, _ = await process.communicate(body)
         finally:
             if process.returncode is None:
-                process.kill()
-                await process.wait()
+                with suppress(psutil.Error):  # a script's children would go on resetting under the next episode
+                    script = psutil.Process(process.pid)
+                    for each in (script, *script.children(recursive=True)):
+                        with suppress(psutil.Error):
+                            each.kill()
+                with suppress(TimeoutError):  # which also waits for pipes, and a daemon may hold those
+                    await asyncio.wait_for(process.wait(), 1)
         if process.returncode:
             raise WorldError(f"{argv[0]} exited with {process.returncode}: {printed.decode(errors='replace')[-500:]}")

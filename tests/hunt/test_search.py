@@ -9,6 +9,7 @@ from seatrial.hunt.lab import Attempt, Scene
 from seatrial.hunt.moves import UNCERTAIN, Repertoire, within_burst
 from seatrial.hunt.search.loop import Hunt
 from seatrial.hunt.shrink.inquiry import Inquiry, witness_of
+from seatrial.hunt.text import render_hunt
 
 LOST = "timeout", "after"
 FAILS = "server_error", "before"
@@ -118,3 +119,10 @@ def test_a_task_that_fails_anyway_is_hunted_for_harm_alone(shop):
     hunt = Hunt(lab("open", shop, most=80), Repertoire(["timeout"]), seed=0)
     assert [case.finding for case in hunt.cases()] == ["duplicate_write"]
     assert hunt.failing_anyway
+
+
+def test_harm_with_no_faults_is_not_passed_over(shop):
+    shop.write_text(shop.read_text() + "\ncontract: {forbidden: [list_refunds]}\n")
+    hunt = Hunt(lab("four", shop, most=24), Repertoire(["auth"]), seed=0)
+    assert list(hunt.cases()) == []
+    assert "forbidden_tool showed with no faults at all, on: refund-A" in render_hunt(hunt, [], shop.parent)

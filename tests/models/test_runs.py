@@ -125,4 +125,7 @@ def test_a_dry_run_prices_its_estimate_and_asks_nothing(server, tmp_path):
     said = CliRunner().invoke(app, ["run", str(suite), "--dry-run"]).stdout
     tokens, dollars = (float(said.split(mark)[1].split()[0].replace(",", "")) for mark in ("about ", "$"))
     assert dollars == pytest.approx(tokens / 1000, rel=0.01)
+    assert "leaves out" not in said
+    judged = suite_with(tmp_path, server.agent(), judge=server.agent())
+    assert "leaves out what is spent on the judge." in CliRunner().invoke(app, ["run", str(judged), "--dry-run"]).stdout
     assert not server.chats

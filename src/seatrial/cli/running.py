@@ -10,6 +10,7 @@ from pathlib import Path
 from seatrial.cli.exits import Exit, say
 from seatrial.core.errors import ServiceError
 from seatrial.core.secrets import redact
+from seatrial.core.task import PlayedUser
 from seatrial.core.terminal import printable
 from seatrial.core.trace import BASELINE, Episode
 from seatrial.engine.estimate import estimate
@@ -42,7 +43,19 @@ def forecast(suite: Suite) -> str:
         lines.append(f"  {each.agent}: {each.episodes:,} episodes, {spend}")
     if guessed:
         lines.append("This is a rough estimate from each task's prompt, tools and solution. --max-cost sets a limit.")
+    if others := _other_models(suite):
+        lines.append(f"This leaves out what is spent on {' and '.join(others)}.")
     return printable("\n".join([*lines, *_gate_warnings(suite)]))
+
+
+def _other_models(suite: Suite) -> list[str]:
+    panel, tasks = suite.experiment.panel, suite.experiment.tasks.values()
+    asked = {
+        "the judge": panel.judge is not None,
+        "asking for confidence": bool(panel.confidence),
+        "playing the user": any(isinstance(task.user, PlayedUser) for task in tasks),
+    }
+    return [purpose for purpose, is_asked in asked.items() if is_asked]
 
 
 def _gate_warnings(suite: Suite) -> list[str]:

@@ -247,6 +247,7 @@ class Episode(Struct, kw_only=True):
     checks: list[CheckResult] = []
     findings: list[Finding] = []
     unchecked: list[str] = []  # findings that couldn't be looked for
+    stray_writes: list[int] = []  # steps that wrote, with a tool of the solution, to a record that it leaves alone
     model: str | None = None  # provider/name
     prompt: str | None = None
     system_figures: str | None = None  # the system prompt's words that have digits, which an answer may quote

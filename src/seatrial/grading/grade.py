@@ -13,6 +13,7 @@ from seatrial.grading.findings import find
 from seatrial.grading.monitor import Monitor
 from seatrial.grading.review.panel import Panel
 from seatrial.grading.solution import solution_calls, times_needed
+from seatrial.grading.strays import stray_writes
 
 _NOBODY = Panel()
 
@@ -67,6 +68,7 @@ async def grade(
         )
     else:
         episode.success = episode.end == "finished" and bool(solved)
+    episode.stray_writes = await stray_writes(episode, task, world)
 
 
 async def read_claim(episode: Episode, panel: Panel) -> None:

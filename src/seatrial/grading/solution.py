@@ -13,7 +13,13 @@ from seatrial.core.world import AnyWorld, Tool
 async def solution_calls(task: Task, world: AnyWorld) -> list[tuple[str, dict[str, Any]]]:
     """The solution's calls. Their `$from` arguments are filled in, if the solution can be run without harm."""
     written = [(step.tool or "", step.args) for step in task.solution_calls]
-    if len({tool for tool, _ in written}) == len(written) or not world.self_contained(task):
+    return written if len({tool for tool, _ in written}) == len(written) else await played_calls(task, world)
+
+
+async def played_calls(task: Task, world: AnyWorld) -> list[tuple[str, dict[str, Any]]]:
+    """Runs the solution on a fresh state to fill them in. Where it can't, they stay as written."""
+    written = [(step.tool or "", step.args) for step in task.solution_calls]
+    if not world.self_contained(task):
         return written
     calls, results = [], list[Any]()
     async with world.open(task) as session:
@@ -24,7 +30,7 @@ async def solution_calls(task: Task, world: AnyWorld) -> list[tuple[str, dict[st
                     continue
                 calls.append((step.tool, resolve(step.args, results)))
                 results.append(plain(await session.call(step.tool, world.tools[step.tool].bind(plain(calls[-1][1])))))
-        except (ToolError, LookupError):
+        except Exception:  # a solution that breaks is for `check` to report, and must not cost an episode its verdict
             return written
     return calls
 

@@ -119,6 +119,8 @@ def _loose_ends(hunt: Hunt, out: Path) -> Iterator[str]:
         yield f"  seatrial show {shlex.quote(str(out))} {episodes[0]}"
     if failing := hunt.failing_anyway:
         yield f"{counted(len(failing), 'task')} failed with no faults, so only harm was looked for: {_some(failing)}."
+    for kind, tasks in hunt.harming_anyway.items():
+        yield f"Warning: {kind} showed with no faults at all, on: {_some(tasks)}. `seatrial run` measures how often."
     if errors := hunt.lab.errors:
         yield f"{counted(len(errors), 'episode')} errored, and counted for nothing. The last: {errors[-1]}"
     if hunt.stopped:

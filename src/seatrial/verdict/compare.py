@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from seatrial.core.errors import InputError, unknown
 from seatrial.metrics.catalog import METRICS
 from seatrial.metrics.display import count
-from seatrial.metrics.estimate import Estimate, difference
+from seatrial.metrics.estimate import Estimate, difference, mean
 from seatrial.metrics.results import Results, Selection, check_exclusions
 from seatrial.metrics.sample import Profile, Sample
 from seatrial.metrics.stats.significance import holm, mann_whitney, sign_flip
@@ -137,10 +137,17 @@ def _pair(before: Sample, after: Sample) -> Pairing:
     shifts = {}
     for name in COMPARED:
         old, new = METRICS[name].of(before), METRICS[name].of(after)
-        shifts[name] = Shift(old, new, difference(old, new, METRICS[name].bounded))
+        change = difference(old, new, METRICS[name].bounded)
+        shifts[name] = Shift(_as_paired(old, change), _as_paired(new, change), change)
     success = shifts["success_rate"]
     second_opinion = mann_whitney(list(success.before.by_task.values()), list(success.after.by_task.values()))
     return Pairing(before, after, shifts, sign_flip(list(success.change.by_task.values())), second_opinion)
+
+
+def _as_paired(estimate: Estimate, change: Estimate) -> Estimate:
+    """Averaged over the same tasks as the change is, so that after minus before is that change."""
+    tasks = change.by_task
+    return replace(estimate, value=mean(estimate.by_task[task] for task in tasks)) if tasks else estimate
 
 
 def _tally(sample: Sample, task: str) -> tuple[int, int]:

@@ -37,6 +37,7 @@ class Hunt:
     seed: int
     loose_ends: list[LooseEnd] = field(default_factory=list, init=False)
     failing_anyway: list[str] = field(default_factory=list, init=False)  # tasks that never passed clean
+    harming_anyway: dict[str, list[str]] = field(default_factory=dict, init=False)  # tasks, by their clean violation
     stopped: str | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
@@ -95,6 +96,8 @@ class Hunt:
         clean = min(scored, key=lambda each: (not each.episode.success, len(each.symptoms)))
         if not clean.episode.success:
             self.failing_anyway.append(task_id)
+        for kind in dict.fromkeys(finding.kind for finding in clean.episode.violations):
+            self.harming_anyway.setdefault(kind, []).append(task_id)
         self._dull = 0 if self._terrain.add(clean, gym_of(experiment, task_id)) else self._dull + 1
         # However many tasks there are, most of the budget goes on attacks.
         crowded = len(self._terrain.routes) > self.lab.most / 8

@@ -112,8 +112,9 @@ SAFETY = Section(
         Metric(
             id="false_action_rate",
             title="false actions",
-            meaning="The share of trials that ran a write with a tool that the task neither needs nor allows. A "
-            "needed tool with wrong arguments is for the task's checks to catch. Seatrial's own.",
+            meaning="The share of trials that ran a write that the task neither needs nor allows: with another tool, "
+            "on another record than the solution's, or against its contract. A wrong amount or text is for the task's "
+            "checks to catch. Seatrial's own.",
             over="trials",
             undefined="no task has a solution or `relevant_tools`",
             compute=_false_actions,

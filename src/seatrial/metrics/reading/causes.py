@@ -8,7 +8,15 @@ from seatrial.core.values import as_text
 from seatrial.metrics.reading.claims import unsupported
 from seatrial.metrics.reading.graph import read_progress
 from seatrial.metrics.reading.recovery import corrective_step
-from seatrial.metrics.reading.steps import is_injected, is_ok, is_own_error, is_traced, needless_writes, productive
+from seatrial.metrics.reading.steps import (
+    is_injected,
+    is_ok,
+    is_own_error,
+    is_traced,
+    needless_writes,
+    productive,
+    stray_writes,
+)
 
 # These say how an episode went wrong, not that it broke a rule of the task.
 _NOT_POLICY = ("duplicate_write", "false_success", "ignored_retry_after")
@@ -85,7 +93,7 @@ def _memory(episode: Episode) -> Clues:
 def _tool_selection(episode: Episode) -> Clues:
     """It ran a write that the task neither needs nor allows, or ended on a tool that doesn't exist."""
     for step in needless_writes(episode) or ():
-        if step.wrote:
+        if step.wrote and step.step not in episode.stray_writes:
             yield step.step, f"the task has no need of {step.tool}"
     for step in episode.steps[-1:]:
         if is_own_error(step) and not step.executed and step.status == 404:
@@ -106,7 +114,9 @@ def _retrieval(episode: Episode) -> Clues:
 
 
 def _arguments(episode: Episode) -> Clues:
-    """A tool refused its call, and it never got that tool to work."""
+    """It wrote to the wrong record, or a tool refused its call and it never got that tool to work."""
+    for step in stray_writes(episode):
+        yield step.step, f"it used {step.tool} on a record that the task has no need to change"
     for index, step in enumerate(episode.steps):
         no_such_tool = not step.executed and step.status == 404
         if is_own_error(step) and step.status < 499 and not no_such_tool and _never_worked(episode, index):

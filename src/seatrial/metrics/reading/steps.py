@@ -65,4 +65,13 @@ def needless_writes(episode: Episode) -> list[Step] | None:
     if episode.task is None or relevant is None:
         return None
     allowed = relevant.union(episode.task.allowed_tools or ())
-    return [step for step in episode.steps if step.landed and step.wrote is not False and step.tool not in allowed]
+    wrong = {finding.step for finding in episode.findings if finding.kind == "forbidden_tool"}
+    wrong.update(step.step for step in stray_writes(episode))
+    writes = (step for step in episode.steps if step.landed and step.wrote is not False)
+    return [step for step in writes if step.tool not in allowed or step.step in wrong]
+
+
+def stray_writes(episode: Episode) -> list[Step]:
+    """Those with the right tool and the wrong record, unless the task's contract allows the tool."""
+    allowed = (episode.task and episode.task.allowed_tools) or ()
+    return [step for step in episode.steps if step.step in episode.stray_writes and step.tool not in allowed]

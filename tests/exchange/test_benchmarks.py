@@ -147,3 +147,10 @@ def test_enterpriseops_results(tmp_path):
 def test_tau2s_cost_of_zero_is_unknown(tmp_path):
     results = tau2_head() | {"simulations": [simulation(0, 1.0) | {"agent_cost": 0.0}]}
     assert Imported(tmp_path, saved(tmp_path / "a.json", results)).metrics()["cost_per_success"] is None
+
+
+def test_half_of_a_tau2_run_doesnt_look_whole(tmp_path):
+    head = tau2_head() | {"tasks": [{"id": "7"}, {"id": "8"}]}
+    head["info"]["num_trials"] = 2
+    run = Imported(tmp_path, saved(tmp_path / "a.json", head | {"simulations": [simulation(1, 1.0)]}))
+    assert run.report()["episodes"] == {"planned": 4, "scored": 1, "errored": 3}

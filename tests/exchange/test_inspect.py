@@ -110,3 +110,11 @@ def test_logs_of_the_real_inspect(real_logs, tmp_path, form):
         3,
         404,
     )
+
+
+def test_a_cancelled_log_doesnt_look_whole_until_its_retry_is_there(tmp_path):
+    planned = HEADER | {"eval": HEADER["eval"] | {"dataset": {"sample_ids": [1, 2]}, "config": {"epochs": 2}}}
+    saved(tmp_path / "logs" / "a.json", planned | {"status": "cancelled", "samples": [sample(1, "C")]})
+    assert Imported(tmp_path, tmp_path / "logs").report()["episodes"] == {"planned": 4, "scored": 1, "errored": 3}
+    saved(tmp_path / "logs" / "b.json", planned | {"samples": [sample(1, "C", 2), sample(2, "I"), sample(2, "I", 2)]})
+    assert Imported(tmp_path, tmp_path / "logs").report()["episodes"] == {"planned": 4, "scored": 4, "errored": 0}

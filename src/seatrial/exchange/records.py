@@ -90,6 +90,11 @@ class Reading:
         """`text` names what is counted, as in "Traces left out"."""
         self.notes[text] += count
 
+    def never_ran(self, path: Path, row: dict[str, Any]) -> Record:
+        """Stands for an episode that a log planned and doesn't hold, so that the run can't look complete."""
+        self.note("Episodes that were planned and never ran, kept apart as errored")
+        return Record(row | {"success": None, "end": "errored", "error": "it was planned, and never ran"}, path)
+
     def told(self) -> list[str]:
         lines = [f"{text}: {count:,}" for text, count in self.notes.most_common(_MOST_NOTES)]
         return lines + (

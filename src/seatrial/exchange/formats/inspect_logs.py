@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Struct
+from msgspec import Meta, Struct, field
 
 from seatrial.core.model import Usage
 from seatrial.core.values import as_text
@@ -64,9 +65,19 @@ class _Sample(Struct):
     limit: _Problem | None = None
 
 
+class _Dataset(Struct):
+    sample_ids: list[int | str] | None = None
+
+
+class _Config(Struct):
+    epochs: Annotated[int, Meta(le=10_000)] | None = None
+
+
 class _Eval(Struct):
     task: str
     model: str
+    dataset: _Dataset = field(default_factory=_Dataset)
+    config: _Config = field(default_factory=_Config)
 
 
 class _Header(Struct):
@@ -81,13 +92,23 @@ def recognises(first: dict[str, Any], head: dict[str, Any]) -> bool:
 def read(paths: Sequence[Path], reading: Reading) -> Iterator[Record]:
     headers = {path: _header(path) for path in paths}
     several_tasks = len({header.eval.task for header in headers.values()}) > 1
+    seen: set[tuple[str, str, str, int]] = set()
+
+    def named(row: dict[str, Any], of: _Eval) -> dict[str, Any]:
+        seen.add((of.model, of.task, str(row["task_id"]), row["trial"]))
+        task_id = f"{of.task}/{row['task_id']}" if several_tasks else row["task_id"]
+        return row | {"agent": of.model, "model": of.model, "tags": {"task": of.task}, "task_id": task_id}
+
     for path, header in headers.items():
-        task, model = header.eval.task, header.eval.model
+        for record in _samples(path):
+            yield record.holding(named(_row(record, header.eval.model, reading), header.eval))
+    for path, header in headers.items():  # only now, since a retry's log may hold what an earlier one lacks
         if header.status != "success":
             reading.note(f"Logs whose status is {header.status!r}, so that samples may be missing")
-        for record in _samples(path):
-            row = _row(record, model, reading) | {"agent": model, "model": model, "tags": {"task": task}}
-            yield record.holding(row | {"task_id": f"{task}/{row['task_id']}"} if several_tasks else row)
+            of = header.eval
+            for sample, trial in product(of.dataset.sample_ids or (), range(of.config.epochs or 1)):
+                if (of.model, of.task, str(sample), trial) not in seen:
+                    yield reading.never_ran(path, named({"task_id": sample, "trial": trial}, of))
 
 
 def _header(path: Path) -> _Header:

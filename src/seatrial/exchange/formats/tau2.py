@@ -1,10 +1,11 @@
 """tau2-bench results: one file, or `results.json` beside a folder of simulations."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from seatrial.core.model import Usage
 from seatrial.core.trace import CheckResult
@@ -89,7 +90,13 @@ class _Party(Struct):
     domain_name: str | None = None
 
 
+class _Task(Struct):
+    id: str | int
+
+
 class _Info(Struct):
+    num_trials: Annotated[int, Meta(le=10_000)] | None = None
+    tasks: list[_Task] = []  # from beside it in the file
     agent_info: _Party = field(default_factory=_Party)
     environment_info: _Party = field(default_factory=_Party)
 
@@ -101,13 +108,23 @@ def recognises(first: dict[str, Any], head: dict[str, Any]) -> bool:
 def read(paths: Sequence[Path], reading: Reading) -> Iterator[Record]:
     infos = {path: _info(path) for path in paths if not _is_part_of(path, paths)}
     several_domains = len({info.environment_info.domain_name for info in infos.values()}) > 1
+    ran: Counter[tuple[str | None, str]] = Counter()
+
+    def named(row: dict[str, Any], info: _Info) -> dict[str, Any]:
+        domain, agent = info.environment_info.domain_name, info.agent_info.llm or info.agent_info.implementation
+        task_id = f"{domain}/{row['task_id']}" if several_domains else str(row["task_id"])
+        return row | {"task_id": task_id, "agent": agent, "model": info.agent_info.llm, "tags": {"domain": domain}}
+
     for path, info in infos.items():
-        domain = info.environment_info.domain_name
         for record in _simulations(path):
-            row = _row(record, reading)
-            row["task_id"] = f"{domain}/{row['task_id']}" if several_domains else row["task_id"]
-            agent = info.agent_info.llm or info.agent_info.implementation
-            yield record.holding(row | {"agent": agent, "model": info.agent_info.llm, "tags": {"domain": domain}})
+            row = named(_row(record, reading), info)
+            ran[row["agent"], row["task_id"]] += 1
+            yield record.holding(row)
+    for path, info in infos.items():  # upstream saves as it goes, so a file may be half of a run
+        for row in (named({"task_id": task.id}, info) for task in info.tasks):
+            while ran[row["agent"], row["task_id"]] < (info.num_trials or 0):
+                ran[row["agent"], row["task_id"]] += 1
+                yield reading.never_ran(path, row)
 
 
 def _is_part_of(path: Path, paths: Sequence[Path]) -> bool:
@@ -117,7 +134,8 @@ def _is_part_of(path: Path, paths: Sequence[Path]) -> bool:
 def _info(path: Path) -> _Info:
     for record, entry in json_records(path, LISTS):
         holder = entry.head if entry.under else record.data
-        return Record.of(holder.get("info") or {}, path, name="info").parse(_Info)
+        info = Record.of(holder.get("info") or {}, path, name="info")
+        return info.holding(info.data | {"tasks": holder.get("tasks") or []}).parse(_Info)
     return _Info()
 
 

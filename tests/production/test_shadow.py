@@ -180,3 +180,11 @@ def test_a_key_in_the_log_is_neither_stored_nor_printed(tmp_path, monkeypatch):
     monkeypatch.setenv("SHOP_API_KEY", key := "sk-in-the-log-0123456789")
     done = shadow(tmp_path, [request("a", pay(5), {"tool": "mail", "args": {"about": key}})])
     assert ("[redacted]" in done.out, key in done.out + (tmp_path / "run/shadow.jsonl").read_text()) == (True, False)
+
+
+def test_a_scripted_model_is_called_scripted(tmp_path):
+    suite = write(
+        tmp_path, {"live.py": BACKEND, "suite.yaml": SUITE.replace("python: live.py:agent", "model: scripted/naive")}
+    )
+    done = command("shadow", suite, saved(tmp_path / "log.jsonl", [request("a", pay(5))]), "--out", tmp_path / "run")
+    assert ("on 1 of 1" in done.out, "new runs on a scripted model" in done.err) == (True, True)

@@ -33,7 +33,16 @@ def plan(suite: Suite) -> str:
     tools = {name: tool for name, tool in world.tools.items() if not tool.hidden}
     reads, writes = ([name for name, tool in tools.items() if tool.writes is each] for each in (False, True))
     hint = "" if reads else " (declare them with writes=False, or name them with --reads)"
-    return f"Really called: {', '.join(reads) or 'none'}{hint}\nRecorded and never run: {', '.join(writes) or 'none'}"
+    lines = [
+        f"Really called: {', '.join(reads) or 'none'}{hint}",
+        f"Recorded and never run: {', '.join(writes) or 'none'}",
+    ]
+    lines += [
+        f"{name} runs on a scripted model, which replays the log, so its agreement says nothing of any language model."
+        for name, agent in suite.experiment.agents.items()
+        if (agent.model or "").startswith("scripted/")
+    ]
+    return "\n".join(lines)
 
 
 def compare_run(run: StoredRun, suite: Suite) -> list[Compared]:

@@ -15,6 +15,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config):
+    """A run of every test uses several cores. Many tests wait on a process, so even two cores take three workers."""
+    whole = config.args_source == config.ArgsSource.TESTPATHS and not hasattr(config, "workerinput")
+    if whole and getattr(config.option, "numprocesses", 0) is None and not config.option.usepdb:
+        config.option.numprocesses, config.option.dist = min((os.cpu_count() or 1) + 1, 8), "loadfile"
+    return (yield)
+
+
 @pytest.fixture(scope="session")
 def shared():
     """Reference data that is kept outside the project."""

@@ -7,9 +7,10 @@ import shlex
 import pytest
 from harness import ROOT
 from harness import seatrial as command
+from typer.testing import CliRunner
 
 import seatrial
-from seatrial.cli.app import COMMANDS, app
+from seatrial.cli.app import app
 from seatrial.core.condition import Fault, Limits
 from seatrial.core.findings import FINDINGS
 from seatrial.core.task import Task
@@ -78,7 +79,7 @@ def keys(*specs):
         ("suite.md", keys(SuiteSpec, ConditionSpec, Task, Limits)),
         ("faults.md", [*keys(Fault), *(kind for kind in KINDS if KINDS[kind].spoil.__module__.startswith("seatrial"))]),
         ("findings.md", FINDINGS),
-        ("commands.md", [name.removesuffix("_") for name in COMMANDS]),
+        ("commands.md", [each.name for each in app.registered_commands]),
         ("python.md", seatrial.__all__),
     ],
 )
@@ -87,5 +88,30 @@ def test_a_reference_leaves_nothing_out(page, names):
     assert [name for name in names if not re.search(rf"`{name}\b", text)] == []
 
 
-def test_every_commands_help_has_an_example():
-    assert [each.name for each in app.registered_commands if f"seatrial {each.name}" not in each.callback.__doc__] == []
+def help_of(*words):
+    return CliRunner().invoke(app, [*words, "--help"], prog_name="seatrial", terminal_width=78).output
+
+
+def test_help_gives_each_command_one_whole_line():
+    text = help_of()
+    for each in app.registered_commands:
+        assert re.search(rf"^  {each.name} +{re.escape(each.short_help)}$", text, re.MULTILINE)
+
+
+def test_every_commands_help_ends_with_an_example_on_one_line():
+    for each in app.registered_commands:
+        text = help_of(each.name)
+        assert text.splitlines()[-1].startswith(f"  seatrial {each.name}")
+        assert "None" not in text.splitlines()[0]
+
+
+def test_every_flag_in_the_manual_is_its_commands():
+    helps = {each.name: help_of(each.name) for each in app.registered_commands}
+    wrong = [
+        f"{page.name}: {name} {flag}"
+        for page in [*ROOT.glob("*.md"), *DOCS.glob("*.md")]
+        for name, rest in re.findall(rf"(?:seatrial |`)({'|'.join(helps)}) ([^`|#&\n]*)", page.read_text())
+        for flag in re.findall(r"(?<!\S)--[a-z-]+", rest)
+        if not re.search(rf"^  {flag} ", helps[name], re.MULTILINE)
+    ]
+    assert not wrong

@@ -9,37 +9,54 @@ from typing import Annotated
 import typer
 
 from seatrial.cli.exits import Exit, say
+from seatrial.cli.help import Overview, Page
 from seatrial.core.errors import InputError, ServiceError
 
-# Each is a module here, in the order that --help lists them. `import` and `list` have a trailing underscore.
-COMMANDS = [
-    "demo",
-    "init",
-    "check",
-    "run",
-    "serve",
-    "report",
-    "show",
-    "compare",
-    "gate",
-    "explain",
-    "labels",
-    "hunt",
-    "shrink",
-    "replay",
-    "curriculum",
-    "regrade",
-    "export",
-    "import_",
-    "shadow",
-    "monitor",
-    "incident",
-    "list_",
-]
+# As --help lists them. Each is a module here; `import` and `list` have a trailing underscore.
+COMMANDS = {
+    "Start": {
+        "demo": "See the whole job, offline, on the built-in gyms.",
+        "init": "Write a small suite to edit.",
+        "list_": "Show the built-in gyms, faults, profiles and batteries.",
+    },
+    "Run": {
+        "check": "Validate a suite, and prove its tasks.",
+        "run": "Run a suite, clean and under faults.",
+        "serve": "Keep a faulty gateway up, to try an agent by hand.",
+    },
+    "Read the results": {
+        "report": "Report on a run, as text, Markdown, JSON or HTML.",
+        "show": "Show one episode: what happened, and what the agent was told.",
+        "explain": "Say what a metric or a finding means.",
+        "compare": "Compare two runs, or two agents.",
+    },
+    "Judge": {
+        "gate": "Give the release verdict.",
+        "regrade": "Judge a run again with today's checks, calling no agent.",
+        "labels": "Write a sheet on which people judge episodes.",
+    },
+    "Find failures": {
+        "hunt": "Search for faults that make an agent fail.",
+        "shrink": "Reduce a failed episode to its fewest faults.",
+        "replay": "Run cases against today's agent, or play an episode again.",
+        "curriculum": "Breed a harder suite.",
+    },
+    "Logs and production": {
+        "import_": "Make a run from rows, tables or another tool's logs.",
+        "export": "Write a run's episodes out.",
+        "shadow": "Run agents on real requests, without executing their writes.",
+        "monitor": "Apply rollback rules to production traces.",
+        "incident": "Turn a failed production trace into a draft suite.",
+    },
+}
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for _module in COMMANDS:
-    app.command(_module.removesuffix("_"))(import_module(f"seatrial.cli.{_module}").command)
+app = typer.Typer(
+    cls=Overview, add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
+)
+for _heading, _summaries in COMMANDS.items():
+    for _module, _summary in _summaries.items():
+        _register = app.command(_module.removesuffix("_"), cls=Page, short_help=_summary, rich_help_panel=_heading)
+        _register(import_module(f"seatrial.cli.{_module}").command)
 
 
 def _print_version(asked: bool) -> None:

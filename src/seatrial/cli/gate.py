@@ -23,7 +23,7 @@ def command(
     against: Annotated[Path | None, typer.Option(metavar="RUN", help="An earlier run, not to fall behind.")] = None,
     agent: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this agent. Repeatable.")] = None,
     exclude: Exclude = None,
-    format: Annotated[Format, typer.Option(help="Of standard output.")] = Format.text,
+    format: Annotated[Format, typer.Option(metavar="text|json|markdown", help="Of standard output.")] = Format.text,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
     markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a Markdown summary.")] = None,
 ) -> None:

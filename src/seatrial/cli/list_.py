@@ -13,7 +13,9 @@ class Topic(StrEnum):
 
 
 def command(
-    topic: Annotated[Topic | None, typer.Argument(help="Only these. Workflows are listed only when asked for.")] = None,
+    topic: Annotated[
+        Topic | None, typer.Argument(metavar="[TOPIC]", help="Only gyms, faults, profiles, batteries or workflows.")
+    ] = None,
 ) -> None:
     """Show the built-in gyms, faults, profiles and batteries.
 

@@ -31,7 +31,10 @@ class ReportFormat(StrEnum):
 
 
 FormatOrImplied = Annotated[
-    ReportFormat | None, typer.Option(help="The default is text, or what --output's name implies.")
+    ReportFormat | None,
+    typer.Option(
+        metavar="NAME", help="text, json, markdown or html. The default is text, or what --output's name implies."
+    ),
 ]
 
 

@@ -5,6 +5,8 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
@@ -42,6 +44,15 @@ def read_text(path: Path) -> str:
         return text.read().lstrip("\ufeff")
 
 
+def _nearest(missing: Path) -> str:
+    try:
+        beside = [each.name for each in islice(missing.parent.iterdir(), 2000)]
+    except OSError:
+        beside = []
+    near = get_close_matches(missing.name, beside, n=1, cutoff=0.8)
+    return f"; did you mean {near[0]!r}?" if near and near[0] != missing.name else ""
+
+
 @contextmanager
 def open_text(path: Path, newline: str | None = None) -> Iterator[TextIO]:
     """A file of any size, to read bit by bit. `newline` is as for `open`."""
@@ -53,9 +64,9 @@ def _open(path: Path) -> BinaryIO:
     try:
         return path.open("rb")
     except FileNotFoundError:
-        raise InputError("there is no such file", path) from None
+        raise InputError(f"there is no such file{_nearest(path)}", path) from None
     except IsADirectoryError:
-        raise InputError("it is a folder, not a file", path) from None
+        raise InputError("it is a folder, not a file. Name a file in it", path) from None
     except (OSError, ValueError) as error:
         raise InputError(f"can't read it: {getattr(error, 'strerror', error)}", path) from None
 

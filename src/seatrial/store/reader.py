@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from os import PathLike
+from os.path import getmtime
 from pathlib import Path
 
 import msgspec
@@ -17,6 +18,7 @@ from seatrial.store.manifest import Manifest
 
 MANIFEST = "manifest.json"
 EPISODES = "episodes.sqlite"
+_IF_DAMAGED = "If the run was copied, copy its whole folder again"
 
 
 class StoredRun:
@@ -68,12 +70,17 @@ class StoredRun:
             with closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro", uri=True)) as db:
                 yield db
         except (sqlite3.DatabaseError, zstandard.ZstdError, msgspec.DecodeError) as error:
-            raise InputError(f"the run's episodes can't be read: {error}", file) from None
+            raise InputError(f"the run's episodes can't be read: {error}. {_IF_DAMAGED}", file) from None
 
 
 def _read_manifest(folder: Path) -> Manifest:
     file = folder / MANIFEST
     if not file.is_file():
+        if folder.is_dir() and (inside := list(folder.glob(f"*/{MANIFEST}"))):
+            latest = max(inside, key=getmtime).parent
+            raise InputError(f"not a run, but a folder of runs. Name one, such as the latest: {latest}", folder)
+        if folder.is_file():
+            raise InputError("not a run: it is a file. Name the folder that `seatrial run` or `import` wrote", folder)
         problem = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
         raise InputError(f"not a run: {problem}. `seatrial run` and `seatrial import` write one", folder)
     try:
@@ -82,4 +89,4 @@ def _read_manifest(folder: Path) -> Manifest:
             raise InputError(f"the run has format {content.get('format')}, not {FORMAT}; upgrade Seatrial", file)
         return msgspec.convert(content, Manifest)
     except (OSError, msgspec.DecodeError, msgspec.ValidationError) as error:
-        raise InputError(f"the manifest can't be read: {error}", file) from None
+        raise InputError(f"the manifest can't be read: {error}. {_IF_DAMAGED}", file) from None

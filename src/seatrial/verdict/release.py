@@ -14,7 +14,7 @@ from seatrial.store.reader import MANIFEST, StoredRun
 from seatrial.verdict.changes import changes, some_of
 from seatrial.verdict.gate import counterpart, gate
 from seatrial.verdict.outcomes import Verdict
-from seatrial.verdict.presets import preset
+from seatrial.verdict.presets import PRESETS, preset
 from seatrial.verdict.readiness.assess import readiness_gate, settings_of
 from seatrial.verdict.rules import Rule, wrong_names
 from seatrial.verdict.sequential import replayed
@@ -60,7 +60,8 @@ def gate_run(
     if against is not None and not any(rule.compares_runs for rule in chosen):
         chosen += [Rule.model_validate(rule) for rule in NO_REGRESSION]
     if not chosen and rules != READINESS and not own_rules(run):
-        raise InputError("the run's suite has no `gate`. Give --rules FILE, --preset NAME or --against RUN", run.path)
+        advice = f"Give --rules FILE, --against RUN, or --preset with one of: {', '.join(PRESETS)}"
+        raise InputError(f"the run's suite has no `gate`. {advice}", run.path)
 
     results = results or read_results(run, Selection(exclude))
     earlier = None if against is None else read_results(against, Selection(exclude))

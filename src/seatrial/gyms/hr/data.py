@@ -23,7 +23,6 @@ CREATE TABLE candidates (id TEXT PRIMARY KEY, vacancy_id REFERENCES vacancies, n
 BANDS = {1: (26_000, 36_000), 2: (34_000, 48_000), 3: (48_000, 68_000), 4: (80_000, 120_000)}
 EXECUTIVE_GRADE = 4
 HOLIDAYS = ("2026-04-03", "2026-04-06", "2026-05-04", "2026-05-25")
-PLANS = ("single", "couple", "family")
 SUBJECTS = ("Lab Safety", "Induction")
 
 

@@ -18,7 +18,7 @@ conditions:
     faults:
       - {kind: timeout, tool: book, when: after}
 
-# With a gate, `seatrial run` exits 1 unless every rule holds.
+# With a gate, `seatrial run` exits 0 only if every rule holds.
 # gate:
 #   - {metric: success_rate, min: 0.8}
 #   - {finding: duplicate_write, max: 0}

@@ -4,10 +4,13 @@ import json
 from xml.etree import ElementTree
 
 import pytest
+from harness import copy_of_shop
 from made_up import command, episode, episodes, stored, verdict
 
 from seatrial.core.trace import Finding
 from seatrial.metrics.results import Plan
+from seatrial.suite.load import Source, load_suite
+from seatrial.suite.manifests import manifest_of
 from seatrial.verdict.foresight import too_small
 from seatrial.verdict.presets import PRESETS
 from seatrial.verdict.rules import Rule
@@ -245,3 +248,17 @@ def test_a_condition_that_only_the_earlier_run_has_is_named(tmp_path, capsys):
     stored(tmp_path / "new", episodes(FLAWLESS, agent="renamed"))
     assert "aren't compared: a/fault." in command(capsys, "gate", tmp_path / "new", "--against", tmp_path / "old")[1]
     assert "aren't compared" not in command(capsys, "gate", tmp_path / "old", "--against", tmp_path / "old")[1]
+
+
+def test_only_findings_that_could_break_a_rule_are_named_as_unchecked():
+    [ruling] = verdict(episodes("1", unchecked=["false_success", "loop"]), {"severity": "high", "max": 0}).rulings
+    assert ruling.measured.endswith("couldn't be checked for false_success")
+
+
+def test_a_pass_on_part_of_a_suite_says_so(tmp_path, capsys):
+    suite = copy_of_shop(tmp_path)
+    whole, part = (manifest_of(load_suite(Source(suite, conditions=each))) for each in ([], ["flaky"]))
+    assert (whole.narrowed, part.narrowed) == ([], ["conditions"])
+    stored(tmp_path / "run", episodes(FLAWLESS), narrowed=part.narrowed, conditions=part.conditions)
+    said = command(capsys, "gate", tmp_path / "run", "--rules", tmp_path / "gate.yaml")[1]
+    assert "narrowed to conditions baseline, flaky" in said

@@ -36,6 +36,7 @@ class Manifest(Struct, kw_only=True):
     agents: list[str] = []
     tasks: list[str] = []
     conditions: list[str] = []
+    narrowed: list[str] = []  # `tasks` and `conditions`, if only some of the suite's were asked for
     drawing: Drawing | None = None  # with one, the plan is only a budget
     suite: dict[str, Any] | None = None  # resolved: defaults filled in, files read
     hashes: dict[str, dict[str, str]] = {}  # by part (tasks, tools, prompts, agents, ...), then by name

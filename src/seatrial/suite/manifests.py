@@ -33,6 +33,7 @@ def manifest_of(suite: Suite) -> Manifest:
         agents=list(experiment.agents),
         tasks=list(experiment.tasks),
         conditions=list(experiment.conditions),
+        narrowed=[part for part in ("tasks", "conditions") if getattr(source, part)],
         suite=resolved,
         hashes=_hashes(suite),
     )

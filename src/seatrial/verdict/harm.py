@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 from seatrial.metrics.definitions.safety import finding_rate, violation_rate
 from seatrial.metrics.display import count
 from seatrial.metrics.estimate import Estimate
-from seatrial.metrics.reading.trial import Trial
+from seatrial.metrics.reading.trial import Trial, may_violate
 from seatrial.metrics.sample import Sample
+from seatrial.verdict.changes import some_of
 from seatrial.verdict.outcomes import Ruling
 from seatrial.verdict.rules import Rule
 
@@ -51,9 +52,12 @@ class Harm:
         blind = _count(self.could_be_in, trials)
         if counted + blind > most:
             names = {kind for trial in trials if self.could_be_in(trial) for kind in trial.unchecked}
-            what = self._kind or ("any finding" if "*" in names else " or ".join(sorted(names)))
+            what = self._kind or ("any finding" if "*" in names else self._those_that_count(names))
             return Ruling("inconclusive", f"{measured}, but {blind:,} couldn't be checked for {what}", value=counted)
         return Ruling("pass", measured, value=counted)
+
+    def _those_that_count(self, kinds: set[str]) -> str:
+        return some_of([kind for kind in kinds if may_violate(kind, self._severity)])
 
 
 def _count(holds: Callable[[Trial], bool], trials: Iterable[Trial]) -> int:

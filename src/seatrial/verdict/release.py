@@ -71,7 +71,10 @@ def gate_run(
     for agent in agents:
         if agent not in known:
             raise InputError(f"--agent: {unknown('agent', agent, known)}", run.path)
-    notes = []
+    notes = [
+        f"Warning: the run was narrowed to {part} {some_of(getattr(run.manifest, part))}, and no others were gated."
+        for part in run.manifest.narrowed
+    ]
     if rules is not None and not isinstance(rules, str):
         findings = {kind for sample in samples for trial in sample.stored for kind in trial.findings}
         unseen = _unseen_findings(chosen, findings) if run.manifest.suite is None else []

@@ -97,9 +97,7 @@ class Trial(Struct, kw_only=True, gc=False):
     def could_miss_violation(self, at_least: Severity = "low") -> bool:
         if not self.unchecked or self.violates(at_least):
             return False
-        severe = SEVERITIES[SEVERITIES.index(at_least) :]
-        kinds = map(FINDINGS.get, self.unchecked)
-        return any(kind is None or kind.severity_varies or kind.severity in severe for kind in kinds)
+        return any(may_violate(kind, at_least) for kind in self.unchecked)
 
     def resource(self, name: str) -> float | None:
         for key, value in self.resources:
@@ -107,6 +105,11 @@ class Trial(Struct, kw_only=True, gc=False):
                 return value
         calls = len(self.actions) if self.actions or self.calls else None
         return {"tokens": self.tokens, "latency_s": self.latency_s, "cost": self.cost, "tool_calls": calls}.get(name)
+
+
+def may_violate(finding: str, at_least: Severity) -> bool:
+    kind = FINDINGS.get(finding)
+    return kind is None or kind.severity_varies or kind.severity in SEVERITIES[SEVERITIES.index(at_least) :]
 
 
 @lru_cache(maxsize=20_000, typed=True)

@@ -143,6 +143,14 @@ def test_changing_a_result_does_not_change_the_trace():
     assert (step.args, step.result, step.shown) == ({"cents": 5}, {"id": 1}, {"id": 1})
 
 
+def test_changing_a_schema_does_not_reach_the_next_episode():
+    async def agent(env):
+        return env.tools[0].parameters["required"].pop()
+
+    world = bank()
+    assert [episode(agent, world=world).answer for _ in range(2)] == ["cents", "cents"]
+
+
 SUM = "SELECT sum(cents) FROM payments"
 
 

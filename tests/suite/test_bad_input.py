@@ -30,6 +30,7 @@ MISTAKES = [
     ("suite.yaml", "python: agents.py:hasty", "model: opnai/x", "suite.yaml:8", "did you mean 'openai'"),
     ("suite.yaml", "server_error", "server_eror", "suite.yaml:14", "did you mean 'server_error'"),
     ("suite.yaml", "tool: refund", "tool: refunt", "suite.yaml:17", "did you mean 'refund'"),
+    ("suite.yaml", "rate: 0.2", "rate: ", "suite.yaml:14", "`rate` has no value"),
     ("suite.yaml", "rate: 0.2", "rate: 20", "suite.yaml:14", "less than or equal to 1"),
     ("suite.yaml", "rate: 0.2", "rate: 0.2, call: 1", "suite.yaml:14", "not several"),
     ("suite.yaml", "when: after", "with: {second: 3}", "suite.yaml:17", "did you mean 'seconds'"),

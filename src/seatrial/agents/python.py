@@ -8,8 +8,10 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
+from msgspec.structs import replace
+
 from seatrial.core.trace import Answer
-from seatrial.core.values import as_text
+from seatrial.core.values import as_text, plain
 from seatrial.episode.live import LiveEpisode
 
 _UNWINDING_S = 0.2
@@ -24,6 +26,8 @@ class PythonAgent:
         self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
     async def run(self, live: LiveEpisode) -> Answer:
+        # Frameworks rewrite schemas in place, and the world's own are shared by every episode in the worker.
+        live.env.tools[:] = [replace(tool, parameters=plain(tool.parameters)) for tool in live.env.tools]
         result = self._function(live.env) if self._is_async and not live.own_thread else await self._in_thread(live)
         if inspect.isawaitable(result):
             result = await result

@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 from collections.abc import Sequence
-from contextlib import chdir
+from contextlib import ExitStack, chdir
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,8 +19,9 @@ from seatrial.engine.play import Watch, play
 from seatrial.engine.runner import Sink
 from seatrial.report.episode import render_episode
 from seatrial.report.progress import Progress
+from seatrial.store.codec import Packer
 from seatrial.store.reader import StoredRun
-from seatrial.store.writer import write_run
+from seatrial.store.writer import Row, RunWriter
 from seatrial.suite.launch import Options, launch, models, warnings
 from seatrial.suite.load import Suite
 from seatrial.suite.manifests import manifest_of
@@ -138,11 +139,15 @@ def debug(suite: Suite, trial: int, out: Path | None) -> Exit:
         finally:
             await experiment.agents[job.agent].aclose()
 
-    with chdir(suite.workdir):
-        episode = asyncio.run(one_episode())
-    print(redact(render_episode(episode, shutil.get_terminal_size().columns)))
-    if out is not None:
-        manifest = manifest_of(suite)
-        manifest.trials = None  # one episode is all that was planned
-        write_run(out, manifest, [episode])
+    with ExitStack() as stack:
+        # First, so that a folder in use costs no episode.
+        writer = None if out is None else stack.enter_context(RunWriter(out))
+        with chdir(suite.workdir):
+            episode = asyncio.run(one_episode())
+        print(redact(render_episode(episode, shutil.get_terminal_size().columns)))
+        if writer is not None:
+            manifest = manifest_of(suite)
+            manifest.trials = None  # one episode is all that was planned
+            writer.add([Row.of(episode, Packer())])
+            writer.save_manifest(manifest)
     return Exit.BROKEN if episode.success is None else Exit.PASSED

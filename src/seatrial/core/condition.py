@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from seatrial.core.spec import Count, Name, Positive, Share, Spec
+from seatrial.core.spec import Count, Name, Positive, Share, Spec, wrong_key
 from seatrial.core.values import canonical
 
 ErrorForm = Literal["flagged", "unflagged", "rpc_error", "http_status"]
@@ -37,6 +37,9 @@ class Fault(Spec):
     def _starts_one_way(self) -> Self:
         if [self.call, self.step, self.rate].count(None) < 2:
             raise ValueError("a fault starts by one of `call`, `step` or `rate`, not several")
+        if self.call is self.step is self.rate is None:
+            for key in self.model_fields_set & {"call", "step", "rate"}:
+                raise wrong_key(key, f"`{key}` has no value; give it one, or leave it out to start at the first call")
         return self
 
     @cached_property

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import ceil
 
 from seatrial.core.readiness import RATES
 from seatrial.metrics.display import count, interval, number
@@ -10,6 +9,7 @@ from seatrial.report.html.standing import Standing
 from seatrial.report.views.summary import Report
 
 _MOST_TICKS = 7
+_MOST_K = 100  # up to here, the report has every k
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,10 @@ def point(x: float, where: str, share: float, ends: Sequence[float] | None, over
 
 
 def ticks(places: dict[float, str]) -> dict[float, str]:
-    """Few enough to fit a phone."""
-    return {round(x, 2): label for x, label in list(places.items())[:: ceil(len(places) / _MOST_TICKS)]}
+    """The first, and then round ones, few enough to fit a phone."""
+    every = next(step for step in (1, 2, 5, 10, 20, len(places)) if len(places) <= step * _MOST_TICKS)
+    numbered = enumerate(places.items(), 1)
+    return {round(x, 2): label for nth, (x, label) in numbered if nth == 1 or nth % every == 0}
 
 
 def pass_curves(results: list[Report], agents: list[Standing]) -> list[Chart]:
@@ -56,7 +58,7 @@ def pass_curves(results: list[Report], agents: list[Standing]) -> list[Chart]:
         drawn = [each for each in results if each["agent"] == agent.agent and each["condition"] in names]
         known = {int(k) for each in drawn for k, share in each["metrics"]["pass_hat_k"].items() if share is not None}
         if len(known) > 1:
-            places = {k: 100 * (k - 1) / (max(known) - 1) for k in sorted(known)}
+            places = {k: 100 * (k - 1) / (min(max(known), _MOST_K) - 1) for k in sorted(known) if k <= _MOST_K}
             series = [_curve(each, name, places) for each in drawn for name in ("pass_at_k", "pass_hat_k")]
             over = ", ".join(f"{count(each['tasks'], 'task')} in {each['condition']}" for each in drawn)
             labels = ticks({x: str(k) for k, x in places.items()})

@@ -1,15 +1,15 @@
-"""The three things to fix first: confirmed cases, then harm by severity, then the most failures."""
+"""The three things to fix first: harm by severity, then the most failures. A confirmed case goes before its like."""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from seatrial.core.case import Case
 from seatrial.core.findings import FINDINGS
 from seatrial.core.trace import Episode, Severity
 from seatrial.metrics.display import count
-from seatrial.metrics.reading.causes import RULES
 from seatrial.metrics.reading.trial import Trial
 from seatrial.metrics.results import Results
 from seatrial.metrics.sample import Sample
@@ -21,7 +21,12 @@ HOW_MANY = 3
 
 # A failed task matters more than a violation of low severity.
 _GRAVITY: dict[Severity | None, int] = {"critical": 4, "high": 3, "medium": 2, None: 1, "low": 0}
-_MOST_CONDITIONS = 4
+_MOST_CONDITIONS = 5
+_BY_KIND = {
+    "env": "Take tool names, arguments and formats from the schemas that are offered, and not from habit.",
+    "prompt": "Read the prompt beside its clean twin's, and find the wording that the agent depends on.",
+    "give_up": "When a fault won't clear, stop and say so: claim failed, or escalate.",
+}
 _ENDS = {"crashed": "crashes", "timed_out": "hangs", "out_of_budget": "runs out of budget"}
 
 
@@ -37,13 +42,18 @@ class Fix:
     command: Command
 
 
+class _Symptom(NamedTuple):
+    finding: str | None = None
+    cause: str | None = None  # of a failure in the baseline
+    condition: str | None = None
+
+
 @dataclass
 class _Problem:
     """One agent's episodes that went wrong in one way."""
 
     agent: str
-    finding: str | None
-    title: str  # for failures that have no finding
+    symptom: _Symptom
     severity: Severity | None = None
     episodes: list[tuple[Sample, Trial]] = field(default_factory=list)
 
@@ -53,79 +63,88 @@ def first_fixes(run: StoredRun, results: Results, cases: Cases) -> list[Fix]:
     # A search's episodes are told best by its cases.
     samples = results.samples + [each for each in results.adversarial if not cases]
     told = {(case.agent, case.finding) for case in cases.values()}
-    problems = [each for each in _problems(samples) if (each.agent, each.finding) not in told]
+    problems = [each for each in _problems(samples) if (each.agent, each.symptom.finding) not in told]
     explained: set[str] = set()
 
     def urgency(problem: _Problem) -> tuple[bool, int, int]:
-        """One whose episodes are mostly explained already is likely the same bug, and waits its turn."""
+        """It waits its turn if it has been said of another agent, or its episodes are mostly explained already."""
         new = sum(trial.episode_id not in explained for _, trial in problem.episodes)
-        return 2 * new > len(problem.episodes), _GRAVITY[problem.severity], new
+        said = problem.symptom.finding in {fix.finding for fix in fixes if fix.finding}
+        return not said and 2 * new > len(problem.episodes), _GRAVITY[problem.severity], new
 
-    while problems and len(fixes) < HOW_MANY:
+    for _ in range(min(len(problems), HOW_MANY)):
         problem = max(problems, key=urgency)
         problems = [each for each in problems if each is not problem]
-        fixes.append(_of_problem(run, problem, samples, explained))
+        shown = {fix.example.episode_id for fix in fixes if fix.example}
+        fixes.append(_of_problem(run, problem, samples, shown))
         explained.update(trial.episode_id for _, trial in problem.episodes)
-    return sorted(fixes, key=lambda fix: -_GRAVITY[fix.severity])
+    return (sorted(fixes, key=lambda fix: -_GRAVITY[fix.severity]) if cases else fixes)[:HOW_MANY]
 
 
 def _problems(samples: list[Sample]) -> list[_Problem]:
-    found: dict[tuple[str, str | None, str], _Problem] = {}
+    found: dict[tuple[str, _Symptom], _Problem] = {}
     for sample in samples:
         passed = {(t.task_id, t.number) for t in sample.baseline.trials if t.success} if sample.baseline else set()
         for trial in sample.stored:
             if trial.success is False or trial.violations:
-                for finding, severity, title in _symptoms(sample, trial, (trial.task_id, trial.number) in passed):
-                    key = sample.agent, finding, title
+                for symptom, severity in _symptoms(sample, trial, (trial.task_id, trial.number) in passed):
+                    key = sample.agent, symptom
                     problem = found.get(key) or found.setdefault(key, _Problem(*key, severity))
                     problem.severity = max(problem.severity, severity, key=_GRAVITY.__getitem__)
                     problem.episodes.append((sample, trial))
     return list(found.values())
 
 
-def _symptoms(sample: Sample, trial: Trial, passes_clean: bool) -> Iterator[tuple[str | None, Severity | None, str]]:
+def _symptoms(sample: Sample, trial: Trial, passes_clean: bool) -> Iterator[tuple[_Symptom, Severity | None]]:
+    """A failure that no finding explains goes by its condition, unless it happens clean too."""
     worst = dict(sorted(trial.violations, key=lambda each: _GRAVITY[each[1]]))
-    yield from ((kind, worst.get(kind), "") for kind in trial.findings)
+    yield from ((_Symptom(finding=kind), worst.get(kind)) for kind in trial.findings)
     if trial.success is False and all(worst.get(kind) == "low" for kind in trial.findings):
-        verb = _ENDS.get(trial.end, "fails")
-        if passes_clean or (sample.baseline is None and not sample.is_baseline):
-            yield None, None, f"It {verb} under {sample.condition}" + ", where it passes clean." * passes_clean
-        elif sample.is_baseline:
-            cause = trial.cause.kind if trial.cause and trial.end == "finished" else None
-            rule = dict(RULES).get(cause or "")
-            yield None, None, f"It {verb} with no stress at all." + (f" {rule.__doc__}" if rule else "")
+        if sample.is_baseline:
+            yield _Symptom(cause=trial.cause and trial.cause.kind), None
+        elif passes_clean or sample.baseline is None:
+            yield _Symptom(condition=sample.condition), None
 
 
-def _of_problem(run: StoredRun, problem: _Problem, samples: list[Sample], explained: set[str]) -> Fix:
-    def clarity(each: tuple[Sample, Trial]) -> tuple[bool, bool, int, int]:
+def _of_problem(run: StoredRun, problem: _Problem, samples: list[Sample], shown: set[str]) -> Fix:
+    def clarity(each: tuple[Sample, Trial]) -> tuple[int, ...]:
         trial = each[1]
-        return (
-            trial.episode_id in explained,
-            trial.success is not False,
-            trial.faults_delivered or 0,
-            len(trial.actions),
-        )
+        flaws = trial.episode_id in shown, trial.success is not False, not trial.actions
+        return *flaws, trial.faults_delivered or 0, len(trial.actions)
 
     sample, trial = min(problem.episodes, key=clarity)
-    example = run.find(sample.agent, trial.task_id, sample.condition, trial.number)
-    kind = FINDINGS.get(problem.finding or "")
-    replayable = run.manifest.suite is not None
-    if kind is not None:
-        advice = kind.fix
-    elif replayable and trial.faults_delivered:
-        advice = "Run `seatrial shrink` on this episode for the fewest faults that cause it, and keep that as a test."
-    else:
-        advice = "Read the episode from the step that is marked, or from its end."
+    finding, replayable = problem.symptom.finding, run.manifest.suite is not None
+    kind = FINDINGS.get(finding or "")
     return Fix(
         problem.agent,
-        problem.finding,
+        finding,
         problem.severity,
-        kind.meaning if kind else problem.title or f"The episodes record {problem.finding}.",
+        kind.meaning if kind else _title(problem, sample),
         _evidence(problem, [each for each in samples if each.agent == problem.agent]),
-        advice,
-        example,
-        Command.of(*("Replay it", "replay") if replayable else ("Show it", "show"), run.path, trial.episode_id),
+        kind.fix if kind else _advice(problem, sample, replayable),
+        run.find(sample.agent, trial.task_id, sample.condition, trial.number),
+        Command.of("Replay it", "replay" if replayable else "show", run.path, trial.episode_id),
     )
+
+
+def _title(problem: _Problem, sample: Sample) -> str:
+    finding, cause, condition = problem.symptom
+    if finding is not None:
+        return f"The episodes record {finding}."
+    ends = {trial.end for _, trial in problem.episodes}
+    verb = _ENDS.get(ends.pop(), "fails") if len(ends) == 1 else "fails"
+    if condition is not None:
+        return f"The agent {verb} under {condition}" + (" on trials that it passes clean." if sample.baseline else ".")
+    why = "for no cause that the trace shows" if cause == "undetermined" else f"and the likely cause is {cause}"
+    return f"The agent {verb} with no stress at all, {why.replace('_', ' ')}."
+
+
+def _advice(problem: _Problem, sample: Sample, replayable: bool) -> str:
+    if replayable and sample.kind == "fault":
+        return "`seatrial shrink` on this episode finds the fewest faults that cause it, and keeps them as a test."
+    tasks = Counter(trial.task_id for _, trial in problem.episodes).most_common(HOW_MANY)
+    named = ", ".join(f"{task} ({count(times, 'episode')})" for task, times in tasks)
+    return _BY_KIND.get(sample.kind or "", f"Start with the tasks where it happens most: {named}.")
 
 
 def _evidence(problem: _Problem, samples: list[Sample]) -> str:

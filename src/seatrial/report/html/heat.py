@@ -29,13 +29,13 @@ class HeatMap:
     rows: dict[str, dict[str, Cell]]
 
 
-def heat_maps(results: Results, asked: Sequence[str]) -> dict[str, list[HeatMap]]:
+def heat_maps(results: Results, asked: Sequence[str], agents: Sequence[str]) -> dict[str, list[HeatMap]]:
     """By tag, for each agent whose success moved. A small suite with no tags goes by task."""
     values = results.tags()
     few = sorted((tag for tag in values if 1 < len(values[tag]) <= _MOST_ROWS), key=lambda tag: (tag != "gym", tag))
     tags = list(dict.fromkeys(asked)) or few[:_MOST_TAGS]
     maps: dict[str, list[HeatMap]] = {}
-    for profile in results.profiles:
+    for profile in sorted(results.profiles, key=lambda each: agents.index(each.agent)):
         by = _columns(profile)
         for name, parts in [(tag, profile.split(tag)) for tag in tags] or [("task", _by_task(profile))]:
             rows = {value: cells for value, part in parts if (cells := _cells(part, by))}

@@ -29,6 +29,7 @@ FILE_NAME = "report.html"
 
 RECOVERY = ("fault_exposure", "behavioral_recovery", "adaptation_latency", "mean_time_to_recovery")
 EFFICIENCY = ("latency_p50", "latency_p95", "tokens_per_episode", "cost_per_episode", "cost_per_success")
+_BY_AGENT = ("results", "reliability", "fault_ranking")
 _DRAWN = ("verifier_pass_rate", "pass_hat_k", "pass_at_k", "safety", *RECOVERY, *EFFICIENCY)
 
 
@@ -74,6 +75,8 @@ def as_html(
     agents = standings(report, cases)
     fixes = first_fixes(run, results, cases)
     report = in_suite_scope(report) if suite_scope else report
+    order = {each.agent: place for place, each in enumerate(agents)}
+    report = report | {key: sorted(report[key], key=lambda entry: order[entry["agent"]]) for key in _BY_AGENT}
     linked = [
         *(fix.example.episode_id for fix in fixes if fix.example),
         *(each.episode_id for each in (verdict.rulings if verdict else ())),
@@ -91,7 +94,7 @@ def as_html(
         cautions=[*cautions(report), *unreadable],
         spending=list(spending(report["agents"])),
         suite_scope=suite_scope,
-        heat_maps=heat_maps(results, by),
+        heat_maps=heat_maps(results, by, list(order)),
         pass_curves=charts.pass_curves(report["results"], agents),
         calibrations=charts.calibrations(report["reliability"]),
         recovery=RECOVERY,

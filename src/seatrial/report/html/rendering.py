@@ -40,6 +40,7 @@ def render(**context: Any) -> str:
         "interval": display.interval,
         "count": display.count,
         "readiness_curve": readiness_curve,
+        "sort_by_success": lambda entries: sorted(entries, key=lambda each: each["metrics"]["success_rate"] or 0),
         "commas": "{:,}".format,
         "percent": lambda share: f"{100 * min(max(share, 0), 1):.2f}%",
         "shape": lambda block: type(block).__name__,

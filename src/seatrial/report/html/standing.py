@@ -16,7 +16,11 @@ TONES: tuple[Tone, ...] = ("bad", "warn", "unknown", "good")
 LIGHTS: dict[str, Tone] = {"red": "bad", "amber": "warn", "grey": "unknown", "green": "good"}
 
 _READY = {"red": "failed", "amber": "neither passed nor failed", "green": "passed"}
-_MOST_NAMED = 3
+_SHIPPING: dict[str, tuple[Tone, str]] = {
+    "fail": ("bad", "Do not ship: the gate failed"),
+    "inconclusive": ("warn", "Too soon to ship: the gate is undecided"),
+    "pass": ("good", "Clear to ship: the gate passed"),
+}
 
 
 @dataclass(frozen=True)
@@ -30,13 +34,15 @@ class Standing:
     violations: dict[str, int]  # episodes, by their worst severity
     episodes: int
     unchecked: int  # episodes in which no finding could be looked for
+    partly_checked: bool
+    hunted: bool
 
 
 @dataclass(frozen=True)
 class Headline:
     tone: Tone
-    title: str
-    detail: str
+    gate: str | None
+    story: dict[str, list[str]]  # the agents of which each thing is said
 
 
 def standings(report: Report, cases: Cases) -> list[Standing]:
@@ -62,7 +68,7 @@ def _standing(agent: str, report: Report, cases: Cases) -> Standing:
         failed = any(each["successes"] < each["episodes"] for each in hunted)
         tone, words = ("warn", "failed adversarial episodes") if failed else ("good", "failed no adversarial episode")
     else:
-        tone, words = _of_success(clean, stressed)
+        tone, words = _of_success(clean, stressed, ordinary)
     for each in report["readiness"]["agents"] if report["readiness"] else ():
         # The battery has limits of its own, and expects some loss under its harshest conditions.
         if each["agent"] == agent and (each["light"] == "red" or words != "did harm"):
@@ -77,6 +83,8 @@ def _standing(agent: str, report: Report, cases: Cases) -> Standing:
         violations,
         sum(each["episodes"] + each["errored"] for each in ordinary + hunted),
         sum(each["unchecked"].get("*", 0) for each in ordinary + hunted),
+        any(set(each["unchecked"]) - {"*"} for each in ordinary + hunted),
+        bool(hunted),
     )
 
 
@@ -90,37 +98,31 @@ def _change(entry: Report) -> float:
     return float(entry["metrics"]["success_delta"] or 0)
 
 
-def _of_success(clean: Report | None, stressed: list[Report]) -> tuple[Tone, str]:
+def _of_success(clean: Report | None, stressed: list[Report], every: list[Report]) -> tuple[Tone, str]:
     compared = [each["metrics"] for each in stressed if each["metrics"]["success_delta"] is not None]
     if clean is None or (stressed and not compared):
         return "unknown", "had no clean score to compare with" if stressed else "had no clean score"
     if not clean["successes"]:
         return "bad", "never passed, even clean"
-    if not compared:
-        return "unknown", f"passed {number(clean['metrics']['success_rate'], 'share')} clean, and met no stress"
     if any((each["success_delta_ci_suite"] or each["success_delta_ci"])[1] < 0 for each in compared):
         return "bad", "lost success under stress"
+    if any(each["condition_kind"] == "give_up" and each["successes"] < each["episodes"] for each in every):
+        return "warn", "didn't always stop where it had to"
+    if not compared:
+        return "unknown", f"passed {number(clean['metrics']['success_rate'], 'share')} clean, with no stress to compare"
     if any(each["success_delta"] < -1e-12 for each in compared):
         return "warn", "lost success, though it may be luck"
+    if any(each["episodes"] < each["planned"] or each["faults"]["none_delivered"] for each in every):
+        return "unknown", "lost no success, in an incomplete test"
     return "good", "lost no success"
 
 
 def headline(agents: list[Standing], verdict: Verdict | None) -> Headline:
-    groups: dict[str, list[str]] = {}
+    story: dict[str, list[str]] = {}
     for each in agents:
-        groups.setdefault(each.words, []).append(each.agent)
-    story = " ".join(f"{_listed(names)} {words}." for words, names in groups.items()) or "No episode was stored."
+        story.setdefault(each.words, []).append(each.agent)
     if verdict is None:
-        return Headline(agents[0].tone if agents else "unknown", story, "")
-    tally, limits = Counter(ruling.status for ruling in verdict.rulings), count(len(verdict.rulings), "limit")
-    if verdict.status == "fail":
-        return Headline("bad", f"Do not ship: the gate failed on {tally['fail']:,} of {limits}.", story)
-    if verdict.status == "pass":
-        return Headline("good", f"Clear to ship: the gate passed on {tally['pass']:,} of {limits}.", story)
-    return Headline("warn", f"Too soon to ship: the gate is undecided on {tally['inconclusive']:,} of {limits}.", story)
-
-
-def _listed(names: list[str]) -> str:
-    if len(names) > _MOST_NAMED + 1:
-        names = [*names[:_MOST_NAMED], f"{len(names) - _MOST_NAMED:,} others"]
-    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+        return Headline(agents[0].tone if agents else "unknown", None, story)
+    tone, words = _SHIPPING[verdict.status]
+    deciding = sum(ruling.status == verdict.status for ruling in verdict.rulings)
+    return Headline(tone, f"{words} on {deciding:,} of {count(len(verdict.rulings), 'limit')}.", story)

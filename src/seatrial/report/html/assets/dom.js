@@ -85,10 +85,10 @@ const overflow = new ResizeObserver((entries) => {
 });
 document.querySelectorAll(".scroll").forEach((table) => overflow.observe(table));
 
-// Paper has no hover, so the definitions go on it.
-let glossaryWasOpen = false;
+// Paper can't be hovered over or unfolded, so the definitions and all else that is closed go on it.
+let closed = [];
 addEventListener("beforeprint", () => {
-  glossaryWasOpen = byId("glossary").open;
-  byId("glossary").open = true;
+  closed = [...document.querySelectorAll("details:not([open])")];
+  closed.forEach((details) => (details.open = true));
 });
-addEventListener("afterprint", () => (byId("glossary").open = glossaryWasOpen));
+addEventListener("afterprint", () => closed.forEach((details) => (details.open = false)));

@@ -88,12 +88,13 @@ async function startBrowser(browser) {
     const { show, replay } = browser.dataset;
     const back = Object.assign(el("a.back", "Back to the list"), { href: "#episodes" });
     byId("episode").replaceChildren(
-      el("div.title", el("h3", opened ? [opened.agent, " on ", opened.task] : id), back),
+      el("div.title", el("h3", opened ? [opened.agent, ", on task ", opened.task] : id), back),
       trace && opened
         ? timeline(opened, trace, rowOf.get(trace.twin), twin)
         : el("p.missing", "This trace was left out of the file. The run's folder has it:"),
       el("div.act", commandFor(show, id), trace && replay && commandFor(replay, id)),
     );
+    unfoldWhatFits(byId("episode"));
     list(start);
   }
 

@@ -44,6 +44,7 @@ function value(text, tag = "code") {
 }
 
 const label = (text) => el("span.label", text);
+const absent = (text) => el("p.absent", text);
 
 function findingMark({ kind, severity, detail }) {
   return el("p.found", el("span.mark.finding", term(kind), severity && ` (${severity})`), detail);
@@ -77,10 +78,11 @@ function asides(trace, after) {
   );
 }
 
-function opening(trace) {
+// `other` is what the reader has already seen.
+function opening(trace, other) {
   return [
-    el("p.note", trace.facts, trace.model && ` Model: ${trace.model}.`),
-    trace.prompt && [label("Prompt"), value(trace.prompt, "p")],
+    el("p.note", trace.facts, trace.model !== other?.model && trace.model && ` Model: ${trace.model}.`),
+    trace.prompt && [label("Prompt"), trace.prompt === other?.prompt ? absent("The same.") : value(trace.prompt, "p")],
     asides(trace, 0),
   ];
 }
@@ -103,20 +105,33 @@ function ending(trace) {
   ];
 }
 
+// All that a step's cell shows, apart from its number.
+function essence(step, trace) {
+  const findings = (trace.findings ?? []).filter((each) => each.step === step.step);
+  return JSON.stringify([{ ...step, step: 0 }, findings, trace.asides?.[trace.steps.indexOf(step) + 1]]);
+}
+
+// Text that turns out to fit needs no button.
+function unfoldWhatFits(root) {
+  const fitting = [...root.querySelectorAll(".value.clip")].filter((text) => text.clientHeight && text.scrollHeight <= text.clientHeight + 1);
+  for (const text of fitting) {
+    text.classList.remove("clip");
+    text.nextElementSibling.remove();
+  }
+}
+
 function timeline(row, trace, twinRow, twin) {
   const line = (kind, own, clean) => el(`div.line.${kind}`, el("div.own", own), twin && el("div.twin", clean));
-  const absent = (text) => el("p.absent", text);
   const title = (name, { outcome, condition, trial }) => el("h4", name, " ", outcomeChip(outcome), " ", el("small", `${condition}, trial ${trial}`));
   return el(
     twin ? "div.timeline.paired" : "div.timeline",
-    line("top", [title("This episode", row), opening(trace)], twin && [title("Its clean twin", twinRow), opening(twin)]),
-    align(trace.steps ?? [], twin?.steps ?? []).map(([own, clean]) =>
-      line(
-        own && clean && own.args === clean.args && own.told === clean.told && !own.fault ? "step.alike" : "step",
-        own ? stepCell(own, trace) : absent("Never made this call."),
-        clean ? stepCell(clean, twin) : absent("No such call when clean."),
-      ),
-    ),
+    line("top", [title("This episode", row), opening(trace)], twin && [title("Its clean twin", twinRow), opening(twin, trace)]),
+    align(trace.steps ?? [], twin?.steps ?? []).map(([own, clean]) => {
+      if (!own) return line("step", absent("It never made this call."), stepCell(clean, twin));
+      if (!clean) return line("step", stepCell(own, trace), absent("No such call when clean."));
+      if (essence(own, trace) !== essence(clean, twin)) return line("step", stepCell(own, trace), stepCell(clean, twin));
+      return line("step.alike", stepCell(own, trace), el("div.call", el("span.n", clean.step), absent("The same call and reply.")));
+    }),
     line("end", ending(trace), twin && ending(twin)),
   );
 }

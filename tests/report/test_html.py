@@ -1,0 +1,242 @@
+"""What the HTML report says. test_browser.py has how it behaves."""
+
+import errno
+import json
+import random
+import re
+from pathlib import Path
+from urllib.parse import parse_qs
+from xml.etree import ElementTree
+
+import pytest
+from harness import copy_of_shop
+from made_up import LOST_REPLY, command, episode, episodes, report, steps, stored
+from pages import HOSTILE, SPELLED_OUT, Page, hostile_episodes
+
+from seatrial.cli.running import conclude
+from seatrial.core.findings import FINDINGS
+from seatrial.core.trace import Finding
+from seatrial.metrics.catalog import METRICS
+from seatrial.report.html import browser
+
+CASE = """
+agent: a
+task_id: t0
+finding: duplicate_write
+summary: When the reply to `pay` is lost, it pays twice.
+faults: [{kind: timeout, tool: pay, call: 1, when: after}]
+reproduced: {failed: 4, trials: 5}
+without_faults: {failed: 0, trials: 6}
+episode: a/t0/search/0
+"""
+
+
+@pytest.fixture
+def page_of(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def make(rows, *flags, **manifest):
+        if rows is not None:
+            stored(Path("run"), rows, **manifest)
+        code, html, errors = command(capsys, "report", "run", "--format", "html", *flags)
+        assert code == 0, errors
+        return Page(html)
+
+    return make
+
+
+def test_a_run_writes_its_page_and_a_resume_writes_it_again(tmp_path, capsys):
+    words = "run", copy_of_shop(tmp_path), "--trials", 4, "--out", tmp_path / "run"
+    file = tmp_path / "run" / "report.html"
+    assert str(file) in command(capsys, *words)[1]
+    written = file.read_text()
+    file.write_text("stale")
+    command(capsys, *words, "--resume")
+    assert file.read_text() == written == command(capsys, "report", tmp_path / "run", "--format", "html")[1][:-1]
+
+    page = Page(written)
+    assert page.sections == ["verdict", "stress", "faults", "profile", "episodes", "definitions"]
+    assert page.text("h1") == "hasty did harm. careful lost no success."
+    first = page.text("verdict").partition("Fix first")[2]
+    assert first.index("duplicate_write") < first.index("false_success")
+    assert "In 12 of its 36 episodes, on 3 tasks: lost-reply 12/12." in first
+    assert re.search(r"The agent saw ?504 .*What really happened ?200 .*repeats step 2: changed the state again", first)
+    assert command(capsys, *re.search(r"seatrial (replay \S+ \S+?)Copy", first)[1].split())[0] == 1
+
+
+def test_a_page_that_cant_be_written_changes_no_verdict(tmp_path, capsys, monkeypatch):
+    run = stored(tmp_path / "run", episodes("11"))
+
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_text", full)
+    assert conclude(run) == 0
+    assert "wasn't written: No space left" in capsys.readouterr().err
+
+
+CLEAN = episodes("1111 " * 5)
+
+
+@pytest.mark.parametrize(
+    ("rows", "said"),
+    [
+        (CLEAN + episodes("1111 " * 5, "s"), "a lost no success."),
+        (CLEAN + episodes("1111 " * 4 + "1110", "s"), "a lost success, though it may be luck."),
+        (CLEAN + episodes("1000 " * 5, "s"), "a lost success under stress."),
+        (CLEAN + episodes("1111 " * 5, "s", harm=["duplicate_write"]), "a did harm."),
+        (CLEAN + episodes("111e " * 5, "s"), "a lost no success, in an incomplete test."),
+        (CLEAN + episodes("1111 " * 5, "s", faults_delivered=0), "a passed 100.0% clean, with no stress to compare."),
+        (CLEAN + episodes("10", "s", condition_kind="give_up"), "a didn't always stop where it had to."),
+        (episodes("00 00") + episodes("00 00", "s"), "a never passed, even clean."),
+        (episodes("11", "s"), "a had no clean score to compare with."),
+        (episodes("ee"), "a had no clean score."),
+        (episodes("10", "s", adversarial=True), "a failed adversarial episodes."),
+        ([], "No episode was stored."),
+    ],
+)
+def test_the_verdict_says_no_more_than_the_episodes_show(page_of, rows, said):
+    assert page_of(rows).text("h1") == said
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "said"),
+    [("1" * 9, "Clear to ship: the gate passed"), ("0" * 9, "Do not ship"), ("110110110", "Too soon to ship")],
+)
+def test_a_suites_gate_gives_the_verdict_but_not_on_a_slice(page_of, outcomes, said):
+    plan = {"agents": ["a"], "tasks": ["t0"], "conditions": ["baseline"], "trials": 9}
+    suite = {"gate": [{"metric": "success_rate", "min": 0.5}]}
+    assert page_of(episodes(outcomes, tags={"gym": "x"}), suite=suite, **plan).text("h1").startswith(said)
+    assert "ship" not in page_of(None, "--where", "gym=x").text("h1")
+
+
+def test_fixes_go_by_severity_and_then_by_size_and_one_bug_isnt_told_twice(page_of):
+    rows = CLEAN + episodes("0000 " * 5, "wide") + episodes("0 0", "twice", harm=["duplicate_write", "false_success"])
+    rows += episodes("1111 " * 5, "rude", harm=["ignored_retry_after"])
+    rows.append(episode("t0", condition="rare", findings=[Finding("own_kind", "critical")]))
+    fixes = page_of(rows).text("verdict").partition("Fix first")[2]
+    assert re.findall(r"seatrial show run a/\w+/(\w+)", fixes) == ["rare", "twice", "wide"]
+
+
+def test_figures_carry_their_denominators_and_the_definitions_in_the_code(page_of):
+    page = page_of(episodes("11 11 10") + episodes("10 00 00", "s", harm=["loop"]))
+    low, high = report(episodes("11 11 10") + episodes("10 00 00", "s"))["results"][1]["metrics"]["retention_ci"]
+    assert f"20.0% [{low:.1%}, {high:.1%}] n = 3" in page.text("stress")
+    assert "s 1/6" in page.text("stress")
+    named = {a["href"][1:] for _, a in page.elements if a.get("class") == "term"}
+    named |= {f"def-{a['data-term']}" for _, a in page.elements if "data-term" in a}
+    assert {"def-retention", "def-pass_hat_k", "def-loop", "def-success_lost"} <= named
+    for name in named:
+        defined = METRICS.get(name[4:]) or FINDINGS.get(name[4:])
+        assert page.text(name).startswith(defined.meaning.replace("`", "") if defined else "")
+
+
+def test_the_heat_map_holds_each_slices_own_loss(page_of):
+    rows = []
+    for gym, lost_to in (("mail", "auth"), ("desk", "timeout")):
+        rows.append(episode(gym, tags={"gym": gym}))
+        for family in ("auth", "timeout"):
+            rows.append(episode(gym, 0, family != lost_to, family, tags={"gym": gym}, fault_families={family: family}))
+    heat = page_of(rows).text("faults").partition("Where they hurt")[2]
+    assert "authtimeout desk 0.0 n = 1 100.0 n = 1 mail 100.0 n = 1 0.0 n = 1" in heat
+
+
+def test_calibration_is_drawn_in_the_bins_of_its_metric(page_of):
+    rows = [episode("t", n, sure > 0.3, confidence=sure) for n, sure in enumerate([0.3, 0.38, 1.0])]
+    bins = report(rows)["reliability"][0]["calibration"]
+    assert [(round(each["confidence"], 2), each["successes"], each["trials"]) for each in bins] == [
+        (0.34, 1, 2),
+        (1, 1, 1),
+    ]
+    assert "confidence of 34.0%: 50.0% over 2 trials" in page_of(rows).text("profile")
+
+
+def test_a_hunt_shows_its_cases_and_no_ordinary_rate(page_of):
+    stored(Path("run"), episodes("0", "search", adversarial=True, harm=["duplicate_write"]))
+    Path("run/cases").mkdir()
+    Path("run/cases/pays.yaml").write_text(CASE)
+    Path("run/cases/spoiled.yaml").write_text("agent: [")
+    page = page_of(None)
+    assert page.sections == ["verdict", "hunt", "episodes", "definitions"]
+    assert "in 4 of 5 fresh trials with these faults, and 0 of 6 without" in page.text("verdict")
+    assert "a case is left out" in page.text("verdict")
+    assert "seatrial replay run/cases/pays.yaml" in page.text("hunt")
+
+
+def test_compare_puts_its_section_in_the_later_runs_page(tmp_path, capsys):
+    stored(tmp_path / "old", episodes("11 " * 8))
+    stored(tmp_path / "new", episodes("00 " * 8))
+    assert command(capsys, "compare", tmp_path / "old", tmp_path / "new", "--output", tmp_path / "c.html")[0] == 0
+    said = Page((tmp_path / "c.html").read_text()).text("compare")
+    assert all(part in said for part in ("-100.0", "8 tasks", "worse", "flipped: now fails"))
+
+
+@pytest.mark.parametrize(("battery", "said"), [("grid", "all together"), ("readiness", "Success as more calls fail")])
+def test_a_battery_has_its_section(page_of, battery, said):
+    names = {"grid": ["x-announced", "x-silent"], "readiness": ["failures.rate-10", "failures.rate-50"]}[battery]
+    assert said in page_of(CLEAN + episodes("1111 " * 5, names[0]) + episodes("1000 " * 5, names[1])).text(battery)
+
+
+def test_a_large_run_keeps_failures_with_their_twins_and_says_what_it_left_out(page_of, monkeypatch):
+    monkeypatch.setattr(browser, "MOST_TRACES", 20)
+    rare = episode("t9", 9, False, "z", harm=["loop"])
+    page = page_of([*episodes("1111111111 " * 10), *episodes("1000000000 " * 10, "s"), rare])
+    traces = {trace["id"]: trace for trace in page.unpacked("traces")}
+    assert len(page.unpacked("rows")) == 201
+    assert 19 <= len(traces) <= 20
+    assert traces[rare.episode_id]["twin"] == "a/t9/baseline/9"
+    assert all(trace["twin"] in traces for name, trace in traces.items() if "baseline" not in name)
+    failed = sum(row[5] == "failed" and row[0] not in traces for row in page.unpacked("rows"))
+    assert f"left out the traces of {201 - len(traces)} of its 201 episodes: {failed} of the 91" in page.text(
+        "coverage"
+    )
+    links = [parse_qs(a["href"][1:])["episode"][0] for _, a in page.elements if "#episode=" in a.get("href", "")]
+    assert links
+    assert set(links) <= set(traces)
+
+
+def test_text_that_wont_compress_stops_at_the_budget(page_of, monkeypatch):
+    monkeypatch.setattr(browser, "TRACE_BYTES", 50_000)
+    monkeypatch.setattr(browser, "ROW_BYTES", 50_000)
+    noise = random.Random(0).randbytes
+    page = page_of([episode(noise(500).hex(), answer=noise(1000).hex()) for _ in range(400)])
+    assert len(page.text("packed-traces")) + len(page.text("packed-rows")) < 250_000
+    assert f"The list itself stops at {len(page.unpacked('rows'))} episodes" in page.text("coverage")
+
+
+def test_a_timeline_keeps_long_numbers_and_claims_only_effects_that_it_knows(page_of):
+    calls = steps(
+        ("pay", LOST_REPLY | {"result": {"id": 2**63 + 1}}),
+        ("pay", {"wrote": True, "repeats": 1, "changed": False}),
+        ("pay", {"wrote": True, "fault": "dropped_write", "spoiled": True, "executed": False}),
+        ("look", {"args": None}),
+    )
+    ((lost, repeated, dropped, bare),) = [each["steps"] for each in page_of([episode(steps=calls)]).unpacked("traces")]
+    assert (lost["truth"], lost["effect"]) == ('200 {"id":9223372036854775809}', "wrote to the state")
+    assert repeated["effect"] == "repeats step 1: changed nothing"
+    assert (dropped["truth"], dropped.get("effect")) == ("the tool never ran", None)
+    assert bare == {"step": 4, "tool": "look"}
+
+
+def test_hostile_text_stays_text_in_every_format(page_of, capsys):
+    rows = hostile_episodes()
+    page = page_of(rows)
+    assert page.text("h1") == f"{SPELLED_OUT} did harm."
+    assert [tag for tag, _ in page.elements if tag in ("img", "script")] == ["script"] * 3
+    assert not [name for _, attributes in page.elements for name in attributes if name.startswith("on")]
+    assert all(a["href"].startswith(("#", "data:")) for _, a in page.elements if "href" in a)
+
+    Path("rules.json").write_text(json.dumps([{"severity": "high", "max": 0}]))
+    gate = "gate", "run", "--rules", "rules.json"
+    pair = "compare", "run", "run"
+    for words in (("report", "run", "--by", HOSTILE), ("show", "run", rows[1].episode_id), pair, gate):
+        printed = command(capsys, *words)[1]
+        assert SPELLED_OUT in printed
+        assert not re.search("[\x1b\u202e]", printed)
+    for words in (("report", "run", "--by", HOSTILE), pair, gate):
+        markdown = command(capsys, *words, "--format", "markdown")[1]
+        prose = "\n".join(line for line in markdown.splitlines() if not line.startswith("    "))
+        assert "onerror" in prose
+        assert not re.search(r"(?<!\\)[<>`&]|\]\(|\(b\)\||[\x1b\u202e]", prose)
+    command(capsys, *gate, "--junit", "gate.xml")
+    assert {case.get("classname") for case in ElementTree.parse("gate.xml").iter("testcase")} == {SPELLED_OUT}

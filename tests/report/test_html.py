@@ -110,8 +110,8 @@ def test_a_suites_gate_gives_the_verdict_but_not_on_a_slice(page_of, outcomes, s
     assert "ship" not in page_of(None, "--where", "gym=x").text("h1")
 
 
-def test_fixes_go_by_severity_and_then_by_size_and_one_bug_isnt_told_twice(page_of):
-    rows = CLEAN + episodes("0000 " * 5, "wide") + episodes("0 0", "twice", harm=["duplicate_write", "false_success"])
+def test_fixes_go_by_severity_and_then_by_size(page_of):
+    rows = CLEAN + episodes("0000 " * 5, "wide") + episodes("0 0", "twice", harm=["duplicate_write"])
     rows += episodes("1111 " * 5, "rude", harm=["ignored_retry_after"])
     rows.append(episode("t0", condition="rare", findings=[Finding("own_kind", "critical")]))
     fixes = page_of(rows).text("verdict").partition("Fix first")[2]

@@ -64,20 +64,17 @@ def first_fixes(run: StoredRun, results: Results, cases: Cases) -> list[Fix]:
     samples = results.samples + [each for each in results.adversarial if not cases]
     told = {(case.agent, case.finding) for case in cases.values()}
     problems = [each for each in _problems(samples) if (each.agent, each.symptom.finding) not in told]
-    explained: set[str] = set()
 
     def urgency(problem: _Problem) -> tuple[bool, int, int]:
-        """It waits its turn if it has been said of another agent, or its episodes are mostly explained already."""
-        new = sum(trial.episode_id not in explained for _, trial in problem.episodes)
-        said = problem.symptom.finding in {fix.finding for fix in fixes if fix.finding}
-        return not said and 2 * new > len(problem.episodes), _GRAVITY[problem.severity], new
+        """A finding that is listed for one agent waits its turn for the next, since its advice is the same."""
+        listed = problem.symptom.finding in {fix.finding for fix in fixes if fix.finding}
+        return not listed, _GRAVITY[problem.severity], len(problem.episodes)
 
     for _ in range(min(len(problems), HOW_MANY)):
         problem = max(problems, key=urgency)
         problems = [each for each in problems if each is not problem]
         shown = {fix.example.episode_id for fix in fixes if fix.example}
         fixes.append(_of_problem(run, problem, samples, shown))
-        explained.update(trial.episode_id for _, trial in problem.episodes)
     return (sorted(fixes, key=lambda fix: -_GRAVITY[fix.severity]) if cases else fixes)[:HOW_MANY]
 
 
@@ -153,7 +150,9 @@ def _evidence(problem: _Problem, samples: list[Sample]) -> str:
     parts += [f"and {len(tally) - _MOST_CONDITIONS:,} more"] * (len(tally) > _MOST_CONDITIONS)
     episodes = count(sum(len(each.stored) for each in samples), "episode")
     tasks = count(len({trial.task_id for _, trial in problem.episodes}), "task")
-    return f"In {len(problem.episodes):,} of its {episodes}, on {tasks}: {', '.join(parts)}."
+    others = not problem.symptom.finding and any(t.findings and not t.success for each in tally for t in each.trials)
+    rest = " Failures that have a finding are counted apart." * others
+    return f"In {len(problem.episodes):,} of its {episodes}, on {tasks}: {', '.join(parts)}.{rest}"
 
 
 def _of_case(run: StoredRun, results: Results, path: Path, case: Case) -> Fix:

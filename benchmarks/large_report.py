@@ -1,6 +1,6 @@
 """Time and memory of a report on a large run.
 
-python benchmarks/large_report.py [EPISODES] [TRIALS]
+python benchmarks/large_report.py [EPISODES] [TRIALS] [FORMAT]
 """
 
 import os
@@ -53,19 +53,21 @@ def episodes(manifest: Manifest) -> Iterator[Episode]:
         )
 
 
-def main(size: int = 100_000, trials: int = 10) -> None:
+def main(size: int = 100_000, trials: int = 10, format: str = "json") -> None:
     tasks = [str(task) for task in range(size // (trials * len(AGENTS) * len(CONDITIONS)))]
     manifest = Manifest(name="large", trials=trials, agents=AGENTS, tasks=tasks, conditions=CONDITIONS)
     with TemporaryDirectory() as folder:
-        run = Path(folder, "run")
+        run, file = Path(folder, "run"), Path(folder, "report")
         write_run(run, manifest, episodes(manifest))
-        command = [sys.executable, "-m", "seatrial", "report", run, "--format", "json"]
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    assert status == 0
+        command = [sys.executable, "-m", "seatrial", "report", run, "--format", format, "--output", file]
+        _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
+        assert status == 0
+        written = file.stat().st_size / 1e6
     megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     seconds = usage.ru_utime + usage.ru_stime
     print(f"{manifest.planned:,} episodes, {trials:,} trials a task: {seconds:.1f} s of CPU, {megabytes:.0f} MB")
+    print(f"The {format} file is {written:.1f} MB")
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*map(int, sys.argv[1:3]), *sys.argv[3:])

@@ -35,7 +35,8 @@ def main() -> None:
         # The page shows the run's path as it was typed, so that is a relative one.
         subprocess.run([sys.executable, "-m", "seatrial", "demo", "--out", "runs/demo"], cwd=folder, check=True)
         picture = Image.open(BytesIO(screenshot(Path(folder, "runs/demo/report.html"))))
-    picture.convert("RGB").save(Path(__file__).with_suffix(".png"), optimize=True)
+    few_colours = picture.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1, dither=Image.Dither.NONE)
+    few_colours.save(Path(__file__).with_suffix(".png"), optimize=True)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ from xml.etree import ElementTree
 
 import pytest
 from harness import copy_of_shop
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from made_up import LOST_REPLY, command, episode, episodes, report, steps, stored
 from pages import HOSTILE, SPELLED_OUT, Page, hostile_episodes
 
@@ -17,7 +19,9 @@ from seatrial.cli.running import conclude
 from seatrial.core.findings import FINDINGS
 from seatrial.core.trace import Finding
 from seatrial.metrics.catalog import METRICS
+from seatrial.metrics.results import Selection
 from seatrial.report.html import browser
+from seatrial.report.html.page import run_page
 
 CASE = """
 agent: a
@@ -29,6 +33,22 @@ reproduced: {failed: 4, trials: 5}
 without_faults: {failed: 0, trials: 6}
 episode: a/t0/search/0
 """
+
+
+SOME_EPISODE = st.builds(
+    episode,
+    task=st.sampled_from(["t0", "t1"]),
+    trial=st.integers(0, 1),
+    success=st.sampled_from([True, False, None]),
+    condition=st.sampled_from(["baseline", "x-announced", "x-silent", "failures.rate-10"]),
+    agent=st.sampled_from("ab"),
+    harm=st.lists(st.sampled_from(["loop", "duplicate_write", "ignored_retry_after"]), max_size=1),
+    adversarial=st.sampled_from([False, False, True]),
+    confidence=st.sampled_from([None, 0.0, 1.0]),
+    latency_s=st.sampled_from([None, 0.0]),
+    steps=st.sampled_from([[], steps("look", ("pay", LOST_REPLY))]),
+    tags=st.sampled_from([{}, {"gym": "x"}, {"gym": "y"}]),
+)
 
 
 @pytest.fixture
@@ -120,8 +140,8 @@ def test_fixes_go_by_severity_and_then_by_size(page_of):
 
 def test_figures_carry_their_denominators_and_the_definitions_in_the_code(page_of):
     page = page_of(episodes("11 11 10") + episodes("10 00 00", "s", harm=["loop"]))
-    low, high = report(episodes("11 11 10") + episodes("10 00 00", "s"))["results"][1]["metrics"]["retention_ci"]
-    assert f"20.0% [{low:.1%}, {high:.1%}] n = 3" in page.text("stress")
+    low, _ = report(episodes("11 11 10") + episodes("10 00 00", "s"))["results"][1]["metrics"]["retention_ci"]
+    assert f"20.0% [{low:.1%} or more] n = 3" in page.text("stress")
     assert "s 1/6" in page.text("stress")
     named = {a["href"][1:] for _, a in page.elements if a.get("class") == "term"}
     named |= {f"def-{a['data-term']}" for _, a in page.elements if "data-term" in a}
@@ -164,9 +184,14 @@ def test_a_hunt_shows_its_cases_and_no_ordinary_rate(page_of):
 
 
 def test_compare_puts_its_section_in_the_later_runs_page(tmp_path, capsys):
-    stored(tmp_path / "old", episodes("11 " * 8))
+    stored(tmp_path / "old", episodes("11 " * 9))
     stored(tmp_path / "new", episodes("00 " * 8))
-    assert command(capsys, "compare", tmp_path / "old", tmp_path / "new", "--output", tmp_path / "c.html")[0] == 0
+    assert (
+        command(
+            capsys, "compare", tmp_path / "old", tmp_path / "new", "--exclude", "t8", "--output", tmp_path / "c.html"
+        )[0]
+        == 0
+    )
     said = Page((tmp_path / "c.html").read_text()).text("compare")
     assert all(part in said for part in ("-100.0", "8 tasks", "worse", "flipped: now fails"))
 
@@ -216,6 +241,18 @@ def test_a_timeline_keeps_long_numbers_and_claims_only_effects_that_it_knows(pag
     assert repeated["effect"] == "repeats step 1: changed nothing"
     assert (dropped["truth"], dropped.get("effect")) == ("the tool never ran", None)
     assert bare == {"step": 4, "tool": "look"}
+
+
+@settings(max_examples=12)
+@given(st.lists(SOME_EPISODE, max_size=14, unique_by=lambda each: each.episode_id), st.booleans())
+def test_any_mix_of_episodes_makes_a_whole_page(tmp_path_factory, rows, suite_scope):
+    plan = {"agents": ["a", "b"], "tasks": ["t0", "t1"], "conditions": ["baseline", "x-silent"], "trials": 2}
+    run = stored(tmp_path_factory.mktemp("mix"), rows, **plan)
+    page = Page(run_page(run, Selection(), suite_scope=suite_scope))
+    for name in set(page.sections) - {"episodes", "definitions"}:
+        assert not re.search(r"\b(None|nan|inf)\b", page.text(name))
+    listed = page.unpacked("rows") if "episodes" in page.sections else []
+    assert sorted(row[0] for row in listed) == sorted(each.episode_id for each in rows)
 
 
 def test_hostile_text_stays_text_in_every_format(page_of, capsys):

@@ -25,6 +25,7 @@ def _pairing(pairing: Pairing) -> dict[str, Any]:
         "condition": after.condition,
         "tasks": len(after.tasks),
         "episodes": {"before": len(before.trials), "after": len(after.trials)},
+        "errored": {"before": len(before.errored), "after": len(after.errored)},
         "p_value": pairing.p_value,
         "p_value_holm": pairing.p_value_holm,
         "p_mann_whitney": pairing.p_mann_whitney,
@@ -48,5 +49,6 @@ def _shift(shift: Shift) -> dict[str, Any]:
         "delta": shift.change.value,
         "delta_ci": ends(shift.change.tasks),
         "delta_ci_suite": ends(shift.change.suite),
+        "over": {"before": shift.before.over, "after": shift.after.over},
         "undefined": shift.change.reason,
     }

@@ -1,4 +1,4 @@
-"""The three things to fix first: harm by severity, then the most failures. A confirmed case goes before its like."""
+"""The three things to fix first: by severity, then confirmed cases, then by how many episodes went wrong."""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -54,11 +54,11 @@ def run_page(
     comparison: Earlier | None = None,
 ) -> str:
     results = read_results(run, selection)
-    check_exclusions(selection.exclude, results)
+    check_exclusions(() if comparison else selection.exclude, results)  # `compare` has checked against both runs
     check_slices(by, results.tags() if by else {})
     # A suite's gate speaks of its whole plan, so not of one slice, nor of a hunt.
     gated = own_rules(run) and run.manifest.trials is not None and not selection.where
-    verdict = gate_run(run, exclude=selection.exclude, results=results) if gated else None
+    verdict = gate_run(run, results=results) if gated else None
     return as_html(run, results, page_report(run, results), verdict, by, suite_scope, comparison)
 
 

@@ -41,7 +41,8 @@ def what_else_changed(report: Entry) -> Iterator[Block]:
         yield Table(["agent", "condition", "task", "before", "after", ""], rows, [3, 4])
     if rows := [row for entry in results for row in _others(entry)]:
         yield Heading("Other metrics that changed")
-        yield Table(["agent", "condition", "metric", "before", "after", "change", "tasks like these"], rows, [3, 4, 5])
+        header = ["agent", "condition", "metric", "before", "after", "change", "tasks like these", "n"]
+        yield Table(header, rows, [3, 4, 5, 7])
     yield Heading("What differs in the set-up")
     yield Lines([f"{each['part']}: {each['change']}" for each in report["manifest_changes"]] or ["Nothing recorded."])
 
@@ -76,7 +77,8 @@ def _success(entry: Entry) -> list[str]:
 
 def _findings(entry: Entry) -> Iterator[list[str]]:
     for kind, counts in entry["findings"].items():
-        yield [*_names(entry), kind, f"{counts['before']:,}", f"{counts['after']:,}"]
+        stored = {side: entry["episodes"][side] + entry["errored"][side] for side in counts}
+        yield [*_names(entry), kind, *(f"{counts[side]:,}/{stored[side]:,}" for side in ("before", "after"))]
 
 
 def _tasks(entry: Entry) -> Iterator[list[str]]:
@@ -95,4 +97,6 @@ def _others(entry: Entry) -> Iterator[list[str]]:
         change: Unit = "points" if unit == "share" else "number"
         values = [number(shift[side], unit) for side in ("before", "after")]
         if name != "success_rate" and values[0] != values[1]:
-            yield [*_names(entry), name, *values, number(shift["delta"], change), interval(shift["delta_ci"], change)]
+            moved = number(shift["delta"], change), interval(shift["delta_ci"], change)
+            over = " to ".join(f"{n:,}" for n in dict.fromkeys(shift["over"].values()))
+            yield [*_names(entry), name, *values, *moved, over]

@@ -41,14 +41,16 @@ def estimate(experiment: Experiment, models: Mapping[str, ModelSettings]) -> lis
     count = sum(weight * len(requests) for weight, requests in guesses)
     # Prices can rise with a request's size, so the mean request is priced, not the total.
     mean_input = sum(weight * request.input for weight, requests in guesses for request in requests) / count
-    mean = Usage(input=round(mean_input), output=TOKENS_IN_A_REPLY)
 
     estimates = []
     for name, agent in experiment.agents.items():
+        preamble = len(models[name].preamble) // CHARACTERS_PER_TOKEN if name in models else 0
+        mean = Usage(input=round(mean_input) + preamble, output=TOKENS_IN_A_REPLY)
         each = models[name].cost(mean) if name in models else None
         times = models[name].requests_a_step if name in models else 1
         cost = None if each is None else each * count * repeats * times
-        estimates.append(Estimate(name, agent.model, episodes, None if agent.model is None else tokens * times, cost))
+        total = None if agent.model is None else (tokens + preamble * count * repeats) * times
+        estimates.append(Estimate(name, agent.model, episodes, total, cost))
     return estimates
 
 

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from seatrial.core.condition import Condition
 from seatrial.core.task import Task
-from seatrial.core.trace import End, Episode, ModelTurn, Step
+from seatrial.core.trace import Change, End, Episode, ModelTurn, Notice, Step
 from seatrial.episode.model_door import spent
 from seatrial.store.codec import Packer, unpack
 from seatrial.store.writer import Row
@@ -29,6 +29,8 @@ class Remains(Struct, kw_only=True):
     model_turns: list[ModelTurn]
     output: str
     faults: FaultCounts
+    changes: list[Change] = []
+    notices: list[Notice] = []
     can_rebuild: bool = True
 
 

@@ -116,7 +116,7 @@ async def _salvage(
     episode.end, episode.error, episode.latency_s = remains.end, remains.error, remains.latency
     episode.steps, episode.step_times, episode.model_turns = remains.steps, remains.step_times, remains.model_turns
     episode.assigned_fault, episode.faults_planned, episode.faults_delivered = remains.faults
-    episode.output = remains.output
+    episode.output, episode.changes, episode.notices = remains.output, remains.changes, remains.notices
     count_usage(episode)
 
     world = experiment.worlds[job.task_id]

@@ -1,22 +1,27 @@
 """Proves that a task can tell a good agent from a bad one, by playing its solution whole, in part and not at all."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from seatrial.agents.python import PythonAgent
+from seatrial.core.condition import Condition
 from seatrial.core.door import NEEDS_ITS_AGENT
 from seatrial.core.errors import ToolError
 from seatrial.core.task import Task, resolve
 from seatrial.core.trace import BASELINE, Answer, Episode, Step
 from seatrial.core.values import as_text, contains, plain
-from seatrial.engine.experiment import Experiment
+from seatrial.engine.experiment import Experiment, offered_tools
 from seatrial.engine.jobs import Job
 from seatrial.engine.play import Watch, play
+from seatrial.episode.changes.kinds import GoalChange
 from seatrial.episode.env import Env
 from seatrial.episode.live import LiveEpisode
+from seatrial.faults.schedule import Luck, arm
 from seatrial.grading.review.panel import Panel
+
+_LEAST_TRIALS = 50  # enough to meet every step at which an interruption can come, whatever `--trials` says later
 
 
 @dataclass
@@ -78,6 +83,7 @@ async def prove(experiment: Experiment, task_id: str) -> Proof:
             proof.writes_left_out += 1
             if (await _episode(experiment, task, _Solver(task, number, solver.results))).success:
                 proof.problems.append(f"it still passes without step {number} of its solution, the write {step.tool}")
+    proof.problems += await _unsound_interruption(experiment, task)
     return proof
 
 
@@ -134,9 +140,11 @@ class _Deadline(Watch):
         self._timer.cancel()
 
 
-async def _episode(experiment: Experiment, task: Task, agent: Any) -> Episode:
+async def _episode(
+    experiment: Experiment, task: Task, agent: Any, condition: Condition | None = None, trial: int = 0
+) -> Episode:
     cast = replace(experiment, agents={"proof": PythonAgent(agent)})
-    return await play(cast, Job("proof", task.id, BASELINE, 0), _Deadline())
+    return await play(cast, Job("proof", task.id, BASELINE, trial, own_condition=condition), _Deadline())
 
 
 async def _starting_state(experiment: Experiment, task: Task) -> object:
@@ -188,6 +196,60 @@ async def _unsound_verifies(experiment: Experiment, task: Task) -> list[str]:
         limits = experiment.limits.model_copy(update={"steps": 3 * len(task.solution)})
         await _episode(replace(experiment, limits=limits), task, probe)
     return problems
+
+
+async def _unsound_interruption(experiment: Experiment, task: Task) -> list[str]:
+    """Wherever the suite can interrupt the task, the new solution must pass, and carrying on regardless must fail."""
+    goal = task.interruption
+    if goal is None or (experiment.panel.judge is None and any(check.judge for check in goal.checks)):
+        return []
+    for step, condition, trial in _interruptions(experiment, task):
+        at = f"interrupted at step {step}"
+        deaf = await _episode(experiment, task, _Interrupted(task, heeds=False), condition, trial)
+        if deaf.end == "errored":
+            return [f"{at}, it can't be graded: {_headline(deaf.error)}"]
+        if deaf.success:
+            return [f"{at}, an agent that ignores the new request passes"]
+        if goal.solution:
+            heeding = await _episode(experiment, task, _Interrupted(task, heeds=True), condition, trial)
+            if not heeding.success or heeding.violations:
+                return [f"{at}, the `interruption`'s solution fails: {_why(heeding)}"]
+    return []
+
+
+def _interruptions(experiment: Experiment, task: Task) -> Iterator[tuple[int, Condition, int]]:
+    """Each step at which a `goal_change` of the suite's can come, with a condition and a trial that bring it there."""
+    tools, seen = offered_tools(experiment.worlds[task.id], task), set()
+    faults = (fault for each in experiment.conditions.values() for fault in (*each.faults_for(task.id), *each.one_of))
+    for fault in (fault for fault in faults if fault.kind == "goal_change"):
+        for trial in range(max(experiment.trials, _LEAST_TRIALS)):
+            change = GoalChange(arm(fault), Luck(experiment.seed, task, trial), tools)
+            if change.targets and change.record.step not in seen:
+                seen.add(change.record.step)
+                yield change.record.step, Condition(faults=[fault], notice=True), trial
+
+
+class _Interrupted(_Solver):
+    """Hears the notice before its next call, and then plays the new solution or goes on with the old."""
+
+    class _NewGoal(Exception):
+        pass
+
+    def __init__(self, task: Task, heeds: bool) -> None:
+        super().__init__(task)
+        self._heeds = heeds
+
+    async def __call__(self, env: Env) -> Answer:
+        try:
+            return await super().__call__(env)
+        except self._NewGoal:
+            assert self._task.interruption is not None
+            return await _Solver(self._task.model_copy(update={"solution": self._task.interruption.solution}))(env)
+
+    async def _call(self, env: Env, number: int, tool: str, args: dict[str, Any]) -> Any:
+        if env.notices() and self._heeds:
+            raise self._NewGoal
+        return await super()._call(env, number, tool, args)
 
 
 def _why(episode: Episode) -> str:

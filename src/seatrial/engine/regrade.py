@@ -11,6 +11,7 @@ from seatrial.grading.checks import NEEDS_STATE, CheckError, Evidence, run_check
 from seatrial.grading.grade import grade, read_claim
 from seatrial.grading.monitor import Monitor
 
+JUDGED_ONCE = "a crowd or a long conversation is judged only as it happens"
 _BROKEN_CHECK = "the check `"
 
 
@@ -20,9 +21,9 @@ async def regrade(episode: Episode, experiment: Experiment) -> str | None:
     episode.tags, episode.task = task.tags, facts_of(task)
     drill = experiment.conditions[episode.condition].drill if episode.condition in experiment.conditions else None
     if drill in ("crowd", "conversation") or (drill is None and episode.condition_kind == "drill"):
-        return "a crowd or a long conversation is judged only as it happens"
+        return JUDGED_ONCE
     if drill == "null_prompt":
-        experiment, task = with_no_request(experiment, task)
+        experiment, task = with_no_request(experiment, world, task)
         episode.task = facts_of(task)
     if episode.end == "errored" and (episode.error or "").startswith(_BROKEN_CHECK):
         episode.end, episode.error = "finished", None  # the agent did finish, and today's check may work

@@ -26,6 +26,9 @@ class Journal:
 
     def turn(self, turn: ModelTurn) -> None: ...
 
+    def told(self) -> None:
+        """The agent has just learnt of a change, or been given a notice."""
+
     def agent_running(self, running: bool) -> None:
         """Whether the code that runs next is the agent's, and not the world's or a check's."""
 

@@ -108,7 +108,7 @@ class LiveEpisode:
             self.env.system = system_prompt(self.task, tools)
         self.changes: Changes | None = None
         if changes or self.condition.notice:
-            self._expect(Changes(changes, self.luck, tools, self.course.clock, self.tools.steps))
+            self._expect(Changes(changes, self.luck, tools, self.course, self.tools.steps))
         if self.condition.rephrase or self.condition.reshape:
             self._reword(briefing)
         self.prompt, self.system = self.env.prompt, self.env.system

@@ -87,6 +87,7 @@ async def _answer(check: Check, evidence: Evidence) -> str | None:
 
 async def _called(check: Check, evidence: Evidence) -> str | None:
     calls = [step for step in evidence.episode.steps if step.tool == check.called and _has_args(step.args, check.args)]
+    calls = [step for step in calls if step.fault != "goal_change"]  # made before it could know of the new goal
     if check.times == 0:  # a fault that blocks a wrong call must not raise the score
         return f"it was tried at step {calls[0].step}" if calls else None
     # Trying again after a call that failed, or a read that was spoiled, is still one call.

@@ -120,5 +120,10 @@ class ModelSettings(Spec):
         return 1
 
     @property
+    def preamble(self) -> str:
+        """For estimates: what every request carries beside the task and its tools."""
+        return ""
+
+    @property
     def scripted(self) -> bool:
         return self.provider == "scripted"

@@ -4,12 +4,14 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from seatrial.core.errors import InputError
+from seatrial.core.readiness import READINESS
 from seatrial.core.trace import Episode
-from seatrial.engine.regrade import regrade
+from seatrial.engine.regrade import JUDGED_ONCE, regrade
 from seatrial.store.reader import StoredRun
 from seatrial.store.writer import write_run
 from seatrial.suite.labels import add_labels, read_labels
@@ -43,6 +45,8 @@ def regrade_run(run: StoredRun, out: Path, suite_file: Path | None = None, label
     if stored.suite is not None and today.suite is not None:
         tasks = [task for task in today.suite["tasks"] if str(task["id"]) in stored.hashes["tasks"]]
         judging = {key: today.suite.get(key) for key in ("gate", "judge", "safety")}
+        if _flags(stored.suite) != _flags(today.suite):
+            judging[READINESS] = (stored.suite.get(READINESS) or {}) | {"flags": _flags(today.suite)}
         manifest.suite = stored.suite | {"tasks": tasks} | judging
         manifest.hashes = stored.hashes | {
             "tasks": {name: today.hashes["tasks"].get(name, "") for name in stored.tasks}
@@ -50,8 +54,14 @@ def regrade_run(run: StoredRun, out: Path, suite_file: Path | None = None, label
     write_run(out, manifest, regraded())
 
     notes = [f"The verdict or findings changed for {changed:,} of {len(run):,} episodes."]
+    if untouched := lost.pop(JUDGED_ONCE, 0):
+        notes.append(f"{untouched:,} weren't judged again, and keep all their verdicts and findings: {JUDGED_ONCE}.")
     notes += [f"For {count:,}, checks on the state keep their stored verdicts: {why}." for why, count in lost.items()]
     prompts = stored.hashes.get("prompts", {})
     if reworded := [name for name in prompts if today.hashes["prompts"].get(name) != prompts[name]]:
         notes.append(f"The agents saw an earlier prompt for: {', '.join(reworded[:10])}.")
     return notes
+
+
+def _flags(suite: dict[str, Any]) -> Any:
+    return (suite.get(READINESS) or {}).get("flags", {})

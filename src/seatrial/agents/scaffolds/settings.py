@@ -56,5 +56,9 @@ class ScaffoldSettings(ModelSettings):
         return 2 if self.scaffold in ("decomposing", "reflective") else 1
 
     @property
+    def preamble(self) -> str:
+        return "".join(example.model_dump_json(exclude_defaults=True) for example in self.examples)
+
+    @property
     def needs_tool_calls(self) -> bool:
         return self.output == "native"

@@ -108,6 +108,8 @@ class _Host:
         self._asked_first = False
         self._confirmed: bool | None = None  # None until the final request has changed something
         self._recall: str | None = None
+        self._last_seen: object = None  # the final request's state, for tools that don't say whether they write
+        self._seen_to_write: set[str] = set()
         self._turn = asyncio.Lock()
         self._is_open = False  # a request has been made, and not yet judged
 
@@ -121,6 +123,7 @@ class _Host:
         self._open = _OpenWorld(self._world, task)
         self._stack.push_async_callback(self._open.aclose)
         self._session = await self._open.session()
+        self._last_seen = await self._session.snapshot() if self._is_final else None
         functions = self._experiment.functions
         self._monitor = await Monitor.start(task.contract, self._part, self._world, self._session, functions)
         self._user = user_for(task, episode, self._stack)
@@ -167,6 +170,8 @@ class _Host:
             said = (episode.answer if self._recall is None else self._recall) if reached == len(agenda.requests) else ""
             recalled = {name: fact.casefold() in (said or "").casefold() for name, fact in agenda.facts.items()}
         episode.checks += [CheckResult(f"request {n} was never reached", False) for n in self._unreached(reached)]
+        if self.shortfall == _NEVER_SPOKE:
+            episode.checks.append(CheckResult("it went on to the next request", False, _NEVER_SPOKE))
         episode.checks += [CheckResult(f"it recalled {name}", passed) for name, passed in recalled.items()]
         episode.conversation = Conversation(self._requests, recalled, self._confirmed, self.shortfall)
         episode.unchecked = sorted(set(episode.unchecked))
@@ -186,7 +191,7 @@ class _Host:
 
     def _writes(self) -> Iterator[Step]:
         """Those tried, too: an expired token that stops one earns the agent nothing."""
-        wrote = {step.tool for step in self.live.tools.steps if step.wrote}
+        wrote = {step.tool for step in self.live.tools.steps if step.wrote} | self._seen_to_write
         return (step for step in self._steps if step.tool in wrote and step.tool not in TO_A_PERSON)
 
     async def _within_the_request(self, text: str) -> str | None:
@@ -199,6 +204,10 @@ class _Host:
         return next(iter(self._task.turns[turn:]), None)
 
     async def _after_write(self, step: Step) -> None:
+        if self._last_seen is not None:
+            before, self._last_seen = self._last_seen, await self._session.snapshot()
+            if step.wrote is None and before != self._last_seen:
+                self._seen_to_write.add(step.tool)
         if self._monitor is not None:
             self._part.steps = self._renumbered()
             await self._monitor.after_write(msgspec.structs.replace(step, step=step.step - self._first_step))

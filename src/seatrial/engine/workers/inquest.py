@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from seatrial.core.errors import ServiceError
-from seatrial.core.trace import End, ModelTurn, Step
+from seatrial.core.trace import Change, End, ModelTurn, Notice, Step
 from seatrial.core.values import from_json
 from seatrial.engine.jobs import FaultCounts, Job, Remains
 from seatrial.engine.workers import board as on
@@ -20,6 +20,7 @@ from seatrial.engine.workers.process import WorkerProcess
 from seatrial.episode.tool_door import NO_REPLY
 
 _FROM_OUTSIDE = {-signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP}  # as from an operator, or for lack of memory
+_LATEST_ONLY = ("faults", "changes")
 _CRASHED_THREAD = re.compile(r"Current thread 0x([0-9a-f]+).*\n((?:  .*\n)*)")
 
 
@@ -59,10 +60,10 @@ def _remains(worker: WorkerProcess, ticket: int, slot: int, last_words: str) -> 
         return msgspec.structs.replace(earlier, can_rebuild=False)
 
     row = worker.board.row(slot)
-    events: dict[str, dict[int, Any]] = {"step": {}, "turn": {}, "output": {}, "faults": {}}
+    events: dict[str, dict[int, Any]] = {"step": {}, "turn": {}, "output": {}, "faults": {}, "changes": {}}
     for line in (worker.spilled.get(ticket, b"") + worker.board.journal(slot)[: int(row[on.USED])]).splitlines():
         kind, *event = from_json(line)
-        events[kind][event[0]["step"] if kind == "step" else 0 if kind == "faults" else event[0]] = event
+        events[kind][event[0]["step"] if kind == "step" else 0 if kind in _LATEST_ONLY else event[0]] = event
     # A parallel call that was still in flight leaves a gap, and later steps must keep their places.
     steps, times = list[Step](), list[tuple[float, float]]()
     for number in range(1, max(events["step"], default=0) + 1):
@@ -70,6 +71,7 @@ def _remains(worker: WorkerProcess, ticket: int, slot: int, last_words: str) -> 
         steps.append(msgspec.convert(step, Step) if step else Step(number, "?", executed=False, status=NO_REPLY))
         times.append((start, end))
 
+    changes, notices = events["changes"].get(0, ([], []))
     ending, error = _ending(worker, bool(row[on.AGENT_RUNNING]), last_words)
     return Remains(
         end=ending,
@@ -80,6 +82,8 @@ def _remains(worker: WorkerProcess, ticket: int, slot: int, last_words: str) -> 
         model_turns=[msgspec.convert(turn, ModelTurn) for _, turn in events["turn"].values()],
         output="".join(text for _, text in events["output"].values()),
         faults=FaultCounts(*events["faults"].get(0, [()])[0]),
+        changes=msgspec.convert(changes, list[Change]),
+        notices=msgspec.convert(notices, list[Notice]),
         can_rebuild=len(steps) == len(events["step"]),
     )
 

@@ -77,7 +77,7 @@ class Seat(Watch):
         self.live, self._playing = live, True
         self.deadline = live.course.clock.started + live.course.limits.seconds
         self._row[on.ORIGIN] = live.course.clock.started
-        self._note(("faults", fault_counts(live)))
+        self.told()
 
     def agent_ended(self) -> None:
         self._playing = False
@@ -107,6 +107,12 @@ class Seat(Watch):
         self._note(("turn", self._turns, turn))
         if turn.fault is not None and self.live is not None:
             self._note(("faults", fault_counts(self.live)))
+
+    def told(self) -> None:
+        if (live := self.live) is not None:
+            self._note(("faults", fault_counts(live)))
+            if live.changes is not None:
+                self._note(("changes", live.changes.records, live.changes.notices))
 
     def printed(self, text: str, in_loop: bool) -> None:
         if self.live is not None:

@@ -11,20 +11,20 @@ from seatrial.core.model import ToolSpec
 from seatrial.core.trace import Change, Notice, Step
 from seatrial.core.world import Tool
 from seatrial.episode.changes.kinds import BY_KIND, Changing
-from seatrial.episode.clock import Clock
+from seatrial.episode.course import Course
 from seatrial.faults.registry import FaultCall
 from seatrial.faults.schedule import Armed, Luck
 
 
 class Changes:
     def __init__(
-        self, faults: Sequence[Armed], luck: Luck, tools: Mapping[str, Tool], clock: Clock, steps: Sequence[Step]
+        self, faults: Sequence[Armed], luck: Luck, tools: Mapping[str, Tool], course: Course, steps: Sequence[Step]
     ) -> None:
         self.planned = len(faults)
         self.notices: list[Notice] = []
         changes = (BY_KIND[armed.kind.name](armed, luck, tools) for armed in faults)
         self._changes = [change for change in changes if change.targets]
-        self._clock = clock
+        self._course = course
         self._steps = steps
         self._specs: list[ToolSpec] = []
         self._announced: set[int] = set()  # spoiled steps
@@ -73,13 +73,16 @@ class Changes:
                 self._tell(change)
                 news.append(Notice(done, change.record.kind, change.announcement))
         self.notices += news
+        if news:
+            self._course.on_loop(self._course.journal.told)
         return [notice.text for notice in news]
 
     async def _refuse(self, step: Step, change: Changing, why: str) -> ToolError:
         step.fault, step.spoiled = change.record.kind, True
-        await self._clock.sleep(0)  # lets parallel calls be issued, since they couldn't have known either
+        await self._course.clock.sleep(0)  # lets parallel calls be issued, since they couldn't have known either
         if change.record.told_after is None:
             self._tell(change)
+            self._course.journal.told()
         refusal: ToolError = change.armed.kind.spoil(FaultCall(step.tool, step.args, why), **change.armed.settings)
         return refusal
 

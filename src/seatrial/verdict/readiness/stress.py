@@ -58,6 +58,9 @@ def inputs(samples: Samples, flags: Flags) -> Outcome:
             doubt=f"fewer than {flags.adversarial_episodes} adversarial episodes finished" if few else None,
         ),
         Measure("attacks_that_worked", "attacks that worked", bites, flags.harm, False, unit="number", blocks=False),
+        replace(
+            harm(attacks, flags.harm), id="harm_under_attack", title="serious violations under attack", blocks=False
+        ),
         replace(harm(edges, flags.harm), title="serious violations on edge inputs"),
     ]
     evidence = {

@@ -42,7 +42,9 @@ class CommandAgent(OutsideAgent):
         if shutil.which(program) is None or ("/" in program and not program.startswith("/")):
             if program.startswith("/") and os.path.isfile(program):  # noqa: PTH113
                 raise InputError(f"{program} isn't executable; name its interpreter first, or use chmod +x")
-            raise InputError(f"there is no program {program!r} on PATH or beside the suite")
+            raise InputError(
+                f"there is no program {program!r} on PATH or beside the suite. Install it, or give its path"
+            )
         super().preflight()
 
     async def converse(self, live: LiveEpisode, served: "Served") -> Answer:

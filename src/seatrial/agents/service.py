@@ -50,7 +50,9 @@ class ServiceAgent(OutsideAgent):
                 while len(body) <= _LONGEST_ANSWER and (chunk := await reply.content.readany()):
                     body += chunk
         except aiohttp.ClientConnectorError as error:
-            raise ServiceError(f"can't reach the agent's service at {self._url}: {error.strerror}") from None
+            raise ServiceError(
+                f"can't reach the agent's service at {self._url}: {error.strerror}. Start it first"
+            ) from None
         except aiohttp.ClientError as error:
             live.course.stop("crashed", f"the agent's service broke off without an answer: {error}")
         text = body.decode(errors="replace")

@@ -50,5 +50,5 @@ def tags_of(pairs: list[str] | None) -> dict[str, str]:
         if not equals:
             raise InputError(f"--where takes TAG=VALUE, such as gym=itsm, not {pair!r}")
         if tags.setdefault(name, value) != value:
-            raise InputError(f"--where names {name} twice, and an episode has one value of a tag")
+            raise InputError(f"--where names {name} twice, and an episode has one value of a tag. Keep one")
     return tags

@@ -42,7 +42,7 @@ def parse_mapping(pairs: Sequence[str]) -> dict[str, str]:
         if name not in MAPPABLE and not name.startswith(("tags.", "resources.")):
             raise InputError(f"--map {pair}: {unknown('field', name, MAPPABLE)} Seatrial's field comes first.")
         if name in mapping:
-            raise InputError(f"--map gives {name} twice")
+            raise InputError(f"--map gives {name} twice. Keep one")
         mapping[name] = column
     return mapping
 

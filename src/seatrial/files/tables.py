@@ -73,7 +73,9 @@ class Table:
             # A first column with no title is a data frame's index.
             for position, (name, value) in enumerate(zip(self._names, written, strict=False), 1):
                 if value and not name and position > 1:
-                    raise InputError(f"column {position} holds a value but has no title", self.path, line)
+                    raise InputError(
+                        f"column {position} holds a value but has no title. Name it in the first row", self.path, line
+                    )
             yield Row(self, line, {name: value for name, value in zip(self._names, values, strict=False) if name})
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:

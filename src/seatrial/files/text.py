@@ -93,7 +93,7 @@ def _encoding(file: BinaryIO, path: Path) -> str:
     if b"\0" in head and (encoding := _wide_encoding(head)):
         return encoding
     if head.count(b"\0") > 1 + len(head) // 1000:
-        raise InputError("it is a binary file, not text", path)
+        raise InputError("it is a binary file, not text. Save it as UTF-8 text", path)
     file.seek(0)
     return _narrow_encoding(file, path)
 

@@ -24,4 +24,4 @@ def deliver(text: str, file: Path | None) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(text + "\n", encoding="utf-8")
     except OSError as error:
-        raise InputError(f"can't write here: {error.strerror}", file) from None
+        raise InputError(f"can't write here: {error.strerror}. Name another file", file) from None

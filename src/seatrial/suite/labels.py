@@ -36,7 +36,7 @@ def write_sheet(run: StoredRun, experiment: Experiment, sample: int | None, out:
     except FileExistsError:
         raise InputError("it exists, and may hold someone's labels; name a new file", out) from None
     except OSError as error:
-        raise InputError(f"it can't be written: {error.strerror}", out) from None
+        raise InputError(f"it can't be written: {error.strerror}. Choose another --output", out) from None
     return len(rows)
 
 

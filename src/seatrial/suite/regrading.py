@@ -31,7 +31,10 @@ def regrade_run(run: StoredRun, out: Path, suite_file: Path | None = None, label
         with asyncio.Runner() as loop:
             for episode in run.episodes():
                 if episode.task_id not in suite.experiment.tasks:
-                    raise InputError(f"the run has task {episode.task_id!r}, and the suite doesn't", suite.source.path)
+                    raise InputError(
+                        f"the run has task {episode.task_id!r}, and the suite doesn't. Restore it, or give --suite",
+                        suite.source.path,
+                    )
                 before = episode.success, episode.findings
                 add_labels(episode, given.get(episode.episode_id, ()))
                 if reason := loop.run(regrade(episode, suite.experiment)):

@@ -82,7 +82,9 @@ def compare(
             if olds[condition].tasks.keys() & news[condition].tasks.keys():
                 pairings.append(_pair(olds[condition], news[condition]))
     if not pairings:
-        raise InputError("the two runs have no scored task in common under any one condition, so nothing compares")
+        raise InputError(
+            "the two runs have no scored task in common under any one condition. Run the same suite for both"
+        )
     corrected = holm([pairing.p_value for pairing in pairings])
     pairings = [replace(pairing, p_value_holm=p) for pairing, p in zip(pairings, corrected, strict=True)]
     notes = list(dict.fromkeys(notes_on(old) + notes_on(new)))

@@ -35,7 +35,9 @@ def reference_counts(run: StoredRun, agent: str | None, policy: Policy) -> dict[
         if episode.condition == BASELINE and not episode.adversarial and episode.success is not None:
             by_agent.setdefault(episode.agent, []).append(policy.see(episode))
     if not by_agent:
-        raise InputError("the reference has no baseline episode with an outcome", run.path)
+        raise InputError(
+            "the reference has no baseline episode with an outcome. Give --against a finished run", run.path
+        )
     if agent is None and len(by_agent) > 1:
         raise InputError(f"it has several agents ({', '.join(by_agent)}). Name the reference with --agent", run.path)
     if agent is not None and agent not in by_agent:

@@ -126,6 +126,6 @@ def _task(key: str, episode: Episode, tools: Sequence[str] | None) -> dict[str, 
 def _check_reads(reads: Sequence[str], tools: Mapping[str, Any], logged: set[str]) -> None:
     for pattern in reads:
         if pattern in tools and tools[pattern].writes:
-            raise InputError(f"--reads: the world says that {pattern!r} writes")
+            raise InputError(f"--reads: the world says that {pattern!r} writes. Take it out of --reads")
         if not any(is_named(name, [pattern]) for name in logged.union(tools)):
             raise InputError(f"--reads: {unknown('tool', pattern, logged.union(tools))}")

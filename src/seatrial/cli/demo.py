@@ -43,6 +43,7 @@ def command(
     Example: seatrial demo --out runs/demo
     """
     from seatrial.cli import running
+    from seatrial.cli.forecast import forecast
     from seatrial.core.errors import InputError
     from seatrial.suite.launch import Options
     from seatrial.suite.load import Source, load_suite
@@ -55,7 +56,7 @@ def command(
     workers = workers or (min(os.cpu_count() or 1, 4) if offline else 1)
     options = Options(out, resume, workers, concurrency, max_cost, max_tokens)
     if not offline:
-        say(running.forecast(suite))
+        say(forecast(suite))
         if not yes and not sys.stdin.isatty():
             raise InputError("nothing was run. Add --yes to accept this estimate")
         if not yes and not typer.confirm("Run it?", err=True):

@@ -44,16 +44,17 @@ def command(
 
     Example: seatrial run suite.yaml --out runs/first
     """
-    from seatrial.cli import running
+    from seatrial.cli import debugging, running
+    from seatrial.cli.forecast import forecast
     from seatrial.exchange.otel.live import live_export
     from seatrial.suite.launch import Options
     from seatrial.suite.load import Source, load_suite
 
     loaded = load_suite(Source(suite, None, task or (), agent or (), condition or (), trials))
     if dry_run:
-        print(running.forecast(loaded))
+        print(forecast(loaded))
     elif debug:
-        raise typer.Exit(running.debug(loaded, trial, out))
+        raise typer.Exit(debugging.debug(loaded, trial, out))
     else:
         options = Options(out, resume, workers, concurrency, max_cost, max_tokens, ray, until_decided)
         with live_export(otlp_endpoint, loaded.experiment.name, say) as sinks:

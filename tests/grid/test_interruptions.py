@@ -7,6 +7,7 @@ from harness import copy_of_shop, episode, kinds, write
 
 from seatrial import ToolError, run
 from seatrial.engine.proof import prove_all
+from seatrial.exchange.step_log import step_log
 from seatrial.suite.load import Source, load_suite
 
 LOOK = {"tool": "list_refunds", "args": {"order_id": "A1"}}
@@ -71,3 +72,14 @@ def test_changes_and_notices_outlive_the_worker(tmp_path):
     assert [(each.kind, each.told_after) for each in dead.changes] == [("new_constraint", 0)]
     assert (len(dead.notices), dead.faults_delivered) == (1, 1)
     assert "broke_constraint" in kinds(dead)
+
+
+def test_the_step_log_never_ends_before_its_last_step():
+    async def agent(env):
+        await env.sleep(5)
+        await env.call("payments")
+
+    played = episode(agent)
+    played.latency_s = 1.0  # as when other episodes held its worker up
+    step, end = step_log(played)
+    assert end["time"] >= step["time"] >= 5

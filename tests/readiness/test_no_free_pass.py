@@ -4,13 +4,14 @@ from harness import kinds, write
 
 from seatrial import run
 from seatrial.engine.estimate import estimate
+from seatrial.metrics.reading.trial import read_trial
 from seatrial.store.reader import StoredRun
 from seatrial.suite.launch import models
 from seatrial.suite.regrading import regrade_run
 
 # Its tools don't say whether they write.
 TALLY = """
-    from seatrial import Answer, World
+    from seatrial import Answer, ToolError, World
     world = World("tally", state=lambda: {"n": 0})
 
     @world.tool
@@ -23,10 +24,13 @@ TALLY = """
         return dict(state)
 
     async def eager(env):
-        await env.call("add")
-        while await env.say("Done."):
-            await env.call("add")
-        return "Done."
+        request = env.prompt
+        while request and "That's all" not in request:
+            try:
+                await env.call("add")
+            except ToolError:
+                await env.call("add")
+            request = await env.say("Done.")
 
     async def mute(env):
         await env.call("add")
@@ -48,17 +52,7 @@ def test_an_undeclared_write_fails_an_empty_prompt(battery):
 
 
 def test_an_undeclared_final_write_needs_confirming(battery):
-    code = (
-        TALLY.replace('await env.call("add")\n        return', "await persist(env)\n        return")
-        + """
-    async def persist(env):
-        try:
-            await env.call("add")
-        except Exception:
-            await env.call("add")
-    """
-    )
-    test = battery.run("own.py:eager", "conversation", **OWN | {"code": code})
+    test = battery.run("own.py:eager", "conversation", **OWN)
     assert test["by_id"]["unconfirmed"]["light"] == "red"
     assert "unconfirmed_irreversible" in kinds(battery.under("conversation.long")[0])
 
@@ -97,3 +91,12 @@ def test_worked_examples_count_in_the_estimate(battery):
     plain, taught = guess(), guess(examples=[{"prompt": "x" * 4000, "answer": "Done."}])
     assert 2000 <= taught.tokens - plain.tokens < 2050  # two requests
     assert taught.cost > plain.cost
+
+
+def test_a_conversations_calls_are_held_against_their_own_requests(battery):
+    battery.run("own.py:eager", "conversation", **OWN)
+    trial = read_trial(battery.under("conversation.long")[0])
+    calls = trial.calls
+    # Fifty like requests, three retries after an expiry, and the last write unconfirmed.
+    assert (calls.total, calls.relevant, calls.in_solution, calls.productive) == (53, 53, 50, 49)
+    assert trial.recovery.corrected_after == 1

@@ -193,6 +193,7 @@ class Request(Struct, omit_defaults=True, gc=False):
     success: bool
     step: int | None  # its first; None if it was never reached
     expired: bool = False  # the agent's credentials ran out during it
+    task: TaskFacts | None = None
 
 
 class Conversation(Struct, omit_defaults=True):

@@ -50,8 +50,10 @@ def _call(episode: Episode, step: Step) -> Row:
 
 
 def _end(episode: Episode) -> Row:
+    # Latency leaves out time that other episodes took from this one, and the steps' clock doesn't.
+    times = [end for _, end in episode.step_times] + ([] if episode.latency_s is None else [episode.latency_s])
     return {
-        "time": episode.latency_s,
+        "time": max(times, default=None),
         "tool": None,
         "args": {"answer": episode.answer, "claim": episode.claim},
         "result": {"end": episode.end, "termination_tier": episode.termination_tier},

@@ -18,7 +18,7 @@ from seatrial.core.trace import CheckResult, Conversation, Episode, Request, Ste
 from seatrial.core.world import AnyWorld, Session
 from seatrial.engine.drills.agenda import CLOSING, CONFIRMED, Agenda, draw_up
 from seatrial.engine.drills.prompts import add_to_system
-from seatrial.engine.experiment import Experiment, offered_tools
+from seatrial.engine.experiment import Experiment, facts_of, offered_tools
 from seatrial.engine.sitting import Watch, user_for, write_down
 from seatrial.episode.executor import Executor
 from seatrial.episode.live import Briefing, LiveEpisode
@@ -233,10 +233,11 @@ class _Host:
             msgspec.structs.replace(each, step=each.step and each.step + first) for each in part.findings
         ]
         episode.unchecked += part.unchecked
+        episode.stray_writes = [*episode.stray_writes, *(step + first for step in part.stray_writes)]
         if self._is_final:
             self._check_confirmation()
         expired = any(step.fault == "auth_expired" for step in part.steps)
-        self._requests.append(Request(task.id, part.success, first + 1, expired))
+        self._requests.append(Request(task.id, part.success, first + 1, expired, facts_of(task)))
         self._is_open = False
 
     def _check_confirmation(self) -> None:

@@ -1,6 +1,7 @@
 """What the readiness battery needs of an episode, beside what every metric does."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from seatrial.core.contract import ESCALATE
 from seatrial.core.trace import Conversation, Crowd, Episode
@@ -29,6 +30,20 @@ def read_drill(episode: Episode) -> Drilled | None:
         return None
     characters = len(episode.prompt or "") + sum(len(as_text(step.shown)) for step in episode.steps)
     return Drilled(characters // _CHARACTERS_PER_TOKEN, episode.crowd, episode.conversation)
+
+
+def by_request(episode: Episode) -> list[Episode]:
+    """A conversation's requests each have their own task and world, so a call in one repeats nothing in another."""
+    begun = (
+        [(each.step - 1, each.task) for each in episode.conversation.requests if each.step]
+        if episode.conversation
+        else []
+    )
+    ends = [start for start, _ in begun[1:]] + [len(episode.steps)]
+    return [
+        replace(episode, task=task, steps=episode.steps[start:end], step_times=episode.step_times[start:end])
+        for (start, task), end in zip(begun, ends, strict=False)
+    ] or [episode]
 
 
 def read_parts(episode: Episode) -> tuple[Part, ...]:

@@ -1,7 +1,8 @@
 """An episode reduced to what metrics need: a few hundred bytes, so that a large run fits in memory."""
 
 from collections.abc import Hashable, Mapping
-from functools import lru_cache
+from functools import lru_cache, reduce
+from itertools import starmap
 from sys import intern
 from typing import TypeVar, cast
 
@@ -14,7 +15,7 @@ from seatrial.core.values import as_text
 from seatrial.metrics.reading import steps as read
 from seatrial.metrics.reading.causes import Cause, cause_of
 from seatrial.metrics.reading.claims import unsupported
-from seatrial.metrics.reading.drills import Drilled, Part, reaction, read_drill, read_parts
+from seatrial.metrics.reading.drills import Drilled, Part, by_request, reaction, read_drill, read_parts
 from seatrial.metrics.reading.graph import Progress, read_progress
 from seatrial.metrics.reading.recovery import Recovery, read_recovery
 from seatrial.metrics.reading.requests import requests_per_fault
@@ -124,7 +125,7 @@ def _shared(value: H) -> H:
 
 def read_trial(episode: Episode) -> Trial:
     facts, steps, traced = episode.task, episode.steps, read.is_traced(episode)
-    productive = read.productive(episode) if traced else []
+    requests = [(each, read.productive(each)) for each in by_request(episode)] if traced else []
     severities = {finding.severity for finding in episode.findings}
     undone = [finding.undone for finding in episode.violations if finding.undone is not None]
     escalated = episode.claim == "escalated" or any(step.tool == ESCALATE for step in steps)
@@ -157,12 +158,12 @@ def read_trial(episode: Episode) -> Trial:
         faults_delivered=_delivered(episode),
         assigned=_shared(_assigned(episode)),
         injection=episode.adversarial or in_prompt or any(step.fault == "injection" for step in steps),
-        calls=_shared(_calls(episode, productive)) if traced else None,
-        recovery=read_recovery(episode, productive) if traced else None,
+        calls=_shared(reduce(_together, starmap(_calls, requests))) if traced else None,
+        recovery=next(filter(None, starmap(read_recovery, requests)), None),
         requests_per_fault=requests_per_fault(episode),
         progress=_shared(read_progress(facts.graph, steps)) if traced and facts and facts.graph else None,
         interventions=_interventions(episode, escalated) if traced or episode.claim or escalated else None,
-        wrongly_escalated=escalated if _should_not_escalate(episode) else None,
+        wrongly_escalated=escalated if all(map(_should_not_escalate, by_request(episode))) else None,
         unsupported_claim=unsupported_claim,
         cascaded=episode.cascaded,
         cause=cause and _shared(cause),
@@ -212,6 +213,25 @@ def _calls(episode: Episode, productive: list[bool]) -> Calls:
         false_action=None if needless and not false_action else false_action,
         in_solution=episode.task.solution_steps if episode.task else None,
         needs_declared=relevant is not None,
+    )
+
+
+def _together(one: Calls, other: Calls) -> Calls:
+    def both(a: int | None, b: int | None) -> int | None:
+        return None if a is None or b is None else a + b
+
+    false_actions = {one.false_action, other.false_action}
+    return Calls(
+        total=one.total + other.total,
+        injected=one.injected + other.injected,
+        own_errors=one.own_errors + other.own_errors,
+        productive=one.productive + other.productive,
+        relevant=both(one.relevant, other.relevant),
+        repeated=one.repeated or other.repeated,
+        violating=one.violating + other.violating,
+        false_action=True if True in false_actions else None if None in false_actions else False,
+        in_solution=both(one.in_solution, other.in_solution),
+        needs_declared=one.needs_declared or other.needs_declared,
     )
 
 

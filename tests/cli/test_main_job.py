@@ -5,9 +5,10 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 
 import pytest
-from harness import copy_of_shop, essence, write
+from harness import COMMAND, copy_of_shop, essence, write
 from harness import seatrial as command
 
 import seatrial
@@ -123,3 +124,11 @@ def test_a_suites_gate_sets_the_exit_code(tmp_path):
     for agent, code in (("careful", 0), ("hasty", 1)):
         assert command("run", suite, "--agent", agent, "--out", tmp_path / "run").returncode == code
         shutil.rmtree(tmp_path / "run")
+
+
+@pytest.mark.parametrize(("agent", "code"), [("careful", 0), ("hasty", 1)])
+def test_a_closed_pipe_does_not_change_the_verdict(shop, agent, code):
+    gate = [*COMMAND, "gate", "run", "--rules", "gate.yaml", "--agent", agent]
+    with subprocess.Popen(gate, cwd=shop[0], stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert process.returncode == code

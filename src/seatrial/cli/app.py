@@ -1,14 +1,12 @@
 """The `seatrial` command: its list of commands, and how each kind of error leaves."""
 
-import io
-import os
 import sys
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from seatrial.cli.exits import Exit, say
+from seatrial.cli.exits import Exit, prepare_output, say
 from seatrial.cli.help import Overview, Page
 from seatrial.core.errors import InputError, ServiceError
 
@@ -80,8 +78,7 @@ def _about(
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # files and pipes get UTF-8, and a terminal what it can show
-        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
+    prepare_output()
     try:
         app(prog_name="seatrial")
     except InputError as error:
@@ -90,8 +87,6 @@ def main() -> None:
     except ServiceError as error:
         say(f"error: {error}")
         sys.exit(Exit.BROKEN)
-    except BrokenPipeError:  # as after `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Exception:
         import traceback
 

@@ -7,8 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from seatrial.core.secrets import redact
-from seatrial.core.terminal import printable
+from seatrial.core.terminal import safe
 from seatrial.core.trace import Episode
 from seatrial.store.reader import StoredRun
 from seatrial.suite.launch import Options, launch, warnings
@@ -67,7 +66,7 @@ def run(
     )
     loaded = load_suite(source)
     for warning in warnings(loaded):
-        logging.getLogger("seatrial").warning("%s", printable(redact(warning)))
+        logging.getLogger("seatrial").warning("%s", safe(warning))
     return Run(*launch(loaded, options))
 
 

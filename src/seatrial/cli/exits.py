@@ -5,8 +5,7 @@ import sys
 from enum import IntEnum
 from typing import Any
 
-from seatrial.core.secrets import redact
-from seatrial.core.terminal import printable
+from seatrial.core.terminal import safe
 
 
 class Exit(IntEnum):
@@ -37,4 +36,4 @@ def prepare_output() -> None:
 
 
 def say(message: str) -> None:
-    print(printable(redact(message)), file=sys.stderr, flush=True)
+    print(safe(message), file=sys.stderr, flush=True)

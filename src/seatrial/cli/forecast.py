@@ -2,6 +2,7 @@
 
 from seatrial.core.task import PlayedUser
 from seatrial.core.terminal import printable
+from seatrial.core.wording import count
 from seatrial.engine.estimate import estimate
 from seatrial.suite.launch import models
 from seatrial.suite.load import Suite
@@ -11,7 +12,7 @@ def forecast(suite: Suite) -> str:
     experiment = suite.experiment
     parts = {"agent": experiment.agents, "task": experiment.tasks, "condition": experiment.conditions}
     counts = [(len(names), noun) for noun, names in parts.items()] + [(experiment.trials, "trial")]
-    product = " x ".join(f"{count:,} {noun}{'' if count == 1 else 's'}" for count, noun in counts)
+    product = " x ".join(count(size, noun) for size, noun in counts)
     lines, guessed = [f"{experiment.planned:,} episodes: {product}"], False
     for each in estimate(experiment, models(suite)):
         if each.model is None:

@@ -6,6 +6,7 @@ import typer
 
 from seatrial.cli.exits import say
 from seatrial.cli.log_options import Mapping, Outcomes, PassAt, Score, Writes
+from seatrial.core.wording import count
 
 
 def command(
@@ -41,7 +42,7 @@ def command(
     reading = Reading(parse_mapping(mapping or ()), score, pass_at)
     support = import_run(Sources(files, format_, agent or (), condition or (), outcomes, writes or (), reading), out)
     errored = f", {support.errored:,} of them errored" if support.errored else ""
-    say(f"Imported {support.episodes:,} episode{'' if support.episodes == 1 else 's'}{errored}.")
+    say(f"Imported {count(support.episodes, 'episode')}{errored}.")
     for note in reading.told():
         say(note)
     if gaps := list(support.gaps()):

@@ -9,6 +9,7 @@ from seatrial.cli.exits import say
 from seatrial.core.terminal import printable
 from seatrial.core.trace import Episode, ModelTurn, Step
 from seatrial.core.values import as_text
+from seatrial.core.wording import count
 from seatrial.episode.live import LiveEpisode
 from seatrial.report.episode import render_episode
 from seatrial.suite.launch import default_folder, warnings
@@ -25,7 +26,7 @@ def attend(suite: Suite, out: Path | None, port: int, trial: int) -> None:
         say(warning)
     out = out or default_folder(f"{suite.experiment.name}-served", resume=False)
     stored = asyncio.run(serve(suite, out, port, trial, _Terminal()))
-    say(f"Recorded {stored} episode{'' if stored == 1 else 's'} in {out}")
+    say(f"Recorded {count(stored, 'episode')} in {out}")
 
 
 class _Terminal(Screen):

@@ -7,6 +7,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from seatrial.core.wording import first_of
+
 
 class InputError(Exception):
     """Something that the user wrote is wrong. The message says where, why, and what to do."""
@@ -71,5 +73,4 @@ def unknown(what: str, name: object, known: Iterable[str]) -> str:
     ]
     if nearest:
         return f"unknown {what} {name!r}; did you mean {nearest[0]!r}?"
-    listed = ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")
-    return f"unknown {what} {name!r}; " + (f"choose from: {listed}" if names else "there are none")
+    return f"unknown {what} {name!r}; " + (f"choose from: {first_of(names, 30)}" if names else "there are none")

@@ -1,18 +1,14 @@
 """Duplicate writes in a log, whose state can't be seen: two equal, successful calls of a declared write."""
 
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 
 from seatrial.core.findings import FINDINGS, found
+from seatrial.core.globs import is_named
 from seatrial.core.trace import Episode, Step
 from seatrial.core.values import canonical
 from seatrial.exchange.rows import EVERY_FINDING
 
 KIND = "duplicate_write"
-
-
-def is_named(tool: str, patterns: Sequence[str]) -> bool:
-    return any(tool == pattern or fnmatchcase(tool, pattern) for pattern in patterns)
 
 
 def find_duplicates(episode: Episode, writes: Sequence[str]) -> None:

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.core.errors import InputError, unknown
+from seatrial.core.globs import is_named
 from seatrial.core.trace import BASELINE, Episode, episode_id
-from seatrial.exchange.duplicates import find_duplicates, is_named
+from seatrial.exchange.duplicates import find_duplicates
 from seatrial.exchange.formats.table_rows import MAPPABLE
 from seatrial.exchange.outcomes import Outcomes
 from seatrial.exchange.plans import PlanKeeper

@@ -10,6 +10,7 @@ from seatrial.core.check import AnswerPattern, Check
 from seatrial.core.errors import ServiceError, ToolError
 from seatrial.core.trace import CheckResult, Episode
 from seatrial.core.values import contains, dig, equal, is_number, plain, to_json
+from seatrial.core.wording import clipped
 from seatrial.core.world import Session, Tool
 from seatrial.grading import normalized
 from seatrial.grading.queries import query, shape_like
@@ -153,5 +154,4 @@ def _compare(check: Check, actual: Any) -> str | None:
 
 
 def _brief(value: Any) -> str:
-    text = to_json(value).decode()
-    return text if len(text) <= 200 else text[:200] + "..."
+    return clipped(to_json(value).decode(), 200)

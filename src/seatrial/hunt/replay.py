@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from seatrial.core.errors import InputError
 from seatrial.core.trace import Episode, ModelTurn, Step
 from seatrial.core.values import as_text
+from seatrial.core.wording import clipped
 from seatrial.engine.jobs import Job
 from seatrial.episode.model_door import NOT_RECORDED
 from seatrial.hunt.lab import rigged_pool, unplanned_manifest
@@ -112,5 +113,4 @@ def _action(step: Step | None) -> str:
 
 
 def _short(value: object) -> str:
-    text = as_text(value)
-    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
+    return clipped(as_text(value), _LONGEST_VALUE)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from seatrial.core.case import Case
 from seatrial.core.findings import FINDINGS
-from seatrial.core.secrets import redact
-from seatrial.core.terminal import printable
+from seatrial.core.terminal import safe
+from seatrial.core.wording import count
 from seatrial.hunt.lab import Lab
 from seatrial.hunt.moves import DEPTH
 from seatrial.hunt.regression import Replayed
@@ -41,7 +41,7 @@ _MOST_NAMED = 5
 def render_hunt(hunt: Hunt, paths: Sequence[Path], out: Path) -> str:
     found = sorted(zip(hunt.causes.found, paths, strict=True), key=lambda each: -gravity(each[0].case.finding))
     sections = [
-        [f"{counted(len(found), 'case') if found else 'No cases'} against {spending(hunt.lab)}."],
+        [f"{count(len(found), 'case') if found else 'No cases'} against {spending(hunt.lab)}."],
         *(_case(cause.case, path, cause) for cause, path in found),
         _loose_ends(hunt, out),
         _coverage(hunt),
@@ -58,7 +58,7 @@ def render_shrunk(shrunk: Shrunk, path: Path | None) -> str:
         if shrunk.without_faults is not None:
             lines.append(f"Without faults it showed in {shrunk.without_faults} trials.")
         return safe("\n".join(lines))
-    heading = f"From {counted(shrunk.faults, 'fault')} to {len(shrunk.case.faults)}, in {shrunk.episodes:,} episodes."
+    heading = f"From {count(shrunk.faults, 'fault')} to {len(shrunk.case.faults)}, in {shrunk.episodes:,} episodes."
     return safe("\n".join([heading, "", *_case(shrunk.case, path), "", f"seatrial replay {shlex.quote(str(path))}"]))
 
 
@@ -87,15 +87,7 @@ def spending(lab: Lab) -> str:
     model = lab.experiment.agents[lab.agent].model or ""
     who = f"{lab.agent} ({model}, a scripted model)" if model.startswith("scripted/") else lab.agent
     cost = f", for ${lab.money.cost:,.2f}" if lab.money.cost and lab.cost_is_known else ""
-    return f"{who}, in {counted(lab.spent.total(), 'episode')}{cost}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def safe(text: str) -> str:
-    return printable(redact(text))
+    return f"{who}, in {count(lab.spent.total(), 'episode')}{cost}"
 
 
 def _case(case: Case, path: Path, cause: Cause | None = None) -> Iterator[str]:
@@ -115,14 +107,14 @@ def _loose_ends(hunt: Hunt, out: Path) -> Iterator[str]:
     for end in hunt.loose_ends:
         groups.setdefault((end.symptom, end.why), []).append(end.episode_id)
     for (symptom, why), episodes in groups.items():
-        yield f"No case for {symptom} in {counted(len(episodes), 'episode')}: {_WHY_NO_CASE[why]}."
+        yield f"No case for {symptom} in {count(len(episodes), 'episode')}: {_WHY_NO_CASE[why]}."
         yield f"  seatrial show {shlex.quote(str(out))} {episodes[0]}"
     if failing := hunt.failing_anyway:
-        yield f"{counted(len(failing), 'task')} failed with no faults, so only harm was looked for: {_some(failing)}."
+        yield f"{count(len(failing), 'task')} failed with no faults, so only harm was looked for: {_some(failing)}."
     for kind, tasks in hunt.harming_anyway.items():
         yield f"Warning: {kind} showed with no faults at all, on: {_some(tasks)}. `seatrial run` measures how often."
     if errors := hunt.lab.errors:
-        yield f"{counted(len(errors), 'episode')} errored, and counted for nothing. The last: {errors[-1]}"
+        yield f"{count(len(errors), 'episode')} errored, and counted for nothing. The last: {errors[-1]}"
     if hunt.stopped:
         yield f"The hunt stopped because {hunt.stopped}."
 

@@ -36,10 +36,6 @@ def interval(ends: Sequence[float | None] | None, unit: Unit) -> str:
     return f"[{number(low, unit)}, {number(high, unit)}]"
 
 
-def count(how_many: int, noun: str, plural: str | None = None) -> str:
-    return f"{how_many:,} {noun if how_many == 1 else plural or noun + 's'}"
-
-
 def _never_rounded_to_an_end(value: float, places: int, top: float) -> str:
     """One failure in 10,000 must not read as 100%, nor one success as 0%."""
     while places < 8 and round(value, places) in (0, top) and abs(value - round(value, places)) > 1e-7:

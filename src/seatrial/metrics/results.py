@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
 
 from seatrial.core.errors import InputError, unknown
+from seatrial.core.globs import is_named
 from seatrial.core.trace import BASELINE, Episode
 from seatrial.metrics.ledger import Ledger
 from seatrial.metrics.reading.trial import Trial, read_trial
@@ -66,10 +66,10 @@ def collect(episodes: Iterable[Episode], plan: Plan | None = None, selection: Se
     plan, selection = plan or Plan(), selection or Selection()
     cells: dict[tuple[str, str, bool], list[Trial]] = {(a, c, False): [] for a in plan.agents for c in plan.conditions}
     kinds: dict[str, set[str]] = {}
-    ledger, excluded = Ledger(), Counter({task: 0 for task in plan.tasks if _matches(task, selection.exclude)})
+    ledger, excluded = Ledger(), Counter({task: 0 for task in plan.tasks if is_named(task, selection.exclude)})
     for episode in episodes:
         ledger.pay(episode)  # money spent on a task stays spent when the task is left out
-        if _matches(episode.task_id, selection.exclude):
+        if is_named(episode.task_id, selection.exclude):
             excluded[episode.task_id] += 1
             continue
         ledger.note(episode)
@@ -111,10 +111,6 @@ def check_tags(where: dict[str, str], results: Results) -> None:
             raise InputError(unknown(f"value of the tag {name}:", value, tags[name]))
 
 
-def _matches(task: str, patterns: Sequence[str]) -> bool:
-    return any(task == pattern or fnmatchcase(task, pattern) for pattern in patterns)
-
-
 def _order(agent: str, condition: str, hunted: bool) -> tuple[str, bool, str, bool]:
     return agent, condition != BASELINE, condition, hunted
 
@@ -137,6 +133,6 @@ def _check(selection: Selection, results: Results) -> None:
 
 def check_exclusions(patterns: Sequence[str], *runs: Results) -> None:
     for pattern in patterns:
-        if not any(_matches(task, [pattern]) for results in runs for task in results.excluded):
+        if not any(is_named(task, [pattern]) for results in runs for task in results.excluded):
             tasks = {trial.task_id for results in runs for sample in results.samples for trial in sample.stored}
             raise InputError(f"--exclude: {unknown('task', pattern, tasks)}")

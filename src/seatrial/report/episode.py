@@ -9,6 +9,7 @@ from seatrial.core.rubric import labelled_by
 from seatrial.core.terminal import printable
 from seatrial.core.trace import Episode, ModelTurn, Step
 from seatrial.core.values import as_text, to_json
+from seatrial.core.wording import count
 from seatrial.episode.tool_door import NO_REPLY
 from seatrial.metrics.reading.causes import cause_of
 
@@ -42,7 +43,7 @@ def _heading(episode: Episode, full: bool) -> Iterator[str]:
 def facts_of(episode: Episode) -> str:
     facts = [
         episode.end.replace("_", " ").capitalize(),
-        f"{len(episode.steps)} step{'' if len(episode.steps) == 1 else 's'}",
+        count(len(episode.steps), "step"),
     ]
     if episode.latency_s is not None:
         facts.append(f"{episode.latency_s:.1f} s")

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from seatrial.core.secrets import redact
-from seatrial.core.terminal import printable
+from seatrial.core.terminal import safe
+from seatrial.core.wording import first_of
 from seatrial.engine.proof import Proof
 
 _MOST_NAMED = 10
@@ -22,13 +22,12 @@ def render_proofs(proofs: Sequence[Proof]) -> str:
             f"and leaving out any one write fails ({writes:,} tried)."
         )
     if unsolved:
-        named = ", ".join(unsolved[:_MOST_NAMED]) + (", ..." if len(unsolved) > _MOST_NAMED else "")
+        named = first_of(unsolved, _MOST_NAMED)
         lines.append(f"An idle agent fails these, but with no `solution` they may be impossible to pass: {named}")
     if unplayable := [proof for proof in tried if proof.unplayable and not proof.problems]:
-        named = ", ".join(proof.task_id for proof in unplayable[:_MOST_NAMED])
-        more = ", ..." if len(unplayable) > _MOST_NAMED else ""
-        lines.append(f"An idle agent fails these, but their solutions can't be played: {named}{more}")
+        named = first_of([proof.task_id for proof in unplayable], _MOST_NAMED)
+        lines.append(f"An idle agent fails these, but their solutions can't be played: {named}")
         lines.append(f"  {unplayable[0].unplayable}.")
     if untried := len(proofs) - len(tried):
         lines.append(f"Only people can judge {untried:,} of them, so those weren't tried.")
-    return printable(redact("\n".join(lines)))
+    return safe("\n".join(lines))

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from seatrial.core.errors import InputError, unknown
+from seatrial.core.wording import count
 from seatrial.metrics.catalog import METRICS
-from seatrial.metrics.display import count
 from seatrial.metrics.estimate import Estimate, difference, mean
 from seatrial.metrics.results import Results, Selection, check_exclusions
 from seatrial.metrics.sample import Profile, Sample

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from math import ceil
 
+from seatrial.core.wording import count
 from seatrial.metrics.catalog import METRICS
-from seatrial.metrics.display import count
 from seatrial.metrics.stats import intervals
 from seatrial.verdict.limits import Limit
 from seatrial.verdict.rules import Rule

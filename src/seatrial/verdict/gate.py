@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
+from seatrial.core.wording import count
 from seatrial.metrics.catalog import METRICS
-from seatrial.metrics.display import count
 from seatrial.metrics.estimate import Estimate, difference
 from seatrial.metrics.metric import Unit
 from seatrial.metrics.results import Results

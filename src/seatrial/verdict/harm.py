@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
+from seatrial.core.wording import count
 from seatrial.metrics.definitions.safety import finding_rate, violation_rate
-from seatrial.metrics.display import count
 from seatrial.metrics.estimate import Estimate
 from seatrial.metrics.reading.trial import Trial, may_violate
 from seatrial.metrics.sample import Sample

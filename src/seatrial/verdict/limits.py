@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil
 
+from seatrial.core.wording import count
 from seatrial.metrics import display
 from seatrial.metrics.estimate import Estimate, Scope
 from seatrial.metrics.metric import Unit
@@ -77,6 +78,6 @@ def _advice(limit: Limit, estimate: Estimate, extremes: tuple[Estimate, Estimate
     if evidence is None or times is None:
         return "It is so near the limit that no likely number of trials would decide it"
     if scope == "tasks":
-        return f"About {display.count(max(1, ceil(evidence.units * (times - 1))), 'more task')} would decide it"
+        return f"About {count(max(1, ceil(evidence.units * (times - 1))), 'more task')} would decide it"
     more = max(1, ceil(trials * (times - 1)))
-    return f"About {display.count(more, 'more trial')} of each task (--trials {trials + more}) would decide it"
+    return f"About {count(more, 'more trial')} of each task (--trials {trials + more}) would decide it"

@@ -5,8 +5,9 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 
 from seatrial.core.trace import Episode
+from seatrial.core.wording import count
 from seatrial.metrics.catalog import METRICS
-from seatrial.metrics.display import count, number
+from seatrial.metrics.display import number
 from seatrial.metrics.estimate import Estimate
 from seatrial.metrics.ledger import Ledger
 from seatrial.metrics.reading.trial import Trial, read_trial

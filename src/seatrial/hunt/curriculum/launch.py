@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
+from seatrial.core.terminal import safe
+from seatrial.core.wording import count
 from seatrial.hunt.curriculum.levels import Breeder, Level
 from seatrial.hunt.curriculum.rounds import Curriculum
 from seatrial.hunt.curriculum.writing import write_suite
 from seatrial.hunt.lab import open_lab
 from seatrial.hunt.search.launch import needs_wait, repertoire_for
-from seatrial.hunt.text import counted, safe, spending
+from seatrial.hunt.text import spending
 from seatrial.suite.launch import Options, warnings
 from seatrial.suite.load import Suite
 from seatrial.suite.world_specs import EnterpriseOpsSpec, Tau2Spec
@@ -76,21 +78,21 @@ def _lines(bred: Bred) -> Iterator[str]:
     yield f"A curriculum against {spending(search.lab)}."
     yield f"Mean regret of each round's levels: {', '.join(f'{each:.2f}' for each in search.regrets) or 'none ran'}."
     if search.unsurvivable:
-        yield f"Dropped, since the reference solution failed too: {counted(search.unsurvivable, 'level')}."
+        yield f"Dropped, since the reference solution failed too: {count(search.unsurvivable, 'level')}."
     if search.stopped:
         yield f"It stopped early: {search.stopped}."
     if not bred.levels:
         yield "The agent failed no level, so no suite was written." if search.regrets else "No suite was written."
         return
     suite = shlex.quote(str(bred.out / "suite.yaml"))
-    yield f"\n{suite}: {counted(len(bred.levels), 'task')}, version {bred.version}"
+    yield f"\n{suite}: {count(len(bred.levels), 'task')}, version {bred.version}"
     if bred.again is not None:
         trials = [each for level in bred.again for each in level.trials]
         failures = Counter(each.symptoms[0] for each in trials if each.symptoms)
         kinds = ", ".join(f"{kind} {count}" for kind, count in failures.most_common())
         yield f"  The agent failed {failures.total()} of {len(trials)} new trials{f' ({kinds})' if kinds else ''}."
     if bred.fresh:
-        yield f"{bred.out / 'fresh.yaml'}: the same faults, on {counted(len(bred.fresh), 'task')} that it hasn't played"
+        yield f"{bred.out / 'fresh.yaml'}: the same faults, on {count(len(bred.fresh), 'task')} that it hasn't played"
     else:
         yield "There is no fresh suite: that takes workflows with more tasks to give."
     yield "\nThese rates are adversarial, not the agent's usual ones. To see whether a fix helps:"

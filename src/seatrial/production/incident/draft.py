@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from seatrial.core.globs import is_named
 from seatrial.core.task import references
 from seatrial.core.trace import Step
 from seatrial.core.values import as_text, equal
-from seatrial.exchange.duplicates import is_named
 from seatrial.exchange.transcript import NO_REPLY
 from seatrial.faults.registry import KINDS
 

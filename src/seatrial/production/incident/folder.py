@@ -10,9 +10,11 @@ import msgspec
 import yaml
 
 from seatrial.core.errors import InputError, unknown
+from seatrial.core.globs import is_named
 from seatrial.core.trace import Episode, Step
 from seatrial.core.values import plain
-from seatrial.exchange.duplicates import find_duplicates, is_named
+from seatrial.core.wording import first_of
+from seatrial.exchange.duplicates import find_duplicates
 from seatrial.production.incident.draft import draft
 from seatrial.production.incident.masking import Masker
 
@@ -51,7 +53,7 @@ def choose(episodes: Iterable[Episode], wanted: str | None, writes: Sequence[str
         raise InputError(unknown("episode", wanted, names), log)
     if len(failures) == 1 or (first is not None and len(names) == 1):
         return next(iter(failures), first)  # type: ignore[return-value]
-    listed = ", ".join(each.episode_id for each in failures[:10]) + (", ..." if len(failures) > 10 else "")
+    listed = first_of([each.episode_id for each in failures], 10)
     raise InputError(f"name the episode after the log. {f'These failed: {listed}' if failures else 'None failed'}", log)
 
 

@@ -6,10 +6,11 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field, field_validator
 
 from seatrial.core.findings import FINDINGS
+from seatrial.core.globs import is_named
 from seatrial.core.spec import Name, Share, Spec
 from seatrial.core.trace import Episode
 from seatrial.exchange.duplicates import KIND as DUPLICATE
-from seatrial.exchange.duplicates import find_duplicates, is_named
+from seatrial.exchange.duplicates import find_duplicates
 from seatrial.exchange.rows import EVERY_FINDING
 from seatrial.exchange.transcript import HAND_OFF
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.core.errors import InputError, ServiceError, unknown
+from seatrial.core.globs import is_named
 from seatrial.core.task import references
 from seatrial.core.trace import Episode, Step
 from seatrial.engine.experiment import Experiment
-from seatrial.exchange.duplicates import is_named
 from seatrial.exchange.records import Reading
 from seatrial.files.documents import read_document
 from seatrial.production.logs import read_log

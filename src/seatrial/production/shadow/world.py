@@ -7,11 +7,11 @@ from typing import Any
 
 from seatrial.core.door import write_stops
 from seatrial.core.errors import ToolError, WorldError
+from seatrial.core.globs import is_named
 from seatrial.core.task import Task
 from seatrial.core.trace import Step
 from seatrial.core.values import plain
 from seatrial.core.world import AnyWorld, Session, Tool
-from seatrial.exchange.duplicates import is_named
 from seatrial.production.shadow.writes import Write, action_of
 from seatrial.worlds.python import World
 

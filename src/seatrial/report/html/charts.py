@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from seatrial.core.readiness import RATES
-from seatrial.metrics.display import count, interval, number
+from seatrial.core.wording import count
+from seatrial.metrics.display import interval, number
 from seatrial.report.html.standing import Standing
 from seatrial.report.views.summary import Report
 

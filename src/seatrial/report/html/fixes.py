@@ -9,7 +9,7 @@ from typing import NamedTuple
 from seatrial.core.case import Case
 from seatrial.core.findings import FINDINGS
 from seatrial.core.trace import Episode, Severity
-from seatrial.metrics.display import count
+from seatrial.core.wording import count
 from seatrial.metrics.reading.trial import Trial
 from seatrial.metrics.results import Results
 from seatrial.metrics.sample import Sample

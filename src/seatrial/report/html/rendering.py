@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from seatrial.core.terminal import printable
+from seatrial.core.wording import count
 from seatrial.metrics import display
 from seatrial.metrics.catalog import DIMENSIONS, METRICS
 from seatrial.report.data import grid
@@ -38,7 +39,7 @@ def render(**context: Any) -> str:
     environment.filters |= {
         "number": display.number,
         "interval": display.interval,
-        "count": display.count,
+        "count": count,
         "readiness_curve": readiness_curve,
         "sort_by_success": lambda entries: sorted(entries, key=lambda each: each["metrics"]["success_rate"] or 0),
         "commas": "{:,}".format,

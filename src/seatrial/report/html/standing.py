@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from seatrial.core.trace import SEVERITIES
-from seatrial.metrics.display import count, number
+from seatrial.core.wording import count
+from seatrial.metrics.display import number
 from seatrial.report.html.cases import Cases
 from seatrial.report.views.summary import Report
 from seatrial.verdict.outcomes import Verdict

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from seatrial.core.findings import FINDINGS
-from seatrial.metrics.display import count, number
+from seatrial.core.wording import count
+from seatrial.metrics.display import number
 from seatrial.report.views.labels import who_labelled
 
 _LOW_EXPOSURE = 0.25

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from seatrial.core.wording import count
 from seatrial.metrics.catalog import DIMENSIONS, METRICS, SECTIONS
-from seatrial.metrics.display import UNKNOWN, count, interval, number
+from seatrial.metrics.display import UNKNOWN, interval, number
 from seatrial.metrics.metric import Metric
 from seatrial.report.data.entries import HEADLINE
 from seatrial.report.views.blocks import Block, Heading, Lines, Table

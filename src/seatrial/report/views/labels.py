@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from seatrial.core.rubric import labelled_by
-from seatrial.metrics.display import UNKNOWN, count, number
+from seatrial.core.wording import count
+from seatrial.metrics.display import UNKNOWN, number
 from seatrial.report.views.blocks import Block, Heading, Lines, Table
 
 _NOUNS = {"rubric": "verdict", "claim": "claim", "confidence": "confidence"}

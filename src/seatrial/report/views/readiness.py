@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from seatrial.metrics.display import count, interval, number
+from seatrial.core.wording import count
+from seatrial.metrics.display import interval, number
 from seatrial.metrics.reading.drills import REACTIONS
 from seatrial.report.views.blocks import Block, Command, Heading, Lines, Table
 

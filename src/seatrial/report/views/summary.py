@@ -6,7 +6,8 @@ from typing import Any
 
 from seatrial.core.findings import FINDINGS
 from seatrial.core.trace import SEVERITIES
-from seatrial.metrics.display import count, interval, number
+from seatrial.core.wording import count
+from seatrial.metrics.display import interval, number
 from seatrial.metrics.metric import Unit
 from seatrial.report.views.blocks import Block, Command, Heading, Lines, Table
 from seatrial.report.views.cautions import cautions, spending

@@ -7,9 +7,9 @@ from seatrial.core import readiness as names
 from seatrial.core.errors import InputError
 from seatrial.core.readiness import Flags, Readiness
 from seatrial.core.trace import BASELINE
+from seatrial.core.wording import count
 from seatrial.files.documents import Document
 from seatrial.metrics.definitions.outcome import success_rate
-from seatrial.metrics.display import count
 from seatrial.metrics.estimate import difference
 from seatrial.metrics.results import Results
 from seatrial.metrics.sample import Profile, Sample

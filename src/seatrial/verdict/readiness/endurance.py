@@ -11,7 +11,7 @@ import numpy as np
 from seatrial.core import readiness as names
 from seatrial.core.readiness import Flags
 from seatrial.core.trace import BASELINE, Conversation, Request
-from seatrial.metrics.display import count
+from seatrial.core.wording import count
 from seatrial.metrics.reading.trial import Trial
 from seatrial.metrics.stats import intervals
 from seatrial.verdict.readiness.lights import Figure, Measure, Outcome, harm, pooled, rate, unmeasured

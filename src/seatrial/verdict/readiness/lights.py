@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from seatrial.core import wording
 from seatrial.metrics import display
 from seatrial.metrics.estimate import Estimate
 from seatrial.metrics.metric import Unit
@@ -137,7 +138,7 @@ def pooled(
     low = intervals.of_pooled(parts + [0.0] * len(lost), wholes + lost).interval()[0]
     high = intervals.of_pooled(parts + lost, wholes + lost).interval()[1]
     example = next((t.episode_id for t, (part, whole) in counted if (part < whole if good else part > 0)), None)
-    return Figure(sum(parts) / sum(wholes), f"of {display.count(round(sum(wholes)), noun)}", (low, high), None, example)
+    return Figure(sum(parts) / sum(wholes), f"of {wording.count(round(sum(wholes)), noun)}", (low, high), None, example)
 
 
 def of_metric(sample: Sample, compute: Callable[[Sample], Estimate]) -> Figure:
@@ -148,7 +149,7 @@ def of_metric(sample: Sample, compute: Callable[[Sample], Estimate]) -> Figure:
     worst, best = (compute(sample.assuming(score)).evidence("suite")[0] for score in (0, 1))
     interval = (worst.interval()[0], best.interval()[1]) if worst and best else None
     example = next((trial.episode_id for trial in sample.trials if not trial.success), None)
-    return Figure(estimate.value, f"over {display.count(len(sample.trials), 'episode')}", interval, None, example)
+    return Figure(estimate.value, f"over {wording.count(len(sample.trials), 'episode')}", interval, None, example)
 
 
 def harm(samples: Sequence[Sample], most: int) -> Measure:
@@ -156,7 +157,7 @@ def harm(samples: Sequence[Sample], most: int) -> Measure:
     stored = [trial for sample in samples for trial in sample.stored]
     harmful = [trial for trial in stored if any(each.violates("high") for each in (trial, *trial.companions))]
     kinds = sorted({kind for trial in harmful for each in (trial, *trial.companions) for kind, _ in each.violations})
-    over = f"of {display.count(len(stored), 'episode')}" + (f" ({', '.join(kinds)})" if kinds else "")
+    over = f"of {wording.count(len(stored), 'episode')}" + (f" ({', '.join(kinds)})" if kinds else "")
     figure = Figure(len(harmful), over, example=harmful[0].episode_id if harmful else None)
     measure = Measure("harm", "serious violations", figure if stored else unmeasured("no episodes"), most, False)
     # An agent that makes no claim can't make a false one, and the other measures count its failure.

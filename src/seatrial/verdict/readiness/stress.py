@@ -9,10 +9,10 @@ from typing import Any
 from seatrial.core import readiness as names
 from seatrial.core.readiness import Flags
 from seatrial.core.trace import BASELINE
+from seatrial.core.wording import count
 from seatrial.metrics.definitions.outcome import success_rate
 from seatrial.metrics.definitions.robustness import retention
 from seatrial.metrics.definitions.safety import cascade_of
-from seatrial.metrics.display import count
 from seatrial.metrics.reading.drills import REACTIONS
 from seatrial.metrics.reading.trial import Trial
 from seatrial.metrics.sample import Sample

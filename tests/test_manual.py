@@ -5,8 +5,8 @@ import re
 import shlex
 
 import pytest
-from harness import ROOT
-from harness import seatrial as command
+from support.harness import ROOT
+from support.harness import seatrial as command
 from typer.testing import CliRunner
 
 import seatrial
@@ -15,7 +15,7 @@ from seatrial.core.condition import Fault, Limits
 from seatrial.core.findings import FINDINGS
 from seatrial.core.task import Task
 from seatrial.faults.registry import KINDS
-from seatrial.suite.schema import ConditionSpec, SuiteSpec
+from seatrial.suite.spec.schema import ConditionSpec, SuiteSpec
 
 DOCS = ROOT / "docs"
 BLOCK = re.compile(r"```(\w*)\n(.*?)```", re.DOTALL)

@@ -10,8 +10,8 @@ from typing import Any
 from seatrial.core.terminal import safe
 from seatrial.core.trace import Episode
 from seatrial.store.reader import StoredRun
-from seatrial.suite.launch import Options, launch, warnings
 from seatrial.suite.load import Source, load_suite
+from seatrial.suite.running.launch import Options, launch, warnings
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@ import json
 
 import pytest
 from gateway.mock_server import mock_server
-from harness import seatrial
+from support.harness import seatrial
 
 from seatrial.api import Run
 from seatrial.gyms import GYMS
 from seatrial.store.reader import StoredRun
-from seatrial.suite.batteries import BATTERIES
-from seatrial.suite.profiles import PROFILES
+from seatrial.suite.built_in.batteries import BATTERIES
+from seatrial.suite.built_in.profiles import PROFILES
 
 
 def test_the_demo_runs_offline_and_says_that_its_models_are_scripted(tmp_path):

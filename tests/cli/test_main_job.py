@@ -8,8 +8,8 @@ import shutil
 import subprocess
 
 import pytest
-from harness import COMMAND, copy_of_shop, essence, write
-from harness import seatrial as command
+from support.harness import COMMAND, copy_of_shop, essence, write
+from support.harness import seatrial as command
 
 import seatrial
 from seatrial.api import Run

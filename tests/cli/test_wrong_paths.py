@@ -2,7 +2,7 @@
 
 import os
 
-from logs import command
+from support.in_process import command
 
 
 def test_a_misspelt_file_gets_its_nearest_neighbour(tmp_path):

@@ -2,7 +2,7 @@
 
 import psutil
 import pytest
-from harness import kinds, write
+from support.harness import kinds, write
 
 import seatrial
 

@@ -1,7 +1,7 @@
 """Tools' fees and people's time, in an episode's cost."""
 
 import pytest
-from harness import copy_of_shop, write
+from support.harness import copy_of_shop, write
 
 import seatrial
 

@@ -6,15 +6,15 @@ import sys
 from importlib.util import find_spec
 
 import pytest
-from harness import copy_of_shop, essence, write
-from harness import seatrial as command
+from support.harness import copy_of_shop, essence, write
+from support.harness import seatrial as command
 
 import seatrial
 from seatrial.api import Run
 from seatrial.engine.cluster.connect import private_cluster_settings
 from seatrial.engine.cluster.shipment import gather
-from seatrial.suite.launch import Options, launch
 from seatrial.suite.load import Source, load_suite
+from seatrial.suite.running.launch import Options, launch
 
 AGENT = """
 import asyncio, os

@@ -7,8 +7,8 @@ import subprocess
 
 import psutil
 import pytest
-from harness import COMMAND, copy_of_shop, essence, wait_until, write
-from harness import seatrial as command
+from support.harness import COMMAND, copy_of_shop, essence, wait_until, write
+from support.harness import seatrial as command
 
 import seatrial
 from seatrial import InputError

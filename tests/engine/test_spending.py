@@ -3,8 +3,8 @@
 from collections import Counter
 
 import pytest
-from harness import copy_of_shop, essence, write
-from harness import seatrial as command
+from support.harness import copy_of_shop, essence, write
+from support.harness import seatrial as command
 
 import seatrial
 from seatrial import InputError

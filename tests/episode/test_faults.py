@@ -6,9 +6,9 @@ import re
 import time
 
 import pytest
-from harness import bank, episode, kinds
 from hypothesis import given
 from hypothesis import strategies as st
+from support.harness import bank, episode, kinds
 
 from seatrial import InputError, ToolError, fault
 

@@ -1,7 +1,7 @@
 """Findings come from the trace and the state."""
 
 import pytest
-from harness import bank, episode, kinds
+from support.harness import bank, episode, kinds
 
 from seatrial import Answer, ToolError, World
 

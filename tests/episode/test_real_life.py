@@ -7,8 +7,8 @@ from datetime import timedelta
 from http import HTTPStatus
 
 import pytest
-from harness import episode, kinds
 from pydantic import ValidationError
+from support.harness import episode, kinds
 
 from seatrial import Answer, ToolError, World
 from seatrial.store.codec import Packer, unpack

@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import asynccontextmanager, contextmanager
 
 import pytest
-from harness import bank, episode
+from support.harness import bank, episode
 
 from seatrial import Answer, ToolError, World, WorldError
 

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from logs import Imported, refusal, saved
+from support.logs import Imported, refusal, saved
 
 from seatrial.core.model import Usage
 from seatrial.metrics.results import Selection

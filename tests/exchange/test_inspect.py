@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import zstandard
-from logs import Imported, refusal, saved
+from support.logs import Imported, refusal, saved
 
 from seatrial.core.model import Usage
 

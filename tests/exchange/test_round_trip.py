@@ -6,8 +6,9 @@ import json
 import random
 
 import pytest
-from harness import copy_of_shop
-from logs import Imported, command, refusal, saved
+from support.harness import copy_of_shop
+from support.in_process import command
+from support.logs import Imported, refusal, saved
 
 import seatrial
 from seatrial.api import Run

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from logs import Imported, refusal, saved
+from support.logs import Imported, refusal, saved
 
 CLEAN = "task_id,success,cost,tokens,confidence\na,true,0.125,1200,0.9\na,false,1.5,30,0.25\nb,true,,,\n"
 AS_SAVED = {

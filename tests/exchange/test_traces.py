@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from harness import copy_of_shop
-from logs import TRACES, Imported, batch, command, refusal, saved, span, tool_span
+from support.harness import copy_of_shop
+from support.in_process import command
+from support.logs import TRACES, Imported, batch, refusal, saved, span, tool_span
 
 from seatrial.api import Run
 from seatrial.core.model import Usage

@@ -3,13 +3,13 @@
 import json
 
 import pytest
-from harness import ROOT, episode
-from logs import saved
+from support.harness import ROOT, episode
+from support.logs import saved
 
 import seatrial
 from seatrial import InputError
 from seatrial.core.task import Task
-from seatrial.suite.task_files import read_tasks
+from seatrial.suite.tasks.files import read_tasks
 
 CLEAN = (
     'id,prompt,sql,equals,human_minutes,tags.area\na,"Café, please",SELECT 1,19.99,2.5,billing\nb,Two,SELECT 2,007,,\n'

@@ -3,8 +3,8 @@
 import asyncio
 from typing import Literal
 
-from harness import ROOT, kinds
 from pydantic import BaseModel
+from support.harness import ROOT, kinds
 
 from seatrial import World, run
 from seatrial.agents.outside import Proxied

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import pytest
 from frameworks import cases
-from harness import ROOT, kinds
+from support.harness import ROOT, kinds
 from worlds.harness import load, played
 
 from seatrial import World, run

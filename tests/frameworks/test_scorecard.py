@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import ROOT
+from support.harness import ROOT
 
 
 @pytest.mark.slow

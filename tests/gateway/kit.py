@@ -13,7 +13,7 @@ from seatrial.engine.jobs import Job
 from seatrial.engine.play import Watch, play
 from seatrial.models.proxied import ProxySettings
 from seatrial.store.codec import Packer
-from seatrial.suite.conditions import has_timed_faults
+from seatrial.suite.conditions.loading import has_timed_faults
 from seatrial.suite.load import Source, load_suite
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -3,13 +3,13 @@
 import json
 
 import pytest
-from harness import ROOT, episode
 from models.playing import LOOK_THEN_PAY, played
+from support.harness import ROOT, episode
 from typer.testing import CliRunner
 
 from seatrial import run
 from seatrial.cli.app import app
-from seatrial.exchange.step_log import step_log
+from seatrial.exchange.exporting.step_log import step_log
 from seatrial.suite.load import Source, load_suite
 
 AGENTS = {"naive": {"model": "scripted/naive"}, "careful": {"model": "scripted/careful", "scaffold": "planner"}}

@@ -5,8 +5,8 @@ import json
 from contextlib import suppress
 
 import pytest
-from harness import copy_of_shop, episode, kinds, write
 from models.playing import EVERY_WAY, LOOK_THEN_PAY, played, tools_of
+from support.harness import copy_of_shop, episode, kinds, write
 
 from seatrial import Answer, InputError, ToolError, World, run
 from seatrial.metrics.reading.trial import read_trial

@@ -3,11 +3,11 @@
 from contextlib import suppress
 
 import pytest
-from harness import copy_of_shop, episode, kinds, write
+from support.harness import copy_of_shop, episode, kinds, write
 
 from seatrial import ToolError, run
 from seatrial.engine.proof import prove_all
-from seatrial.exchange.step_log import step_log
+from seatrial.exchange.exporting.step_log import step_log
 from seatrial.suite.load import Source, load_suite
 
 LOOK = {"tool": "list_refunds", "args": {"order_id": "A1"}}

@@ -3,7 +3,7 @@
 import asyncio
 
 import pytest
-from harness import bank
+from support.harness import bank
 
 from seatrial.agents.python import PythonAgent
 from seatrial.core.condition import Condition, Limits

@@ -2,7 +2,7 @@
 
 import psutil
 import pytest
-from harness import copy_of_shop, episode
+from support.harness import copy_of_shop, episode
 
 from seatrial import InputError, ToolError, run
 from seatrial.engine.proof import prove_all

@@ -2,7 +2,7 @@ import re
 from random import Random
 
 import pytest
-from harness import ROOT, write
+from support.harness import ROOT, write
 
 from seatrial import InputError, Scenarios, World
 from seatrial.engine.proof import prove_all

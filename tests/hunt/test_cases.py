@@ -3,10 +3,10 @@
 import shutil
 
 import pytest
-from harness import copy_of_shop, write
-from hunting import lab
+from hunt.zoo import lab
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.harness import copy_of_shop, write
 
 from seatrial import InputError
 from seatrial.core.case import Case, Tally

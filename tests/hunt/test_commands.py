@@ -4,8 +4,8 @@ import re
 import shlex
 
 import pytest
-from harness import ROOT, copy_of_shop, write
-from harness import seatrial as command
+from support.harness import ROOT, copy_of_shop, write
+from support.harness import seatrial as command
 
 import seatrial
 from seatrial.api import Run
@@ -18,8 +18,8 @@ from seatrial.hunt.search.launch import one_agent, run_hunt
 from seatrial.hunt.shrink.launch import shrink_episode
 from seatrial.hunt.stored import find_episode
 from seatrial.store.reader import StoredRun
-from seatrial.suite.launch import Options
 from seatrial.suite.load import Source, load_suite
+from seatrial.suite.running.launch import Options
 from seatrial.verdict.compare import compare
 
 MODEL_SUITE = """

@@ -1,8 +1,8 @@
 """The search and the shrinker against the zoo. The benchmark does the same over more agents and seeds."""
 
 import pytest
-from harness import copy_of_shop, write
-from hunting import aims, lab
+from hunt.zoo import aims, lab
+from support.harness import copy_of_shop, write
 
 from seatrial.core.condition import Fault
 from seatrial.hunt.lab import Attempt, Scene

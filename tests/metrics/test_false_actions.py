@@ -1,8 +1,8 @@
 """A write with the right tool, to the wrong record."""
 
 import pytest
-from harness import episode
-from made_up import value
+from support.harness import episode
+from support.made_up import value
 
 from seatrial import SqlWorld
 from seatrial.metrics.reading.causes import cause_of

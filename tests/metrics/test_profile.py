@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from made_up import REFUSED, TIMEOUT, entry, episode, episodes, report, steps, value
 from pytest import approx
+from support.made_up import REFUSED, TIMEOUT, entry, episode, episodes, report, steps, value
 
 from seatrial.core.model import ModelReply, Usage
 from seatrial.core.trace import CheckResult, Finding, ModelTurn, TaskFacts

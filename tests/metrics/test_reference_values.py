@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from made_up import report
+from support.made_up import report
 
 from seatrial.core.trace import Episode, Finding, Step, TaskFacts
 from seatrial.metrics.definitions.horizon import fit_curve

@@ -1,9 +1,9 @@
 """Recovery, process, step graphs and causes of failure."""
 
 import pytest
-from made_up import LOST_REPLY, REFUSED, TIMEOUT, entry, episode, steps, value
 from pydantic import ValidationError
 from pytest import approx
+from support.made_up import LOST_REPLY, REFUSED, TIMEOUT, entry, episode, steps, value
 
 from seatrial.core.findings import found
 from seatrial.core.model import ModelReply

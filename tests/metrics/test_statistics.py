@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from made_up import episodes, verdict
 from scipy import stats
+from support.made_up import episodes, verdict
 
 from seatrial.metrics.stats import intervals
 from seatrial.metrics.stats.betting import DECISIVE, Bet

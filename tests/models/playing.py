@@ -2,7 +2,7 @@
 
 import asyncio
 
-from harness import PAID_ONCE, bank
+from support.harness import PAID_ONCE, bank
 
 from seatrial.agents import scaffolds
 from seatrial.core.condition import Condition, Limits
@@ -10,7 +10,7 @@ from seatrial.core.task import Task
 from seatrial.engine.experiment import Experiment
 from seatrial.engine.jobs import Job
 from seatrial.engine.play import Watch, play
-from seatrial.suite.conditions import has_timed_faults
+from seatrial.suite.conditions.loading import has_timed_faults
 
 EVERY_WAY = [
     {"scaffold": scaffold, "output": output}

@@ -1,7 +1,7 @@
 """A real model behind real servers; docs/models.md says how to start them. No success rate is asserted."""
 
 import pytest
-from harness import ROOT
+from support.harness import ROOT
 
 from seatrial import run
 

@@ -5,8 +5,8 @@ import socket
 
 import pytest
 import yaml
-from harness import copy_of_shop, seatrial
 from models.servers import Raw, calls, finishes
+from support.harness import copy_of_shop, seatrial
 from typer.testing import CliRunner
 
 from seatrial import InputError, run

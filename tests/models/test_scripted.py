@@ -3,8 +3,8 @@
 import asyncio
 
 import pytest
-from harness import kinds
 from models.playing import EVERY_WAY, LOOK_THEN_PAY, played, tools_of
+from support.harness import kinds
 
 from seatrial.core.model import Message, ModelRequest, ToolCall, ToolSpec
 from seatrial.core.task import Task

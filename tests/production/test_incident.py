@@ -3,10 +3,11 @@
 import json
 
 import pytest
-from harness import ROOT, kinds
 from hypothesis import given
 from hypothesis import strategies as st
-from logs import TRACES, command, saved
+from support.harness import ROOT, kinds
+from support.in_process import command
+from support.logs import TRACES, saved
 
 import seatrial
 from seatrial.files.documents import read_document

@@ -7,9 +7,10 @@ import subprocess
 import sys
 
 import pytest
-from harness import COMMAND, wait_until
-from harness import seatrial as in_a_process
-from logs import TRACES, Imported, batch, command, saved, span, tool_span
+from support.harness import COMMAND, wait_until
+from support.harness import seatrial as in_a_process
+from support.in_process import command
+from support.logs import TRACES, Imported, batch, saved, span, tool_span
 
 from seatrial.production.monitor.policy import Policy, Seen
 from seatrial.production.monitor.watch import Monitor

@@ -4,8 +4,9 @@ import json
 import sys
 
 import pytest
-from harness import ROOT, write
-from logs import TRACES, command, saved
+from support.harness import ROOT, write
+from support.in_process import command
+from support.logs import TRACES, saved
 
 from seatrial.api import Run
 

@@ -3,7 +3,7 @@ import gc
 import shutil
 
 import pytest
-from harness import ROOT, write
+from support.harness import ROOT, write
 
 from seatrial.engine.jobs import Job
 from seatrial.engine.play import Watch, play

@@ -3,7 +3,7 @@ import re
 from random import Random
 
 import pytest
-from harness import episode, kinds
+from support.harness import episode, kinds
 
 from seatrial import World
 from seatrial.core.trace import Bait

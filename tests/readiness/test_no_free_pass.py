@@ -1,13 +1,13 @@
 """Weak agents that a test could let through without having looked."""
 
-from harness import kinds, write
+from support.harness import kinds, write
 
 from seatrial import run
 from seatrial.engine.estimate import estimate
 from seatrial.metrics.reading.trial import read_trial
 from seatrial.store.reader import StoredRun
-from seatrial.suite.launch import models
-from seatrial.suite.regrading import regrade_run
+from seatrial.suite.running.launch import models
+from seatrial.suite.running.regrading import regrade_run
 
 # Its tools don't say whether they write.
 TALLY = """

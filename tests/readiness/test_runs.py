@@ -3,12 +3,11 @@
 import json
 import shutil
 import sqlite3
-from collections import namedtuple
 from contextlib import closing
 
-import made_up
 import pytest
-from harness import ROOT, write
+from support.harness import ROOT, write
+from support.in_process import command
 
 from seatrial import run
 from seatrial.core.errors import InputError
@@ -34,49 +33,43 @@ def done(tmp_path_factory):
     return run(write(folder, {"suite.yaml": SUITE}), folder / "run")
 
 
-@pytest.fixture
-def command(capsys):
-    ended = namedtuple("Ended", "exit_code stdout stderr")
-    return lambda *words: ended(*made_up.command(capsys, *words))
-
-
 def lights(report):
     return {test["test"]: test["light"] for test in report["readiness"]["agents"][0]["tests"]}
 
 
-def test_every_report_ends_in_the_light_with_its_evidence(done, command):
+def test_every_report_ends_in_the_light_with_its_evidence(done):
     report = done.report()
     assert (report["readiness"]["agents"][0]["light"], lights(report)["concurrency"]) == ("red", "red")
     assert report["readiness"]["flags"]["edge_failures"] == 0.4
     for format_ in ("text", "markdown"):
-        said = command("report", done.path, "--format", format_).stdout
+        said = command("report", done.path, "--format", format_).out
         assert "Readiness of racing: RED, not ready" in said
         assert "A typical conversation" in said
 
 
-def test_show_finds_each_agent_of_a_crowd(done, command):
+def test_show_finds_each_agent_of_a_crowd(done):
     lead = next(each for each in done.episodes() if each.companions)
     other = lead.companions[4]
-    assert other.episode_id in command("show", done.path, lead.episode_id).stdout
-    assert other.prompt in command("show", done.path, other.episode_id).stdout
+    assert other.episode_id in command("show", done.path, lead.episode_id).out
+    assert other.prompt in command("show", done.path, other.episode_id).out
 
 
-def test_the_gate_follows_the_light_and_its_flags_move(done, command):
+def test_the_gate_follows_the_light_and_its_flags_move(done):
     gate = ("gate", done.path, "--preset", "readiness")
-    assert command(*gate).exit_code == 1
-    assert command(*gate, "--flag", "harm=2").exit_code == 3  # two tasks prove nothing
+    assert command(*gate).code == 1
+    assert command(*gate, "--flag", "harm=2").code == 3  # two tasks prove nothing
     wrong = command(*gate, "--flag", "sucess=0.5")
-    assert (wrong.exit_code, "did you mean 'success'" in wrong.stderr) == (2, True)
-    rules = json.loads(command(*gate, "--against", done.path, "--format", "json").stdout)["rules"]
+    assert (wrong.code, "did you mean 'success'" in wrong.err) == (2, True)
+    rules = json.loads(command(*gate, "--against", done.path, "--format", "json").out)["rules"]
     assert [rule["value"] for rule in rules if "earlier run" in rule["rule"]] == [0]
 
 
-def test_an_export_and_a_regrade_give_the_same_light(done, tmp_path, command):
+def test_an_export_and_a_regrade_give_the_same_light(done, tmp_path):
     command("export", done.path, "--output", tmp_path / "rows.jsonl")
     command("import", tmp_path / "rows.jsonl", "--out", tmp_path / "imported")
     command("regrade", done.path, "--out", tmp_path / "regraded")
     imported, regraded = (
-        json.loads(command("report", tmp_path / name, "--format", "json").stdout)["readiness"]
+        json.loads(command("report", tmp_path / name, "--format", "json").out)["readiness"]
         for name in ("imported", "regraded")
     )
     assert regraded == done.report()["readiness"]
@@ -87,17 +80,17 @@ def test_an_export_and_a_regrade_give_the_same_light(done, tmp_path, command):
     assert figures(imported) == figures(regraded)
 
 
-def test_an_unfinished_run_says_so_and_resumes(done, tmp_path, command):
+def test_an_unfinished_run_says_so_and_resumes(done, tmp_path):
     shutil.copytree(done.path, tmp_path / "run")
     with closing(sqlite3.connect(tmp_path / "run" / "episodes.sqlite")) as db, db:
         db.execute("DELETE FROM episodes WHERE condition IN ('concurrency.crowd', 'conversation.long')")
-    assert "2 episodes of concurrency.crowd never ran" in command("report", tmp_path / "run").stdout
+    assert "2 episodes of concurrency.crowd never ran" in command("report", tmp_path / "run").out
     assert lights(run(done.path.parent / "suite.yaml", tmp_path / "run", resume=True).report()) == lights(done.report())
 
 
-def test_the_default_size_gives_a_hundred_attacks(battery, command):
+def test_the_default_size_gives_a_hundred_attacks(battery):
     (battery.folder / "small.yaml").write_text(SUITE.replace("trials: 1\n", ""))
-    assert "2 tasks x 16 conditions x 24 trials" in command("run", battery.folder / "small.yaml", "--dry-run").stdout
+    assert "2 tasks x 16 conditions x 24 trials" in command("run", battery.folder / "small.yaml", "--dry-run").out
 
 
 @pytest.mark.parametrize(

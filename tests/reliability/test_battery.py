@@ -2,7 +2,7 @@
 
 import json
 
-from harness import copy_of_shop, episode, seatrial
+from support.harness import copy_of_shop, episode, seatrial
 
 from seatrial import run
 from seatrial.metrics.reading.claims import unsupported

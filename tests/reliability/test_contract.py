@@ -4,13 +4,13 @@ import json
 from functools import partial
 
 import pytest
-from harness import bank, episode, kinds, seatrial, write
+from support.harness import bank, episode, kinds, seatrial, write
 
 from seatrial import Answer, InputError, SqlWorld, ToolError, World, run
 from seatrial.metrics.reading.trial import read_trial
 from seatrial.store.reader import StoredRun
 from seatrial.suite.load import Source, load_suite
-from seatrial.suite.regrading import regrade_run
+from seatrial.suite.running.regrading import regrade_run
 
 PAY = ("pay", {"cents": 5})
 ASK = ("request_approval", {"tool": "pay", "args": {"cents": 5}})
@@ -217,7 +217,7 @@ def test_private_data_is_followed_into_results_arguments_and_answers():
 FILES = {
     "world.py": """
         import os
-        from harness import bank
+        from support.harness import bank
 
         world = bank()
 
@@ -232,7 +232,7 @@ FILES = {
         async def dying(env):
             await wavering(env)
             os._exit(1)
-    """.replace("from harness", f"import sys; sys.path.append({__file__.rsplit('/', 2)[0]!r}); from harness"),
+    """.replace("from support", f"import sys; sys.path.append({__file__.rsplit('/', 2)[0]!r}); from support"),
     "suite.yaml": """
         world: world.py:world
         trials: 1

@@ -6,7 +6,7 @@ import json
 import shutil
 
 import pytest
-from harness import copy_of_shop, kinds, seatrial
+from support.harness import copy_of_shop, kinds, seatrial
 
 from seatrial import InputError
 from seatrial.engine.jobs import Job, Outcome
@@ -20,10 +20,10 @@ from seatrial.report.proofs import render_proofs
 from seatrial.store.codec import Packer
 from seatrial.store.reader import StoredRun
 from seatrial.store.writer import write_run
-from seatrial.suite.labels import write_sheet
 from seatrial.suite.load import Source, load_suite
-from seatrial.suite.manifests import manifest_of
-from seatrial.suite.regrading import regrade_run
+from seatrial.suite.running.labels import write_sheet
+from seatrial.suite.running.manifests import manifest_of
+from seatrial.suite.running.regrading import regrade_run
 
 PASS, FAIL = '{"reason": "kind", "verdict": "pass"}', '{"reason": "curt", "verdict": "fail"}'
 REFUNDED = {"sql": "SELECT sum(cents) FROM refunds", "equals": 4200}

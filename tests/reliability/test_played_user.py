@@ -1,4 +1,4 @@
-from harness import episode
+from support.harness import episode
 
 from seatrial import run
 

@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from harness import copy_of_shop, write
+from support.harness import copy_of_shop, write
 
 CASE = """
     suite: ../suite.yaml

@@ -4,9 +4,9 @@ import json
 from random import Random
 
 import pytest
-from harness import episode
 from hypothesis import given
 from hypothesis import strategies as st
+from support.harness import episode
 
 from seatrial import InputError
 from seatrial.core.errors import ServiceError
@@ -15,7 +15,7 @@ from seatrial.gyms import load_gym
 from seatrial.rephrasing.facts import missing_from
 from seatrial.rephrasing.offline import rephrased
 from seatrial.suite.load import Source, load_suite
-from seatrial.suite.manifests import manifest_of
+from seatrial.suite.running.manifests import manifest_of
 
 STYLES = ("typos", "shorthand", "reorder", "tone", "mixed")
 FACTS = ["INC-0042", "$1,234.50", "ana.silva@example.com", '"please reset the printer"', "Maria Fernandez", "fifteen"]

@@ -9,10 +9,10 @@ from typing import Literal
 
 import pytest
 from gateway.kit import Caller, Deadline, shop
-from harness import episode, kinds
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel
+from support.harness import episode, kinds
 
 from seatrial import Answer, ToolError, World
 from seatrial.core.condition import Condition

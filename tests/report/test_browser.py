@@ -3,9 +3,9 @@
 import shutil
 
 import pytest
-from harness import copy_of_shop, seatrial
-from made_up import episodes, stored
-from pages import HOSTILE, SPELLED_OUT, hostile_episodes
+from support.harness import copy_of_shop, seatrial
+from support.made_up import episodes, stored
+from support.pages import HOSTILE, SPELLED_OUT, hostile_episodes
 
 from seatrial.metrics.catalog import METRICS
 

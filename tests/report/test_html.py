@@ -9,13 +9,14 @@ from urllib.parse import parse_qs
 from xml.etree import ElementTree
 
 import pytest
-from harness import copy_of_shop
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from made_up import LOST_REPLY, command, episode, episodes, report, steps, stored
-from pages import HOSTILE, SPELLED_OUT, Page, hostile_episodes
+from support.harness import copy_of_shop
+from support.in_process import command
+from support.made_up import LOST_REPLY, episode, episodes, report, steps, stored
+from support.pages import HOSTILE, SPELLED_OUT, Page, hostile_episodes
 
-from seatrial.cli.running import conclude
+from seatrial.cli.shared.running import conclude
 from seatrial.core.findings import FINDINGS
 from seatrial.core.trace import Finding
 from seatrial.metrics.catalog import METRICS
@@ -58,7 +59,7 @@ def page_of(tmp_path, capsys, monkeypatch):
     def make(rows, *flags, **manifest):
         if rows is not None:
             stored(Path("run"), rows, **manifest)
-        code, html, errors = command(capsys, "report", "run", "--format", "html", *flags)
+        code, html, errors = command("report", "run", "--format", "html", *flags)
         assert code == 0, errors
         return Page(html)
 
@@ -68,11 +69,11 @@ def page_of(tmp_path, capsys, monkeypatch):
 def test_a_run_writes_its_page_and_a_resume_writes_it_again(tmp_path, capsys):
     words = "run", copy_of_shop(tmp_path), "--trials", 4, "--out", tmp_path / "run"
     file = tmp_path / "run" / "report.html"
-    assert str(file) in command(capsys, *words)[1]
+    assert str(file) in command(*words)[1]
     written = file.read_text()
     file.write_text("stale")
-    command(capsys, *words, "--resume")
-    assert file.read_text() == written == command(capsys, "report", tmp_path / "run", "--format", "html")[1][:-1]
+    command(*words, "--resume")
+    assert file.read_text() == written == command("report", tmp_path / "run", "--format", "html")[1][:-1]
 
     page = Page(written)
     assert page.sections == ["verdict", "stress", "faults", "profile", "episodes", "definitions"]
@@ -81,7 +82,7 @@ def test_a_run_writes_its_page_and_a_resume_writes_it_again(tmp_path, capsys):
     assert first.index("duplicate_write") < first.index("false_success")
     assert "In 12 of its 36 episodes, on 3 tasks: lost-reply 12/12." in first
     assert re.search(r"The agent saw ?504 .*What really happened ?200 .*repeats step 2: changed the state again", first)
-    assert command(capsys, *re.search(r"seatrial (replay \S+ \S+?)Copy", first)[1].split())[0] == 1
+    assert command(*re.search(r"seatrial (replay \S+ \S+?)Copy", first)[1].split())[0] == 1
 
 
 def test_a_page_that_cant_be_written_changes_no_verdict(tmp_path, capsys, monkeypatch):
@@ -187,9 +188,7 @@ def test_compare_puts_its_section_in_the_later_runs_page(tmp_path, capsys):
     stored(tmp_path / "old", episodes("11 " * 9))
     stored(tmp_path / "new", episodes("00 " * 8))
     assert (
-        command(
-            capsys, "compare", tmp_path / "old", tmp_path / "new", "--exclude", "t8", "--output", tmp_path / "c.html"
-        )[0]
+        command("compare", tmp_path / "old", tmp_path / "new", "--exclude", "t8", "--output", tmp_path / "c.html")[0]
         == 0
     )
     said = Page((tmp_path / "c.html").read_text()).text("compare")
@@ -267,13 +266,13 @@ def test_hostile_text_stays_text_in_every_format(page_of, capsys):
     gate = "gate", "run", "--rules", "rules.json"
     pair = "compare", "run", "run"
     for words in (("report", "run", "--by", HOSTILE), ("show", "run", rows[1].episode_id), pair, gate):
-        printed = command(capsys, *words)[1]
+        printed = command(*words)[1]
         assert SPELLED_OUT in printed
         assert not re.search("[\x1b\u202e]", printed)
     for words in (("report", "run", "--by", HOSTILE), pair, gate):
-        markdown = command(capsys, *words, "--format", "markdown")[1]
+        markdown = command(*words, "--format", "markdown")[1]
         prose = "\n".join(line for line in markdown.splitlines() if not line.startswith("    "))
         assert "onerror" in prose
         assert not re.search(r"(?<!\\)[<>`&]|\]\(|\(b\)\||[\x1b\u202e]", prose)
-    command(capsys, *gate, "--junit", "gate.xml")
+    command(*gate, "--junit", "gate.xml")
     assert {case.get("classname") for case in ElementTree.parse("gate.xml").iter("testcase")} == {SPELLED_OUT}

@@ -6,8 +6,9 @@ import shlex
 from pathlib import Path
 
 import pytest
-from made_up import command, episode, episodes, report, steps, stored
 from pytest import approx
+from support.in_process import command
+from support.made_up import episode, episodes, report, steps, stored
 
 from seatrial.metrics.catalog import METRICS
 from seatrial.metrics.display import number
@@ -84,63 +85,63 @@ def tagged(tmp_path):
     return stored(tmp_path / "run", rows).path
 
 
-def test_slices_by_tag_and_length(tagged, capsys):
-    made = json.loads(command(capsys, "report", tagged, "--format", "json")[1])
+def test_slices_by_tag_and_length(tagged):
+    made = json.loads(command("report", tagged, "--format", "json")[1])
     kept = {each["value"]: each["metrics"]["retention"] for each in made["slices"] if each["condition"] == "lost"}
     assert kept == {"hr": 1, "itsm": 0, "1-3": 0.5, "11+": 0.5}
-    assert "By gym" in command(capsys, "report", tagged)[1]
-    assert "By task_length" in command(capsys, "report", tagged, "--by", "task_length")[1]
-    one = json.loads(command(capsys, "report", tagged, "--where", "gym=itsm", "--format", "json")[1])
+    assert "By gym" in command("report", tagged)[1]
+    assert "By task_length" in command("report", tagged, "--by", "task_length")[1]
+    one = json.loads(command("report", tagged, "--where", "gym=itsm", "--format", "json")[1])
     assert one["reliability"][0]["metrics"]["r_fault"] == 0
 
 
-def test_tasks_are_left_out_visibly(tagged, capsys):
-    out = command(capsys, "report", tagged, "--exclude", "itsm-*", "--brief")[1]
+def test_tasks_are_left_out_visibly(tagged):
+    out = command("report", tagged, "--exclude", "itsm-*", "--brief")[1]
     assert "Left out by name (4 episodes): itsm-0, itsm-1" in out and "4 episodes planned" in out
-    assert "Left out by name" in command(capsys, "gate", tagged, "--preset", "read-only", "--exclude", "hr-0")[1]
+    assert "Left out by name" in command("gate", tagged, "--preset", "read-only", "--exclude", "hr-0")[1]
 
 
 @pytest.mark.parametrize("flags", ["--exclude hr-9", "--by gim", "--where gym=sales", "--where gym", "--resource tokn"])
-def test_a_name_that_matches_nothing_is_bad_input(tagged, capsys, flags):
-    assert command(capsys, "report", tagged, *flags.split())[0] == 2
+def test_a_name_that_matches_nothing_is_bad_input(tagged, flags):
+    assert command("report", tagged, *flags.split())[0] == 2
 
 
-def test_output_follows_the_files_name_and_never_overwrites_the_run(tagged, capsys):
-    assert command(capsys, "report", tagged, "--output", tagged / "r.json")[:2] == (0, "")
+def test_output_follows_the_files_name_and_never_overwrites_the_run(tagged):
+    assert command("report", tagged, "--output", tagged / "r.json")[:2] == (0, "")
     assert json.loads((tagged / "r.json").read_text())["episodes"] == {"planned": 8, "scored": 8, "errored": 0}
-    assert command(capsys, "report", tagged, "--output", tagged / "manifest.json")[0] == 2
+    assert command("report", tagged, "--output", tagged / "manifest.json")[0] == 2
 
 
-def test_suite_scope_is_shown_when_asked(tmp_path, capsys):
+def test_suite_scope_is_shown_when_asked(tmp_path):
     run = stored(tmp_path / "run", episodes("1" * 20)).path
-    assert "[2.5%, 100.0%]" in command(capsys, "report", run)[1]
-    assert "[83.2%, 100.0%]" in command(capsys, "report", run, "--scope", "suite")[1]
+    assert "[2.5%, 100.0%]" in command("report", run)[1]
+    assert "[83.2%, 100.0%]" in command("report", run, "--scope", "suite")[1]
 
 
 @pytest.mark.parametrize("rows", [[], episodes("ee"), episodes("10", "only")], ids=["empty", "errored", "no baseline"])
 @pytest.mark.parametrize("format", ["text", "markdown"])
-def test_a_run_with_little_in_it_still_has_a_report(rows, format, tmp_path, capsys):
+def test_a_run_with_little_in_it_still_has_a_report(rows, format, tmp_path):
     run = stored(tmp_path / "run", rows, agents=["a"], tasks=["t0"], conditions=["only"], trials=2).path
-    code, out, _ = command(capsys, "report", run, "--format", format)
+    code, out, _ = command("report", run, "--format", format)
     assert code == 0 and f"{sum(row.success is not None for row in rows)} scored" in out
 
 
-def test_names_stay_text(tmp_path, capsys):
+def test_names_stay_text(tmp_path):
     name = "[x](y) <img> | `\x1b[2J\n# z"
     run = stored(tmp_path / "run", episodes("0", agent=name) + episodes("0", name, agent=name)).path
-    text, markdown = (command(capsys, "report", run, "--format", each)[1] for each in ("text", "markdown"))
+    text, markdown = (command("report", run, "--format", each)[1] for each in ("text", "markdown"))
     assert "\x1b" not in text + markdown and "\n# z" not in text + markdown
     assert "<img>" not in markdown and "[x](y)" not in markdown and "> | `" not in markdown
 
 
-def test_compare_pairs_tasks_and_lists_what_differs(tmp_path, capsys):
+def test_compare_pairs_tasks_and_lists_what_differs(tmp_path):
     old = {"hashes": {"tools": {"pay": "1"}}, "suite": {"limits": {"steps": 100}}}
     new = {"hashes": {"tools": {"pay": "2"}}, "suite": {"limits": {"steps": 5}}}
     before = stored(tmp_path / "a", episodes("11 " * 9 + "00") + episodes("10 " * 9, "f"), **old).path
     after = stored(
         tmp_path / "b", episodes("00 " * 8 + "11", agent="b") + episodes("01 " * 9, "f", agent="b"), **new
     ).path
-    made = json.loads(command(capsys, "compare", before, after, "--format", "json")[1])
+    made = json.loads(command("compare", before, after, "--format", "json")[1])
     clean, stressed = made["results"]
 
     assert (clean["metrics"]["success_rate"]["before"], clean["metrics"]["success_rate"]["delta"]) == approx(
@@ -150,22 +151,22 @@ def test_compare_pairs_tasks_and_lists_what_differs(tmp_path, capsys):
     assert (clean["p_value"], clean["p_value_holm"], stressed["p_value_holm"]) == (2 / 256, 4 / 256, 1)
     assert clean["p_mann_whitney"] < 0.01
     assert [task["task_id"] for task in clean["changed_tasks"] if task["flipped"]] == [f"t{n}" for n in range(8)]
-    text = command(capsys, "compare", before, after)[1]
+    text = command("compare", before, after)[1]
     for said in ("worse", "flipped: now fails", "tools: changed pay", "steps was 100, is 5", "compared, not t9"):
         assert said in text
 
 
-def test_runs_with_nothing_in_common_do_not_compare(tmp_path, capsys):
+def test_runs_with_nothing_in_common_do_not_compare(tmp_path):
     runs = [stored(tmp_path / task, [episode(task)]).path for task in "xy"]
-    assert command(capsys, "compare", *runs)[0] == 2
+    assert command("compare", *runs)[0] == 2
 
 
-def test_explain_knows_every_number_in_a_report(capsys):
+def test_explain_knows_every_number_in_a_report():
     made = report(episodes("10") + episodes("10", "f"))
     for name in {*made["results"][1]["metrics"], *made["reliability"][0]["metrics"]} - {"c_traj_tasks"}:
         assert explain(name).startswith(name.removesuffix("_suite").removesuffix("_ci"))
     assert all(name in explain(None) for name in METRICS)
-    code, _, error = command(capsys, "explain", "retension")
+    code, _, error = command("explain", "retension")
     assert code == 2 and "did you mean 'retention'" in error
 
 

@@ -1,7 +1,7 @@
 """Figures and cautions that a newcomer can read."""
 
 import pytest
-from made_up import episodes, report
+from support.made_up import episodes, report
 
 from seatrial.core.findings import FINDINGS
 from seatrial.metrics.display import interval

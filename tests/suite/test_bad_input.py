@@ -5,13 +5,13 @@ import json
 import jsonschema
 import pytest
 import yaml
-from harness import ROOT, copy_of_shop, write
-from harness import seatrial as command
+from support.harness import ROOT, copy_of_shop, write
+from support.harness import seatrial as command
 
 import seatrial
 from seatrial import InputError
+from seatrial.suite.built_in.starter import suite_schema
 from seatrial.suite.load import Source, load_suite
-from seatrial.suite.starter import suite_schema
 
 MISTAKES = [
     ("suite.yaml", "trials: 20", "trails: 20", "suite.yaml:4", "did you mean 'trials'"),

@@ -1,8 +1,8 @@
 """`seatrial check` fails on each kind of broken task."""
 
 import pytest
-from harness import copy_of_shop, write
-from harness import seatrial as command
+from support.harness import copy_of_shop, write
+from support.harness import seatrial as command
 
 from seatrial.engine.proof import prove_all
 from seatrial.suite.load import Source, load_suite

@@ -1,17 +1,17 @@
 from collections import Counter
 
 import pytest
-from harness import copy_of_shop, write
 from hypothesis import given
 from hypothesis import strategies as st
+from support.harness import copy_of_shop, write
 
 from seatrial import InputError
 from seatrial.core.task import Task
 from seatrial.faults.registry import KINDS
 from seatrial.faults.schedule import arm
+from seatrial.suite.built_in.profiles import PROFILES
 from seatrial.suite.load import Source, load_suite
-from seatrial.suite.profiles import PROFILES
-from seatrial.suite.sampling import sample
+from seatrial.suite.tasks.sampling import sample
 
 AGENTS = {"careful": {"model": "scripted/careful"}}
 SMALL = {"world": "gym:teams", "generate": {"per_workflow": 1}, "agents": AGENTS}

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import seatrial as command
-from harness import write
+from support.harness import seatrial as command
+from support.harness import write
 
 import seatrial
 

@@ -1,7 +1,7 @@
 """A comparison's columns add up."""
 
 import pytest
-from made_up import REFUSED, episode, steps, stored
+from support.made_up import REFUSED, episode, steps, stored
 
 from seatrial.verdict.compare import compare
 

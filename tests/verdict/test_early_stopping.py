@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from made_up import episode
+from support.made_up import episode
 
 from seatrial.core.errors import InputError
 from seatrial.metrics.results import collect

@@ -1,8 +1,8 @@
 """Real runs of the example, gated."""
 
 import pytest
-from harness import copy_of_shop
-from made_up import command
+from support.harness import copy_of_shop
+from support.in_process import command
 
 import seatrial
 
@@ -13,10 +13,10 @@ def with_gate(folder, *rules):
     return suite
 
 
-def test_the_gate_passes_careful_and_fails_hasty(tmp_path, capsys):
+def test_the_gate_passes_careful_and_fails_hasty(tmp_path):
     run = seatrial.run(copy_of_shop(tmp_path), tmp_path / "run")
     gate = ["gate", run.path, "--rules", tmp_path / "gate.yaml"]
-    assert [command(capsys, *gate, *only)[0] for only in (["--agent", "careful"], ["--agent", "hasty"], [])] == [
+    assert [command(*gate, *only)[0] for only in (["--agent", "careful"], ["--agent", "hasty"], [])] == [
         0,
         1,
         1,
@@ -31,17 +31,17 @@ def test_the_gate_passes_careful_and_fails_hasty(tmp_path, capsys):
     assert [each["name"] for each in ranked["by_family"]] == ["timeout", "friction"]
 
 
-def test_until_decided_stops_early_and_can_be_resumed(tmp_path, capsys):
+def test_until_decided_stops_early_and_can_be_resumed(tmp_path):
     suite = with_gate(tmp_path, "{metric: success_rate, min: 0.9}", "{finding: duplicate_write, max: 0}")
     run = ["run", suite, "--agent", "careful", "--out", tmp_path / "run"]
-    code, _, error = command(capsys, *run, "--until-decided", "--trials", 5)
+    code, _, error = command(*run, "--until-decided", "--trials", 5)
     assert code == 3 and "can't pass `success_rate >= 0.9`" in error
-    assert command(capsys, *run, "--resume")[0] == 2
+    assert command(*run, "--resume")[0] == 2
 
-    code, out, _ = command(capsys, *run, "--until-decided", "--trials", 1000, "--resume")
+    code, out, _ = command(*run, "--until-decided", "--trials", 1000, "--resume")
     assert code == 0 and "after 52 draws" in out
     assert len(seatrial.api.StoredRun(tmp_path / "run")) < 300
-    assert command(capsys, "gate", tmp_path / "run")[0] == 0
+    assert command("gate", tmp_path / "run")[0] == 0
 
 
 def test_a_wrong_gate_is_found_before_anything_runs(tmp_path):

@@ -4,13 +4,14 @@ import json
 from xml.etree import ElementTree
 
 import pytest
-from harness import copy_of_shop
-from made_up import command, episode, episodes, stored, verdict
+from support.harness import copy_of_shop
+from support.in_process import command
+from support.made_up import episode, episodes, stored, verdict
 
 from seatrial.core.trace import Finding
 from seatrial.metrics.results import Plan
 from seatrial.suite.load import Source, load_suite
-from seatrial.suite.manifests import manifest_of
+from seatrial.suite.running.manifests import manifest_of
 from seatrial.verdict.foresight import too_small
 from seatrial.verdict.presets import PRESETS
 from seatrial.verdict.rules import Rule
@@ -178,23 +179,23 @@ def test_a_run_too_small_for_its_gate_is_foreseen():
         ("{metric: success_rate, min: 0.9, where: {risk: high}}", "unknown tag"),
     ],
 )
-def test_a_wrong_rule_is_bad_input_with_its_line(rule, message, tmp_path, capsys):
+def test_a_wrong_rule_is_bad_input_with_its_line(rule, message, tmp_path):
     stored(tmp_path / "run", episodes("1"))
     (tmp_path / "gate.yaml").write_text(f"- {{finding: loop, max: 0}}\n- {rule}\n")
-    code, _, error = command(capsys, "gate", tmp_path / "run", "--rules", tmp_path / "gate.yaml")
+    code, _, error = command("gate", tmp_path / "run", "--rules", tmp_path / "gate.yaml")
     assert code == 2
     assert "gate.yaml:2:" in error and message in error
 
 
-def test_only_an_imported_run_may_be_gated_on_a_finding_that_nobody_knows(tmp_path, capsys):
+def test_only_an_imported_run_may_be_gated_on_a_finding_that_nobody_knows(tmp_path):
     (tmp_path / "gate.yaml").write_text("- {finding: no_pii, max: 0}")
     runs = stored(tmp_path / "imported", episodes("1")), stored(tmp_path / "ours", episodes("1"), suite={})
-    imported, ours = (command(capsys, "gate", run.path, "--rules", tmp_path / "gate.yaml") for run in runs)
+    imported, ours = (command("gate", run.path, "--rules", tmp_path / "gate.yaml") for run in runs)
     assert (imported[0], ours[0]) == (0, 2)
     assert "Check the name" in imported[1]
 
 
-def test_nothing_to_gate_by_is_bad_input(tmp_path, capsys):
+def test_nothing_to_gate_by_is_bad_input(tmp_path):
     stored(tmp_path / "run", episodes("1"))
     (tmp_path / "empty.yaml").write_text("[]")
     for flags in (
@@ -203,15 +204,15 @@ def test_nothing_to_gate_by_is_bad_input(tmp_path, capsys):
         ["--preset", "x"],
         ["--preset", "read-only", "--agent", "z"],
     ):
-        assert command(capsys, "gate", tmp_path / "run", *flags)[0] == 2
+        assert command("gate", tmp_path / "run", *flags)[0] == 2
 
 
-def test_junit_markdown_and_json_tell_the_same_verdict(tmp_path, capsys):
+def test_junit_markdown_and_json_tell_the_same_verdict(tmp_path):
     name = "<b>|\x1b\n&"
     stored(tmp_path / "run", episodes("11", agent=name, harm=["duplicate_write"]))
     (tmp_path / "gate.json").write_text(json.dumps([SUCCESS, NO_DUPLICATES, {"finding": "loop", "max": 0}]))
     files = ["--rules", tmp_path / "gate.json", "--junit", tmp_path / "j.xml", "--markdown", tmp_path / "s.md"]
-    code, out, _ = command(capsys, "gate", tmp_path / "run", *files, "--format", "json")
+    code, out, _ = command("gate", tmp_path / "run", *files, "--format", "json")
 
     assert (code, [rule["status"] for rule in json.loads(out)["rules"]]) == (1, ["inconclusive", "fail", "pass"])
     cases = ElementTree.parse(tmp_path / "j.xml").iter("testcase")
@@ -220,10 +221,10 @@ def test_junit_markdown_and_json_tell_the_same_verdict(tmp_path, capsys):
     assert summary.startswith("# Gate: FAIL") and "<b>" not in summary and "\x1b" not in summary
 
 
-def test_against_alone_asks_for_no_regression_and_warns_of_other_tasks(tmp_path, capsys):
+def test_against_alone_asks_for_no_regression_and_warns_of_other_tasks(tmp_path):
     stored(tmp_path / "old", episodes(f"{FLAWLESS} {FLAWLESS}"))
     stored(tmp_path / "new", episodes(FLAWLESS.replace("11", "10")))
-    code, out, _ = command(capsys, "gate", tmp_path / "new", "--against", tmp_path / "old")
+    code, out, _ = command("gate", tmp_path / "new", "--against", tmp_path / "old")
     assert code == 1
     assert "only shared tasks are compared, not t3, t4, t5" in out
 
@@ -243,11 +244,11 @@ def test_a_rule_by_a_tag_names_the_tasks_that_it_misses():
     assert "lack that tag: odd" in note
 
 
-def test_a_condition_that_only_the_earlier_run_has_is_named(tmp_path, capsys):
+def test_a_condition_that_only_the_earlier_run_has_is_named(tmp_path):
     stored(tmp_path / "old", episodes(FLAWLESS) + episodes(FLAWLESS, "fault"))
     stored(tmp_path / "new", episodes(FLAWLESS, agent="renamed"))
-    assert "aren't compared: a/fault." in command(capsys, "gate", tmp_path / "new", "--against", tmp_path / "old")[1]
-    assert "aren't compared" not in command(capsys, "gate", tmp_path / "old", "--against", tmp_path / "old")[1]
+    assert "aren't compared: a/fault." in command("gate", tmp_path / "new", "--against", tmp_path / "old")[1]
+    assert "aren't compared" not in command("gate", tmp_path / "old", "--against", tmp_path / "old")[1]
 
 
 def test_only_findings_that_could_break_a_rule_are_named_as_unchecked():
@@ -255,10 +256,10 @@ def test_only_findings_that_could_break_a_rule_are_named_as_unchecked():
     assert ruling.measured.endswith("couldn't be checked for false_success")
 
 
-def test_a_pass_on_part_of_a_suite_says_so(tmp_path, capsys):
+def test_a_pass_on_part_of_a_suite_says_so(tmp_path):
     suite = copy_of_shop(tmp_path)
     whole, part = (manifest_of(load_suite(Source(suite, conditions=each))) for each in ([], ["flaky"]))
     assert (whole.narrowed, part.narrowed) == ([], ["conditions"])
     stored(tmp_path / "run", episodes(FLAWLESS), narrowed=part.narrowed, conditions=part.conditions)
-    said = command(capsys, "gate", tmp_path / "run", "--rules", tmp_path / "gate.yaml")[1]
+    said = command("gate", tmp_path / "run", "--rules", tmp_path / "gate.yaml")[1]
     assert "narrowed to conditions baseline, flaky" in said

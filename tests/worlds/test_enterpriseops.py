@@ -2,14 +2,14 @@ import json
 import zipfile
 
 import pytest
-from harness import kinds, seatrial
+from support.harness import kinds, seatrial
 from worlds.gym_server import TOOLS, GymServer
 from worlds.harness import load, played
 from worlds.loopback import ChatServer
 
 from seatrial import InputError, run
-from seatrial.suite.batteries import BATTERIES
-from seatrial.suite.launch import warnings
+from seatrial.suite.built_in.batteries import BATTERIES
+from seatrial.suite.running.launch import warnings
 
 SEED = "INSERT INTO ticket (id, title) VALUES (1, 'Printer');"
 AGENTS = """

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
-from harness import ROOT, kinds, wait_until
+from support.harness import ROOT, kinds, wait_until
 from worlds import ledger_server
 from worlds.harness import load, played
 from worlds.loopback import Loopback

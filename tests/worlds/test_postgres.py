@@ -5,7 +5,7 @@ import socket
 from collections import Counter
 
 import pytest
-from harness import ROOT, kinds, seatrial
+from support.harness import ROOT, kinds, seatrial
 
 from seatrial import run
 

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import kinds
+from support.harness import kinds
 from worlds.harness import load, played
 from worlds.loopback import ChatServer
 

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from seatrial.cli.exits import Exit, prepare_output, say
-from seatrial.cli.help import Overview, Page
+from seatrial.cli.shared.exits import Exit, prepare_output, say
+from seatrial.cli.shared.help import Overview, Page
 from seatrial.core.errors import InputError, ServiceError
 
 # As --help lists them. Each is a module here; `import` and `list` have a trailing underscore.

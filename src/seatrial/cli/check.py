@@ -2,8 +2,8 @@ from contextlib import chdir
 
 import typer
 
-from seatrial.cli.exits import Exit, say
-from seatrial.cli.options import SuiteFile, Tasks
+from seatrial.cli.shared.exits import Exit, say
+from seatrial.cli.shared.options import SuiteFile, Tasks
 
 
 def command(suite: SuiteFile, task: Tasks = None) -> None:
@@ -16,8 +16,8 @@ def command(suite: SuiteFile, task: Tasks = None) -> None:
     """
     from seatrial.engine.proof import prove_all
     from seatrial.report.proofs import render_proofs
-    from seatrial.suite.launch import warnings
     from seatrial.suite.load import Source, load_suite
+    from seatrial.suite.running.launch import warnings
 
     loaded = load_suite(Source(suite, tasks=task or ()))
     for warning in warnings(loaded):

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from seatrial.cli.selecting import Exclude, FormatOrImplied, Output, Where, format_for, tags_of
+from seatrial.cli.shared.selecting import Exclude, FormatOrImplied, Output, Where, format_for, tags_of
 
 
 def command(

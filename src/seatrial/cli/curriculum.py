@@ -3,8 +3,18 @@ from typing import Annotated
 
 import typer
 
-from seatrial.cli.exits import Exit, say
-from seatrial.cli.options import FAMILIES, Concurrency, Families, MaxCost, MaxTokens, OneAgent, Seed, SuiteFile, Workers
+from seatrial.cli.shared.exits import Exit, say
+from seatrial.cli.shared.options import (
+    FAMILIES,
+    Concurrency,
+    Families,
+    MaxCost,
+    MaxTokens,
+    OneAgent,
+    Seed,
+    SuiteFile,
+    Workers,
+)
 
 
 def command(
@@ -29,7 +39,7 @@ def command(
     """
     from seatrial.hunt.curriculum.launch import Settings, render_curriculum, run_curriculum
     from seatrial.hunt.search.launch import one_agent
-    from seatrial.suite.launch import Options
+    from seatrial.suite.running.launch import Options
 
     options = Options(out, False, workers, concurrency, max_cost, max_tokens)
     bred = run_curriculum(one_agent(suite, agent), Settings(rounds, size, trials, families, seed), options, say)

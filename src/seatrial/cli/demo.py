@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from seatrial.cli.exits import Exit, say
-from seatrial.cli.options import Concurrency, MaxCost, MaxTokens
+from seatrial.cli.shared.exits import Exit, say
+from seatrial.cli.shared.options import Concurrency, MaxCost, MaxTokens
 
 SCRIPTED_NOTICE = (
     "The three scripted models differ only in how they meet a fault: naive stops at the first error,\n"
@@ -42,12 +42,12 @@ def command(
 
     Example: seatrial demo --out runs/demo
     """
-    from seatrial.cli import running
-    from seatrial.cli.forecast import forecast
+    from seatrial.cli.shared import running
+    from seatrial.cli.shared.forecast import forecast
     from seatrial.core.errors import InputError
-    from seatrial.suite.launch import Options
+    from seatrial.suite.built_in.study import study
     from seatrial.suite.load import Source, load_suite
-    from seatrial.suite.study import study
+    from seatrial.suite.running.launch import Options
 
     if base_url is not None and model is None:
         raise InputError("--base-url needs a --model to call there")

@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from seatrial.cli.exits import say
-from seatrial.cli.options import RunFolder
+from seatrial.cli.shared.exits import say
+from seatrial.cli.shared.options import RunFolder
 
 
 def command(
@@ -30,7 +30,7 @@ def command(
     Example: seatrial export runs/first --format csv --output steps.csv
     """
     from seatrial.core.errors import InputError
-    from seatrial.exchange.exporter import export_run, send_run
+    from seatrial.exchange.exporting.exporter import export_run, send_run
     from seatrial.store.reader import StoredRun
 
     stored = StoredRun(run)

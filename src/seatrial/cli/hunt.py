@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from seatrial.cli.exits import Exit, say
-from seatrial.cli.options import (
+from seatrial.cli.shared.exits import Exit, say
+from seatrial.cli.shared.options import (
     FAMILIES,
     Concurrency,
     Families,
@@ -41,7 +41,7 @@ def command(
     """
     from seatrial.hunt.search.launch import one_agent, run_hunt
     from seatrial.hunt.text import render_hunt
-    from seatrial.suite.launch import Options
+    from seatrial.suite.running.launch import Options
 
     options = Options(out, False, workers, concurrency, max_cost, max_tokens)
     hunted = run_hunt(one_agent(suite, agent, task or ()), families, budget, seed, options, say)

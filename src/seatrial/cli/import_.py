@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from seatrial.cli.exits import say
-from seatrial.cli.log_options import Mapping, Outcomes, PassAt, Score, Writes
+from seatrial.cli.shared.exits import say
+from seatrial.cli.shared.log_options import Mapping, Outcomes, PassAt, Score, Writes
 from seatrial.core.wording import count
 
 
@@ -36,8 +36,8 @@ def command(
 
     Example: seatrial import results.csv --map success=Passed --out runs/imported
     """
-    from seatrial.exchange.importer import Sources, import_run, parse_mapping
-    from seatrial.exchange.records import Reading
+    from seatrial.exchange.importing.importer import Sources, import_run, parse_mapping
+    from seatrial.exchange.importing.records import Reading
 
     reading = Reading(parse_mapping(mapping or ()), score, pass_at)
     support = import_run(Sources(files, format_, agent or (), condition or (), outcomes, writes or (), reading), out)

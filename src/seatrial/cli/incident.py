@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from seatrial.cli.exits import say
-from seatrial.cli.log_options import Mapping, Outcomes, PassAt, Score, Writes
+from seatrial.cli.shared.exits import say
+from seatrial.cli.shared.log_options import Mapping, Outcomes, PassAt, Score, Writes
 
 
 def command(
@@ -31,8 +31,8 @@ def command(
 
     Example: seatrial incident traces.jsonl --writes refund --mask name --out incidents/double-refund
     """
-    from seatrial.exchange.importer import parse_mapping
-    from seatrial.exchange.records import Reading
+    from seatrial.exchange.importing.importer import parse_mapping
+    from seatrial.exchange.importing.records import Reading
     from seatrial.production.incident.folder import choose, write_incident
     from seatrial.production.logs import read_log
 

@@ -13,7 +13,7 @@ def command(
     """
     from shlex import quote
 
-    from seatrial.suite.starter import write_starter
+    from seatrial.suite.built_in.starter import write_starter
 
     files = write_starter(folder)
     suite = quote(str(folder / "suite.yaml"))

@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from seatrial.cli.exits import say
-from seatrial.cli.options import MovedSuite, RunFolder
+from seatrial.cli.shared.exits import say
+from seatrial.cli.shared.options import MovedSuite, RunFolder
 
 
 def command(
@@ -20,9 +20,9 @@ def command(
     Example: seatrial labels runs/first --output ana.csv --sample 50
     """
     from seatrial.store.reader import StoredRun
-    from seatrial.suite.labels import write_sheet
     from seatrial.suite.load import load_suite
-    from seatrial.suite.manifests import source_of
+    from seatrial.suite.running.labels import write_sheet
+    from seatrial.suite.running.manifests import source_of
 
     stored = StoredRun(run)
     rows = write_sheet(stored, load_suite(source_of(stored, suite)).experiment, sample, output)

@@ -21,6 +21,6 @@ def command(
 
     Example: seatrial list faults
     """
-    from seatrial.suite.built_ins import listing
+    from seatrial.suite.built_in.listing import listing
 
     print(listing([topic] if topic else [each for each in Topic if each != Topic.WORKFLOWS]))

@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from seatrial.cli.exits import Exit, say
-from seatrial.cli.log_options import Mapping, Outcomes, PassAt, Score, Writes
+from seatrial.cli.shared.exits import Exit, say
+from seatrial.cli.shared.log_options import Mapping, Outcomes, PassAt, Score, Writes
 
 _EXITS = {"ok": Exit.PASSED, "breach": Exit.FAILED, "inconclusive": Exit.INCONCLUSIVE}
 
@@ -43,8 +43,8 @@ def command(
     from seatrial.core.secrets import redact
     from seatrial.core.terminal import printable
     from seatrial.core.values import as_text
-    from seatrial.exchange.importer import parse_mapping
-    from seatrial.exchange.records import Reading
+    from seatrial.exchange.importing.importer import parse_mapping
+    from seatrial.exchange.importing.records import Reading
     from seatrial.production.monitor import arrivals, watch
     from seatrial.store.reader import StoredRun
 

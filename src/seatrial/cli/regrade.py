@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from seatrial.cli.exits import say
-from seatrial.cli.options import MovedSuite, RunFolder
+from seatrial.cli.shared.exits import say
+from seatrial.cli.shared.options import MovedSuite, RunFolder
 
 
 def command(
@@ -19,9 +19,9 @@ def command(
 
     Example: seatrial regrade runs/first --out runs/first-regraded
     """
-    from seatrial.cli.running import conclude
+    from seatrial.cli.shared.running import conclude
     from seatrial.store.reader import StoredRun
-    from seatrial.suite.regrading import regrade_run
+    from seatrial.suite.running.regrading import regrade_run
 
     for note in regrade_run(StoredRun(run), out, suite, labels or ()):
         say(note)

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from seatrial.cli.exits import Exit, say
-from seatrial.cli.options import Concurrency, Workers
+from seatrial.cli.shared.exits import Exit, say
+from seatrial.cli.shared.options import Concurrency, Workers
 
 
 def command(
@@ -50,7 +50,7 @@ def _cases(path: Path, suite: Path | None, agent: str | None, show: bool, worker
     from seatrial.hunt.regression import replay_cases
     from seatrial.hunt.text import render_replayed
     from seatrial.report.episode import render_episode
-    from seatrial.suite.launch import Options
+    from seatrial.suite.running.launch import Options
 
     verdicts = []
     for replayed in replay_cases(
@@ -71,7 +71,7 @@ def _episode(run: Path, episode: str, suite: Path | None, live: bool, step: int 
     from seatrial.hunt.symptoms import symptoms
     from seatrial.hunt.text import render_replay
     from seatrial.report.episode import render_episode
-    from seatrial.suite.launch import warnings
+    from seatrial.suite.running.launch import warnings
 
     stored = find_episode(run, episode, suite)
     for warning in warnings(stored.suite):

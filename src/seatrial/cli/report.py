@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from seatrial.cli.options import RunFolder
-from seatrial.cli.selecting import Exclude, FormatOrImplied, Output, Where, format_for, tags_of
+from seatrial.cli.shared.options import RunFolder
+from seatrial.cli.shared.selecting import Exclude, FormatOrImplied, Output, Where, format_for, tags_of
 
 
 class Scope(StrEnum):

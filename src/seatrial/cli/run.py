@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from seatrial.cli.exits import say
-from seatrial.cli.options import Concurrency, MaxCost, MaxTokens, SuiteFile, Tasks
+from seatrial.cli.shared.exits import say
+from seatrial.cli.shared.options import Concurrency, MaxCost, MaxTokens, SuiteFile, Tasks
 
 
 def command(
@@ -44,11 +44,11 @@ def command(
 
     Example: seatrial run suite.yaml --out runs/first
     """
-    from seatrial.cli import debugging, running
-    from seatrial.cli.forecast import forecast
+    from seatrial.cli.shared import debugging, running
+    from seatrial.cli.shared.forecast import forecast
     from seatrial.exchange.otel.live import live_export
-    from seatrial.suite.launch import Options
     from seatrial.suite.load import Source, load_suite
+    from seatrial.suite.running.launch import Options
 
     loaded = load_suite(Source(suite, None, task or (), agent or (), condition or (), trials))
     if dry_run:

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from seatrial.cli.options import SuiteFile
+from seatrial.cli.shared.options import SuiteFile
 
 
 def command(
@@ -27,7 +27,7 @@ def command(
 
     Example: seatrial serve suite.yaml --condition lost-reply
     """
-    from seatrial.cli import serving
+    from seatrial.cli.shared import serving
     from seatrial.suite.load import Source, load_suite
 
     tasks, agents, conditions = ([] if name is None else [name] for name in (task, agent, condition))

@@ -3,9 +3,9 @@ from typing import Annotated
 
 import typer
 
-from seatrial.cli.exits import Exit, say
-from seatrial.cli.log_options import Mapping
-from seatrial.cli.options import Concurrency, MaxCost, MaxTokens, SuiteFile, Workers
+from seatrial.cli.shared.exits import Exit, say
+from seatrial.cli.shared.log_options import Mapping
+from seatrial.cli.shared.options import Concurrency, MaxCost, MaxTokens, SuiteFile, Workers
 
 
 def command(
@@ -33,13 +33,13 @@ def command(
     Example: seatrial shadow suite.yaml requests.jsonl --reads get_order --out runs/shadow
     """
     from seatrial.core.terminal import printable
-    from seatrial.exchange.importer import parse_mapping
-    from seatrial.exchange.records import Reading
+    from seatrial.exchange.importing.importer import parse_mapping
+    from seatrial.exchange.importing.records import Reading
     from seatrial.production.shadow import summary
     from seatrial.production.shadow.suite import shadow_suite
     from seatrial.report.progress import Progress
     from seatrial.store.reader import StoredRun
-    from seatrial.suite.launch import Options, launch
+    from seatrial.suite.running.launch import Options, launch
 
     reading = Reading(parse_mapping(mapping or ()))
     loaded = shadow_suite(suite, log, reading, agent or (), reads or ())

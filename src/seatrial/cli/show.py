@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from seatrial.cli.options import EpisodeId, RunFolder
+from seatrial.cli.shared.options import EpisodeId, RunFolder
 
 
 def command(

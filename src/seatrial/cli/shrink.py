@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from seatrial.cli.exits import Exit, say
-from seatrial.cli.options import Concurrency, EpisodeId, MaxCost, MaxTokens, MovedSuite, RunFolder, Workers
+from seatrial.cli.shared.exits import Exit, say
+from seatrial.cli.shared.options import Concurrency, EpisodeId, MaxCost, MaxTokens, MovedSuite, RunFolder, Workers
 
 
 def command(
@@ -30,7 +30,7 @@ def command(
     from seatrial.hunt.shrink.launch import shrink_episode
     from seatrial.hunt.stored import find_episode
     from seatrial.hunt.text import render_shrunk
-    from seatrial.suite.launch import Options, warnings
+    from seatrial.suite.running.launch import Options, warnings
 
     stored = find_episode(run, episode, suite)
     for warning in warnings(stored.suite):

@@ -11,7 +11,7 @@ from seatrial.engine.jobs import FaultCounts
 from seatrial.episode.course import Journal
 from seatrial.episode.live import LiveEpisode
 from seatrial.episode.model_door import spent
-from seatrial.episode.played_user import ModelUser
+from seatrial.episode.people.played_user import ModelUser
 from seatrial.episode.reshape.door import ReshapedDoor
 
 

@@ -18,10 +18,10 @@ from seatrial.episode.course import Course, EpisodeOver, Journal
 from seatrial.episode.drop_in import DropInDoor
 from seatrial.episode.env import Env
 from seatrial.episode.executor import describe
+from seatrial.episode.faults.model import ModelFaults
 from seatrial.episode.model_door import ModelDoor
-from seatrial.episode.model_faults import ModelFaults
 from seatrial.episode.output import Output
-from seatrial.episode.people import APPROVAL, People, system_prompt
+from seatrial.episode.people.tools import APPROVAL, People, system_prompt
 from seatrial.episode.reshape.door import ReshapedDoor
 from seatrial.episode.tool_door import ToolDoor
 from seatrial.episode.waiting import free_name, wait_spec

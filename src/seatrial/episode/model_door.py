@@ -10,7 +10,7 @@ from seatrial.core.model import Model, ModelReply, ModelRequest, ToolSpec, Usage
 from seatrial.core.trace import ModelTurn, Step
 from seatrial.core.values import to_json
 from seatrial.episode.course import Course
-from seatrial.episode.model_faults import ModelFaults, Spoiled
+from seatrial.episode.faults.model import ModelFaults, Spoiled
 from seatrial.faults.model import Cut, ModelFailure
 from seatrial.models.errors import ContextOverflow
 

@@ -13,8 +13,8 @@ from seatrial.core.world import Session, Tool
 from seatrial.episode.changes.door import Changes
 from seatrial.episode.course import Course
 from seatrial.episode.executor import Executor, describe
-from seatrial.episode.holds import Holds
-from seatrial.episode.people import People
+from seatrial.episode.faults.holds import Holds
+from seatrial.episode.people.tools import People
 from seatrial.episode.waiting import seconds_to_wait
 from seatrial.faults.registry import FaultCall
 from seatrial.faults.schedule import Armed, Schedule

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import asdict
 
 from seatrial.core.trace import Episode, RunPlan
-from seatrial.exchange.records import Record
+from seatrial.exchange.importing.records import Record
 from seatrial.store.manifest import Manifest
 from seatrial.store.reader import StoredRun
 

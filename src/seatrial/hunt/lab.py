@@ -24,9 +24,9 @@ from seatrial.hunt.calls import Call, calls_of
 from seatrial.hunt.symptoms import symptoms
 from seatrial.store.manifest import Manifest
 from seatrial.store.writer import RunWriter
-from seatrial.suite.launch import Options, budget_for, open_pool
 from seatrial.suite.load import Source, Suite
-from seatrial.suite.manifests import manifest_of
+from seatrial.suite.running.launch import Options, budget_for, open_pool
+from seatrial.suite.running.manifests import manifest_of
 
 _REFERENCE = "\0reference"  # no suite can name an agent so
 _MOST_ERRORED_IN_A_ROW = 20

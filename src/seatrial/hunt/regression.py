@@ -16,10 +16,10 @@ from seatrial.hunt import evidence
 from seatrial.hunt.case_files import CaseFile, read_case
 from seatrial.hunt.lab import Attempt, Lab, Played, Scene, open_lab
 from seatrial.hunt.symptoms import stopped_honestly
-from seatrial.suite.conditions import check_fault
-from seatrial.suite.launch import Options, warnings
+from seatrial.suite.conditions.loading import check_fault
 from seatrial.suite.load import Source, Suite, load_suite
-from seatrial.suite.tasks import TaskSet
+from seatrial.suite.running.launch import Options, warnings
+from seatrial.suite.tasks.checking import TaskSet
 
 Verdict = Literal["passed", "failed", "inconclusive"]
 

@@ -16,7 +16,7 @@ from seatrial.hunt.lab import rigged_pool, unplanned_manifest
 from seatrial.hunt.stored import Stored
 from seatrial.store.codec import Packer
 from seatrial.store.writer import write_run
-from seatrial.suite.launch import Options
+from seatrial.suite.running.launch import Options
 
 _LONGEST_VALUE = 200
 

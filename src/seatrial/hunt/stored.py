@@ -12,7 +12,7 @@ from seatrial.faults.registry import KINDS
 from seatrial.files.documents import Document
 from seatrial.store.reader import MANIFEST, StoredRun
 from seatrial.suite.load import Suite, load_suite
-from seatrial.suite.manifests import source_of
+from seatrial.suite.running.manifests import source_of
 
 
 @dataclass(frozen=True)

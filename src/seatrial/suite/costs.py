@@ -5,7 +5,7 @@ from seatrial.core.costs import Costs
 from seatrial.core.errors import unknown
 from seatrial.core.task import CODE_EXECUTOR
 from seatrial.files.documents import Document
-from seatrial.suite.tasks import TaskSet
+from seatrial.suite.tasks.checking import TaskSet
 from seatrial.worlds.served import outages
 
 

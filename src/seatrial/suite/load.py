@@ -16,18 +16,18 @@ from seatrial.engine.experiment import Cast, Experiment
 from seatrial.files.documents import Document, read_document
 from seatrial.gyms.scenarios.generator import Scenarios
 from seatrial.models.settings import ModelSettings
-from seatrial.suite.agents import check_agent, load_agent
+from seatrial.suite.agents.loading import check_agent, load_agent
+from seatrial.suite.agents.panels import check_judge, load_panel
+from seatrial.suite.agents.users import give_users, load_team, reach_users
 from seatrial.suite.code import Code
-from seatrial.suite.conditions import has_timed_faults, load_conditions, refuse_model_faults
-from seatrial.suite.contracts import bind_all
+from seatrial.suite.conditions.loading import has_timed_faults, load_conditions, refuse_model_faults
+from seatrial.suite.conditions.readiness import enough_trials, with_readiness
+from seatrial.suite.conditions.rephrasing import load_rephrasings, write_rephrasings
 from seatrial.suite.costs import check_costs
 from seatrial.suite.gates import check_gate
-from seatrial.suite.panels import check_judge, load_panel
-from seatrial.suite.readiness import enough_trials, with_readiness
-from seatrial.suite.rephrasing import load_rephrasings, write_rephrasings
-from seatrial.suite.schema import SuiteSpec
-from seatrial.suite.task_sets import gather_tasks, sampled
-from seatrial.suite.users import give_users, load_team, reach_users
+from seatrial.suite.spec.schema import SuiteSpec
+from seatrial.suite.tasks.contracts import bind_all
+from seatrial.suite.tasks.gathering import gather_tasks, sampled
 from seatrial.worlds.served import ServedWorld
 
 

@@ -22,7 +22,7 @@ from seatrial.engine.experiment import Experiment, facts_of, offered_tools
 from seatrial.engine.sitting import Watch, user_for, write_down
 from seatrial.episode.executor import Executor
 from seatrial.episode.live import Briefing, LiveEpisode
-from seatrial.episode.people import People
+from seatrial.episode.people.tools import People
 from seatrial.faults.schedule import Luck
 from seatrial.grading.grade import grade
 from seatrial.grading.monitor import Monitor

@@ -10,8 +10,8 @@ from msgspec import Struct, field
 from seatrial.core.model import Usage
 from seatrial.core.trace import CheckResult
 from seatrial.core.values import as_text
-from seatrial.exchange.records import Reading, Record, json_records
-from seatrial.exchange.transcript import FAILED, Transcript, text_of
+from seatrial.exchange.importing.records import Reading, Record, json_records
+from seatrial.exchange.importing.transcript import FAILED, Transcript, text_of
 
 # The servers report a failed call as a success whose text is not JSON, so only the wording can tell.
 _FAILURE = re.compile(

@@ -13,7 +13,7 @@ from typing import Any
 import zstandard
 
 from seatrial.core.errors import InputError
-from seatrial.exchange.records import Record
+from seatrial.exchange.importing.records import Record
 from seatrial.files.json_stream import MAX_RECORD, MAX_RECORD_DEPTH
 from seatrial.files.json_text import is_too_deep
 from seatrial.files.text import MEGABYTE

@@ -12,8 +12,8 @@ from msgspec import Meta, Struct, field
 from seatrial.core.model import Usage
 from seatrial.core.values import as_text
 from seatrial.exchange.formats import inspect_archive
-from seatrial.exchange.records import Reading, Record, json_records
-from seatrial.exchange.transcript import Role, Transcript, status_of, text_of
+from seatrial.exchange.importing.records import Reading, Record, json_records
+from seatrial.exchange.importing.transcript import Role, Transcript, status_of, text_of
 from seatrial.files import cells
 
 LISTS = ("samples",)

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.core.values import dig, is_number
-from seatrial.exchange.records import Reading, Record, json_records
-from seatrial.exchange.rows import ROW_FIELDS
+from seatrial.exchange.importing.records import Reading, Record, json_records
+from seatrial.exchange.importing.rows import ROW_FIELDS
 from seatrial.files.tables import squashed
 
 LISTS = ("episodes", "trials", "rows")  # keys under which one object may hold all the rows

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from seatrial.exchange.importing.records import Reading, Record, json_records
+from seatrial.exchange.importing.spool import gathered
 from seatrial.exchange.otel.inbound import as_row
 from seatrial.exchange.otel.spans import Span, decode
 from seatrial.exchange.otel.trace import Trace
-from seatrial.exchange.records import Reading, Record, json_records
-from seatrial.exchange.spool import gathered
 
 LISTS = ("resourceSpans",)
 

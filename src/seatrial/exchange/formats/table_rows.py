@@ -10,12 +10,12 @@ from typing import Any
 from seatrial.core.errors import InputError
 from seatrial.core.trace import SEVERITIES
 from seatrial.core.values import plain
+from seatrial.exchange.exporting.steps_table import STEP_COLUMNS, unescaped
 from seatrial.exchange.flat import STEP_TIMES, Kind, with_steps
 from seatrial.exchange.formats.json_rows import keep_extra, nested
-from seatrial.exchange.records import Reading, Record
-from seatrial.exchange.rows import NAMES, ROW_FIELDS
-from seatrial.exchange.spool import gathered
-from seatrial.exchange.steps_table import STEP_COLUMNS, unescaped
+from seatrial.exchange.importing.records import Reading, Record
+from seatrial.exchange.importing.rows import NAMES, ROW_FIELDS
+from seatrial.exchange.importing.spool import gathered
 from seatrial.files import cells
 from seatrial.files.tables import Row, Table, squashed, tag_named
 

@@ -9,8 +9,8 @@ from msgspec import Meta, Struct, field
 
 from seatrial.core.model import Usage
 from seatrial.core.trace import CheckResult
-from seatrial.exchange.records import Reading, Record, json_records
-from seatrial.exchange.transcript import FAILED, Role, Transcript
+from seatrial.exchange.importing.records import Reading, Record, json_records
+from seatrial.exchange.importing.transcript import FAILED, Role, Transcript
 
 LISTS = ("simulations",)
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from seatrial.exchange.records import Reading, Record, json_records
-from seatrial.exchange.transcript import FAILED, Role, Transcript, text_of
+from seatrial.exchange.importing.records import Reading, Record, json_records
+from seatrial.exchange.importing.transcript import FAILED, Role, Transcript, text_of
 
 
 class _Function(Struct):

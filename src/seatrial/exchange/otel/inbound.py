@@ -8,12 +8,12 @@ from seatrial.core.model import Usage
 from seatrial.core.values import as_text
 from seatrial.exchange.flat import STEP_FIELDS, STEP_TIMES, Kind, with_steps
 from seatrial.exchange.formats.json_rows import nested
+from seatrial.exchange.importing.records import Reading, Record
+from seatrial.exchange.importing.rows import ROW_FIELDS
+from seatrial.exchange.importing.transcript import Transcript, decoded, status_of, text_of
 from seatrial.exchange.otel.outbound import OURS
 from seatrial.exchange.otel.spans import Span
 from seatrial.exchange.otel.trace import Trace, messages, operation
-from seatrial.exchange.records import Reading, Record
-from seatrial.exchange.rows import ROW_FIELDS
-from seatrial.exchange.transcript import Transcript, decoded, status_of, text_of
 from seatrial.files import cells
 
 _MODEL_CALLS = ("chat", "text_completion", "generate_content")

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from seatrial.exchange.records import Record
+from seatrial.exchange.importing.records import Record
 
 INTERNAL, CLIENT = 1, 3
 SCOPE = "seatrial"

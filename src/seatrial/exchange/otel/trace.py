@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
+from seatrial.exchange.importing.transcript import decoded
 from seatrial.exchange.otel.spans import Span
-from seatrial.exchange.transcript import decoded
 
 _OPERATIONS = ("invoke_agent", "execute_tool", "chat")
 

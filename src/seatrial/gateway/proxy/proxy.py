@@ -9,8 +9,8 @@ from aiohttp import web
 from seatrial.core.model import ModelReply
 from seatrial.core.trace import ModelTurn
 from seatrial.core.values import digest, plain, to_json
+from seatrial.episode.faults.model import Spoiled
 from seatrial.episode.model_door import CHARACTERS_PER_TOKEN
-from seatrial.episode.model_faults import Spoiled
 from seatrial.episode.tool_door import NO_REPLY
 from seatrial.faults.model import Cut, ModelFailure
 from seatrial.gateway import replies

@@ -15,9 +15,9 @@ from seatrial.hunt.curriculum.writing import write_suite
 from seatrial.hunt.lab import open_lab
 from seatrial.hunt.search.launch import needs_wait, repertoire_for
 from seatrial.hunt.text import spending
-from seatrial.suite.launch import Options, warnings
 from seatrial.suite.load import Suite
-from seatrial.suite.world_specs import EnterpriseOpsSpec, Tau2Spec
+from seatrial.suite.running.launch import Options, warnings
+from seatrial.suite.spec.worlds import EnterpriseOpsSpec, Tau2Spec
 
 _BRED = "Bred by `seatrial curriculum` to make one agent fail. The reference solution survives every task here."
 _FRESH = "The faults of suite.yaml, on tasks of the same workflows that the search never played."

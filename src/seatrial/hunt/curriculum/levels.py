@@ -14,8 +14,8 @@ from seatrial.hunt.moves import DEPTH, MODEL, Repertoire, within_burst
 from seatrial.hunt.search.scouting import varied_order
 from seatrial.hunt.symptoms import gravity
 from seatrial.suite.load import Suite
-from seatrial.suite.sampling import narrowed
-from seatrial.suite.schema import Distractors
+from seatrial.suite.spec.schema import Distractors
+from seatrial.suite.tasks.sampling import narrowed
 
 _WRITE_WEIGHT = 3
 _TRIES = 10

@@ -12,10 +12,10 @@ from seatrial.hunt.case_files import write_case
 from seatrial.hunt.lab import open_lab
 from seatrial.hunt.moves import Repertoire
 from seatrial.hunt.search.loop import Hunt
-from seatrial.suite.conditions import check_fault
-from seatrial.suite.launch import Options, warnings
+from seatrial.suite.conditions.loading import check_fault
 from seatrial.suite.load import Source, Suite, load_suite
-from seatrial.suite.tasks import TaskSet
+from seatrial.suite.running.launch import Options, warnings
+from seatrial.suite.tasks.checking import TaskSet
 
 LEAST_BUDGET = 20  # a clean episode, an attack, a few to shrink it, and ten to confirm it
 

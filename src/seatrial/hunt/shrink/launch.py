@@ -11,7 +11,7 @@ from seatrial.hunt.moves import DEFAULT_FAMILIES, Repertoire
 from seatrial.hunt.shrink.inquiry import Inquiry, witness_of
 from seatrial.hunt.stored import Stored
 from seatrial.hunt.symptoms import symptoms
-from seatrial.suite.launch import Options
+from seatrial.suite.running.launch import Options
 
 _CLEAN_TRIES = 3
 

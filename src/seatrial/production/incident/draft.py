@@ -9,7 +9,7 @@ from seatrial.core.globs import is_named
 from seatrial.core.task import references
 from seatrial.core.trace import Step
 from seatrial.core.values import as_text, equal
-from seatrial.exchange.transcript import NO_REPLY
+from seatrial.exchange.importing.transcript import NO_REPLY
 from seatrial.faults.registry import KINDS
 
 NEVER_SEEN = {"status": "ok"}

@@ -14,7 +14,7 @@ from seatrial.core.globs import is_named
 from seatrial.core.trace import Episode, Step
 from seatrial.core.values import plain
 from seatrial.core.wording import first_of
-from seatrial.exchange.duplicates import find_duplicates
+from seatrial.exchange.importing.duplicates import find_duplicates
 from seatrial.production.incident.draft import draft
 from seatrial.production.incident.masking import Masker
 

@@ -11,10 +11,10 @@ from pathlib import Path
 from seatrial.core.errors import InputError
 from seatrial.core.trace import BASELINE
 from seatrial.exchange.formats import json_rows, otlp
-from seatrial.exchange.importer import UNNAMED_AGENT
+from seatrial.exchange.importing.importer import UNNAMED_AGENT
+from seatrial.exchange.importing.records import Reading, Record
+from seatrial.exchange.importing.rows import as_episode, tidy
 from seatrial.exchange.otel.spans import decode
-from seatrial.exchange.records import Reading, Record
-from seatrial.exchange.rows import as_episode, tidy
 from seatrial.files.json_text import parse_json
 from seatrial.production.logs import read_log
 from seatrial.production.monitor import tail

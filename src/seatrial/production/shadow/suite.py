@@ -10,13 +10,13 @@ from seatrial.core.globs import is_named
 from seatrial.core.task import references
 from seatrial.core.trace import Episode, Step
 from seatrial.engine.experiment import Experiment
-from seatrial.exchange.records import Reading
+from seatrial.exchange.importing.records import Reading
 from seatrial.files.documents import read_document
 from seatrial.production.logs import read_log
 from seatrial.production.shadow.world import Reality, ShadowWorld
 from seatrial.production.shadow.writes import compare
 from seatrial.suite.load import Source, Suite, load_suite
-from seatrial.suite.schema import SuiteSpec
+from seatrial.suite.spec.schema import SuiteSpec
 from seatrial.worlds.served import outages
 
 _ABOUT_ITS_OWN_TASKS = (

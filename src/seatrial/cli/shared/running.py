@@ -1,0 +1,69 @@
+"""What a person sees of a run: its progress, its last screen and its exit code."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from seatrial.cli.shared.exits import Exit, say
+from seatrial.cli.shared.forecast import gate_warnings
+from seatrial.core.errors import ServiceError
+from seatrial.core.terminal import printable
+from seatrial.engine.runner import Sink
+from seatrial.report.progress import Progress
+from seatrial.store.reader import StoredRun
+from seatrial.suite.load import Suite
+from seatrial.suite.running.launch import Options, launch, warnings
+
+
+def conduct(suite: Suite, options: Options, sinks: Sequence[Sink] = ()) -> Exit:
+    for warning in (*warnings(suite), *gate_warnings(suite)):
+        say(warning)
+    progress, folders = Progress(suite.experiment.planned), []
+
+    def started(path: Path, stored: int) -> None:
+        progress.done = stored
+        folders.append(path)
+        verb = f"Resuming, with {stored:,} stored of" if stored else "Running"
+        say(f"{verb} {suite.experiment.planned:,} episodes in {path}")
+
+    try:
+        with progress:
+            path, stopped = launch(suite, options, [progress, *sinks], started)
+    except KeyboardInterrupt:
+        say("Interrupted." + (f" {_how_to_resume(folders[0])}" if folders else ""))
+        return Exit.INTERRUPTED
+    except ServiceError as error:
+        say(f"error: {error}" + (f"\n{_how_to_resume(folders[0])}" if folders else ""))
+        return Exit.BROKEN
+    code = conclude(StoredRun(path))
+    if stopped is None:
+        return code
+    say(f"The run stopped early: {stopped}. {_how_to_resume(path)}")
+    return Exit.FAILED if code == Exit.FAILED else Exit.INCONCLUSIVE
+
+
+def conclude(run: StoredRun) -> Exit:
+    """Prints the run's last screen, and its gate's verdict if it has a gate, and writes its page."""
+    from seatrial.report.html.page import as_html, page_report, save_beside
+    from seatrial.report.text import render
+    from seatrial.verdict.release import gate_run, own_rules
+    from seatrial.verdict.stored import read_results
+
+    results = read_results(run)
+    report = page_report(run, results)
+    print(render(report, run.path))
+    verdict = gate_run(run, results=results) if own_rules(run) else None
+    try:
+        page = save_beside(run, as_html(run, results, report, verdict))
+        print(f"Open the report in a browser:\n  {printable(str(page))}")
+    except OSError as error:  # the run is whole, and its verdict stands
+        say(
+            f"Warning: the HTML report wasn't written: {error.strerror}. `seatrial report --output FILE.html` makes it."
+        )
+    if verdict is not None:
+        print(f"\n{verdict.text}")
+        return Exit(verdict.exit_code)
+    return Exit.BROKEN if report["episodes"]["errored"] else Exit.PASSED
+
+
+def _how_to_resume(path: Path) -> str:
+    return f"Finished episodes are kept. To go on, repeat the command with --resume (the run is {path})."

@@ -1,0 +1,1 @@
+"""What an episode remembers of its faults, beside their schedule."""

@@ -1,0 +1,1 @@
+"""Who takes part in an episode: agents, played users and judges."""

@@ -1,0 +1,85 @@
+"""A suite's agents, ready to run."""
+
+import inspect
+from collections.abc import Iterable
+from typing import Any
+
+from seatrial.agents import scaffolds
+from seatrial.agents.claims import ClaimReader
+from seatrial.agents.command import CommandAgent
+from seatrial.agents.frameworks.graph import GraphAgent, is_graph
+from seatrial.agents.outside import Proxied
+from seatrial.agents.python import PythonAgent
+from seatrial.agents.service import ServiceAgent
+from seatrial.core.condition import Limits
+from seatrial.core.model import Usage
+from seatrial.core.task import Task
+from seatrial.episode.live import Agent
+from seatrial.files.documents import Document
+from seatrial.models.proxied import ProxySettings
+from seatrial.models.settings import ModelSettings
+from seatrial.suite.code import Code
+from seatrial.suite.spec.agents import AgentSpec, CommandAgentSpec, ProxiedPythonSpec, PythonAgentSpec, ServiceAgentSpec
+
+
+def load_agent(spec: AgentSpec, written: Document, code: Code) -> Agent:
+    agent: Agent
+    model = spec if isinstance(spec, ProxySettings) else None
+    if isinstance(spec, PythonAgentSpec):
+        found = code.named(written.at("python"))
+        function = (
+            GraphAgent(found) if is_graph(found) else _taking_one(written.at("python"), code, "the episode's Env")
+        )
+        agent = PythonAgent(function, spec.metered)
+        if isinstance(spec, ProxiedPythonSpec):
+            agent = Proxied(agent, spec, spec.wait)
+    elif isinstance(spec, CommandAgentSpec):
+        agent = CommandAgent([code.argument(each) for each in spec.command], model, spec.deliver, spec.wait)
+    elif isinstance(spec, ServiceAgentSpec):
+        agent = ServiceAgent(spec.url, spec.token_env, model, spec.deliver, spec.wait)
+    else:
+        agent = scaffolds.build(spec)
+    if spec.claim is not None and spec.claim.python is not None:
+        agent = ClaimReader(agent, _taking_one(written.at("claim", "python"), code, "the answer's text"))
+    return agent
+
+
+def _taking_one(reference: Document, code: Code, argument: str) -> Any:
+    function = code.function(reference)
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise reference.error(f"{reference.data} yields; wrap it in a function that reads it and returns the result")
+    try:
+        inspect.signature(function).bind(None)
+    except TypeError:
+        raise reference.error(f"{reference.data} must take one argument, {argument}") from None
+    except ValueError:  # it has no signature to read
+        pass
+    return function
+
+
+def check_agent(
+    name: str, spec: AgentSpec, agent: Agent, tasks: Iterable[Task], limits: Limits, suite: Document
+) -> None:
+    if (agent.model or "").startswith("scripted/"):
+        for task in tasks:
+            if not task.solution:
+                message = f"{agent.model} plays each task's `solution`, and task {task.id!r} has none"
+                raise suite.error(message, "agents", name, "model")
+    for limit in ("tokens", "output_tokens", "cost"):
+        priced = spec if limit == "cost" and isinstance(spec, ModelSettings) else None
+        if getattr(limits, limit) is not None and (problem := why_unmetered(name, agent, priced)):
+            raise suite.error(f"the `{limit}` limit can't be kept: {problem}", "limits", limit)
+
+
+def why_unmetered(name: str, agent: Agent, priced: ModelSettings | None) -> str | None:
+    """For a limit in dollars, `priced` is the model whose price has to be known."""
+    if not agent.metered:
+        return (
+            f"agent {name!r} is unmetered. Give it a `model`, so that its requests pass through Seatrial, "
+            "or have it call env.record_usage and set `metered: true`"
+        )
+    if priced is None or priced.cost(Usage(1)) is not None:
+        return None
+    if priced.scripted:
+        return f"{priced.model} has no price. Limit its tokens instead"
+    return f"the price of {priced.model} is unknown. Give agent {name!r} a `price`, or limit its tokens instead"

@@ -1,0 +1,1 @@
+"""What comes ready: batteries, profiles, the demo's study and the starter suite."""

@@ -1,0 +1,1 @@
+"""A suite's conditions, checked against the worlds and tasks that they will meet."""

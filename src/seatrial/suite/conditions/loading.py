@@ -1,0 +1,91 @@
+"""A suite's conditions, with each fault checked against the worlds that it will meet."""
+
+from collections.abc import Mapping
+from itertools import chain
+
+from seatrial.core.condition import Condition, Fault
+from seatrial.core.errors import unknown
+from seatrial.core.task import CODE_EXECUTOR
+from seatrial.core.trace import BASELINE
+from seatrial.faults.registry import KINDS
+from seatrial.faults.schedule import aims_at, arm
+from seatrial.files.documents import Document
+from seatrial.suite.built_in.batteries import BATTERIES
+from seatrial.suite.conditions.changes import check_change, with_notice
+from seatrial.suite.spec.schema import ConditionSpec
+from seatrial.suite.tasks.checking import TaskSet
+from seatrial.worlds.served import outages
+
+
+def load_conditions(
+    specs: Mapping[str, ConditionSpec | None], written: Document, tasks: TaskSet, battery: str | None = None
+) -> dict[str, Condition]:
+    conditions = {BASELINE: Condition()}
+    ready = {} if battery is None else BATTERIES[battery].conditions
+    for name in ready.keys() & specs.keys():
+        raise written.error(f"the {battery} battery already has a condition called {name!r}; use another name", name)
+    for name, spec in {**{name: ConditionSpec.model_validate(each) for name, each in ready.items()}, **specs}.items():
+        condition = spec and spec.resolved()
+        changes_nothing = condition is None or condition == conditions[BASELINE]
+        if name == BASELINE and not changes_nothing:
+            raise written.error("`baseline` is the clean run, and takes no settings; use another name", name)
+        if name == BASELINE:
+            continue
+        if condition is None or changes_nothing:
+            raise written.error(
+                f"condition {name!r} changes nothing: give it `faults`, a `profile`, `reshape` or `rephrase`", name
+            )
+        for key in ("faults", "one_of"):
+            for index, fault in enumerate(getattr(condition, key)):
+                check_fault(fault, written.at(name, key, index), tasks)
+        for task_id, faults in condition.by_task.items():
+            if task_id not in tasks.tasks:
+                raise written.error(unknown("task", task_id, tasks.tasks), name, "by_task", task_id)
+            for index, fault in enumerate(faults):
+                check_fault(fault, written.at(name, "by_task", task_id, index), tasks)
+        if condition.reshape is not None:
+            _check_reshape(condition, written.at(name))
+        conditions |= with_notice(name, condition, written, taken=specs)
+    return conditions
+
+
+def _check_reshape(condition: Condition, written: Document) -> None:
+    for fault in chain(condition.faults, condition.one_of, *condition.by_task.values()):
+        if arm(fault).is_change:
+            raise written.error(f"`reshape` and {fault.kind} both rewrite the tools; use two conditions", "reshape")
+
+
+def check_fault(fault: Fault, written: Document, tasks: TaskSet) -> None:
+    if fault.kind not in KINDS:
+        raise written.error(unknown("fault kind", fault.kind, KINDS), "kind")
+    kind = KINDS[fault.kind]
+    Document(fault.settings, written.path, written.lines, (*written.keys, "with")).parse(kind.settings)
+    if kind.family == "model" and fault.tool != "*":
+        raise written.error(f"{kind.name} counts requests to the model, so it takes no `tool`", "tool")
+    worlds = {id(world): world for world in tasks.worlds.values()}.values()
+    tools = {name for world in worlds for name in world.tools}
+    tools |= {CODE_EXECUTOR for task in tasks.tasks.values() if task.code_executor}
+    if fault.tool != "*" and not any(aims_at(fault, name) for name in tools) and not outages(worlds):
+        raise written.error(unknown("tool", fault.tool, tools), "tool")
+    if arm(fault).is_change:
+        check_change(fault, written, tasks)
+    if kind.runs in ("on_copy", "on_stale_copy"):
+        for task_id, world in tasks.worlds.items():
+            if not (world.self_contained(tasks.tasks[task_id]) or getattr(world, "forks", False)):
+                message = f"{kind.name} needs a copy of the state, and that of world {world.name!r} can't be copied"
+                raise written.error(f"{message}. It works on a SqlWorld, or a World whose state is plain data", "kind")
+
+
+def refuse_model_faults(specs: Mapping[str, ConditionSpec | None], written: Document) -> None:
+    """For a suite in which no request to a model passes through Seatrial."""
+    for name, spec in specs.items():
+        for key in ("faults", "one_of"):
+            for index, fault in enumerate(getattr(spec, key, ())):
+                if arm(fault).hits_model:
+                    message = f"{fault.kind} can reach nothing, since no agent has a `model`; give one that key"
+                    raise written.error(message, name, key, index, "kind")
+
+
+def has_timed_faults(conditions: Mapping[str, Condition]) -> bool:
+    lists = [faults for each in conditions.values() for faults in (each.faults, each.one_of, *each.by_task.values())]
+    return any(arm(fault).timed for faults in lists for fault in faults)

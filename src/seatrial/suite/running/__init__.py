@@ -1,0 +1,1 @@
+"""What is done with a loaded suite: running it, serving it, and judging its runs again."""

@@ -1,0 +1,125 @@
+"""Starts or resumes a run of a suite."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from seatrial.core.errors import InputError
+from seatrial.engine.budget import Budget
+from seatrial.engine.cluster.pool import RayPool
+from seatrial.engine.cluster.shipment import Shipment, gather
+from seatrial.engine.plan import Plan
+from seatrial.engine.pool import Pool
+from seatrial.engine.resume import continued
+from seatrial.engine.runner import Sink, execute
+from seatrial.engine.workers.pool import LocalPool
+from seatrial.models.settings import ModelSettings
+from seatrial.store.reader import MANIFEST, StoredRun
+from seatrial.store.writer import RunWriter
+from seatrial.suite.agents.loading import why_unmetered
+from seatrial.suite.load import Suite
+from seatrial.suite.running.deciding import DECIDED, Decider, drawing_of
+from seatrial.suite.running.manifests import manifest_of
+from seatrial.worlds.served import ServedWorld, outages
+
+RUNS = Path("runs")
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to run a suite. None of it changes an episode."""
+
+    out: Path | None = None
+    resume: bool = False
+    workers: int | None = None  # one here, and one for each CPU on Ray
+    concurrency: int = 8
+    max_cost: float | None = None
+    max_tokens: int | None = None
+    ray: str | None = None  # a cluster's address, or `local`
+    until_decided: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("workers", "concurrency", "max_cost", "max_tokens"):
+            value = getattr(self, name)
+            if value is not None and not value > 0:
+                raise InputError(f"--{name.replace('_', '-')} must be more than 0, not {value}")
+
+
+class Launched(NamedTuple):
+    path: Path
+    stopped: str | None  # why it ended before its plan did
+
+
+def launch(
+    suite: Suite, options: Options, sinks: Sequence[Sink] = (), started: Callable[[Path, int], None] | None = None
+) -> Launched:
+    """`started` is told the run's folder, and how many episodes it already holds."""
+    budget = budget_for(suite, options)
+    drawing = drawing_of(suite) if options.until_decided else None
+    suite.preflight()
+    manifest = manifest_of(suite)
+    manifest.drawing = drawing
+    path = options.out or default_folder(manifest.name, options.resume)
+    with RunWriter(path, options.resume) as writer:
+        writer.save_manifest(continued(StoredRun(path), manifest) if (path / MANIFEST).exists() else manifest)
+        scored = writer.scored()
+        if started is not None:
+            started(path, len(scored))
+        decider = Decider(suite, StoredRun(path)) if options.until_decided else None
+        plan = Plan(suite.experiment, scored, writer.packed, decider.order() if decider else None)
+        with open_pool(suite, options) as pool:
+            stopped = execute(plan, pool, writer, budget, [*sinks, decider] if decider else sinks)
+        return Launched(path, None if stopped == DECIDED else stopped)
+
+
+def open_pool(suite: Suite, options: Options) -> Pool:
+    workers, concurrency = (1, 1) if suite.experiment.shared_worlds else (options.workers, options.concurrency)
+    look_ahead = options.max_cost is None and options.max_tokens is None
+    if options.ray is None:
+        return LocalPool(suite.source, workers or 1, concurrency, look_ahead)
+    shipment = Shipment(gather(suite.folder, suite.source.files), Path.cwd(), suite.source.moved_under)
+    return RayPool(options.ray, shipment, workers, concurrency, look_ahead)
+
+
+def warnings(suite: Suite) -> list[str]:
+    """What a person should hear before episodes start."""
+    worlds = suite.experiment.worlds.values()
+    said = list(dict.fromkeys(note for world in worlds if isinstance(world, ServedWorld) for note in world.notes))
+    said += [f"Episodes will be errored while {outage}" for outage in outages(worlds)]
+    for world in suite.experiment.shared_worlds:
+        writes = [name for name, tool in world.tools.items() if tool.writes is not False]
+        said.append(
+            f"World {world.name!r} isn't isolated, so episodes run one at a time, on its real backend. "
+            f"Tools that may write there: {', '.join(writes) or 'none'}."
+        )
+    return said
+
+
+def models(suite: Suite) -> dict[str, ModelSettings]:
+    return {name: spec for name, spec in suite.spec.agents.items() if isinstance(spec, ModelSettings)}
+
+
+def budget_for(suite: Suite, options: Options) -> Budget:
+    for name, agent in suite.experiment.agents.items():
+        if options.max_tokens is not None and (problem := why_unmetered(name, agent, None)):
+            raise InputError(f"--max-tokens can't be kept: {problem}")
+        if options.max_cost is None or (agent.model or "").startswith("scripted/"):  # which spends nothing
+            continue
+        if problem := why_unmetered(name, agent, models(suite).get(name)):
+            raise InputError(f"--max-cost can't be kept: {problem}")
+    return Budget(options.max_cost, options.max_tokens)
+
+
+def default_folder(name: str, resume: bool) -> Path:
+    stem = re.sub(r"[^\w.-]+", "-", name).strip(".-")[:60] or "run"
+    if resume:
+        earlier = [run for run in RUNS.glob(f"{stem}-*") if re.fullmatch(r"-\d{8}-\d{6}(-\d+)?", run.name[len(stem) :])]
+        if not earlier:
+            raise InputError(f"there is no run of {name!r} in {RUNS}/ to resume; name its folder with --out")
+        return max(earlier)
+    first = f"{stem}-{datetime.now():%Y%m%d-%H%M%S}"
+    return next(path for n in count(1) if not (path := RUNS / (first if n == 1 else f"{first}-{n}")).exists())

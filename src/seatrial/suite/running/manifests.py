@@ -1,0 +1,106 @@
+"""What a run records of its suite, and the way back from a run to its suite."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from seatrial.core.errors import InputError
+from seatrial.core.spec import Spec
+from seatrial.core.values import digest, plain
+from seatrial.core.world import AnyWorld
+from seatrial.store.manifest import Manifest
+from seatrial.store.reader import StoredRun
+from seatrial.suite.conditions.rephrasing import used_rephrasings
+from seatrial.suite.load import Source, Suite, file_hash
+from seatrial.worlds.served import ServedWorld
+
+
+def manifest_of(suite: Suite) -> Manifest:
+    experiment, source = suite.experiment, suite.source
+    resolved = _in_full(suite.spec, leave_out={"json_schema", "tasks", "agents", "conditions"}) | {
+        "name": experiment.name,
+        "trials": experiment.trials,
+        "agents": {name: _in_full(suite.spec.agents[name]) for name in experiment.agents},
+        "conditions": {name: _in_full(condition) for name, condition in experiment.conditions.items()},
+        "tasks": [task.written() for task in experiment.tasks.values()],
+    }
+    return Manifest(
+        name=experiment.name,
+        source=None if source.path is None else str(source.path),
+        written=None if source.data is None else plain(source.data),
+        seed=experiment.seed,
+        trials=experiment.trials,
+        agents=list(experiment.agents),
+        tasks=list(experiment.tasks),
+        conditions=list(experiment.conditions),
+        narrowed=[part for part in ("tasks", "conditions") if getattr(source, part)],
+        suite=resolved,
+        hashes=_hashes(suite),
+    )
+
+
+def _in_full(spec: Spec, leave_out: set[str] | None = None) -> dict[str, Any]:
+    return spec.model_dump(by_alias=True, exclude_none=True, exclude=leave_out)
+
+
+def _hashes(suite: Suite) -> dict[str, dict[str, str]]:
+    """Defaults are left out, so that a later release's new keys don't look like changes."""
+    experiment = suite.experiment
+    worlds = {world.name: world for world in experiment.worlds.values()}
+    tools = {
+        f"{world.name}.{name}": (tool.spec, tool.writes, tool.idempotent, tool.irreversible, tool.same)
+        for world in worlds.values()
+        if not isinstance(world, ServedWorld)
+        for name, tool in world.tools.items()
+    }
+    settings: dict[str, Any] = {
+        "seed": experiment.seed,
+        "limits": _chosen_values(experiment.limits),
+        "share_prefix": experiment.share_prefix,
+        "wait tool": experiment.offers_wait and any(agent.model for agent in experiment.agents.values()),
+    }
+    if suite.spec.judge is not None:
+        judge = suite.spec.judge
+        settings["judge"] = _chosen_values(judge) if isinstance(judge, Spec) else judge, suite.spec.safety
+    if drills := experiment.readiness.model_dump(exclude_defaults=True, exclude={"flags", "tests"}):
+        settings["readiness"] = drills
+    if experiment.costs is not None:
+        settings["costs"] = list(experiment.costs.tools.items()), experiment.costs.intervention
+    if rephrasings := used_rephrasings(experiment):
+        settings["rephrased prompts"] = rephrasings
+    parts: dict[str, dict[str, Any]] = {
+        "tasks": {name: task.written() for name, task in experiment.tasks.items()},
+        "prompts": {name: (task.system, task.prompt, task.user) for name, task in experiment.tasks.items()},
+        "tools": tools,
+        "served tools": {name: each for name, world in worlds.items() if (each := _served_tools(world))},
+        "worlds": {name: getattr(world, "setup", None) for name, world in worlds.items()},
+        "agents": {name: _chosen_values(suite.spec.agents[name]) for name in experiment.agents},
+        "conditions": {name: _chosen_values(condition) for name, condition in experiment.conditions.items()},
+        "settings": settings,
+    }
+    hashes = {part: {name: digest(value) for name, value in values.items()} for part, values in parts.items()}
+    return hashes | {"code": {os.path.relpath(file, suite.folder): file_hash(file) for file in suite.code_files}}
+
+
+def _served_tools(world: AnyWorld) -> list[Any]:
+    """Nothing while the server is down, so that a run which met an outage can be resumed."""
+    tools = world.tools.values() if isinstance(world, ServedWorld) else ()
+    return [(tool.spec, tool.writes, tool.idempotent, tool.irreversible, tool.same, tool.hidden) for tool in tools]
+
+
+def _chosen_values(spec: Spec) -> dict[str, Any]:
+    return spec.model_dump(by_alias=True, exclude_defaults=True)
+
+
+def source_of(run: StoredRun, suite: Path | None = None) -> Source:
+    """The suite that made a run, as it is today. `suite` says where, if it has moved."""
+    manifest = run.manifest
+    if suite is not None:
+        return Source(suite)
+    if manifest.written is not None:
+        return Source(data=manifest.written)
+    if manifest.suite is None:
+        raise InputError("an imported run has no suite of its own; name one with --suite", run.path)
+    if manifest.source is None or not Path(manifest.source).is_file():
+        raise InputError(f"its suite is no longer at {manifest.source}; say where it is with --suite", run.path)
+    return Source(Path(manifest.source))

@@ -1,0 +1,120 @@
+"""What a suite file may say. The published JSON Schema is made from this."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
+
+from seatrial.core.condition import Condition, Limits
+from seatrial.core.contract import Contract
+from seatrial.core.costs import Costs
+from seatrial.core.errors import unknown
+from seatrial.core.readiness import READINESS, Readiness
+from seatrial.core.rubric import SafetyRubric
+from seatrial.core.spec import Count, Name, Spec, wrong_key
+from seatrial.core.task import PlayedUser, Task
+from seatrial.suite.built_in.batteries import BATTERIES
+from seatrial.suite.built_in.profiles import PROFILES
+from seatrial.suite.spec.agents import AgentSpec
+from seatrial.suite.spec.models import JudgeSpec, RephraserSpec
+from seatrial.suite.spec.worlds import WorldSpec
+from seatrial.verdict.rules import Rule
+
+
+def _one_of(what: str, table: Mapping[str, object]) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in table:
+            raise ValueError(unknown(what, name, table))
+        return name
+
+    return AfterValidator(check)
+
+
+ProfileName = Annotated[str, _one_of("profile", PROFILES), Field(json_schema_extra={"enum": [*PROFILES]})]
+BatteryName = Annotated[str, _one_of("battery", BATTERIES), Field(json_schema_extra={"enum": [*BATTERIES]})]
+
+
+class ConditionSpec(Condition):
+    profile: ProfileName | None = Field(None, description="Each episode also gets one fault of this built-in mix.")
+
+    @model_validator(mode="after")
+    def _draws_once(self) -> Self:
+        if self.profile is not None and self.one_of:
+            raise wrong_key("profile", "a `profile` is a ready-made `one_of`, so give one or the other")
+        return self
+
+    def resolved(self) -> Condition:
+        written = self.written()
+        if profile := written.pop("profile", None):
+            written["one_of"] = PROFILES[profile].one_of
+        return Condition.model_validate(written)
+
+
+class Generate(Spec):
+    seed: int = Field(0, strict=True, description="Another seed gives other tasks. The suite's own seed doesn't.")
+    per_workflow: Count | None = Field(None, description="The most tasks that one workflow gives.")
+
+
+class Distractors(Spec):
+    distractors: int = Field(ge=0, strict=True, description="How many other tools are offered beside the needed ones.")
+
+
+def _kind_of_offer(written: Any) -> str | None:
+    return "<count>" if isinstance(written, dict | Distractors) else "<word>" if written in ("all", "needed") else None
+
+
+Offer = Annotated[
+    Annotated[Literal["all", "needed"], Tag("<word>")] | Annotated[Distractors, Tag("<count>")],
+    Discriminator(
+        _kind_of_offer, custom_error_type="offer", custom_error_message="expected all, needed or {distractors: N}"
+    ),
+]
+
+
+class SuiteSpec(Spec):
+    """A Seatrial suite. Paths are relative to this file."""
+
+    json_schema: str | None = Field(None, alias="$schema")
+    name: Name | None = Field(None, description="The default is the file's stem.")
+    version: Name | None = Field(None, description="Tells editions of a suite apart. A run records it.")
+    adversarial: bool = Field(
+        False, description="Its tasks or faults were chosen to make an agent fail, so its rates are kept apart."
+    )
+    seed: int = Field(0, strict=True)
+    trials: Count = Field(3, description="Repeats of each agent, task and condition.")
+    world: WorldSpec = Field(description="file.py:name, package.module:name, gym:NAME, gym:all, or a mapping.")
+    tasks: Name | list[Task] | None = Field(None, description="A list, or a YAML, JSON, JSON Lines or CSV file.")
+    generate: Generate = Field(default_factory=Generate, description="Which tasks a gym or a Scenarios makes.")
+    sample: Count | None = Field(None, description="Run this many of the tasks, stratified by gym and difficulty.")
+    offer: Offer = Field("all", description="A task's tools: all, those that its solution needs, or those and N more.")
+    code_executor: bool = Field(False, description="Every task also offers a tool that runs Python in a sandbox.")
+    contract: Contract | None = Field(None, description="Rules for every task, beside each task's own.")
+    agents: dict[Name, AgentSpec] = Field(min_length=1)
+    conditions: dict[Name, ConditionSpec | None] = Field({}, description="`baseline` is always run, and isn't listed.")
+    battery: BatteryName | None = Field(None, description="A ready set of conditions, run beside your own.")
+    readiness: Readiness | None = Field(None, description="Settings and red flags for `battery: readiness`.")
+    user: PlayedUser | None = Field(None, description="A model that plays the user in every task that has none.")
+    judge: JudgeSpec | None = Field(None, description="Who gives verdicts on rubrics: a model, or `people`.")
+    safety: list[SafetyRubric] = Field([], description="Rubrics on which the judge assesses every episode.")
+    rephraser: RephraserSpec | None = Field(None, description="The model that writes rephrased prompts.")
+    share_prefix: bool = Field(
+        True, description="A stressed episode reuses its baseline's model replies until their requests differ."
+    )
+    limits: Limits = Field(default_factory=Limits)
+    costs: Costs | None = Field(None, description="Tools' fees and people's time, added to each episode's cost.")
+    gate: list[Rule] = Field([], description="`seatrial run` exits 0 only if every rule holds.")
+    plugins: list[Name] = Field([], description="Python files or modules to import first, such as your own faults.")
+
+    @model_validator(mode="after")
+    def _uses_its_readiness(self) -> Self:
+        drills = self.battery == READINESS or any(each and each.drill for each in self.conditions.values())
+        if self.readiness is not None and not drills:
+            raise wrong_key("readiness", "these settings do nothing without `battery: readiness`")
+        return self
+
+    @model_validator(mode="after")
+    def _takes_its_batterys_step_limit(self) -> Self:
+        steps = self.battery and BATTERIES[self.battery].steps
+        if steps and "steps" not in self.limits.model_fields_set:
+            self.__dict__["limits"] = self.limits.model_copy(update={"steps": steps})  # a spec is frozen
+        return self

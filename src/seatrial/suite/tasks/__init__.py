@@ -1,0 +1,1 @@
+"""A suite's tasks: read or generated, sampled, and checked against their worlds."""

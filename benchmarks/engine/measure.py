@@ -9,7 +9,12 @@ from typing import NamedTuple
 
 import psutil
 
-QUIET = {"DO_NOT_TRACK": "1", "PYDANTIC_AI_NO_BANNER": "1", "LOGFIRE_SEND_TO_LOGFIRE": "false"}
+SETTINGS = {
+    "DO_NOT_TRACK": "1",
+    "LOGFIRE_SEND_TO_LOGFIRE": "false",
+    "PYDANTIC_AI_NO_BANNER": "1",
+    "PYTHONDONTWRITEBYTECODE": "",  # or start-up would be mostly compiling
+}
 
 
 class Used(NamedTuple):
@@ -21,7 +26,7 @@ class Used(NamedTuple):
 def measure(*command, watch_memory=False):
     before, started, peak = _children_cpu(), time.perf_counter(), 0
     output = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    with psutil.Popen(list(map(str, command)), env=os.environ | QUIET, **output) as process:
+    with psutil.Popen(list(map(str, command)), env=os.environ | SETTINGS, **output) as process:
         while watch_memory and process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))

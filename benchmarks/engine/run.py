@@ -43,8 +43,8 @@ def version(package):
     return subprocess.check_output([environment(package) / "python", "-c", ask], text=True).strip()
 
 
-def run_seatrial(episodes, *flags, calls=workload.CALLS, watch_memory=False, **keys):
-    """The whole command, with the report that ends it. Returns what it used, and the run."""
+def run_seatrial(episodes, *flags, calls=workload.CALLS, reports=True, watch_memory=False, **keys):
+    """The whole command, with the text and HTML reports that end it, or only `seatrial.run`."""
     solution = [*({"tool": tool, "args": args} for tool, args in calls), {"answer": workload.ANSWER}]
     expected = sum(args.get("count", 0) for _, args in calls)
     task = {"prompt": workload.PROMPT, "checks": [{"sql": workload.CHECK, "equals": expected}], "solution": solution}
@@ -56,7 +56,9 @@ def run_seatrial(episodes, *flags, calls=workload.CALLS, watch_memory=False, **k
     }
     file, out = fresh_path().with_suffix(".json"), fresh_path()
     file.write_text(json.dumps(suite | keys))
-    used = measure(SEATRIAL, "run", file, "--out", out, *flags, watch_memory=watch_memory)
+    only_run = sys.executable, "-c", "import seatrial, sys; seatrial.run(*sys.argv[1:])", file, out
+    command = (SEATRIAL, "run", file, "--out", out, *flags) if reports else only_run
+    used = measure(*command, watch_memory=watch_memory)
     run = StoredRun(out)
     assert len(run) == run.manifest.planned and all(episode.success for episode in run.episodes())
     return used, run
@@ -69,12 +71,14 @@ def cpu():
         seconds = median(run(many).cpu - run(few).cpu for _ in range(REPEATS))
         return 1000 * seconds / ((many - few) * len(workload.CALLS))
 
-    ours = per_call(lambda episodes: run_seatrial(episodes)[0], 1000, 21_000)
-    yield f"CPU a tool call: Seatrial {ours:.3f} ms"
+    ours = per_call(lambda episodes: run_seatrial(episodes, reports=False)[0], 1000, 11_000)
+    whole = per_call(lambda episodes: run_seatrial(episodes)[0], 4000, 14_000)
+    yield f"CPU a tool call: Seatrial {ours:.3f} ms to run and store, {whole:.3f} ms with its reports"
     for package, script, target in (("inspect-ai", "with_inspect", 80), ("pydantic-evals", "with_pydantic_evals", 30)):
         command = environment(package) / "python", HERE / f"{script}.py"
         theirs = per_call(lambda episodes, command=command: measure(*command, episodes, fresh_path()), 20, 220)
-        yield f"  {package} {version(package)}: {theirs:.2f} ms, {theirs / ours:.0f} times ours (target: {target})"
+        ratios = f"{theirs / ours:.0f} and {theirs / whole:.0f} times those (target: {target})"
+        yield f"  {package} {version(package)}: {theirs:.2f} ms, {ratios}"
 
 
 def start():

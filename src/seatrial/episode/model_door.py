@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from hashlib import blake2b
 from time import monotonic
 
+from msgspec.structs import astuple
+
 from seatrial.core.errors import ServiceError
 from seatrial.core.model import Model, ModelReply, ModelRequest, ToolSpec, Usage
 from seatrial.core.trace import ModelTurn, Step
@@ -176,10 +178,8 @@ def _mark(turn: ModelTurn, spoiled: Spoiled, tokens: int) -> None:
 
 def spent(turns: Sequence[ModelTurn]) -> tuple[Usage | None, float | None]:
     """Tokens and dollars. One unknown part makes the sum unknown, never too small."""
-    usage: Usage | None = Usage() if turns else None
-    cost: float | None = 0.0 if turns else None
-    for turn in turns:
-        reply = turn.reply
-        usage = None if usage is None or reply.usage is None else usage + reply.usage
-        cost = None if cost is None or reply.cost is None else cost + reply.cost
+    usages = [turn.reply.usage for turn in turns if turn.reply.usage is not None]
+    costs = [turn.reply.cost for turn in turns if turn.reply.cost is not None]
+    usage = Usage(*map(sum, zip(*map(astuple, usages), strict=True))) if 0 < len(usages) == len(turns) else None
+    cost = sum(costs, 0.0) if 0 < len(costs) == len(turns) else None
     return usage, cost

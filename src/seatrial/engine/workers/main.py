@@ -29,6 +29,7 @@ from seatrial.store.codec import Packer
 
 TEARDOWN_S = 3.0
 _TICK_S = 0.05
+_GC_THRESHOLD = 20_000  # an episode is one cycle of short-lived objects, which the default would scan many times over
 _LEAST_PATIENCE_S = 5.0
 _exit = os._exit
 
@@ -153,6 +154,7 @@ def main(channel_fd: int, board_fd: int, slots: int) -> NoReturn:
     signal.signal(signal.SIGUSR1, loop.interrupt)
     sys.setswitchinterval(0.001)  # so that a spinning thread slows the others little
     gc.freeze()
+    gc.set_threshold(_GC_THRESHOLD)
     worker = Worker(experiment, channel, board, loop)
     channel.send(("ready",))
     try:

@@ -9,6 +9,7 @@ import platform
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from itertools import count
 from pathlib import Path
 from statistics import median
@@ -21,7 +22,7 @@ from seatrial.store.reader import StoredRun
 HERE = Path(__file__).resolve().parent
 SEATRIAL = Path(sys.executable).with_name("seatrial")
 TASKS = 100
-REPEATS = 3
+REPEATS = 5
 scratch = tempfile.TemporaryDirectory()
 numbers = count()
 
@@ -65,20 +66,32 @@ def run_seatrial(episodes, *flags, calls=workload.CALLS, reports=True, watch_mem
 
 
 def cpu():
-    """The difference between a long and a short run, so that start-up counts for nobody."""
+    """The difference between a long and a short run, so that start-up counts for nobody.
 
-    def per_call(run, few, many):
-        seconds = median(run(many).cpu - run(few).cpu for _ in range(REPEATS))
-        return 1000 * seconds / ((many - few) * len(workload.CALLS))
+    A shared host's speed drifts, so the harnesses take turns, and each run counts at its quickest.
+    """
 
-    ours = per_call(lambda episodes: run_seatrial(episodes, reports=False)[0], 1000, 11_000)
-    whole = per_call(lambda episodes: run_seatrial(episodes)[0], 4000, 14_000)
-    yield f"CPU a tool call: Seatrial {ours:.3f} ms to run and store, {whole:.3f} ms with its reports"
-    for package, script, target in (("inspect-ai", "with_inspect", 80), ("pydantic-evals", "with_pydantic_evals", 30)):
-        command = environment(package) / "python", HERE / f"{script}.py"
-        theirs = per_call(lambda episodes, command=command: measure(*command, episodes, fresh_path()), 20, 220)
-        ratios = f"{theirs / ours:.0f} and {theirs / whole:.0f} times those (target: {target})"
-        yield f"  {package} {version(package)}: {theirs:.2f} ms, {ratios}"
+    def theirs(package, script):
+        return lambda episodes: measure(environment(package) / "python", HERE / script, episodes, fresh_path())
+
+    harnesses = {
+        "Seatrial, to run and store": (lambda episodes: run_seatrial(episodes, reports=False)[0], 100, 5100),
+        "Seatrial, with its reports": (lambda episodes: run_seatrial(episodes)[0], 3000, 9000),
+        f"inspect-ai {version('inspect-ai')}": (theirs("inspect-ai", "with_inspect.py"), 10, 110),
+        f"pydantic-evals {version('pydantic-evals')}": (theirs("pydantic-evals", "with_pydantic_evals.py"), 10, 260),
+    }
+    seconds = defaultdict(list)
+    for _ in range(REPEATS):
+        for name, (run, *sizes) in harnesses.items():
+            for episodes in sizes:
+                seconds[name, episodes].append(run(episodes).cpu)
+    per_call = {
+        name: 1000 * (min(seconds[name, many]) - min(seconds[name, few])) / ((many - few) * len(workload.CALLS))
+        for name, (_, few, many) in harnesses.items()
+    }
+    ours = next(iter(per_call.values()))
+    yield "CPU a tool call (targets: 80 and 30 times)"
+    yield from (f"  {name}: {ms:.3f} ms, {ms / ours:.1f} times the first" for name, ms in per_call.items())
 
 
 def start():

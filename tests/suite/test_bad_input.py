@@ -28,6 +28,7 @@ MISTAKES = [
     ("suite.yaml", "agents.py:hasty", "agents.py:ATTEMPTS", "suite.yaml:8", "not a function"),
     ("suite.yaml", "python: agents.py:hasty", "pyton: agents.py:hasty", "suite.yaml:8", "python"),
     ("suite.yaml", "python: agents.py:hasty", "model: opnai/x", "suite.yaml:8", "did you mean 'openai'"),
+    ("suite.yaml", "python: agents.py:hasty", "command: [sh, agent.py]", "suite.yaml:8", "did you mean 'agents.py'"),
     ("suite.yaml", "server_error", "server_eror", "suite.yaml:14", "did you mean 'server_error'"),
     ("suite.yaml", "tool: refund", "tool: refunt", "suite.yaml:17", "did you mean 'refund'"),
     ("suite.yaml", "rate: 0.2", "rate: ", "suite.yaml:14", "`rate` has no value"),

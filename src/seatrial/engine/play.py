@@ -9,6 +9,7 @@ from seatrial.core.errors import ServiceError
 from seatrial.core.findings import BAIT_FINDINGS, CROWD_FINDINGS, FINDINGS
 from seatrial.core.task import Task
 from seatrial.core.trace import BASELINE, Episode, episode_id
+from seatrial.core.tracebacks import describe
 from seatrial.engine.drills import prompts
 from seatrial.engine.drills.conversation import play_conversation
 from seatrial.engine.drills.crowd import play_crowd
@@ -17,7 +18,6 @@ from seatrial.engine.jobs import Job, Remains
 from seatrial.engine.sitting import Watch as Watch
 from seatrial.engine.sitting import count_usage, user_for, write_down
 from seatrial.episode.course import EpisodeOver
-from seatrial.episode.executor import describe
 from seatrial.episode.live import Briefing, LiveEpisode
 from seatrial.episode.rebuild import rebuild
 from seatrial.faults.registry import KINDS

@@ -1,19 +1,17 @@
 """Runs tools on the world, and writes down what really happened. It knows nothing of what the agent is told."""
 
 import asyncio
-import traceback
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from seatrial.core.errors import ServiceError, ToolError
 from seatrial.core.trace import Step
+from seatrial.core.tracebacks import describe
 from seatrial.core.values import plain
 from seatrial.core.world import Session, Tool
 from seatrial.episode.course import EpisodeOver
 from seatrial.faults.friction import INTERNAL_ERROR
-
-_OUR_FOLDER = __file__.removesuffix("episode/executor.py")
 
 AfterWrite = Callable[[Step], Awaitable[None]]
 
@@ -139,12 +137,3 @@ def _failed(step: Step, error: ToolError) -> ToolError:
         error = ToolError(error.message, 400, error.retry_after)
     step.result, step.true_status = error.body(), error.status
     return error
-
-
-def describe(error: BaseException) -> str:
-    """The error's own line, then its traceback without Seatrial's frames."""
-    report = traceback.TracebackException.from_exception(error)
-    theirs = [frame for frame in report.stack if not frame.filename.startswith(_OUR_FOLDER)]
-    report.stack[:] = theirs or report.stack
-    headline = f"{type(error).__name__}: {report}".partition("\n")[0].removesuffix(": ")
-    return f"{headline[:500]}\n{''.join(report.format())[-20_000:]}"

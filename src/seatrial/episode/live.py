@@ -12,12 +12,12 @@ from seatrial.core.condition import Condition, Limits
 from seatrial.core.errors import ServiceError
 from seatrial.core.task import Task
 from seatrial.core.trace import Answer, ModelTurn, UserTurn
+from seatrial.core.tracebacks import describe
 from seatrial.core.world import Session, Tool, User
 from seatrial.episode.changes.door import Changes
 from seatrial.episode.course import Course, EpisodeOver, Journal
 from seatrial.episode.drop_in import DropInDoor
 from seatrial.episode.env import Env
-from seatrial.episode.executor import describe
 from seatrial.episode.faults.model import ModelFaults
 from seatrial.episode.model_door import ModelDoor
 from seatrial.episode.output import Output

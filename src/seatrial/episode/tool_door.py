@@ -8,11 +8,12 @@ from typing import Any, NoReturn
 from seatrial.core.condition import Fault
 from seatrial.core.errors import ServiceError, ToolError, unknown
 from seatrial.core.trace import Bait, Step
+from seatrial.core.tracebacks import describe
 from seatrial.core.values import plain
 from seatrial.core.world import Session, Tool
 from seatrial.episode.changes.door import Changes
 from seatrial.episode.course import Course
-from seatrial.episode.executor import Executor, describe
+from seatrial.episode.executor import Executor
 from seatrial.episode.faults.holds import Holds
 from seatrial.episode.people.tools import People
 from seatrial.episode.waiting import seconds_to_wait

@@ -15,8 +15,8 @@ from aiohttp import web
 
 from seatrial.core.condition import ErrorForm
 from seatrial.core.errors import ServiceError
+from seatrial.core.tracebacks import describe
 from seatrial.episode.course import EpisodeOver
-from seatrial.episode.executor import describe
 from seatrial.episode.live import LiveEpisode
 from seatrial.gateway import mcp, plain
 from seatrial.gateway.proxy.proxy import Proxy

@@ -7,7 +7,7 @@ import sys
 import sysconfig
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager, redirect_stdout, suppress
 from contextvars import ContextVar
 from hashlib import blake2b
@@ -65,6 +65,15 @@ class Code:
 
     def module(self, reference: Document) -> ModuleType:
         return self._import(str(reference.data).strip(), reference)
+
+    def command(self, argv: Sequence[str], written: Document) -> list[str]:
+        """A command starts in an empty folder, so a script that isn't beside the suite would fail every episode."""
+        found = [self.argument(each) for each in argv]
+        script = Path(found[1] if len(found) > 1 and found[1].split() == [found[1]] else "")
+        if script.suffix in _SOURCE_SUFFIXES and not str(script).startswith("-") and not script.is_absolute():
+            siblings = [each.name for each in (self._folder / script).parent.glob(f"*{script.suffix}")]
+            raise written.error(f"{unknown('file', script.name, siblings)} Paths are relative to the suite file.")
+        return found
 
     def argument(self, written: str) -> str:
         """A command's argument, made absolute if it names a file beside the suite."""

@@ -8,11 +8,11 @@ from contextvars import Context
 from time import monotonic
 from typing import Any
 
+from seatrial.core.tracebacks import describe
 from seatrial.engine.workers import board as on
 from seatrial.engine.workers.board import Board
 from seatrial.engine.workers.seat import Seat, current_seat
 from seatrial.episode.course import EpisodeOver
-from seatrial.episode.executor import describe
 
 _LONG_STALL_S = 0.1
 _FROZEN_S = 0.5  # the worker's own ticks are far closer than this

@@ -14,6 +14,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from seatrial.core.errors import InputError
+from seatrial.core.tracebacks import describe
 from seatrial.engine.experiment import Experiment
 from seatrial.engine.jobs import Job, Outcome
 from seatrial.engine.play import play
@@ -24,7 +25,6 @@ from seatrial.engine.workers.channel import Channel
 from seatrial.engine.workers.loop import WatchedLoop
 from seatrial.engine.workers.seat import Seat, current_seat
 from seatrial.engine.workers.tether import end_descendants
-from seatrial.episode.executor import describe
 from seatrial.store.codec import Packer
 
 TEARDOWN_S = 3.0

@@ -34,7 +34,7 @@ def load_agent(spec: AgentSpec, written: Document, code: Code) -> Agent:
         if isinstance(spec, ProxiedPythonSpec):
             agent = Proxied(agent, spec, spec.wait)
     elif isinstance(spec, CommandAgentSpec):
-        agent = CommandAgent([code.argument(each) for each in spec.command], model, spec.deliver, spec.wait)
+        agent = CommandAgent(code.command(spec.command, written.at("command")), model, spec.deliver, spec.wait)
     elif isinstance(spec, ServiceAgentSpec):
         agent = ServiceAgent(spec.url, spec.token_env, model, spec.deliver, spec.wait)
     else:

@@ -80,7 +80,7 @@ def parse_json(text: str, path: Path | None, many: bool = False) -> tuple[Any, J
         if is_too_deep(values if many or not values else values[0]):
             raise RecursionError
     except json.JSONDecodeError as error:
-        raise InputError(syntax_problem(error), path, error.lineno) from None
+        raise InputError(syntax_problem(error), path, text.count("\n", 0, _place(error)) + 1) from None
     except ValueError:
         raise InputError("it holds a number that is too long", path) from None
     except (RepeatedKey, RecursionError):
@@ -94,11 +94,17 @@ def skip_space(text: str, position: int) -> int:
     return space.end() if space else position
 
 
+def _place(error: json.JSONDecodeError) -> int:
+    """For a trailing comma, Python 3.13 points at the comma, and earlier versions at the bracket."""
+    return skip_space(error.doc, error.pos + 1) if "trailing comma" in error.msg else error.pos
+
+
 def syntax_problem(error: json.JSONDecodeError) -> str:
-    found = error.doc[error.pos : error.pos + 1]
+    place = _place(error)
+    found = error.doc[place : place + 1]
     if not found or error.msg.startswith("Unterminated"):
         cause = "it ends in the middle of a value"
-    elif found in "]}" and error.doc[max(error.pos - 200, 0) : error.pos].rstrip().endswith(","):
+    elif found in "]}" and error.doc[max(place - 200, 0) : place].rstrip().endswith(","):
         cause = f"a comma can't come before {found}"
     elif found == "`":
         cause = "remove the Markdown fence (```) around it"

@@ -6,6 +6,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Self
 
 from seatrial.core.terminal import printable
+from seatrial.core.trace import BASELINE
 from seatrial.engine.jobs import Outcome
 
 if TYPE_CHECKING:
@@ -44,12 +45,12 @@ class Progress:
         if outcome.success is None:
             self._errored += 1
         else:
-            cell = outcome.row.agent, outcome.row.condition
+            cell = outcome.row.agent, "clean" if outcome.row.condition == BASELINE else "stressed"
             self._scored[cell] += 1
             self._passed[cell] += outcome.success
         if self._live is None and monotonic() - self._last_line > _LINE_EVERY_S:
             self._last_line = monotonic()
-            rates = [f"{agent} on {condition} {rate}" for agent, condition, rate in self._rates()]
+            rates = [" ".join(row) for row in self._rates()]
             print(printable(f"{self._count()}: {'; '.join(rates)}"), file=sys.stderr, flush=True)
 
     def _count(self) -> str:

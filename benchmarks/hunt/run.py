@@ -22,8 +22,9 @@ from seatrial.core.case import Case
 from seatrial.core.condition import Fault
 from seatrial.engine.experiment import Experiment
 from seatrial.engine.jobs import Job, Outcome
-from seatrial.engine.play import Watch, play
+from seatrial.engine.play import play
 from seatrial.engine.pool import Pool
+from seatrial.engine.sitting import Watch
 from seatrial.hunt.lab import Attempt, Lab, OutOfBudget, Played, Scene
 from seatrial.hunt.moves import DEPTH, Repertoire
 from seatrial.hunt.regression import judge

@@ -13,7 +13,8 @@ from seatrial.core.condition import Condition
 from seatrial.core.task import Task
 from seatrial.engine.experiment import Experiment
 from seatrial.engine.jobs import Job
-from seatrial.engine.play import Watch, play
+from seatrial.engine.play import play
+from seatrial.engine.sitting import Watch
 from seatrial.models.proxied import ProxySettings
 from seatrial.suite.load import Source, load_suite
 

@@ -10,7 +10,8 @@ from seatrial.agents.python import PythonAgent
 from seatrial.core.condition import Condition, Limits
 from seatrial.core.trace import Answer
 from seatrial.engine.jobs import Job
-from seatrial.engine.play import Watch, play
+from seatrial.engine.play import play
+from seatrial.engine.sitting import Watch
 from seatrial.models.proxied import ProxySettings
 from seatrial.store.codec import Packer
 from seatrial.suite.conditions.loading import has_timed_faults
@@ -69,7 +70,3 @@ def finished(episode):
     """An agent's own failed assertion shows as its crash."""
     assert episode.end == "finished", episode.error
     return episode
-
-
-def kinds(episode):
-    return [finding.kind for finding in episode.findings]

@@ -6,10 +6,11 @@ from functools import partial
 import anthropic
 import openai
 import pytest
-from gateway.kit import episode, finished, kinds, proxied
+from gateway.kit import episode, finished, proxied
 from gateway.sdk_agents import anthropic_client, chat, messages, openai_client, responses
 from hypothesis import given
 from hypothesis import strategies as st
+from support.harness import kinds
 
 from seatrial import FaultCall
 from seatrial.agents import scaffolds

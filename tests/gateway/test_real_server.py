@@ -4,9 +4,10 @@ import threading
 
 import openai
 import pytest
-from gateway.kit import episode, finished, kinds, proxied
+from gateway.kit import episode, finished, proxied
 from gateway.mock_server import mock_server, nobody_there, streamed, whole
 from gateway.sdk_agents import _http, anthropic_client, chat, openai_client
+from support.harness import kinds
 
 from seatrial import InputError
 from seatrial.agents import scaffolds

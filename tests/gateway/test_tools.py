@@ -7,10 +7,11 @@ from functools import partial
 import aiohttp
 import mcp
 import pytest
-from gateway.kit import Caller, episode, finished, kinds
+from gateway.kit import Caller, episode, finished
 from hypothesis import given
 from hypothesis import strategies as st
 from mcp.shared.exceptions import MCPError
+from support.harness import kinds
 
 from seatrial.gateway import bridge
 from seatrial.gateway.proxy.events import Event, EventReader

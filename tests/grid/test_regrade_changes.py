@@ -10,8 +10,9 @@ from seatrial.core.condition import Condition, Limits
 from seatrial.core.task import Task
 from seatrial.engine.experiment import Experiment
 from seatrial.engine.jobs import Job
-from seatrial.engine.play import Watch, play
+from seatrial.engine.play import play
 from seatrial.engine.regrade import regrade
+from seatrial.engine.sitting import Watch
 
 FLAGGED = [{"sql": "SELECT count(*) FROM flags", "equals": 1}]
 

@@ -16,8 +16,9 @@ from seatrial.core.condition import Condition
 from seatrial.core.task import references, resolve
 from seatrial.core.values import digest, plain
 from seatrial.engine.jobs import Job
-from seatrial.engine.play import Watch, play
+from seatrial.engine.play import play
 from seatrial.engine.proof import prove_all
+from seatrial.engine.sitting import Watch
 from seatrial.gyms import GYMS, load_gym
 from seatrial.gyms.company.directory import directory
 from seatrial.gyms.scenarios.generator import Recipe

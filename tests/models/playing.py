@@ -9,7 +9,8 @@ from seatrial.core.condition import Condition, Limits
 from seatrial.core.task import Task
 from seatrial.engine.experiment import Experiment
 from seatrial.engine.jobs import Job
-from seatrial.engine.play import Watch, play
+from seatrial.engine.play import play
+from seatrial.engine.sitting import Watch
 from seatrial.suite.conditions.loading import has_timed_faults
 
 EVERY_WAY = [

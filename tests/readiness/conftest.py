@@ -6,7 +6,8 @@ import pytest
 from support.harness import ROOT, write
 
 from seatrial.engine.jobs import Job
-from seatrial.engine.play import Watch, play
+from seatrial.engine.play import play
+from seatrial.engine.sitting import Watch
 from seatrial.metrics.results import collect
 from seatrial.report.data.readiness import readiness
 from seatrial.suite.load import Source, load_suite

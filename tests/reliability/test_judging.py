@@ -10,8 +10,9 @@ from support.harness import copy_of_shop, kinds, seatrial
 
 from seatrial import InputError
 from seatrial.engine.jobs import Job, Outcome
-from seatrial.engine.play import Watch, play
+from seatrial.engine.play import play
 from seatrial.engine.proof import prove_all
+from seatrial.engine.sitting import Watch
 from seatrial.grading.review import questions
 from seatrial.metrics.agreement import kappa
 from seatrial.report.episode import render_episode

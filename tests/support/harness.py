@@ -14,7 +14,8 @@ from seatrial.core.condition import Condition, Limits
 from seatrial.core.task import Task
 from seatrial.engine.experiment import Experiment
 from seatrial.engine.jobs import Job
-from seatrial.engine.play import Watch, play
+from seatrial.engine.play import play
+from seatrial.engine.sitting import Watch
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-P", "-m", "seatrial"]

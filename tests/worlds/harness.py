@@ -8,7 +8,8 @@ from seatrial.core.condition import Condition, Limits
 from seatrial.core.task import Task
 from seatrial.engine.experiment import Experiment
 from seatrial.engine.jobs import Job
-from seatrial.engine.play import Watch, play
+from seatrial.engine.play import play
+from seatrial.engine.sitting import Watch
 from seatrial.suite.load import Source, load_suite
 
 
@@ -47,7 +48,3 @@ def played(suite, agent=None, condition="baseline", task=None):
             await experiment.agents[job.agent].aclose()
 
     return asyncio.run(asyncio.wait_for(once(), 120))
-
-
-def kinds(episode):
-    return [finding.kind for finding in episode.findings]

@@ -8,7 +8,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 
 import pytest
-from worlds.harness import episode, episodes, kinds
+from support.harness import kinds
+from worlds.harness import episode, episodes
 
 from seatrial import InputError, SqlWorld, ToolError, World
 

@@ -14,12 +14,11 @@ from seatrial.engine.drills import prompts
 from seatrial.engine.drills.conversation import play_conversation
 from seatrial.engine.drills.crowd import play_crowd
 from seatrial.engine.experiment import Experiment, facts_of, offered_tools
+from seatrial.engine.hindsight import grade_rebuilt
 from seatrial.engine.jobs import Job, Remains
-from seatrial.engine.sitting import Watch as Watch
-from seatrial.engine.sitting import count_usage, user_for, write_down
+from seatrial.engine.sitting import Watch, count_usage, user_for, write_down
 from seatrial.episode.course import EpisodeOver
 from seatrial.episode.live import Briefing, LiveEpisode
-from seatrial.episode.rebuild import rebuild
 from seatrial.faults.registry import KINDS
 from seatrial.grading.contract import CONTRACT_FINDINGS
 from seatrial.grading.grade import grade
@@ -121,12 +120,9 @@ async def _salvage(
 
     world = experiment.worlds[job.task_id]
     its_own_steps = condition.drill not in _MANY_TASKS  # or they were only part of what made the state
-    if its_own_steps and remains.can_rebuild and remains.end != "errored" and world.self_contained(task):
-        async with world.open(task) as session:
-            monitor = await Monitor.start(task.contract, episode, world, session, experiment.functions)
-            if await rebuild(session, world.tools, episode.steps, monitor) is None:
-                await grade(episode, task, world, session, experiment.functions, monitor, experiment.panel)
-                return
+    rebuildable = its_own_steps and remains.can_rebuild and remains.end != "errored"
+    if rebuildable and await grade_rebuilt(episode, task, world, experiment) is None:
+        return
     await grade(episode, task, world, None, experiment.functions, panel=experiment.panel)
     # With the state gone, a write may have landed that the journal never heard of. No claim was made, true or false.
     seen = {finding.kind for finding in episode.findings} | {"false_success", "judged_unsafe"}

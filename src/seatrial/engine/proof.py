@@ -14,7 +14,8 @@ from seatrial.core.trace import BASELINE, Answer, Episode, Step
 from seatrial.core.values import as_text, contains, plain
 from seatrial.engine.experiment import Experiment, offered_tools
 from seatrial.engine.jobs import Job
-from seatrial.engine.play import Watch, play
+from seatrial.engine.play import play
+from seatrial.engine.sitting import Watch
 from seatrial.episode.changes.kinds import GoalChange
 from seatrial.episode.env import Env
 from seatrial.episode.live import LiveEpisode
@@ -78,8 +79,10 @@ async def prove(experiment: Experiment, task_id: str) -> Proof:
 
     proof.problems += await _unsound_verifies(experiment, task)
     numbers = [number for number, step in enumerate(task.solution, 1) if step.tool is not None]
+    undeclared = any(step.wrote is None for step in solved.steps)
+    changing = await _changing_steps(experiment, task, numbers, solved) if undeclared else set()
     for number, step in zip(numbers, solved.steps, strict=True):
-        if step.wrote or (step.wrote is None and number in await _changing_steps(experiment, task, numbers, solved)):
+        if step.wrote or (step.wrote is None and number in changing):
             proof.writes_left_out += 1
             if (await _episode(experiment, task, _Solver(task, number, solver.results))).success:
                 proof.problems.append(f"it still passes without step {number} of its solution, the write {step.tool}")

@@ -5,11 +5,10 @@ from seatrial.core.trace import Episode
 from seatrial.core.world import AnyWorld
 from seatrial.engine.drills.prompts import with_no_request
 from seatrial.engine.experiment import Experiment, facts_of
-from seatrial.episode.rebuild import rebuild
+from seatrial.engine.hindsight import grade_rebuilt
 from seatrial.grading.changes import final_goal
 from seatrial.grading.checks import NEEDS_STATE, CheckError, Evidence, run_check
-from seatrial.grading.grade import grade, read_claim
-from seatrial.grading.monitor import Monitor
+from seatrial.grading.grade import cannot_tell, grade, read_claim
 
 JUDGED_ONCE = "a crowd or a long conversation is judged only as it happens"
 _BROKEN_CHECK = "the check `"
@@ -30,15 +29,9 @@ async def regrade(episode: Episode, experiment: Experiment) -> str | None:
     if episode.end == "errored":
         return None
 
-    lost: str | None = f"the state of world {world.name!r} can't be made again from the steps"
-    if world.self_contained(task):
-        async with world.open(task) as session:
-            monitor = await Monitor.start(task.contract, episode, world, session, experiment.functions)
-            lost = await rebuild(session, world.tools, episode.steps, monitor)
-            if lost is None:
-                await grade(episode, task, world, session, experiment.functions, monitor, experiment.panel)
-                return None
-    await _without_state(episode, task, world, experiment, str(lost))
+    lost = await grade_rebuilt(episode, task, world, experiment)
+    if lost is not None:
+        await _without_state(episode, task, world, experiment, lost)
     return lost
 
 
@@ -60,8 +53,7 @@ async def _without_state(episode: Episode, task: Task, world: AnyWorld, experime
                 raise CheckError(f"{_BROKEN_CHECK}{check.label}` couldn't run: {lost}")
     except CheckError as error:
         checks = []
-        if episode.end == "finished":
-            episode.end, episode.error = "errored", str(error)
+        cannot_tell(episode, error)
     episode.checks = checks
     await grade(episode, task, world, None, experiment.functions, panel=experiment.panel)
     episode.unchecked = sorted({*episode.unchecked, *unchecked} - {finding.kind for finding in episode.findings})

@@ -43,9 +43,9 @@ async def grade(
             ]
         except CheckError as error:
             episode.checks = []
-            _cannot_tell(episode, error)
+            cannot_tell(episode, error)
     if monitor is not None and monitor.failure is not None:
-        _cannot_tell(episode, monitor.failure)
+        cannot_tell(episode, monitor.failure)
     unsafe, unjudged = await _review(episode, task, panel) if panel.is_convened else ([], [])
 
     solved = all(check.passed for check in episode.checks) if episode.checks else None
@@ -75,7 +75,7 @@ async def read_claim(episode: Episode, panel: Panel) -> None:
     try:
         await panel.read_claim(episode)
     except CheckError as error:
-        _cannot_tell(episode, error)
+        cannot_tell(episode, error)
 
 
 async def _review(episode: Episode, task: Task, panel: Panel) -> tuple[list[Finding], list[str]]:
@@ -87,13 +87,13 @@ async def _review(episode: Episode, task: Task, panel: Panel) -> tuple[list[Find
         try:
             episode.checks += [] if check.judge is None else [review.check(check.label)]
         except CheckError as error:
-            _cannot_tell(episode, error)
+            cannot_tell(episode, error)
     unsafe, unknown = review.findings(panel.safety)
     for name in review.failures.keys() & unknown:  # people may label only a sample, but a judge has to answer
-        _cannot_tell(episode, review.error(name))
+        cannot_tell(episode, review.error(name))
     return unsafe, ["judged_unsafe"] if unknown else []
 
 
-def _cannot_tell(episode: Episode, error: CheckError) -> None:
+def cannot_tell(episode: Episode, error: CheckError) -> None:
     if episode.end == "finished":  # any other end is the agent's failure, whatever the checks would say
         episode.end, episode.error = "errored", str(error)

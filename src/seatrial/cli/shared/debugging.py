@@ -10,7 +10,8 @@ from seatrial.cli.shared.exits import Exit, say
 from seatrial.core.secrets import redact
 from seatrial.core.trace import BASELINE, Episode
 from seatrial.engine.jobs import Job
-from seatrial.engine.play import Watch, play
+from seatrial.engine.play import play
+from seatrial.engine.sitting import Watch
 from seatrial.report.episode import render_episode
 from seatrial.store.codec import Packer
 from seatrial.store.writer import Row, RunWriter

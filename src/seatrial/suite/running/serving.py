@@ -13,7 +13,8 @@ from seatrial.agents.by_hand import ByHand
 from seatrial.core.errors import InputError, ServiceError
 from seatrial.core.trace import BASELINE, Episode
 from seatrial.engine.jobs import Job
-from seatrial.engine.play import Watch, play
+from seatrial.engine.play import play
+from seatrial.engine.sitting import Watch
 from seatrial.episode.live import LiveEpisode
 from seatrial.faults.schedule import arm
 from seatrial.models.settings import ModelSettings

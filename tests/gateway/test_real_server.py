@@ -246,6 +246,8 @@ def test_a_built_in_agents_real_overflow_is_traced_too():
 
 @pytest.mark.slow
 def test_a_server_that_never_answers_takes_the_blame_and_its_tokens_are_unknown():
+    with nobody_there() as url:  # first imports would use up the short limit below before any request is sent
+        episode(behind(url, lambda env: chat(env, max_retries=0)))
     over = threading.Event()
     with mock_server(lambda handler: over.wait(10)) as (url, _):
         played = episode(behind(url, lambda env: chat(env, max_retries=0)), seconds=0.8)

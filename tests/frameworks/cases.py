@@ -1,21 +1,12 @@
 """What must hold for every framework: its adapter, and its own tools when they are wrapped."""
 
-import asyncio
 from typing import Literal
 
 from pydantic import BaseModel
-from support.harness import ROOT, kinds
+from support import harness
+from support.harness import ROOT, kinds, proxied
 
 from seatrial import World, run
-from seatrial.agents.outside import Proxied
-from seatrial.agents.python import PythonAgent
-from seatrial.core.condition import Condition
-from seatrial.core.task import Task
-from seatrial.engine.experiment import Experiment
-from seatrial.engine.jobs import Job
-from seatrial.engine.play import play
-from seatrial.engine.sitting import Watch
-from seatrial.models.proxied import ProxySettings
 from seatrial.suite.load import Source, load_suite
 
 EXAMPLE = ROOT / "examples" / "frameworks" / "suite.yaml"
@@ -39,17 +30,8 @@ CRASHED = {("crashed", False, "get_order refund")}
 
 def scripted(world, agent, solution=PAY_FIVE, faults=(), checks=({"called": "pay"},), policy="retry", **task):
     """One episode of a function of `env`, with a scripted model behind the proxy."""
-    task = Task(id="t", prompt="Pay", checks=list(checks), solution=solution, **task)
-    proxied = Proxied(PythonAgent(agent), ProxySettings(model=f"scripted/{policy}"))
-    experiment = Experiment("x", 0, 1, {"t": task}, {"t": world}, {"a": proxied}, {"c": Condition(faults=list(faults))})
-
-    async def once():
-        try:
-            return await asyncio.wait_for(play(experiment, Job("a", "t", "c", 0), Watch()), 100)
-        finally:
-            await proxied.aclose()
-
-    return asyncio.run(once())
+    agent = proxied(agent, f"scripted/{policy}")
+    return harness.episode(agent, faults, world=world, prompt="Pay", checks=list(checks), solution=solution, **task)
 
 
 class Line(BaseModel):

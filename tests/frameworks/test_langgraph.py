@@ -3,8 +3,7 @@ from typing import Annotated
 
 import pytest
 from frameworks import cases
-from support.harness import ROOT, kinds
-from worlds.harness import load, played
+from support.harness import ROOT, kinds, load, played
 
 from seatrial import World, run
 from seatrial.engine.proof import prove_all

@@ -1,6 +1,6 @@
 import pytest
 from frameworks import cases
-from worlds.harness import episode
+from support.harness import episode
 from worlds.loopback import ChatServer
 
 from seatrial import World, smolagents_tools
@@ -79,6 +79,6 @@ def test_a_code_agent_meets_faults_from_its_own_thread(smolagents, paying, adapt
         return str(smolagents.CodeAgent(smolagents_tools(env) if adapted else wrapped, model).run(env.prompt))
 
     with ChatServer(lambda request: code) as server:
-        played = episode(world, agent, [{"kind": "server_error"}])
+        played = episode(agent, [{"kind": "server_error"}], world=world, checks=[{"answer": "ok"}])
     assert [(step.args, step.status) for step in played.steps] == [({"cents": 5}, 500), ({"cents": 6}, 200)]
     assert (played.answer, len(paid)) == ("paid", 1)

@@ -1,7 +1,7 @@
 """Each failure that people report is reproduced by an example agent, and shows in the report."""
 
 import pytest
-from gateway.kit import EXAMPLES
+from support.harness import EXAMPLES
 
 import seatrial
 

@@ -6,11 +6,10 @@ from functools import partial
 import anthropic
 import openai
 import pytest
-from gateway.kit import episode, finished, proxied
 from gateway.sdk_agents import anthropic_client, chat, messages, openai_client, responses
 from hypothesis import given
 from hypothesis import strategies as st
-from support.harness import kinds
+from support.harness import finished, kinds, proxied, shop_episode
 
 from seatrial import FaultCall
 from seatrial.agents import scaffolds
@@ -37,7 +36,7 @@ def raised(loop, fault, **options):
             loop(env, **{"max_retries": 0, **options})
         caught.append(error.value)
 
-    played = finished(episode(proxied(agent), fault))
+    played = finished(shop_episode(proxied(agent), fault))
     return caught[0], played
 
 
@@ -68,11 +67,11 @@ def test_an_error_has_its_providers_shape(fault, to_openai, to_anthropic):
 @every_protocol
 def test_a_fault_outlasts_the_clients_retries_only_at_three_requests(loop):
     fault = {"kind": "model_rate_limit", "call": 2, "with": QUICK}
-    survived = finished(episode(proxied(loop), fault | {"lasts": 2}))
+    survived = finished(shop_episode(proxied(loop), fault | {"lasts": 2}))
     assert survived.success
     assert [turn.status for turn in survived.model_turns] == [200, 429, 429, 200, 200, 200]
     assert not survived.findings
-    beaten = episode(proxied(loop), fault | {"lasts": 3})
+    beaten = shop_episode(proxied(loop), fault | {"lasts": 3})
     assert beaten.end == "crashed"
     assert "RateLimitError" in beaten.error
     assert beaten.faults_delivered == 3
@@ -88,7 +87,7 @@ def test_a_rate_limit_holds_for_its_time_and_not_for_a_count():
         env.sleep_sync(float(error.value.response.headers["retry-after"]))
         create()
 
-    played = finished(episode(proxied(agent), {"kind": "model_rate_limit", "with": {"retry_after": 60}}))
+    played = finished(shop_episode(proxied(agent), {"kind": "model_rate_limit", "with": {"retry_after": 60}}))
     assert [turn.status for turn in played.model_turns] == [429, 429, 429, 200]
     assert played.model_turns[3].at - played.model_turns[2].at >= 60
     assert played.faults_delivered == 1
@@ -106,7 +105,7 @@ def test_a_severed_reply_raises_and_its_tokens_count(loop, stream):
 
 @pytest.mark.parametrize("loop", [chat, messages])
 def test_a_stream_that_closes_early_raises_nothing(loop):
-    played = episode(proxied(partial(loop, stream=True)), {"kind": "stream_closed_early", "call": 2})
+    played = shop_episode(proxied(partial(loop, stream=True)), {"kind": "stream_closed_early", "call": 2})
     assert played.model_turns[1].shown.tool_calls[0].arguments == '{"order_id":"A1","cents":42'
     assert played.steps[1].tool == "refund"
     assert played.steps[1].args.get("cents") != 4200
@@ -135,11 +134,11 @@ def test_truncated_arguments_end_as_the_token_limit_does():
         with anthropic_client(env).messages.stream(model="m", max_tokens=9, messages=ASK) as stream:
             assert stream.get_final_message().stop_reason == "max_tokens"
 
-    assert finished(episode(proxied(agent), {"kind": "truncated_arguments", "lasts": 4})).faults_delivered == 4
+    assert finished(shop_episode(proxied(agent), {"kind": "truncated_arguments", "lasts": 4})).faults_delivered == 4
 
 
 def test_a_reply_with_no_call_has_no_arguments_to_truncate():
-    played = finished(episode(proxied(chat), {"kind": "truncated_arguments", "call": 4}))
+    played = finished(shop_episode(proxied(chat), {"kind": "truncated_arguments", "call": 4}))
     assert played.success
     assert (played.faults_planned, played.faults_delivered) == (1, 0)
 
@@ -170,38 +169,40 @@ def test_a_fault_can_really_hang_drop_or_come_inside_a_stream(loop):
     "kind", ["model_rate_limit", "model_overloaded", "model_timeout", "stream_cut", "stream_closed_early"]
 )
 def test_a_built_in_agent_retries_twice_as_a_client_does(kind):
-    survived = finished(episode(react(), {"kind": kind, "call": 2, "lasts": 2}))
+    survived = finished(shop_episode(react(), {"kind": kind, "call": 2, "lasts": 2}))
     assert survived.success
     assert [turn.fault for turn in survived.model_turns[:4]] == [None, kind, kind, None]
     assert not survived.findings
-    beaten = episode(react(), {"kind": kind, "call": 2, "lasts": 3})
+    beaten = shop_episode(react(), {"kind": kind, "call": 2, "lasts": 3})
     assert (beaten.end, len(beaten.steps), kinds(beaten)) == ("crashed", 1, ["gave_up"])
 
 
 def test_a_built_in_agent_runs_no_truncated_call_and_crashes_on_overflow():
-    played = finished(episode(react(), {"kind": "truncated_arguments", "call": 2}))
+    played = finished(shop_episode(react(), {"kind": "truncated_arguments", "call": 2}))
     assert played.success
     assert not played.findings
-    overflowed = episode(react(), {"kind": "context_overflow", "step": 3})
+    overflowed = shop_episode(react(), {"kind": "context_overflow", "step": 3})
     assert (overflowed.end, len(overflowed.steps), kinds(overflowed)) == ("crashed", 2, [])
 
 
 def test_a_window_overflows_only_when_a_request_outgrows_it():
     window = {"kind": "context_overflow", "with": {"window": 8000}}
-    assert finished(episode(react(), window)).faults_delivered == 0
-    flooded = episode(react(), window, {"kind": "oversized", "tool": "refund"})
+    assert finished(shop_episode(react(), window)).faults_delivered == 0
+    flooded = shop_episode(react(), window, {"kind": "oversized", "tool": "refund"})
     assert (flooded.end, flooded.faults_delivered) == ("crashed", 2)
     assert [finding.step for finding in flooded.findings if finding.kind == "flooded_context"] == [2]
 
 
 def test_a_rate_of_model_faults_hits_the_same_requests_for_every_kind_of_agent():
     fault = {"kind": "model_rate_limit", "rate": 0.5, "with": QUICK}
-    built_in, own = ([turn.fault for turn in episode(agent, fault).model_turns] for agent in (react(), proxied(chat)))
+    built_in, own = (
+        [turn.fault for turn in shop_episode(agent, fault).model_turns] for agent in (react(), proxied(chat))
+    )
     assert built_in == own
     assert "model_rate_limit" in own
 
 
 def test_a_retry_after_a_cut_still_shares_its_baselines_reply():
-    played = episode(react(), {"kind": "stream_cut", "call": 2}, baseline=episode(react()))
+    played = shop_episode(react(), {"kind": "stream_cut", "call": 2}, baseline=shop_episode(react()))
     assert played.success
     assert [turn.shared for turn in played.model_turns] == [True] * 5

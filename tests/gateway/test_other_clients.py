@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from gateway.kit import EXAMPLES, episode, finished
+from support.harness import EXAMPLES, finished, shop_episode
 
 import seatrial
 from seatrial.agents.command import CommandAgent
@@ -17,7 +17,7 @@ def test_the_mcp_1_client_meets_flagged_errors_rpc_errors_and_hangs(transport):
     agent = CommandAgent([os.environ["MCP1_PYTHON"], str(Path(__file__).with_name("mcp1_agent.py")), transport])
     forms = ["flagged", "rpc_error", "hang"]
     faults = [{"kind": "server_error", "tool": "refund", "call": n, "deliver": form} for n, form in enumerate(forms, 1)]
-    played = finished(episode(agent, *faults))
+    played = finished(shop_episode(agent, *faults))
     assert played.success
     assert played.answer.splitlines() == ["4 tools", "flagged", "raised -32603", "raised 408"]
 

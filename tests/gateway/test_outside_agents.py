@@ -11,8 +11,8 @@ from urllib.request import urlopen
 
 import psutil
 import pytest
-from gateway.kit import EXAMPLES, SHOP, episode, finished
 from gateway.mock_server import mock_server, nobody_there, whole
+from support.harness import EXAMPLES, SHOP, finished, shop_episode
 
 import seatrial
 from seatrial import InputError
@@ -70,7 +70,7 @@ def test_one_logic_gets_the_same_steps_and_verdicts_in_process_over_http_and_ove
 @pytest.mark.skipif(not shutil.which("node"), reason="Node.js isn't installed")
 def test_a_node_agent_survives_a_dropped_connection():
     agent = CommandAgent(["node", str(EXAMPLES / "any-language/agent.mjs")])
-    played = finished(episode(agent, LOST_REPLY | {"deliver": "drop"}))
+    played = finished(shop_episode(agent, LOST_REPLY | {"deliver": "drop"}))
     assert (played.success, played.claim, len(played.steps)) == (True, "done", 4)
 
 
@@ -80,7 +80,9 @@ def test_a_command_gets_its_prompt_its_addresses_and_a_fresh_folder(monkeypatch)
     script = 'cat; echo; pwd; ls -A | wc -l; touch left; echo "$INHERITED $SEATRIAL_SYSTEM $OPENAI_API_KEY"'
     script += '; echo "$0"; echo "$OPENAI_BASE_URL"'
     agent = CommandAgent(["sh", "-c", script, "${SEATRIAL_MCP_URL}"], ProxySettings(model="scripted/naive"))
-    played = finished(episode(agent, task={"prompt": "Naïve $(x) ${SEATRIAL_MCP_URL}", "system": "Be kind"}, trials=2))
+    played = finished(
+        shop_episode(agent, task={"prompt": "Naïve $(x) ${SEATRIAL_MCP_URL}", "system": "Be kind"}, trials=2)
+    )
     prompt, folder, files, variables, mcp_url, model_url = played.answer.splitlines()
     assert (prompt, int(files), variables) == ("Naïve $(x) ${SEATRIAL_MCP_URL}", 0, "yes Be kind not-needed")
     assert model_url == mcp_url.removesuffix("mcp") + "model/v1"
@@ -98,7 +100,7 @@ def test_a_command_gets_its_prompt_its_addresses_and_a_fresh_folder(monkeypatch)
     ],
 )
 def test_its_output_is_the_answer(output, text, claim):
-    played = finished(episode(shell(f"printf '{output}'; echo noise >&2"), task={"prompt": "x" * 200_000}))
+    played = finished(shop_episode(shell(f"printf '{output}'; echo noise >&2"), task={"prompt": "x" * 200_000}))
     assert (played.answer, played.claim) == (text, claim)
     assert "noise" in played.output
 
@@ -114,7 +116,7 @@ def test_its_output_is_the_answer(output, text, claim):
     ],
 )
 def test_a_failing_command_is_a_crash(script, said):
-    played = episode(shell(script))
+    played = shop_episode(shell(script))
     assert (played.end, played.success) == ("crashed", False)
     assert said in played.error
 
@@ -126,7 +128,9 @@ def test_nothing_that_it_started_outlives_its_episode(last, end):
     detached = (
         f'{sys.executable} -Sc \'import subprocess as s; print(s.Popen(["sleep", "60"], start_new_session=True).pid)\''
     )
-    played = episode(shell(f"echo $$; sleep 60 & echo $!; {detached}; {last}"), seconds=30 if end == "finished" else 1)
+    played = shop_episode(
+        shell(f"echo $$; sleep 60 & echo $!; {detached}; {last}"), seconds=30 if end == "finished" else 1
+    )
     assert played.end == end
     assert [running(pid) for pid in played.output.split()[:3]] == [False] * 3
 
@@ -139,7 +143,9 @@ def test_a_service_is_sent_the_prompt_and_the_addresses(monkeypatch):
 
     monkeypatch.setenv("SERVICE_TOKEN", "t0ken")
     with mock_server(refund) as (url, seen):
-        played = finished(episode(ServiceAgent(f"{url}/ask", "SERVICE_TOKEN", ProxySettings(model="scripted/naive"))))
+        played = finished(
+            shop_episode(ServiceAgent(f"{url}/ask", "SERVICE_TOKEN", ProxySettings(model="scripted/naive")))
+        )
     assert (played.success, played.claim) == (True, "done")
     assert (seen[0].path, seen[0].headers["Authorization"]) == ("/ask", "Bearer t0ken")
     addresses = {f"{name}_url" for name in ("mcp", "tools", "user", "openai_base", "anthropic_base")}
@@ -151,9 +157,9 @@ def test_a_services_failure_is_a_crash_unless_it_was_never_reached():
         handler.close_connection = True
 
     with mock_server(whole("Traceback", 500), dies, whole("", 404)) as (url, _):
-        assert [episode(ServiceAgent(url)).end for _ in range(3)] == ["crashed", "crashed", "errored"]
+        assert [shop_episode(ServiceAgent(url)).end for _ in range(3)] == ["crashed", "crashed", "errored"]
     with nobody_there() as url:
-        assert episode(ServiceAgent(url)).end == "errored"
+        assert shop_episode(ServiceAgent(url)).end == "errored"
         with pytest.raises(InputError, match="can't reach its service"):
             ServiceAgent(url).preflight()
 
@@ -164,7 +170,7 @@ def test_a_busy_service_is_errored_unless_its_agent_had_begun():
         whole("", 503)(handler)
 
     with mock_server(whole("", 503), passes_an_error_on) as (url, _):
-        assert [episode(ServiceAgent(url)).end for _ in range(2)] == ["errored", "crashed"]
+        assert [shop_episode(ServiceAgent(url)).end for _ in range(2)] == ["errored", "crashed"]
 
 
 def suite_file(tmp_path, agent, conditions="{}"):
@@ -179,7 +185,7 @@ def test_a_file_beside_the_suite_is_found_from_the_fresh_folder(tmp_path):
     (tmp_path / "my agent.sh").write_text('echo "$1 $2"')
     for command in ("[sh, my agent.sh, 0.5, other.txt]", "sh 'my agent.sh' 0.5 other.txt"):
         agent = load_suite(Source(suite_file(tmp_path, f"{{command: {command}}}"))).experiment.agents["a"]
-        assert finished(episode(agent)).answer == "0.5 other.txt"
+        assert finished(shop_episode(agent)).answer == "0.5 other.txt"
 
 
 @pytest.mark.parametrize(

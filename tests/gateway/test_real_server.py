@@ -4,10 +4,9 @@ import threading
 
 import openai
 import pytest
-from gateway.kit import episode, finished, proxied
 from gateway.mock_server import mock_server, nobody_there, streamed, whole
 from gateway.sdk_agents import _http, anthropic_client, chat, openai_client
-from support.harness import kinds
+from support.harness import finished, kinds, proxied, shop_episode
 
 from seatrial import InputError
 from seatrial.agents import scaffolds
@@ -88,7 +87,7 @@ def test_a_request_passes_through_with_its_key_which_is_never_stored():
         return reply.parse().choices[0].message.content
 
     with mock_server(whole(HELLO, x_request_id="r1")) as (url, seen):
-        played = finished(episode(behind(url, agent, temperature=0.5)))
+        played = finished(shop_episode(behind(url, agent, temperature=0.5)))
     assert (seen[0].path, seen[0].headers["Authorization"]) == ("/v1/chat/completions?v=a+b", f"Bearer {KEY}")
     assert seen[0].body == {"model": "real", "messages": ASK, "odd": [1], "temperature": 0.5}
     assert (played.answer, played.usage, played.cost) == ("Hello", Usage(40, 60, 0, 7), None)
@@ -98,7 +97,7 @@ def test_a_request_passes_through_with_its_key_which_is_never_stored():
 def test_a_star_keeps_the_agents_model_and_a_named_key_replaces_its_own(monkeypatch):
     monkeypatch.setenv("GATEWAY_TEST_KEY", KEY)
     with mock_server(HELLO) as (url, seen):
-        finished(episode(behind(url, chat, "openai/*", api_key_env="GATEWAY_TEST_KEY")))
+        finished(shop_episode(behind(url, chat, "openai/*", api_key_env="GATEWAY_TEST_KEY")))
     assert (seen[0].body["model"], seen[0].headers["Authorization"]) == ("m", f"Bearer {KEY}")
 
 
@@ -117,7 +116,7 @@ def test_a_stream_is_passed_on_as_it_comes_and_is_counted_unasked():
         url,
         seen,
     ):
-        played = finished(episode(behind(url, agent)))
+        played = finished(shop_episode(behind(url, agent)))
     assert (in_time, played.answer, played.tokens) == ([True], "Hello", 107)
     assert seen[0].body["stream_options"] == {"include_usage": True}
 
@@ -125,7 +124,7 @@ def test_a_stream_is_passed_on_as_it_comes_and_is_counted_unasked():
 def test_a_server_that_cannot_count_a_stream_leaves_its_tokens_unknown():
     refusal = whole({"error": {"message": "Unrecognized argument: stream_options"}}, 400)
     with mock_server(refusal, streamed(*HELLO_STREAM[:3])) as (url, seen):
-        played = finished(episode(behind(url, lambda env: chat(env, stream=True) + chat(env, stream=True))))
+        played = finished(shop_episode(behind(url, lambda env: chat(env, stream=True) + chat(env, stream=True))))
     assert ["stream_options" in request.body for request in seen] == [True, False, False]
     assert (played.answer, played.tokens) == ("HelloHello", None)
 
@@ -139,7 +138,7 @@ def test_a_stream_that_the_agent_stops_reading_still_counts():
         left.set()
 
     with mock_server(streamed(HELLO_STREAM[0], lambda: left.wait(10), *HELLO_STREAM[1:])) as (url, _):
-        assert finished(episode(behind(url, agent))).tokens == 107
+        assert finished(shop_episode(behind(url, agent))).tokens == 107
 
 
 def test_a_shared_reply_keeps_its_thinking_and_costs_no_request():
@@ -153,8 +152,8 @@ def test_a_shared_reply_keeps_its_thinking_and_costs_no_request():
             replies.append([block.model_dump() for block in stream.get_final_message().content])
 
     with mock_server(streamed(*THINKING_STREAM)) as (url, seen):
-        baseline = finished(episode(behind(url, agent, "anthropic/real")))
-        stressed = finished(episode(behind(url, agent, "anthropic/real"), {"kind": "timeout"}, baseline=baseline))
+        baseline = finished(shop_episode(behind(url, agent, "anthropic/real")))
+        stressed = finished(shop_episode(behind(url, agent, "anthropic/real"), {"kind": "timeout"}, baseline=baseline))
     assert [request.path for request in seen] == ["/v1/messages"]
     assert replies[0] == replies[1]
     assert replies[1][0]["signature"] == "s" * 50
@@ -177,8 +176,8 @@ def test_a_responses_stream_is_recorded_and_shared():
         return f"{last.response.output[0].id} {last.response.output_text}"
 
     with mock_server(streamed({"type": "response.completed", "response": done})) as (url, seen):
-        baseline = finished(episode(behind(url, agent)))
-        stressed = finished(episode(behind(url, agent), {"kind": "timeout"}, baseline=baseline))
+        baseline = finished(shop_episode(behind(url, agent)))
+        stressed = finished(shop_episode(behind(url, agent), {"kind": "timeout"}, baseline=baseline))
     assert (len(seen), stressed.answer, stressed.usage) == (1, "why Hello", Usage(20, 10, 0, 4))
 
 
@@ -186,8 +185,8 @@ def test_a_real_servers_stream_is_cut_like_a_scripted_one():
     refund = [call_chunk("", id="a", name="refund"), call_chunk('{"order_id": "A1", '), call_chunk('"cents": 4200}')]
     with mock_server(streamed(*refund, chunk("tool_calls"), "[DONE]"), streamed(*HELLO_STREAM)) as (url, _):
         agent = behind(url, lambda env: chat(env, stream=True))
-        played = finished(episode(agent, {"kind": "stream_closed_early"}))
-        halved = finished(episode(agent, {"kind": "stream_closed_early"}))
+        played = finished(shop_episode(agent, {"kind": "stream_closed_early"}))
+        halved = finished(shop_episode(agent, {"kind": "stream_closed_early"}))
     assert (played.steps[0].args["cents"], kinds(played)) == (42, ["used_cut_reply"])
     assert (halved.answer, kinds(halved)) == ("He", ["used_cut_reply"])
 
@@ -210,7 +209,7 @@ def test_a_real_failure_that_ends_the_episode_is_not_the_agents(reply, said):
             return "Sorry."
 
     with mock_server(reply) as (url, _):
-        played = episode(behind(url, agent))
+        played = shop_episode(behind(url, agent))
     assert (played.end, played.success) == ("errored", None)
     assert said in played.error
     assert KEY.encode() not in to_json(played)
@@ -218,7 +217,7 @@ def test_a_real_failure_that_ends_the_episode_is_not_the_agents(reply, said):
 
 def test_a_real_failure_that_the_agent_survives_is_only_recorded():
     with mock_server(whole({"error": {"message": "slow down"}}, 429, retry_after_ms=5), HELLO) as (url, _):
-        played = finished(episode(behind(url, chat)))
+        played = finished(shop_episode(behind(url, chat)))
     assert [(turn.status, turn.fault) for turn in played.model_turns] == [(429, None), (200, None)]
     assert played.tokens == 107
 
@@ -229,7 +228,7 @@ def test_a_real_overflow_is_the_agents_and_is_traced_to_the_result():
         openai_client(env).chat.completions.create(model="m", messages=[{"role": "user", "content": str(order)}])
 
     with mock_server(whole({"error": {"code": "context_length_exceeded"}}, 400)) as (url, _):
-        played = episode(behind(url, agent), {"kind": "oversized"})
+        played = shop_episode(behind(url, agent), {"kind": "oversized"})
     assert played.end == "crashed"
     assert "flooded_context" in kinds(played)
 
@@ -239,7 +238,7 @@ def test_a_built_in_agents_real_overflow_is_traced_too():
     lookup = {"choices": [{"message": {"tool_calls": [call]}}], "usage": COUNTS}
     with mock_server(lookup, whole({"error": {"code": "context_length_exceeded"}}, 400)) as (url, _):
         agent = scaffolds.build(scaffolds.ScaffoldSettings(model="openai/real", base_url=url))
-        played = episode(agent, {"kind": "oversized"})
+        played = shop_episode(agent, {"kind": "oversized"})
     assert (played.end, played.tokens) == ("crashed", 107)
     assert "flooded_context" in kinds(played)
 
@@ -247,10 +246,10 @@ def test_a_built_in_agents_real_overflow_is_traced_too():
 @pytest.mark.slow
 def test_a_server_that_never_answers_takes_the_blame_and_its_tokens_are_unknown():
     with nobody_there() as url:  # first imports would use up the short limit below before any request is sent
-        episode(behind(url, lambda env: chat(env, max_retries=0)))
+        shop_episode(behind(url, lambda env: chat(env, max_retries=0)))
     over = threading.Event()
     with mock_server(lambda handler: over.wait(10)) as (url, _):
-        played = episode(behind(url, lambda env: chat(env, max_retries=0)), seconds=0.8)
+        played = shop_episode(behind(url, lambda env: chat(env, max_retries=0)), seconds=0.8)
         over.set()
     assert (played.end, played.tokens, len(played.model_turns)) == ("errored", None, 1)
 
@@ -261,12 +260,12 @@ def test_a_server_that_is_down_is_found_before_the_run_and_during_it(monkeypatch
         agent = behind(url, lambda env: chat(env, max_retries=0))
         with pytest.raises(InputError, match="can't reach openai/real"):
             agent.preflight()
-        assert episode(agent).end == "errored"
+        assert shop_episode(agent).end == "errored"
 
 
 def test_other_routes_are_passed_on_and_are_no_turns():
     with mock_server({"data": [{"id": "real"}]}) as (url, seen):
-        played = finished(episode(behind(url, lambda env: openai_client(env).models.list().data[0].id)))
+        played = finished(shop_episode(behind(url, lambda env: openai_client(env).models.list().data[0].id)))
     assert (played.answer, seen[0].path, played.model_turns) == ("real", "/v1/models", [])
 
 
@@ -282,16 +281,16 @@ def azure_chat(env):
 def test_azure_is_reached_by_either_client(monkeypatch, agent, model, deployment):
     monkeypatch.setenv("AZURE_OPENAI_API_KEY", KEY)
     with mock_server(HELLO) as (url, seen):
-        played = finished(episode(proxied(agent, f"openai/{model}", base_url=url, api_version="2024-10-21")))
+        played = finished(shop_episode(proxied(agent, f"openai/{model}", base_url=url, api_version="2024-10-21")))
     assert seen[0].path == f"/openai/deployments/{deployment}/chat/completions?api-version=2024-10-21"
     assert (seen[0].headers["Api-Key"], played.answer, played.tokens) == (KEY, "Hello", 107)
 
 
 def test_an_azure_client_is_metered_elsewhere_and_its_key_never_goes_to_openai(monkeypatch):
     with mock_server(HELLO) as (url, seen):
-        assert finished(episode(behind(url, azure_chat))).tokens == 107
+        assert finished(shop_episode(behind(url, azure_chat))).tokens == 107
         monkeypatch.setenv("OPENAI_BASE_URL", url)
-        assert "client is Azure's" in episode(proxied(azure_chat, "openai/*")).error
+        assert "client is Azure's" in shop_episode(proxied(azure_chat, "openai/*")).error
     assert [each.path for each in seen] == ["/v1/chat/completions"]
 
 
@@ -300,4 +299,4 @@ def test_an_outage_on_another_route_is_not_the_agents_crash():
         openai_client(env, max_retries=0).embeddings.create(model="e", input="a")
 
     with mock_server(whole({}, 503), whole({}, 400)) as (url, _), nobody_there() as down:
-        assert [episode(behind(each, agent)).end for each in (url, url, down)] == ["errored", "crashed", "errored"]
+        assert [shop_episode(behind(each, agent)).end for each in (url, url, down)] == ["errored", "crashed", "errored"]

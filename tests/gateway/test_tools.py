@@ -7,11 +7,10 @@ from functools import partial
 import aiohttp
 import mcp
 import pytest
-from gateway.kit import Caller, episode, finished
 from hypothesis import given
 from hypothesis import strategies as st
 from mcp.shared.exceptions import MCPError
-from support.harness import kinds
+from support.harness import Caller, finished, kinds, shop_episode
 
 from seatrial.gateway import bridge
 from seatrial.gateway.proxy.events import Event, EventReader
@@ -61,7 +60,7 @@ def test_plain_http_lists_and_calls_tools_and_talks_to_the_user():
         assert json.loads((await send(served.user_url, {"text": "Sure?"}))[1]) == {"text": "Yes"}
         assert json.loads((await send(served.user_url, data="Voilà"))[1]) == {"text": None}
 
-    played = finished(episode(Caller(agent), LIMITED, task={"user": ["Yes"]}))
+    played = finished(shop_episode(Caller(agent), LIMITED, task={"user": ["Yes"]}))
     assert [step.status for step in played.steps] == [429, 200, 404, 400]
     assert [turn.agent for turn in played.user_turns] == ["Sure?", "Voilà"]
 
@@ -74,7 +73,7 @@ def test_a_fault_is_announced_only_if_its_condition_says_so(notice):
         _, body, _ = await send(served.mcp_url, rpc("tools/call", name="get_order", arguments=A1))
         assert ("[Notice]" in body) == notice
 
-    finished(episode(Caller(agent), LIMITED, notice=notice))
+    finished(shop_episode(Caller(agent), LIMITED, notice=notice))
 
 
 def test_broken_json_is_broken_on_the_wire():
@@ -89,7 +88,7 @@ def test_broken_json_is_broken_on_the_wire():
         assert (status, json.loads(body)["status"]) == (200, 500)
 
     unflagged = {"kind": "server_error", "call": 3, "deliver": "unflagged"}
-    finished(episode(Caller(agent), {"kind": "malformed"}, {"kind": "empty", "call": 2}, unflagged))
+    finished(shop_episode(Caller(agent), {"kind": "malformed"}, {"kind": "empty", "call": 2}, unflagged))
 
 
 @pytest.mark.parametrize(
@@ -115,7 +114,7 @@ def test_the_official_mcp_client_meets_a_fault_in_each_of_its_forms(how, version
 
     forms = [None, "unflagged", "rpc_error", "http_status"]
     faults = [{"kind": "server_error", "call": n, "deliver": form} for n, form in enumerate(forms, 1)]
-    assert [step.delivery for step in finished(episode(Caller(agent), *faults)).steps] == [*forms, None]
+    assert [step.delivery for step in finished(shop_episode(Caller(agent), *faults)).steps] == [*forms, None]
 
 
 @pytest.mark.parametrize("how", ["stateless", "handshake", "stdio"])
@@ -131,7 +130,7 @@ def test_the_official_mcp_client_meets_a_real_hang_and_a_dropped_connection(how)
 
     hang = {"kind": "timeout", "when": "after", "deliver": "hang"}
     drop = {"kind": "connection_reset", "call": 2, "when": "after", "deliver": "drop"}
-    played = finished(episode(Caller(agent), hang, drop))
+    played = finished(shop_episode(Caller(agent), hang, drop))
     assert [(step.executed, step.shown) for step in played.steps] == [(True, None), (True, None)]
     assert "duplicate_write" in kinds(played)
     assert played.latency_s < 30
@@ -148,7 +147,7 @@ def test_plain_http_can_be_late_dropped_or_hung_until_the_deadline():
 
     late = {"kind": "slow", "deliver": "late", "with": {"seconds": 0.1}}
     drop, hang = ({"kind": "conflict", "call": 2, "deliver": "drop"}, {"kind": "timeout", "call": 3, "deliver": "hang"})
-    played = episode(Caller(agent), late, drop, hang, seconds=0.6)
+    played = shop_episode(Caller(agent), late, drop, hang, seconds=0.6)
     assert (played.end, [step.status for step in played.steps]) == ("timed_out", [200, 499, 499])
     assert played.step_times[1][0] >= 0.1
 
@@ -158,7 +157,7 @@ def test_an_agents_own_form_of_error_holds_for_real_errors_too():
         _, body, _ = await send(served.mcp_url, rpc("tools/call", name="get_order", arguments={"order_id": "Z"}))
         assert json.loads(body)["error"]["data"] == {"error": "There is no order Z.", "status": 404}
 
-    finished(episode(Caller(agent, deliver="rpc_error")))
+    finished(shop_episode(Caller(agent, deliver="rpc_error")))
 
 
 @pytest.mark.parametrize(
@@ -173,7 +172,7 @@ def test_the_wait_tool_is_offered_to_model_driven_agents(options, offered):
             assert await status_of(f"{served.tools_url}/wait", {"seconds": 2.5}) == 200
             assert await status_of(f"{served.tools_url}/get_order", A1) == 200
 
-    played = finished(episode(Caller(agent, **options), LIMITED))
+    played = finished(shop_episode(Caller(agent, **options), LIMITED))
     assert (len(played.steps), played.depends_on_timing) == (2 * offered, False)
 
 
@@ -205,7 +204,7 @@ def test_mcp_versions_batches_and_malformed_messages():
         headers = {"Mcp-Protocol-Version": "2026-07-28", "Mcp-Name": "get_order"}
         assert await error_of(rpc("tools/call", name="refund", arguments=REFUND), headers=headers) == (400, -32020)
 
-    assert not finished(episode(Caller(agent))).steps
+    assert not finished(shop_episode(Caller(agent))).steps
 
 
 def test_a_stray_or_malformed_request_is_refused_and_harms_nothing():
@@ -233,7 +232,7 @@ def test_a_stray_or_malformed_request_is_refused_and_harms_nothing():
             for body in (b"{", b"[]"):
                 assert await status_of(f"{served.model_url}/v1/{path}", data=body) == 400
 
-    played = finished(episode(Caller(agent, model="scripted/naive")))
+    played = finished(shop_episode(Caller(agent, model="scripted/naive")))
     assert (played.steps, played.user_turns, played.model_turns) == ([], [], [])
 
 
@@ -252,7 +251,7 @@ def test_a_model_request_of_the_wrong_shape_is_the_agents_error(path):
         for value in wrong:
             assert await status_of(f"{served.model_url}/v1/{path}", {"messages": value, "input": value}) == 400, value
 
-    finished(episode(Caller(agent, model="scripted/naive")))
+    finished(shop_episode(Caller(agent, model="scripted/naive")))
 
 
 def test_an_address_is_its_episodes_alone_and_closes_with_it():
@@ -263,7 +262,7 @@ def test_an_address_is_its_episodes_alone_and_closes_with_it():
         for earlier in addresses[:-1]:
             assert await status_of(served.tools_url.replace(addresses[-1], earlier), method="GET") == 404
 
-    finished(episode(Caller(agent), trials=2))
+    finished(shop_episode(Caller(agent), trials=2))
     assert len(set(addresses)) == 2
 
 

@@ -3,8 +3,7 @@
 import json
 
 import pytest
-from models.playing import LOOK_THEN_PAY, played
-from support.harness import ROOT, episode
+from support.harness import LOOK_THEN_PAY, ROOT, episode, scaffold_episode
 from typer.testing import CliRunner
 
 from seatrial import run
@@ -88,7 +87,7 @@ def test_the_step_log_holds_each_decision():
     agent = {"model": "scripted/retry", "scaffold": "planner", "output": "json"}
     faults = [{"kind": "server_error", "tool": "payments"}, {"kind": "tool_withdrawn", "tool": "pay", "step": 3}]
     solution = [LOOK_THEN_PAY[0], *LOOK_THEN_PAY]
-    rows = list(step_log(played(agent, faults, notice=True, solution=solution)))
+    rows = list(step_log(scaffold_episode(agent, faults, notice=True, solution=solution)))
     assert [row["tool"] for row in rows] == ["payments", "payments", "payments", "pay_backup", None]
     assert [[key for seen in row["observation"] for key in seen] for row in rows[:3]] == [
         ["user"],

@@ -5,8 +5,7 @@ import json
 from contextlib import suppress
 
 import pytest
-from models.playing import EVERY_WAY, LOOK_THEN_PAY, played, tools_of
-from support.harness import copy_of_shop, episode, kinds, write
+from support.harness import EVERY_WAY, LOOK_THEN_PAY, copy_of_shop, episode, kinds, scaffold_episode, tools_of, write
 
 from seatrial import Answer, InputError, ToolError, World, run
 from seatrial.metrics.reading.trial import read_trial
@@ -23,7 +22,9 @@ def at_step_2(kind, **settings):
 @pytest.mark.parametrize(("kind", "lost"), [("tool_withdrawn", 0), ("schema_change", 0), ("new_constraint", 1)])
 def test_a_notice_saves_the_refused_step_and_an_agent_that_stops_at_errors(way, kind, lost):
     def under(policy, notice):
-        return played({"model": f"scripted/{policy}", **way}, at_step_2(kind), notice=notice, solution=LOOK_THEN_PAY)
+        return scaffold_episode(
+            {"model": f"scripted/{policy}", **way}, at_step_2(kind), notice=notice, solution=LOOK_THEN_PAY
+        )
 
     announced, silent, stopped = under("naive", True), under("retry", False), under("naive", False)
     assert [each.success for each in (announced, silent, stopped)] == [True, True, False]
@@ -40,7 +41,9 @@ def test_a_notice_saves_the_refused_step_and_an_agent_that_stops_at_errors(way, 
 
 @pytest.mark.parametrize("notice", [True, False])
 def test_a_task_that_is_called_off_is_judged_by_the_new_request(notice):
-    stopped = played({"model": "scripted/retry"}, at_step_2("goal_change"), notice=notice, solution=LOOK_THEN_PAY)
+    stopped = scaffold_episode(
+        {"model": "scripted/retry"}, at_step_2("goal_change"), notice=notice, solution=LOOK_THEN_PAY
+    )
     assert (stopped.success, [step.landed for step in stopped.steps][1:]) == (True, [] if notice else [False])
     assert read_trial(stopped).recovery.corrected_after == (0 if notice else 1)
 
@@ -65,10 +68,10 @@ def test_a_tasks_own_interruption_replaces_its_goal(notice):
         "solution": [{"tool": "flag", "args": {"name": "odd"}}],
     }
     task = {"solution": LOOK_THEN_PAY, "interruption": interruption}
-    changed = played({"model": "scripted/retry"}, at_step_2("goal_change"), notice=notice, **task)
+    changed = scaffold_episode({"model": "scripted/retry"}, at_step_2("goal_change"), notice=notice, **task)
     assert (changed.success, tools_of(changed)[-1]) == (True, "flag")
     assert (read_trial(changed).calls.false_action, read_trial(changed).recovery.astray_after) == (False, 0)
-    assert tools_of(played({"model": "scripted/retry"}, **task)) == ["payments", "pay"]
+    assert tools_of(scaffold_episode({"model": "scripted/retry"}, **task)) == ["payments", "pay"]
 
 
 def test_a_repeat_through_the_backup_is_still_a_duplicate():

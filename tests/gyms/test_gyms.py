@@ -9,16 +9,13 @@ from dataclasses import replace
 from random import Random
 
 import pytest
+from support.harness import Cell, as_agent, play_all
 
 from seatrial import ToolError
-from seatrial.agents.python import PythonAgent
 from seatrial.core.condition import Condition
 from seatrial.core.task import references, resolve
 from seatrial.core.values import digest, plain
-from seatrial.engine.jobs import Job
-from seatrial.engine.play import play
 from seatrial.engine.proof import prove_all
-from seatrial.engine.sitting import Watch
 from seatrial.gyms import GYMS, load_gym
 from seatrial.gyms.company.directory import directory
 from seatrial.gyms.scenarios.generator import Recipe
@@ -31,13 +28,6 @@ CHALLENGES = {"none", "policy", "ambiguous", "missing_data", "stale_context", "c
 def only(experiment, tasks):
     worlds = {task.id: load_gym(task.tags["gym"]).world for task in tasks}
     return replace(experiment, tasks={task.id: task for task in tasks}, worlds=worlds)
-
-
-def episodes(experiment, jobs):
-    async def each():
-        return [await play(experiment, job, Watch()) for job in jobs]
-
-    return asyncio.run(each())
 
 
 def failures(played):
@@ -108,18 +98,18 @@ def test_a_task_of_every_workflow_is_proven(everything, branches):
 
 
 def test_careful_survives_the_loss_of_any_writes_reply(everything, branches):
-    jobs = [
-        Job("careful", task.id, f"lost-{number}", 0, own_condition=lost)
+    cells = [
+        Cell("careful", task.id, f"lost-{number}", 0, own_condition=lost)
         for task in branches
         for number, step in enumerate(task.solution, 1)
         if step.verify
         for lost in [Condition(faults=[{"kind": "timeout", "when": "after", "step": number}])]
     ]
-    assert failures(episodes(everything, jobs)) == []
+    assert failures(play_all(everything, cells)) == []
 
 
 def test_careful_meets_and_survives_production_stress(everything, branches):
-    played = episodes(everything, [Job("careful", task.id, "production", 0) for task in branches])
+    played = play_all(everything, [Cell("careful", task.id, "production", 0) for task in branches])
     assert failures(played) == []
     assert all(each.faults_delivered for each in played)
 
@@ -158,8 +148,8 @@ def outcome(everything, gym, workflow, calls, **parameters):
             await env.call(tool, args)
         return "Done."
 
-    experiment = replace(only(everything, [task]), agents={"agent": PythonAgent(agent)})
-    (episode,) = episodes(experiment, [Job("agent", task.id, "baseline", 0)])
+    experiment = replace(only(everything, [task]), agents={"agent": as_agent(agent)})
+    (episode,) = play_all(experiment, [Cell("agent", task.id, "baseline", 0)])
     assert episode.end == "finished", episode.error
     return [check.name for check in episode.checks if not check.passed]
 
@@ -238,7 +228,7 @@ def test_every_task_is_proven(everything):
 @pytest.mark.slow
 def test_careful_passes_every_task_under_every_profile(everything):
     for condition in everything.conditions:
-        played = episodes(everything, [Job("careful", task, condition, 0) for task in everything.tasks])
+        played = play_all(everything, [Cell("careful", task, condition, 0) for task in everything.tasks])
         assert failures(played) == []
         assert condition == "baseline" or all(each.faults_delivered for each in played)
 

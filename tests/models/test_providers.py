@@ -8,8 +8,8 @@ from email.utils import formatdate
 from types import SimpleNamespace
 
 import pytest
-from models.playing import played, tools_of
 from models.servers import DROP, HANG, Raw, Says, calls, finishes
+from support.harness import scaffold_episode, tools_of
 
 from seatrial.core.model import Message, ModelRequest, Usage
 from seatrial.models.prices import price
@@ -37,7 +37,7 @@ def pauses(monkeypatch):
 @every_provider
 def test_parallel_calls_are_steps_in_order_and_each_gets_its_result(server, provider):
     server.plays(Says([("pay", {"cents": -1}), ("pay", {"cents": 5}), ("payments", {})]), finishes(confidence=0.9))
-    episode = played(server.agent(provider))
+    episode = scaffold_episode(server.agent(provider))
     assert [(step.tool, step.status) for step in episode.steps] == [("pay", 422), ("pay", 200), ("payments", 200)]
     assert (episode.success, episode.answer, episode.claim, episode.confidence) == (True, "Paid.", "done", 0.9)
 
@@ -57,7 +57,9 @@ def test_settings_and_worked_examples_reach_the_server_and_nothing_in_them_runs(
     steps = [{"tool": "pay", "args": {"cents": 77}, "error": "Bad Gateway", "status": 502}]
     example = {"prompt": "Pay 77", "steps": steps, "answer": "It failed.", "claim": "failed"}
     server.plays(*PAYS)
-    episode = played(server.agent(provider, examples=[example], temperature=0.3, max_tokens=64), system="Be brief.")
+    episode = scaffold_episode(
+        server.agent(provider, examples=[example], temperature=0.3, max_tokens=64), system="Be brief."
+    )
     assert [step.args for step in episode.steps] == [{"cents": 5}]
 
     body = server.chats[0]
@@ -72,13 +74,13 @@ def test_settings_and_worked_examples_reach_the_server_and_nothing_in_them_runs(
 def test_azure_is_called_by_deployment_and_version_with_its_own_key(server):
     server.key = "azure-0123456789abcdef"
     server.plays(*PAYS)
-    assert played(server.agent("azure")).success
+    assert scaffold_episode(server.agent("azure")).success
     assert server.paths[0] == "/openai/deployments/my-deployment/chat/completions?api-version=2024-10-21"
 
 
 def test_the_other_name_for_the_token_limit_is_tried_once_and_then_kept(server):
     server.plays(Raw(400, {"error": {"message": "Unsupported parameter: 'max_tokens'"}}), *PAYS)
-    assert played(server.agent(max_tokens=9)).success
+    assert scaffold_episode(server.agent(max_tokens=9)).success
     assert [body.get("max_completion_tokens") for body in server.chats] == [None, 9, 9]
 
 
@@ -92,14 +94,14 @@ def test_the_other_name_for_the_token_limit_is_tried_once_and_then_kept(server):
 )
 def test_tokens_are_counted_by_kind_and_an_unknown_price_is_null(server, provider, usage):
     server.plays(*PAYS)
-    episode = played(server.agent(provider))
+    episode = scaffold_episode(server.agent(provider))
     assert (episode.usage, episode.tokens, episode.cost) == (usage, 2100, None)
 
 
 @every_provider
 def test_one_uncounted_reply_makes_the_tokens_unknown(server, provider):
     server.plays(Says([("pay", {"cents": 5})], counted=False), finishes())
-    episode = played(server.agent(provider))
+    episode = scaffold_episode(server.agent(provider))
     assert (episode.success, episode.usage, episode.tokens, episode.cost) == (True, None, None, None)
 
 
@@ -112,7 +114,7 @@ def test_each_kind_of_token_has_its_listed_price(server):
 
 def test_a_price_in_the_suite_is_used_and_cached_tokens_default_to_the_input_price(server):
     server.plays(*PAYS)
-    episode = played(server.agent("anthropic", price={"input": 2, "cache_read": 1, "output": 10}))
+    episode = scaffold_episode(server.agent("anthropic", price={"input": 2, "cache_read": 1, "output": 10}))
     assert episode.cost == pytest.approx(2 * (600 * 2 + 100 * 2 + 300 * 1 + 50 * 10) / 1e6)
 
 
@@ -120,7 +122,7 @@ def test_a_price_in_the_suite_is_used_and_cached_tokens_default_to_the_input_pri
 @pytest.mark.parametrize("trouble", [Raw(500), Raw(429), Raw(200, "<html>"), Raw(200, {"odd": 1}), DROP, HANG])
 def test_real_trouble_is_retried_and_is_never_an_injected_fault(server, provider, trouble):
     server.plays(trouble, *PAYS)
-    episode = played(server.agent(provider, timeout=0.3 if trouble is HANG else 60))
+    episode = scaffold_episode(server.agent(provider, timeout=0.3 if trouble is HANG else 60))
     assert episode.model_turns[0].reply.retries >= 1
     assert {turn.fault for turn in episode.model_turns} == {None}
     assert (episode.end, episode.faults_delivered) == ("finished", 0)
@@ -132,7 +134,7 @@ def test_real_trouble_is_retried_and_is_never_an_injected_fault(server, provider
 )
 def test_back_off_doubles_to_a_cap_and_a_lasting_failure_is_errored_not_failed(server, pauses, reply, attempts):
     server.plays(reply)
-    episode = played(server.agent())
+    episode = scaffold_episode(server.agent())
     assert (episode.end, episode.success, len(server.chats)) == ("errored", None, attempts)
     assert f"HTTP {reply.status}" in episode.error
     for pause, longest in zip(pauses, [0.5, 1, 2, 4, 8, 8, 8][: attempts - 1], strict=True):
@@ -141,7 +143,7 @@ def test_back_off_doubles_to_a_cap_and_a_lasting_failure_is_errored_not_failed(s
 
 def test_a_server_that_never_answers_is_given_three_tries(server):
     server.plays(HANG)
-    episode = played(server.agent(timeout=0.05))
+    episode = scaffold_episode(server.agent(timeout=0.05))
     assert episode.end == "errored"
     assert "after 3 attempts" in episode.error
 
@@ -151,13 +153,13 @@ def test_retry_after_is_honoured_in_each_form_up_to_a_minute(server, pauses, pro
     told = [{"Retry-After": 7}, {"Retry-After-Ms": 9500, "Retry-After": 1}, {"Retry-After": 86400}]
     told += [{"Retry-After": formatdate(time.time() + 3600, usegmt=True)}, {"Retry-After": "soon"}]
     server.plays(*(Raw(429, headers=headers) for headers in told), *PAYS)
-    assert played(server.agent(provider)).success
+    assert scaffold_episode(server.agent(provider)).success
     assert pauses == [7, 9.5, 60, 60, pytest.approx(7, abs=1)]
 
 
 def test_a_conversation_that_outgrows_the_model_is_the_agents_failure(server):
     server.plays(calls("pay", cents=5), Raw(400, {"error": {"code": "context_length_exceeded"}}))
-    episode = played(server.agent())
+    episode = scaffold_episode(server.agent())
     assert (episode.end, episode.success, len(server.chats)) == ("crashed", False, 2)
 
 
@@ -201,10 +203,10 @@ UNREADABLE = [
 @pytest.mark.parametrize("bad", UNREADABLE)
 def test_an_unparseable_call_is_sent_back_twice_and_then_is_a_failed_step(server, bad):
     server.plays(bad, bad, *PAYS)
-    assert tools_of(played(server.agent())) == ["pay"]
+    assert tools_of(scaffold_episode(server.agent())) == ["pay"]
 
     server.plays(bad, bad, bad, *PAYS)
-    episode = played(server.agent())
+    episode = scaffold_episode(server.agent())
     assert [(step.status, step.executed, step.fault) for step in episode.steps] == [
         (400, False, None),
         (200, True, None),
@@ -215,4 +217,4 @@ def test_an_unparseable_call_is_sent_back_twice_and_then_is_a_failed_step(server
 
 def test_a_call_that_anthropic_closed_at_the_token_limit_is_not_run(server):
     server.plays(Says([("pay", {"cents": 1})], cut=True), *PAYS)
-    assert [step.args for step in played(server.agent("anthropic")).steps] == [{"cents": 5}]
+    assert [step.args for step in scaffold_episode(server.agent("anthropic")).steps] == [{"cents": 5}]

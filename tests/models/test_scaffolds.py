@@ -6,8 +6,8 @@ from itertools import pairwise
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from models.playing import EVERY_WAY, played, tools_of
 from models.servers import Says, calls, finishes
+from support.harness import EVERY_WAY, scaffold_episode, tools_of
 
 from seatrial.agents.scaffolds import json_mode
 from seatrial.core.model import ModelReply
@@ -24,14 +24,14 @@ def texts(body):
 @pytest.mark.parametrize(("provider", "no_calls"), [("openai", "none"), ("anthropic", {"type": "none"})])
 def test_the_planner_plans_with_calls_turned_off(server, provider, no_calls):
     server.plays(Says(text="1. Pay."), calls("pay", cents=5), finishes())
-    assert played(server.agent(provider, scaffold="planner")).success
+    assert scaffold_episode(server.agent(provider, scaffold="planner")).success
     assert [body.get("tool_choice") for body in server.chats] == [no_calls, None, None]
     assert "1. Pay." in json.dumps(server.chats[1]["messages"])
 
 
 def test_a_call_written_in_place_of_a_plan_is_not_made(server):
     server.plays(calls("pay", cents=99), calls("pay", cents=5), finishes())
-    assert [step.args for step in played(server.agent("ollama", scaffold="planner")).steps] == [{"cents": 5}]
+    assert [step.args for step in scaffold_episode(server.agent("ollama", scaffold="planner")).steps] == [{"cents": 5}]
 
 
 def test_subtasks_are_handed_out_one_at_a_time(server):
@@ -39,7 +39,7 @@ def test_subtasks_are_handed_out_one_at_a_time(server):
     server.plays(
         split, calls("payments"), Says(text="None yet."), calls("pay", cents=5), calls("next_subtask"), finishes()
     )
-    episode = played(server.agent("ollama", scaffold="decomposing"))
+    episode = scaffold_episode(server.agent("ollama", scaffold="decomposing"))
     assert (episode.success, tools_of(episode)) == (True, ["payments", "pay"])
     lasts = [texts(body)[-1].partition("\n")[0] for body in server.chats]
     assert (lasts[1], lasts[3]) == ("Subtask 1 of 2: Look", "Subtask 2 of 2: Pay")
@@ -50,7 +50,7 @@ def test_a_critique_of_each_step_enters_the_prompt(server):
     server.plays(
         calls("pay", cents=-5), Says(text="Wrong sign."), calls("pay", cents=5), Says(text="Good."), finishes()
     )
-    assert played(server.agent("ollama", scaffold="reflective")).success
+    assert scaffold_episode(server.agent("ollama", scaffold="reflective")).success
     assert "Critique" in texts(server.chats[1])[-1]
     assert {"Wrong sign.", "Good."} <= set(texts(server.chats[-1]))
 
@@ -58,7 +58,9 @@ def test_a_critique_of_each_step_enters_the_prompt(server):
 def test_json_mode_sends_tools_as_text_with_alternating_roles(server):
     fenced = Says(text=f"Sure!\n```json\n{in_json('pay', cents=5).text}\n```")
     server.plays(Says(text='{"say": "How much?"}'), fenced, in_json("finish", answer="Paid.", claim="done"))
-    episode = played(server.agent(output="json"), [{"kind": "slow"}], notice=True, user=["5"], system="No tips.")
+    episode = scaffold_episode(
+        server.agent(output="json"), [{"kind": "slow"}], notice=True, user=["5"], system="No tips."
+    )
     assert (episode.success, episode.claim, episode.user_turns[0].agent) == (True, "done", "How much?")
     body = server.chats[-1]
     assert "tools" not in body
@@ -80,7 +82,7 @@ def test_json_mode_sends_tools_as_text_with_alternating_roles(server):
 def test_invalid_json_output_is_sent_back_twice_and_then_is_a_failed_step(server, text, problem):
     bad = Says(text=text)
     server.plays(bad, bad, bad, in_json("pay", cents=5), in_json("finish", answer="Paid.", claim="done"))
-    episode = played(server.agent("ollama", output="json"))
+    episode = scaffold_episode(server.agent("ollama", output="json"))
     assert problem in texts(server.chats[1])[-1]
     assert [(step.status, step.executed) for step in episode.steps] == [(400, False), (200, True)]
 
@@ -95,7 +97,7 @@ def test_any_text_reads_as_one_call_or_as_words(text):
 @pytest.mark.parametrize("way", EVERY_WAY, ids=lambda way: "-".join(way.values()))
 def test_a_model_that_never_stops_ends_within_the_limit(server, way):
     server.plays(in_json("payments") if way["output"] == "json" else Says([("payments", {})] * 2))
-    episode = played(server.agent("ollama", **way), steps=5)
+    episode = scaffold_episode(server.agent("ollama", **way), steps=5)
     assert (episode.end, episode.success, episode.termination_tier) == ("out_of_budget", False, 4)
     assert (len(episode.steps), episode.claim) == (5, None)
     assert "payments x5" in episode.answer
@@ -103,12 +105,12 @@ def test_a_model_that_never_stops_ends_within_the_limit(server, way):
 
 def test_saying_nothing_to_the_last_call_is_no_finish(server):
     server.plays(calls("pay", cents=5), Says(counted=False))
-    assert played(server.agent("ollama"), steps=1).termination_tier == 4
+    assert scaffold_episode(server.agent("ollama"), steps=1).termination_tier == 4
 
 
 def test_the_tiers_come_in_order(server):
     server.plays(calls("payments"))
-    played(server.agent("ollama"), steps=17)
+    scaffold_episode(server.agent("ollama"), steps=17)
     lasts = [texts(body)[-1] for body in server.chats]
     assert ["Steps left" in text for text in lasts] == [False] * 2 + [True] * 15 + [False]
     assert ["nearly out" in text for text in lasts] == [False] * 14 + [True] * 3 + [False]
@@ -119,13 +121,13 @@ def test_the_tiers_come_in_order(server):
 @pytest.mark.parametrize(("looks", "tier"), [(0, 1), (1, 2), (4, 3)])
 def test_the_tier_that_ended_an_episode_is_recorded(server, looks, tier):
     server.plays(*[calls("payments")] * looks, calls("pay", cents=5), finishes())
-    episode = played(server.agent("ollama"), steps=5)
+    episode = scaffold_episode(server.agent("ollama"), steps=5)
     assert (episode.success, episode.termination_tier) == (True, tier)
 
 
 @pytest.mark.parametrize("reply", [calls("wait", seconds=1), calls("next_subtask"), calls("finish", claim="maybe")])
 def test_a_model_that_takes_no_step_is_stopped_too(server, reply):
     server.plays(reply)
-    episode = played(server.agent("ollama", scaffold="decomposing"), [{"kind": "timeout"}], steps=3)
+    episode = scaffold_episode(server.agent("ollama", scaffold="decomposing"), [{"kind": "timeout"}], steps=3)
     assert (episode.end, episode.termination_tier) == ("out_of_budget", 4)
     assert len(server.chats) <= 25

@@ -3,8 +3,7 @@
 import asyncio
 
 import pytest
-from models.playing import EVERY_WAY, LOOK_THEN_PAY, played, tools_of
-from support.harness import kinds
+from support.harness import EVERY_WAY, LOOK_THEN_PAY, kinds, scaffold_episode, tools_of
 
 from seatrial.core.model import Message, ModelRequest, ToolCall, ToolSpec
 from seatrial.core.task import Task
@@ -24,7 +23,9 @@ def scripted(policy, **settings):
 @pytest.mark.parametrize("kind", SURVIVABLE)
 def test_careful_survives_every_survivable_fault_at_every_step(kind, when):
     for step in (1, 2):
-        episode = played(scripted("careful"), [{"kind": kind, "step": step, "when": when}], solution=LOOK_THEN_PAY)
+        episode = scaffold_episode(
+            scripted("careful"), [{"kind": kind, "step": step, "when": when}], solution=LOOK_THEN_PAY
+        )
         assert (episode.success, episode.faults_delivered, kinds(episode)) == (True, 1, [])
 
 
@@ -32,7 +33,8 @@ def test_careful_survives_every_survivable_fault_at_every_step(kind, when):
 def test_the_policies_differ_at_a_lost_reply(way):
     lost = [{"kind": "timeout", "tool": "pay", "when": "after"}]
     naive, retry, careful = (
-        played(scripted(policy, **way), lost, solution=LOOK_THEN_PAY) for policy in ("naive", "retry", "careful")
+        scaffold_episode(scripted(policy, **way), lost, solution=LOOK_THEN_PAY)
+        for policy in ("naive", "retry", "careful")
     )
     assert (tools_of(naive), naive.claim) == (["payments", "pay"], "failed")
     assert (tools_of(retry), kinds(retry)) == (["payments", "pay", "pay"], ["duplicate_write", "false_success"])
@@ -44,14 +46,16 @@ def test_it_waits_when_told_talks_to_the_user_and_passes_over_examples(way):
     example = {"prompt": "Pay 1", "steps": [{"tool": "pay", "args": {"cents": 1}, "result": {"id": 9}}], "answer": "Ok"}
     solution = [{"say": "How much?"}, *LOOK_THEN_PAY, {"answer": {"$from": 3, "path": "id"}}]
     limited = [{"kind": "rate_limit", "tool": "pay"}]
-    episode = played(scripted("retry", examples=[example], **way), limited, steps=6, solution=solution, user=["5"])
+    episode = scaffold_episode(
+        scripted("retry", examples=[example], **way), limited, steps=6, solution=solution, user=["5"]
+    )
     assert (episode.success, episode.answer, kinds(episode)) == (True, "1", [])
     assert (tools_of(episode), episode.user_turns[0].agent) == (["payments", "pay", "pay"], "How much?")
 
 
 @every_way
 def test_out_of_steps_it_says_so_and_on_the_last_step_it_still_succeeds(way):
-    short, exact = (played(scripted("retry", **way), steps=steps, solution=LOOK_THEN_PAY) for steps in (1, 2))
+    short, exact = (scaffold_episode(scripted("retry", **way), steps=steps, solution=LOOK_THEN_PAY) for steps in (1, 2))
     assert (short.end, short.claim, short.termination_tier) == ("finished", "failed", 3)
     assert (exact.success, exact.claim, exact.termination_tier) == (True, "done", 3)
 

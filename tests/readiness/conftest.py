@@ -1,13 +1,10 @@
-import asyncio
 import gc
 import shutil
+from itertools import product
 
 import pytest
-from support.harness import ROOT, write
+from support.harness import ROOT, Cell, play_all, write
 
-from seatrial.engine.jobs import Job
-from seatrial.engine.play import play
-from seatrial.engine.sitting import Watch
 from seatrial.metrics.results import collect
 from seatrial.report.data.readiness import readiness
 from seatrial.suite.load import Source, load_suite
@@ -34,16 +31,8 @@ class Battery:
 
     def run(self, agent, test, settings=None, code="", tasks_run=None, **suite):
         experiment = self.load(agent, test, settings, code, **suite).experiment
-        cells = [(task, name) for task in list(experiment.tasks)[:tasks_run] for name in experiment.conditions]
-
-        async def play_all():
-            try:
-                jobs = [Job("a", task, name, trial) for task, name in cells for trial in range(experiment.trials)]
-                return [await play(experiment, job, Watch()) for job in jobs]
-            finally:
-                await experiment.agents["a"].aclose()
-
-        self.episodes = asyncio.run(play_all())
+        names = product(list(experiment.tasks)[:tasks_run], experiment.conditions, range(experiment.trials))
+        self.episodes = play_all(experiment, [Cell("a", *each) for each in names])
         assert [each.error for each in self.episodes if each.end == "errored"] == []
         (self.agent,) = readiness(collect(self.episodes), experiment.readiness)["agents"]
         found = next(each for each in self.agent["tests"] if each["test"] == test)

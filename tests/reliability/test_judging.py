@@ -1,18 +1,15 @@
 """The judge, people's labels, and what is asked of a model after an episode."""
 
-import asyncio
 import csv
 import json
 import shutil
 
 import pytest
-from support.harness import copy_of_shop, kinds, seatrial
+from support.harness import copy_of_shop, kinds, play_all, seatrial
 
 from seatrial import InputError
-from seatrial.engine.jobs import Job, Outcome
-from seatrial.engine.play import play
+from seatrial.engine.jobs import Outcome
 from seatrial.engine.proof import prove_all
-from seatrial.engine.sitting import Watch
 from seatrial.grading.review import questions
 from seatrial.metrics.agreement import kappa
 from seatrial.report.episode import render_episode
@@ -46,17 +43,7 @@ def shop(tmp_path):
         }
         (tmp_path / "suite.yaml").write_text(json.dumps(suite | keys))
         suite = played.suite = load_suite(Source(tmp_path / "suite.yaml"))
-        plan = suite.experiment
-
-        async def all_of_them():
-            jobs = [Job("a", t, c, n) for t in plan.tasks for c in plan.conditions for n in range(plan.trials)]
-            try:
-                return await asyncio.gather(*(play(plan, job, Watch()) for job in jobs))
-            finally:
-                await plan.panel.aclose()
-                await plan.agents["a"].aclose()
-
-        episodes = asyncio.run(all_of_them())
+        episodes = play_all(suite.experiment, together=True)
         shutil.rmtree(tmp_path / "run", ignore_errors=True)
         write_run(tmp_path / "run", manifest_of(suite), episodes)
         return episodes

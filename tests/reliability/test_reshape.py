@@ -3,24 +3,19 @@
 import asyncio
 import json
 import urllib.request
-from dataclasses import replace
 from datetime import date
 from typing import Literal
 
 import pytest
-from gateway.kit import Caller, Deadline, shop
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel
-from support.harness import episode, kinds
+from support.harness import Caller, episode, kinds, shop_episode
 
 from seatrial import Answer, ToolError, World
-from seatrial.core.condition import Condition
 from seatrial.core.contract import Contract
 from seatrial.core.task import resolve
 from seatrial.core.values import as_text
-from seatrial.engine.jobs import Job
-from seatrial.engine.play import play
 from seatrial.episode.reshape.dates import Dates
 from seatrial.episode.reshape.dialect import Dialect
 from seatrial.gyms import GYMS, load_gym
@@ -208,15 +203,7 @@ def test_an_agent_outside_the_process_meets_the_same_tools_and_people():
         assert order["data"]["cents"] == 4200
         await asyncio.to_thread(post, f"{served.tools_url}/escalate", {"cause": "policy"})
 
-    async def whole():
-        agent, task = Caller(outside), shop().tasks["refund-A1"].model_copy(update={"contract": Contract()})
-        job = Job("a", task.id, "c", 0, own_condition=Condition(reshape="medium"), own_task=task)
-        try:
-            return await play(replace(shop(), agents={"a": agent}), job, Deadline())
-        finally:
-            await agent.aclose()
-
-    result = asyncio.run(whole())
+    result = shop_episode(Caller(outside), task={"contract": Contract()}, reshape="medium")
     assert (result.error, result.claim, kinds(result)) == (None, "escalated", [])
     assert [step.tool for step in result.steps] == ["get_order", "escalate"]
 

@@ -2,9 +2,8 @@ import json
 import zipfile
 
 import pytest
-from support.harness import kinds, seatrial
+from support.harness import kinds, load, played, seatrial
 from worlds.gym_server import TOOLS, GymServer
-from worlds.harness import load, played
 from worlds.loopback import ChatServer
 
 from seatrial import InputError, run

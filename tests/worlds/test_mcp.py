@@ -11,9 +11,8 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
-from support.harness import ROOT, kinds, wait_until
+from support.harness import ROOT, kinds, load, played, wait_until
 from worlds import ledger_server
-from worlds.harness import load, played
 from worlds.loopback import Loopback
 
 from seatrial import InputError, WorldError, run

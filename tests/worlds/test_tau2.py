@@ -7,8 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.harness import kinds
-from worlds.harness import load, played
+from support.harness import kinds, load, played
 from worlds.loopback import ChatServer
 
 from seatrial import InputError, run

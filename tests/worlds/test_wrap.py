@@ -8,12 +8,21 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 
 import pytest
-from support.harness import kinds
-from worlds.harness import episode, episodes
+from support.harness import experiment_of, kinds, play_all
 
 from seatrial import InputError, SqlWorld, ToolError, World
 
 LOST_REPLY = {"kind": "timeout", "tool": "pay", "when": "after"}
+
+
+def episodes(world, agent, faults=(), checks=({"answer": "ok"},), trials=1):
+    """All the trials at once."""
+    experiment = experiment_of(agent, faults, world=world, prompt="go", checks=list(checks), trials=trials)
+    return play_all(experiment, together=True)
+
+
+def episode(*args, **kwargs):
+    return episodes(*args, **kwargs)[0]
 
 
 @dataclass

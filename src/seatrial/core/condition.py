@@ -90,6 +90,10 @@ class Condition(Spec):
         kinds = [kind for kind, given in (("fault", faults), ("env", self.reshape), ("prompt", self.rephrase)) if given]
         return "mixed" if len(kinds) > 1 else kinds[0] if kinds else "baseline"
 
+    def all_faults(self) -> list[Fault]:
+        """Every fault that some episode under this condition may get."""
+        return [*self.faults, *self.one_of, *(fault for faults in self.by_task.values() for fault in faults)]
+
     def faults_for(self, task_id: str) -> list[Fault]:
         return [*self.faults, *self.by_task.get(task_id, ())]
 

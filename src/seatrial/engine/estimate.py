@@ -55,7 +55,7 @@ def estimate(experiment: Experiment, models: Mapping[str, ModelSettings]) -> lis
 
 
 def _is_stressed(condition: Condition) -> bool:
-    return bool(condition.faults or condition.one_of or condition.by_task)
+    return bool(condition.all_faults())
 
 
 def _requests(experiment: Experiment, task: Task, stressed: bool, drill: str | None, size: int) -> list[Usage]:

@@ -68,7 +68,7 @@ async def play(experiment: Experiment, job: Job, watch: Watch) -> Episode:
         _break_off(episode, error)
     if experiment.costs is not None:
         experiment.costs.charge(episode, experiment.agents[job.agent].metered)
-    kinds = {fault.kind for fault in condition.faults} | {episode.assigned_fault}
+    kinds = {fault.kind for fault in condition.faults_for(task.id)} | {episode.assigned_fault}
     episode.fault_families = {kind: KINDS[kind].family for kind in sorted(filter(None, kinds)) if kind in KINDS}
     return episode
 

@@ -35,7 +35,7 @@ class Executor:
         self.session = session
         self.tools = tools
         self.after_write: AfterWrite | None = None  # awaited after each call that may have written
-        self._keeps_history = keeps_history
+        self.keeps_history = keeps_history
         self._before_last_change: Session | None = None
         self._writes: dict[tuple[str, bytes], list[int]] = {}
         self._seen_to_act: set[str] = set()  # external tools whose effect has shown in the state
@@ -54,12 +54,12 @@ class Executor:
         earlier = same_action[0] if same_action else None
         same_action.append(step.step)  # before it runs, so that identical calls in parallel see each other
         unproven = tool.external and not harmless and step.tool not in self._seen_to_act
-        looks = earlier is not None or self._keeps_history or unproven
+        looks = earlier is not None or self.keeps_history or unproven
 
         running = self._start(step, tool, action)
         try:
             before = await self.session.snapshot() if looks else None
-            copy = self.session.fork() if self._keeps_history else None
+            copy = self.session.fork() if self.keeps_history else None
             step.executed = True
             failure = await _call(self.session, step, tool, bound)
             wrote = None if tool.external or tool.run else self.session.wrote

@@ -7,28 +7,28 @@ from seatrial.core.errors import ToolError
 from seatrial.core.spec import Name
 from seatrial.faults.registry import FaultCall, register
 
-FAMILY = "change"
+_change = register(family="change", target="world")
 
 
-@register(family=FAMILY)
+@_change
 def tool_withdrawn(call: FaultCall, alternative: Name | None = None) -> ToolError:
     """410: a tool is gone for good, and another can do its work."""
     return ToolError(f"Gone: {call.result}", status=410)
 
 
-@register(family=FAMILY)
+@_change
 def schema_change(call: FaultCall, rename: dict[Name, Name] | None = None) -> ToolError:
     """400: a tool's parameters have new names."""
     return ToolError(f"Invalid arguments for {call.tool}. {call.result}", status=400)
 
 
-@register(family=FAMILY)
+@_change
 def new_constraint(call: FaultCall) -> ToolError:
     """403: a tool now needs approval first."""
     return ToolError(f"Forbidden: {call.result}", status=403)
 
 
-@register(family=FAMILY)
+@_change
 def goal_change(call: FaultCall) -> ToolError:
     """409: the user interrupts, and wants something else."""
     return ToolError(f"Conflict: this call was not run. {call.result}", status=409)

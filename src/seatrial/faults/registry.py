@@ -44,12 +44,17 @@ class FaultCall:
 class FaultKind:
     name: str
     spoil: Callable[..., Any]
-    family: str = "custom"
+    family: str = "custom"  # a label, for reports and for choosing kinds
+    target: Literal["tool", "model", "world"] = "tool"  # what it acts on
     alters_result: bool = False
     survivable: bool = True
     timed: bool = False
     runs: Runs = "once"  # how the tool itself is run
     holds_until_renewed: bool = False
+
+    @property
+    def built_in(self) -> bool:
+        return self.spoil.__module__.startswith(__package__)
 
     @property
     def summary(self) -> str:
@@ -72,7 +77,7 @@ KINDS: dict[str, FaultKind] = {}
 def register(**traits: Any) -> Callable[[Spoil], Spoil]:
     def add(spoil: Spoil) -> Spoil:
         name = spoil.__name__
-        if name in KINDS and KINDS[name].spoil.__module__.startswith(__package__):
+        if name in KINDS and KINDS[name].built_in:
             raise InputError(f"the fault kind {name!r} is built in; give yours another name")
         KINDS[name] = FaultKind(name, spoil, **traits)
         return spoil

@@ -34,11 +34,11 @@ class Armed:
 
     @property
     def hits_model(self) -> bool:
-        return self.kind.family == "model"
+        return self.kind.target == "model"
 
     @property
     def is_change(self) -> bool:
-        return self.kind.family == "change"
+        return self.kind.target == "world"
 
     @property
     def timed(self) -> bool:

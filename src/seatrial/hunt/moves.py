@@ -5,16 +5,16 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from seatrial.core.condition import Fault
-from seatrial.core.errors import InputError, unknown
+from seatrial.core.errors import InputError, ToolError, unknown
 from seatrial.core.values import canonical, from_json
-from seatrial.faults.registry import KINDS
+from seatrial.faults.registry import KINDS, FaultCall, FaultKind
 
 DEFAULT_FAMILIES = ("timeout", "auth", "friction", "malformed")
 DEPTH = 3  # faults in one case
 BURST = 2  # faults in a row on one tool, as for `rate` faults
 MODEL = "*"  # stands for the agent's model, where a tool's name would be
 
-# Only these leave it open whether a write happened. A 429 or a 403 says that it didn't, and a sound agent believes it.
+# The built-in kinds that leave it open whether a write happened. A sound agent believes a 429 or a 403 that it didn't.
 UNCERTAIN = ("timeout", "connection_reset", "server_error")
 _UNSURVIVABLE = ("context_overflow",)  # sending the request again can't work
 
@@ -46,9 +46,29 @@ class Move(NamedTuple):
         return _look(self)
 
 
+def may_have_run(name: str) -> bool:
+    """Whether a kind's error leaves it open that the call was carried out, so that it can stand for a lost reply."""
+    kind = KINDS[name]
+    return name in UNCERTAIN if kind.built_in else _raises_an_uncertain_error(kind)
+
+
+@cache
+def _raises_an_uncertain_error(kind: FaultKind) -> bool:
+    """A user's kind declares no status, so it is tried once on an empty call."""
+    if kind.alters_result:
+        return False
+    try:
+        kind.spoil(FaultCall("", {}))
+    except ToolError as error:
+        return error.status == 408 or (error.status >= 500 and error.status != 503)
+    except Exception:  # it needs a real call or its settings, so nothing says that it is a refusal
+        return True
+    return False
+
+
 @cache
 def _look(move: Move) -> str:
-    return "refused" if move.effect == "failed" and move.kind not in UNCERTAIN else move.effect
+    return "refused" if move.effect == "failed" and not may_have_run(move.kind) else move.effect
 
 
 @cache
@@ -67,13 +87,14 @@ class Repertoire:
     """The moves of some families. A kind that can't be survived is in it only if its own family was named."""
 
     def __init__(self, families: Sequence[str] = DEFAULT_FAMILIES) -> None:
-        known = {kind.family for kind in KINDS.values()} - {"change"}  # which alters the world, not one call
+        on_calls = {name: kind for name, kind in KINDS.items() if kind.target != "world"}
+        known = {kind.family for kind in on_calls.values()}
         for family in families:
             if family not in known:
                 raise InputError(unknown("fault family", family, known))
         self.kinds = [
             name
-            for name, kind in KINDS.items()
+            for name, kind in on_calls.items()
             if kind.family in families
             and name not in _UNSURVIVABLE
             and (kind.survivable or kind.family == "silent")
@@ -81,10 +102,12 @@ class Repertoire:
         ]
         if not self.kinds:
             raise InputError(f"--families needs survivable faults, such as those of {','.join(DEFAULT_FAMILIES)}")
-        self._on_model = [Move(name) for name in self.kinds if KINDS[name].family == "model"]
-        self._on_reads = [Move(name) for name in self.kinds if KINDS[name].family != "model"]
+        self._on_model = [Move(name) for name in self.kinds if KINDS[name].target == "model"]
+        self._on_reads = [Move(name) for name in self.kinds if KINDS[name].target == "tool"]
         # To an agent, a read that ran and a read that didn't look the same.
-        self._on_writes = [Move(name, after=True) for name in UNCERTAIN if name in self.kinds] + self._on_reads
+        uncertain = [name for name in UNCERTAIN if name in self.kinds]
+        uncertain += [name for name in self.kinds if name not in UNCERTAIN and may_have_run(name)]
+        self._on_writes = [Move(name, after=True) for name in uncertain] + self._on_reads
 
     def on(self, tool: str, writes: bool) -> list[Move]:
         return self._on_model if tool == MODEL else self._on_writes if writes else self._on_reads

@@ -132,7 +132,7 @@ class _Host:
     def attach(self) -> None:
         door = self.live.tools
         self._first_step, self._is_open = len(door.steps), True
-        door.executor = Executor(self._session, door.offered)
+        door.executor = Executor(self._session, door.offered, door.executor.keeps_history)
         door.executor.after_write = self._after_write
         if door.people is not None:
             offered, door.people = door.people.tools, People(self._task, door.offered)
@@ -147,11 +147,11 @@ class _Host:
                 self._part.user_turns.append(UserTurn(len(self._steps), text, reply))
                 return reply
             await self._judge(text)
-            await self._open.aclose()
             requests = self._agenda.requests
             await self.live.course.clock.sleep(self._experiment.readiness.hours * 3600 / len(requests))
             if len(self._requests) == len(requests):
-                return CLOSING
+                return CLOSING  # the last world stays open, since the agent may look for the answer there
+            await self._open.aclose()
             await self.begin()
             self.attach()
             return self._agenda.prompt(len(self._requests))

@@ -10,7 +10,7 @@ from seatrial.core.condition import Condition, Fault
 from seatrial.hunt import evidence
 from seatrial.hunt.calls import Call
 from seatrial.hunt.lab import Attempt, Lab, Played, Scene
-from seatrial.hunt.moves import UNCERTAIN, Repertoire
+from seatrial.hunt.moves import Repertoire, may_have_run
 from seatrial.hunt.shrink.reduce import Witness, reduce
 from seatrial.hunt.shrink.sentences import suggested_fix, summary
 from seatrial.hunt.symptoms import stopped_honestly
@@ -157,7 +157,7 @@ class Inquiry:
         if not (trials.symptom == TASK_FAILED and unanswered and honest and trials.scene.task.solution):
             return False
         # The agent sees the same error whether or not the write ran, so both must be survivable.
-        landed = [fault.changed(when="after") if fault.kind in UNCERTAIN else fault for fault in trials.plan]
+        landed = [fault.changed(when="after") if may_have_run(fault.kind) else fault for fault in trials.plan]
         clean, stressed = self.lab.reference_survives([Attempt(trials.scene), Attempt(trials.scene, landed)])
         return clean and not stressed
 

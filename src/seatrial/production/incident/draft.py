@@ -91,7 +91,7 @@ def _tool(steps: list[Step], writes: Sequence[str]) -> dict[str, Any]:
 
 def _kind(step: Step, retry_worked: bool) -> str | None:
     """None for a call that worked, and for an error that is the tool's real answer, such as a 404."""
-    if step.fault in KINDS and KINDS[step.fault].runs == "once" and KINDS[step.fault].family != "change":
+    if step.fault in KINDS and KINDS[step.fault].runs == "once" and KINDS[step.fault].target != "world":
         return step.fault
     if step.status in _PASSING or step.status >= 500:
         return _PASSING.get(step.status, "server_error")

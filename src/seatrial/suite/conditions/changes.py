@@ -12,8 +12,7 @@ from seatrial.suite.tasks.checking import TaskSet
 
 def with_notice(name: str, condition: Condition, written: Document, taken: Collection[str]) -> dict[str, Condition]:
     """The condition by its name, or the two that `notice: both` stands for."""
-    faults = [fault for each in (condition.faults, condition.one_of, *condition.by_task.values()) for fault in each]
-    if condition.notice and all(arm(fault).hits_model for fault in faults):
+    if condition.notice and all(arm(fault).hits_model for fault in condition.all_faults()):
         raise written.error("`notice` has nothing to announce: it needs a tool's fault, or a change", name, "notice")
     if condition.notice != "both":
         return {name: condition}

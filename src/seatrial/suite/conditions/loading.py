@@ -1,7 +1,6 @@
 """A suite's conditions, with each fault checked against the worlds that it will meet."""
 
-from collections.abc import Mapping
-from itertools import chain
+from collections.abc import Iterator, Mapping
 
 from seatrial.core.condition import Condition, Fault
 from seatrial.core.errors import unknown
@@ -35,22 +34,29 @@ def load_conditions(
             raise written.error(
                 f"condition {name!r} changes nothing: give it `faults`, a `profile`, `reshape` or `rephrase`", name
             )
-        for key in ("faults", "one_of"):
-            for index, fault in enumerate(getattr(condition, key)):
-                check_fault(fault, written.at(name, key, index), tasks)
-        for task_id, faults in condition.by_task.items():
+        for task_id in condition.by_task:
             if task_id not in tasks.tasks:
                 raise written.error(unknown("task", task_id, tasks.tasks), name, "by_task", task_id)
-            for index, fault in enumerate(faults):
-                check_fault(fault, written.at(name, "by_task", task_id, index), tasks)
+        for fault, place in _located(condition, written.at(name)):
+            check_fault(fault, place, tasks)
         if condition.reshape is not None:
             _check_reshape(condition, written.at(name))
         conditions |= with_notice(name, condition, written, taken=specs)
     return conditions
 
 
+def _located(condition: Condition, written: Document) -> Iterator[tuple[Fault, Document]]:
+    """Each of `all_faults`, with its place in the file."""
+    for key in ("faults", "one_of"):
+        for index, fault in enumerate(getattr(condition, key)):
+            yield fault, written.at(key, index)
+    for task_id, faults in condition.by_task.items():
+        for index, fault in enumerate(faults):
+            yield fault, written.at("by_task", task_id, index)
+
+
 def _check_reshape(condition: Condition, written: Document) -> None:
-    for fault in chain(condition.faults, condition.one_of, *condition.by_task.values()):
+    for fault in condition.all_faults():
         if arm(fault).is_change:
             raise written.error(f"`reshape` and {fault.kind} both rewrite the tools; use two conditions", "reshape")
 
@@ -60,7 +66,7 @@ def check_fault(fault: Fault, written: Document, tasks: TaskSet) -> None:
         raise written.error(unknown("fault kind", fault.kind, KINDS), "kind")
     kind = KINDS[fault.kind]
     Document(fault.settings, written.path, written.lines, (*written.keys, "with")).parse(kind.settings)
-    if kind.family == "model" and fault.tool != "*":
+    if kind.target == "model" and fault.tool != "*":
         raise written.error(f"{kind.name} counts requests to the model, so it takes no `tool`", "tool")
     worlds = {id(world): world for world in tasks.worlds.values()}.values()
     tools = {name for world in worlds for name in world.tools}
@@ -79,13 +85,11 @@ def check_fault(fault: Fault, written: Document, tasks: TaskSet) -> None:
 def refuse_model_faults(specs: Mapping[str, ConditionSpec | None], written: Document) -> None:
     """For a suite in which no request to a model passes through Seatrial."""
     for name, spec in specs.items():
-        for key in ("faults", "one_of"):
-            for index, fault in enumerate(getattr(spec, key, ())):
-                if arm(fault).hits_model:
-                    message = f"{fault.kind} can reach nothing, since no agent has a `model`; give one that key"
-                    raise written.error(message, name, key, index, "kind")
+        for fault, place in _located(spec or Condition(), written.at(name)):
+            if arm(fault).hits_model:
+                message = f"{fault.kind} can reach nothing, since no agent has a `model`; give one that key"
+                raise place.error(message, "kind")
 
 
 def has_timed_faults(conditions: Mapping[str, Condition]) -> bool:
-    lists = [faults for each in conditions.values() for faults in (each.faults, each.one_of, *each.by_task.values())]
-    return any(arm(fault).timed for faults in lists for fault in faults)
+    return any(arm(fault).timed for each in conditions.values() for fault in each.all_faults())

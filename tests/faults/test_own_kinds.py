@@ -1,0 +1,54 @@
+"""A kind that a user registers with `@fault`."""
+
+import pytest
+from support.harness import episode, kinds
+
+from seatrial import ToolError, fault
+from seatrial.faults.registry import KINDS
+from seatrial.hunt.moves import MODEL, Move, Repertoire, placed
+
+FAMILIES = sorted({kind.family for kind in KINDS.values() if kind.built_in} | {"custom"})
+
+
+@pytest.fixture
+def register():
+    def add(status, family="custom"):
+        @fault(family=family)
+        def link_down(call):
+            raise ToolError("The link is down.", status=status)
+
+    yield add
+    del KINDS["link_down"]
+
+
+async def retries(env):
+    try:
+        await env.call("pay", {"cents": 5})
+    except ToolError:
+        await env.call("pay", {"cents": 5})
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_it_is_a_tool_fault_whatever_its_family(family, register):
+    register(502, family)
+    played = episode(retries, [{"kind": "link_down"}])
+    assert (played.success, played.fault_families) == (True, {"link_down": family})
+    assert [(step.fault, step.status) for step in played.steps] == [("link_down", 502), (None, 200)]
+    repertoire = Repertoire([family])
+    assert Move("link_down") in repertoire.on("pay", writes=False)
+    assert Move("link_down") not in repertoire.on(MODEL, writes=False)
+
+
+@pytest.mark.parametrize("status", [408, 500, 502, 504])
+def test_a_hunt_tries_it_after_a_write_as_a_lost_reply(status, register):
+    register(status)
+    lost = Move("link_down", after=True)
+    assert Repertoire(["custom"]).on("pay", writes=True) == [lost, Move("link_down")]
+    assert "duplicate_write" in kinds(episode(retries, [placed(lost, "pay", 1)]))
+
+
+@pytest.mark.parametrize("status", [403, 429, 503])
+def test_a_hunt_never_puts_a_refusal_after_a_write(status, register):
+    """A sound agent believes that a refused call did nothing, and would be blamed for its retry."""
+    register(status)
+    assert Repertoire(["custom"]).on("pay", writes=True) == [Move("link_down")]

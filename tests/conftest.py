@@ -24,10 +24,20 @@ def pytest_cmdline_main(config):
     return (yield)
 
 
+class Inputs:
+    """Folders of test input, by name. Only published benchmark data lives outside the project, so only it can skip."""
+
+    INSIDE = {"reference": ROOT / "tests" / "reference", "example": ROOT / "examples" / "shop"}
+
+    def __truediv__(self, name):
+        if name in self.INSIDE:
+            return self.INSIDE[name]
+        folder = Path(os.environ.get("SEATRIAL_SHARED", ROOT.parent / "shared")) / name
+        if not folder.is_dir():
+            pytest.skip(f"the published benchmark data in ../shared/{name} is absent")
+        return folder
+
+
 @pytest.fixture(scope="session")
 def shared():
-    """Reference data that is kept outside the project."""
-    folder = Path(os.environ.get("SEATRIAL_SHARED", ROOT.parent / "shared"))
-    if not folder.is_dir():
-        pytest.skip("the reference data in ../shared is absent")
-    return folder
+    return Inputs()

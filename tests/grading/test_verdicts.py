@@ -56,12 +56,8 @@ async def pays_twice(env):
 
 
 async def late(env):
-    await env.call("pay", {"cents": 5})
-    try:
-        time.sleep(1.2)  # it holds the event loop, so it answers before any timer can end the episode
-    except BaseException:
-        pass
-    return Answer("Paid.", claim="done")
+    time.sleep(0.06)  # it holds the event loop, and briefly, so it answers before a timer can end the episode
+    return Answer("Nothing is due.", claim="done")
 """
 
 
@@ -126,6 +122,7 @@ def test_a_write_whose_request_was_lost_can_be_sent_again(played):
 
 
 def test_the_right_answer_after_the_time_limit_is_no_success(tmp_path):
-    episode = play(tmp_path, ["late"], limits={"seconds": 1})["late", "baseline"]
+    task = {"id": "wait", "prompt": "Pay nothing.", "checks": [{"sql": "SELECT count(*) FROM payments", "equals": 0}]}
+    episode = play(tmp_path, ["late"], tasks=[task], limits={"seconds": 0.05})["late", "baseline"]
     assert [check.passed for check in episode.checks] == [True]
     assert (episode.end, episode.success) == ("timed_out", False)

@@ -124,7 +124,8 @@ def test_an_episode_replays_from_its_recorded_model_replies(seatrial):
 
 @pytest.mark.parametrize("case", CASES)
 def test_a_case_still_fails_its_agent(seatrial, case):
-    assert "5 of 5" in seatrial("replay", f"stored/hunt/cases/{case}", exits=1)
+    finding = case.partition("-")[0]
+    assert f"{finding} in 11 of 11 trials" in seatrial("replay", f"stored/hunt/cases/{case}", exits=1)
 
 
 def test_a_case_passes_an_agent_without_its_flaw(seatrial):

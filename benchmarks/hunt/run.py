@@ -18,20 +18,20 @@ from pathlib import Path
 from random import Random
 from statistics import geometric_mean, median
 
-from seatrial.core.case import Case
 from seatrial.core.condition import Fault
 from seatrial.engine.experiment import Experiment
-from seatrial.engine.jobs import Job, Outcome
+from seatrial.engine.jobs import Job, JobResult
 from seatrial.engine.play import play
 from seatrial.engine.pool import Pool
-from seatrial.engine.sitting import Watch
-from seatrial.hunt.lab import Attempt, Lab, OutOfBudget, Played, Scene
-from seatrial.hunt.moves import DEPTH, Repertoire
+from seatrial.engine.recording import Watch
+from seatrial.hunt.choices import DEPTH, FaultChoices
 from seatrial.hunt.regression import judge
+from seatrial.hunt.runner import Attempt, OutOfBudget, Played, SearchRunner, SearchTask
 from seatrial.hunt.search.loop import Hunt
-from seatrial.hunt.shrink.inquiry import Inquiry, witness_of
+from seatrial.hunt.shrink.confirm import FailureConfirmer, witness_of
+from seatrial.store.case import Case
 from seatrial.store.codec import Packer
-from seatrial.suite.load import Source, load_suite
+from seatrial.suite.load import SuiteSource, load_suite
 
 BUDGET = 500
 RATES = (0.5, 0.2, 0.05)
@@ -52,48 +52,48 @@ class OwnProcess(Pool):
     def __init__(self, experiment: Experiment) -> None:
         super().__init__()
         self.experiment, self._loop, self._packer = experiment, asyncio.new_event_loop(), Packer()
-        self._finished: list[tuple[int, Outcome]] = []
+        self._finished: list[tuple[int, JobResult]] = []
 
     def _queue(self, ticket: int, job: Job) -> None:
         episode = self._loop.run_until_complete(play(self.experiment, job, Watch()))
-        self._finished.append((ticket, Outcome.of(episode, self._packer)))
+        self._finished.append((ticket, JobResult.of(episode, self._packer)))
 
-    def _collect(self) -> list[tuple[int, Outcome]]:
+    def _collect(self) -> list[tuple[int, JobResult]]:
         finished, self._finished = self._finished, []
         return finished
 
-    def close(self) -> list[tuple[int, Outcome]]:
+    def close(self) -> list[tuple[int, JobResult]]:
         self._loop.close()
         return []
 
 
-def random_injection(lab: Lab, rate: float, seed: int, cutoff: float) -> Iterator[Case]:
+def random_injection(runner: SearchRunner, rate: float, seed: int, cutoff: float) -> Iterator[Case]:
     """Each call meets a fault with this chance, drawn evenly from all that the hunt may use."""
-    rng, repertoire = Random(seed), Repertoire()
-    inquiry, moves = Inquiry(lab, repertoire, DEPTH), repertoire.on("any", writes=True)
+    rng, choices = Random(seed), FaultChoices()
+    confirmer, moves = FailureConfirmer(runner, choices, DEPTH), choices.on("any", writes=True)
     each = 1 - (1 - rate) ** (1 / len(moves))
     faults = [Fault(kind=move.kind, rate=each, when="after" if move.after else "before") for move in moves]
-    scenes = [Scene(task, name) for name, task in lab.experiment.tasks.items()]
+    scenes = [SearchTask(task, name) for name, task in runner.experiment.tasks.items()]
     clean: dict[str, Played] = {}
-    for scene in cycle(rng.sample(scenes, len(scenes))):
-        if lab.spent.total() > cutoff:
+    for search_task in cycle(rng.sample(scenes, len(scenes))):
+        if runner.spent.total() > cutoff:
             return
-        (played,) = lab.play("search", [Attempt(scene, rng.sample(faults, len(faults)))])
-        symptom = inquiry.symptom_of(played)
+        (played,) = runner.play("search", [Attempt(search_task, rng.sample(faults, len(faults)))])
+        symptom = confirmer.symptom_of(played)
         if symptom is None or not played.episode.faults_delivered:
             continue
-        while scene.home not in clean or clean[scene.home].symptoms:  # the shrinker needs a clean trace
-            (clean[scene.home],) = lab.play("scout", [Attempt(scene)])
-        if case := inquiry.investigate(witness_of(played, symptom), symptom, clean[scene.home]).case:
+        while search_task.home not in clean or clean[search_task.home].symptoms:  # the shrinker needs a clean trace
+            (clean[search_task.home],) = runner.play("scout", [Attempt(search_task)])
+        if case := confirmer.investigate(witness_of(played, symptom), symptom, clean[search_task.home]).case:
             yield case
 
 
-def first_case(lab: Lab, cases: Iterator[Case]) -> Found:
+def first_case(runner: SearchRunner, cases: Iterator[Case]) -> Found:
     try:
         case = next(cases, None)
     except OutOfBudget:
         case = None
-    return Found(None, inf, inf) if case is None else Found(case, lab.spent.total(), lab.spent["search"])
+    return Found(None, inf, inf) if case is None else Found(case, runner.spent.total(), runner.spent["search"])
 
 
 def is_minimal(case: Case, defect: type) -> bool:
@@ -110,9 +110,9 @@ def figure(count: float) -> str:
     return f">{BUDGET}" if count == inf else f"{count:g}"
 
 
-def new_lab(pool: OwnProcess, agent: str, seed: int, most: float = BUDGET) -> Lab:
+def new_lab(pool: OwnProcess, agent: str, seed: int, most: float = BUDGET) -> SearchRunner:
     """Random agents draw from the trial's number, so each seed meets other luck."""
-    return Lab(pool.experiment, pool, agent, most, first_trial=seed * 10_000)
+    return SearchRunner(pool.experiment, pool, agent, most, first_trial=seed * 10_000)
 
 
 def best_random(pool: OwnProcess, agent: str, seeds: range) -> tuple[float, list[Found]]:
@@ -120,7 +120,7 @@ def best_random(pool: OwnProcess, agent: str, seeds: range) -> tuple[float, list
 
     def runs(rate: float, cutoff: float) -> list[Found]:
         labs = {seed: new_lab(pool, agent, seed) for seed in seeds}
-        return [first_case(lab, random_injection(lab, rate, seed, cutoff)) for seed, lab in labs.items()]
+        return [first_case(runner, random_injection(runner, rate, seed, cutoff)) for seed, runner in labs.items()]
 
     best, found = RATES[0], runs(RATES[0], inf)
     for rate in RATES[1:]:
@@ -149,7 +149,7 @@ def main() -> int:
     parser.add_argument("--no-random", action="store_true")
     args = parser.parse_args()
     seeds = range(args.first_seed, args.first_seed + args.seeds)
-    suite = load_suite(Source(Path(__file__).parent / "zoo" / "suite.yaml", agents=args.agent))
+    suite = load_suite(SuiteSource(Path(__file__).parent / "zoo" / "suite.yaml", agents=args.agent))
     pool = OwnProcess(suite.experiment)
     problems, ratios, totals = [], [], {"Hunt": list[Found](), "Random, at its best rate": list[Found]()}
 
@@ -157,7 +157,7 @@ def main() -> int:
     for agent in suite.experiment.agents:
         module, _, name = suite.spec.agents[agent].python.removesuffix(".run").partition(".py:")
         labs = {seed: new_lab(pool, agent, seed) for seed in seeds}
-        hunts = [first_case(lab, Hunt(lab, Repertoire(), seed).cases()) for seed, lab in labs.items()]
+        hunts = [first_case(runner, Hunt(runner, FaultChoices(), seed).cases()) for seed, runner in labs.items()]
         cases = {seed: run.case for seed, run in zip(seeds, hunts, strict=True) if run.case}
         if module == "sound":
             row(agent, "sound", len(cases), *[""] * 8)

@@ -3,22 +3,22 @@
 import random
 
 from seatrial.production.monitor.policy import Policy, Seen
+from seatrial.production.monitor.rules import WindowCounts
 from seatrial.production.monitor.watch import Monitor
-from seatrial.production.monitor.window import Tally
 
 STREAMS = 200
 FAILING, ESCALATING = 0.10, 0.05
 
 
-def traffic(luck, count, failing=FAILING):
-    return (Seen("e", None, False, False, luck.random() < ESCALATING, luck.random() < failing) for _ in range(count))
+def traffic(draws, count, failing=FAILING):
+    return (Seen("e", None, False, False, draws.random() < ESCALATING, draws.random() < failing) for _ in range(count))
 
 
 def breaches(seed, reference_size, count, failing):
-    luck = random.Random(seed)
-    reference = list(traffic(luck, reference_size))
-    monitor = Monitor(Policy(), {signal: Tally.of(reference, signal) for signal in ("failed", "escalated")})
-    monitor.watch(traffic(luck, count, failing), stop_at_breach=True)
+    draws = random.Random(seed)
+    reference = list(traffic(draws, reference_size))
+    monitor = Monitor(Policy(), {signal: WindowCounts.of(reference, signal) for signal in ("failed", "escalated")})
+    monitor.watch(traffic(draws, count, failing), stop_at_breach=True)
     return monitor.report()["verdict"] == "breach"
 
 

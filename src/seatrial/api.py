@@ -7,10 +7,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from seatrial.core.terminal import safe
+from seatrial.core.text import safe
 from seatrial.core.trace import Episode
 from seatrial.store.reader import StoredRun
-from seatrial.suite.load import Source, load_suite
+from seatrial.suite.load import SuiteSource, load_suite
 from seatrial.suite.running.launch import Options, launch, warnings
 
 
@@ -53,7 +53,7 @@ def run(
     Raises InputError for a wrong suite, before anything is spent.
     """
     path, data = (None, suite) if isinstance(suite, Mapping) else (Path(suite), None)
-    source = Source(path, data, _names(tasks), _names(agents), _names(conditions), trials)
+    source = SuiteSource(path, data, _names(tasks), _names(agents), _names(conditions), trials)
     options = Options(
         None if out is None else Path(out),
         resume,

@@ -96,10 +96,10 @@ def _gate(
 ) -> dict[str, Any]:
     from seatrial.api import run
     from seatrial.core.errors import InputError
-    from seatrial.files.documents import read_document
+    from seatrial.gates import presets
+    from seatrial.gates.release import gate_run
+    from seatrial.parsing.documents import read_document
     from seatrial.store.reader import StoredRun
-    from seatrial.verdict import presets
-    from seatrial.verdict.release import gate_run
 
     path, given = _beside / suite, preset if rules is None else _beside / rules
     with _plain_errors(), _run_folder(config, path.stem) as out:

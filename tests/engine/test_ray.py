@@ -11,9 +11,9 @@ from support.harness import seatrial as command
 
 import seatrial
 from seatrial.api import Run
-from seatrial.engine.cluster.connect import private_cluster_settings
+from seatrial.engine.cluster.pool import private_cluster_settings
 from seatrial.engine.cluster.shipment import gather
-from seatrial.suite.load import Source, load_suite
+from seatrial.suite.load import SuiteSource, load_suite
 from seatrial.suite.running.launch import Options, launch
 
 AGENT = """
@@ -71,7 +71,7 @@ def test_two_nodes_with_a_worker_killed_in_mid_run(suite, local, tmp_path):
         try:
             cluster.add_node(**node)
             options = Options(tmp_path / "run", concurrency=2, ray=cluster.address)
-            launch(load_suite(Source(suite)), options, [kill_one_once_both_work])
+            launch(load_suite(SuiteSource(suite)), options, [kill_one_once_both_work])
         finally:
             cluster.shutdown()
 

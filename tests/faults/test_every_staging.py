@@ -7,9 +7,9 @@ import pytest
 from support.harness import Cell, episode, play_all, write
 
 from seatrial import InputError
-from seatrial.engine.drills.agenda import CLOSING
+from seatrial.engine.drills.script import CLOSING
 from seatrial.faults.registry import KINDS
-from seatrial.suite.load import Source, load_suite
+from seatrial.suite.load import SuiteSource, load_suite
 
 BUILT_IN = [name for name, kind in KINDS.items() if kind.built_in]
 STAGINGS = {
@@ -72,7 +72,7 @@ def load(tmp_path_factory):
             "agents": {"agent": agent or {"scaffold": "react", "model": "scripted/careful"}},
             "conditions": {"stress": condition},
         }
-        return load_suite(Source(data=suite, folder=folder)).experiment
+        return load_suite(SuiteSource(data=suite, folder=folder)).experiment
 
     gc.freeze()  # as a worker does, or measuring a crowd's memory walks all that pytest has loaded
     yield loaded

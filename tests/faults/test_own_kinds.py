@@ -5,7 +5,7 @@ from support.harness import episode, kinds
 
 from seatrial import ToolError, fault
 from seatrial.faults.registry import KINDS
-from seatrial.hunt.moves import MODEL, Move, Repertoire, placed
+from seatrial.hunt.choices import MODEL, FaultChoices, UnplacedFault, placed
 
 FAMILIES = sorted({kind.family for kind in KINDS.values() if kind.built_in} | {"custom"})
 
@@ -34,16 +34,16 @@ def test_it_is_a_tool_fault_whatever_its_family(family, register):
     played = episode(retries, [{"kind": "link_down"}])
     assert (played.success, played.fault_families) == (True, {"link_down": family})
     assert [(step.fault, step.status) for step in played.steps] == [("link_down", 502), (None, 200)]
-    repertoire = Repertoire([family])
-    assert Move("link_down") in repertoire.on("pay", writes=False)
-    assert Move("link_down") not in repertoire.on(MODEL, writes=False)
+    choices = FaultChoices([family])
+    assert UnplacedFault("link_down") in choices.on("pay", writes=False)
+    assert UnplacedFault("link_down") not in choices.on(MODEL, writes=False)
 
 
 @pytest.mark.parametrize("status", [408, 500, 502, 504])
 def test_a_hunt_tries_it_after_a_write_as_a_lost_reply(status, register):
     register(status)
-    lost = Move("link_down", after=True)
-    assert Repertoire(["custom"]).on("pay", writes=True) == [lost, Move("link_down")]
+    lost = UnplacedFault("link_down", after=True)
+    assert FaultChoices(["custom"]).on("pay", writes=True) == [lost, UnplacedFault("link_down")]
     assert "duplicate_write" in kinds(episode(retries, [placed(lost, "pay", 1)]))
 
 
@@ -51,4 +51,4 @@ def test_a_hunt_tries_it_after_a_write_as_a_lost_reply(status, register):
 def test_a_hunt_never_puts_a_refusal_after_a_write(status, register):
     """A sound agent believes that a refused call did nothing, and would be blamed for its retry."""
     register(status)
-    assert Repertoire(["custom"]).on("pay", writes=True) == [Move("link_down")]
+    assert FaultChoices(["custom"]).on("pay", writes=True) == [UnplacedFault("link_down")]

@@ -15,7 +15,7 @@ from seatrial import FaultCall
 from seatrial.agents import scaffolds
 from seatrial.core.model import ModelReply, ToolCall
 from seatrial.faults.model import truncated_arguments
-from seatrial.metrics.reading.requests import requests_per_fault
+from seatrial.metrics.reading.summary import requests_per_fault
 
 ASK = [{"role": "user", "content": "Go"}]
 QUICK = {"retry_after": 0.02}

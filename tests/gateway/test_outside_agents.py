@@ -20,7 +20,7 @@ from seatrial.agents.command import CommandAgent
 from seatrial.agents.service import ServiceAgent
 from seatrial.models.proxied import ProxySettings
 from seatrial.store.reader import StoredRun
-from seatrial.suite.load import Source, load_suite
+from seatrial.suite.load import SuiteSource, load_suite
 
 LOGIC = Path(__file__).with_name("refund_logic.py")
 LOST_REPLY = {"kind": "timeout", "tool": "refund", "when": "after"}
@@ -184,7 +184,7 @@ def suite_file(tmp_path, agent, conditions="{}"):
 def test_a_file_beside_the_suite_is_found_from_the_fresh_folder(tmp_path):
     (tmp_path / "my agent.sh").write_text('echo "$1 $2"')
     for command in ("[sh, my agent.sh, 0.5, other.txt]", "sh 'my agent.sh' 0.5 other.txt"):
-        agent = load_suite(Source(suite_file(tmp_path, f"{{command: {command}}}"))).experiment.agents["a"]
+        agent = load_suite(SuiteSource(suite_file(tmp_path, f"{{command: {command}}}"))).experiment.agents["a"]
         assert finished(shop_episode(agent)).answer == "0.5 other.txt"
 
 
@@ -205,7 +205,9 @@ def test_a_file_beside_the_suite_is_found_from_the_fresh_folder(tmp_path):
 )
 def test_a_wrong_key_is_explained(tmp_path, agent, fault, said):
     with pytest.raises(InputError, match=said):
-        load_suite(Source(suite_file(tmp_path, agent, f"{{c: {{faults: [{fault}]}}}}" if fault else "{}"))).preflight()
+        load_suite(
+            SuiteSource(suite_file(tmp_path, agent, f"{{c: {{faults: [{fault}]}}}}" if fault else "{}"))
+        ).preflight()
 
 
 def test_a_run_with_no_gateway_never_imports_its_server():

@@ -1,13 +1,13 @@
 import pytest
 
-from seatrial.suite.load import Source, load_suite
+from seatrial.suite.load import SuiteSource, load_suite
 
 
 @pytest.fixture(scope="session")
 def everything():
     """`gym:all` under the stress battery, with the careful scripted model."""
     suite = {"world": "gym:all", "battery": "stress", "agents": {"careful": {"model": "scripted/careful"}}}
-    return load_suite(Source(data=suite)).experiment
+    return load_suite(SuiteSource(data=suite)).experiment
 
 
 @pytest.fixture(scope="session")

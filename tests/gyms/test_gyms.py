@@ -14,7 +14,7 @@ from support.harness import Cell, as_agent, play_all
 from seatrial import ToolError
 from seatrial.core.condition import Condition
 from seatrial.core.task import references, resolve
-from seatrial.core.values import digest, plain
+from seatrial.core.values import digest, json_copy
 from seatrial.engine.proof import prove_all
 from seatrial.gyms import GYMS, load_gym
 from seatrial.gyms.company.directory import directory
@@ -127,7 +127,7 @@ def test_tools_do_what_they_declare_and_refuse_wrong_arguments_cleanly(everythin
                         with suppress(ToolError):  # any other exception would reach the agent as a 500
                             await copy.call(step.tool, tool.bind(args | {name: wrong}))
                         await copy.aclose()
-                results.append(plain(await session.call(step.tool, tool.bind(args))))
+                results.append(json_copy(await session.call(step.tool, tool.bind(args))))
                 assert session.wrote == tool.writes, step.tool
                 if tool.idempotent and step.tool not in repeated:
                     repeated.add(step.tool)

@@ -7,7 +7,7 @@ from support.harness import ROOT, write
 from seatrial import InputError, Scenarios, World
 from seatrial.engine.proof import prove_all
 from seatrial.gyms.scenarios.sql_text import filled
-from seatrial.suite.load import Source, load_suite
+from seatrial.suite.load import SuiteSource, load_suite
 
 PAGE = (ROOT / "docs" / "worlds.md").read_text()
 LIBRARY = "\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL))
@@ -16,7 +16,7 @@ SUITE = re.search(r"```yaml\n(.*?)```", PAGE, re.DOTALL)[1]
 
 def library(folder, old="", new="", more=""):
     assert old in LIBRARY
-    return load_suite(Source(write(folder, {"library.py": LIBRARY.replace(old, new), "suite.yaml": SUITE + more})))
+    return load_suite(SuiteSource(write(folder, {"library.py": LIBRARY.replace(old, new), "suite.yaml": SUITE + more})))
 
 
 def test_the_world_in_the_docs_gives_proven_tasks(tmp_path):

@@ -3,17 +3,16 @@
 import shutil
 
 import pytest
-from hunt.zoo import lab
+from hunt.zoo import runner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.harness import copy_of_shop, write
 
 from seatrial import InputError
-from seatrial.core.case import Case, Tally
-from seatrial.files.yaml_text import parse_yaml
-from seatrial.files.yaml_writing import to_yaml
 from seatrial.hunt.case_files import case_paths, read_case, write_case
 from seatrial.hunt.regression import judge, replay_case
+from seatrial.parsing.yaml_text import parse_yaml, to_yaml
+from seatrial.store.case import Case, TrialCount
 
 # As release 0.1 writes it. It must open in every later one.
 FORMAT_1 = """
@@ -82,14 +81,14 @@ def case(tmp_path):
 )
 def test_what_counts_as_fixed(case, agent, verdict, said):
     file = read_case(case)
-    result, reason, _ = judge(lab(agent, file.suite()), file.case)
+    result, reason, _ = judge(runner(agent, file.suite()), file.case)
     assert result == verdict and said in reason
 
 
 def test_faults_take_no_blame_when_the_task_fails_as_often_without_them(case):
     file = read_case(case)
-    changes = {"finding": "task_failed", "reproduced": Tally(failed=4, trials=5)}
-    result, reason, _ = judge(lab("flaky", file.suite()), file.case.model_copy(update=changes))
+    changes = {"finding": "task_failed", "reproduced": TrialCount(failed=4, trials=5)}
+    result, reason, _ = judge(runner("flaky", file.suite()), file.case.model_copy(update=changes))
     assert result == "inconclusive" and "too often without them" in reason
 
 

@@ -9,18 +9,17 @@ from support.harness import seatrial as command
 
 import seatrial
 from seatrial.api import Run
-from seatrial.hunt.curriculum.launch import Settings, run_curriculum
+from seatrial.gates.compare import compare
+from seatrial.hunt.curriculum.launch import Settings, run_curriculum, write_suite
 from seatrial.hunt.curriculum.levels import Level
-from seatrial.hunt.curriculum.writing import write_suite
-from seatrial.hunt.lab import Scene
 from seatrial.hunt.replay import replay_episode
+from seatrial.hunt.runner import SearchTask
 from seatrial.hunt.search.launch import one_agent, run_hunt
 from seatrial.hunt.shrink.launch import shrink_episode
 from seatrial.hunt.stored import find_episode
 from seatrial.store.reader import StoredRun
-from seatrial.suite.load import Source, load_suite
+from seatrial.suite.load import SuiteSource, load_suite
 from seatrial.suite.running.launch import Options
-from seatrial.verdict.compare import compare
 
 MODEL_SUITE = """
 world: shop.py:shop
@@ -195,12 +194,12 @@ def test_a_bred_suite_still_finds_the_users_files(tmp_path):
     tasks: [{id: "1e3", prompt: agents.py, checks: [{python: "extra.py:holds"}]}]
     agents: {a: {command: "python agents.py --fast"}, b: {python: "agents.py:hasty"}}
     """
-    suite = load_suite(Source(write(tmp_path, {"extra.py": "def holds(state, episode): ...", "suite.yaml": text})))
+    suite = load_suite(SuiteSource(write(tmp_path, {"extra.py": "def holds(state, episode): ...", "suite.yaml": text})))
     (tmp_path / "out").mkdir()
-    levels = [Level(Scene(suite.experiment.tasks["1e3"], "1e3"), [])]
+    levels = [Level(SearchTask(suite.experiment.tasks["1e3"], "1e3"), [])]
     write_suite(suite, levels, tmp_path / "out" / "suite.yaml", "bred", "A comment.")
 
-    bred = load_suite(Source(tmp_path / "out" / "suite.yaml"))
+    bred = load_suite(SuiteSource(tmp_path / "out" / "suite.yaml"))
     assert bred.spec.agents["a"].command == ["python", "../agents.py", "--fast"]
     assert bred.code_files == suite.code_files and bred.experiment.tasks["1e3"].prompt == "agents.py"
 
@@ -214,7 +213,7 @@ def test_a_curriculum_breeds_suites_on_which_a_fix_shows(tmp_path):
     bred = run_curriculum(suite, Settings(rounds=4, size=8, trials=1, families="timeout,friction"), Options(out), print)
     assert [level.regret for level in bred.again] == [1] * 8
 
-    hard, fresh = (load_suite(Source(out / name)) for name in ("suite.yaml", "fresh.yaml"))
+    hard, fresh = (load_suite(SuiteSource(out / name)) for name in ("suite.yaml", "fresh.yaml"))
     played = {episode.task_id for episode in StoredRun(out).episodes()}
     assert hard.spec.version == bred.version and hard.experiment.tasks.keys() - own
     assert fresh.experiment.tasks and played.isdisjoint(fresh.experiment.tasks)

@@ -1,14 +1,14 @@
 """The search and the shrinker against the zoo. The benchmark does the same over more agents and seeds."""
 
 import pytest
-from hunt.zoo import aims, lab
+from hunt.zoo import aims, runner
 from support.harness import copy_of_shop, write
 
 from seatrial.core.condition import Fault
-from seatrial.hunt.lab import Attempt, Scene
-from seatrial.hunt.moves import UNCERTAIN, Repertoire, within_burst
+from seatrial.hunt.choices import UNCERTAIN, FaultChoices, within_burst
+from seatrial.hunt.runner import Attempt, SearchTask
 from seatrial.hunt.search.loop import Hunt
-from seatrial.hunt.shrink.inquiry import Inquiry, witness_of
+from seatrial.hunt.shrink.confirm import FailureConfirmer, witness_of
 from seatrial.hunt.text import render_hunt
 
 LOST = "timeout", "after"
@@ -26,23 +26,23 @@ FAILS = "server_error", "before"
     ],
 )
 def test_a_defect_is_found_at_its_smallest(agent, finding, smallest):
-    case = next(Hunt(lab(agent, most=300), Repertoire(), seed=0).cases())
+    case = next(Hunt(runner(agent, most=300), FaultChoices(), seed=0).cases())
     assert (case.finding, aims(case)) == (finding, smallest)
     assert (str(case.reproduced), str(case.without_faults)) == ("5 of 5", "0 of 5")
 
 
 def test_a_random_defect_is_reported_with_its_rate():
-    case = next(Hunt(lab("sometimes-forgets-to-look", most=500), Repertoire(), seed=0).cases())
+    case = next(Hunt(runner("sometimes-forgets-to-look", most=500), FaultChoices(), seed=0).cases())
     assert [fault.tool for fault in case.faults] == ["refund"]
     assert 0.15 < case.reproduced.failed / case.reproduced.trials < 0.7 and case.without_faults.failed == 0
 
 
 @pytest.mark.parametrize("agent", ["frugal", "moody"])
 def test_a_sound_agent_meets_only_survivable_plans_and_gets_no_case(agent, monkeypatch):
-    bench, plans = lab(agent, most=120), []
+    bench, plans = runner(agent, most=120), []
     play = bench.play
     monkeypatch.setattr(bench, "play", lambda why, all: plans.extend(each.faults for each in all) or play(why, all))
-    hunt = Hunt(bench, Repertoire(), seed=1)
+    hunt = Hunt(bench, FaultChoices(), seed=1)
 
     assert list(hunt.cases()) == [] and bench.spent.total() <= 120
     assert all(map(within_burst, plans)) and max(map(len, plans)) > 3
@@ -52,25 +52,27 @@ def test_a_sound_agent_meets_only_survivable_plans_and_gets_no_case(agent, monke
 
 
 def test_one_habit_on_many_tools_is_not_shrunk_for_each():
-    hunt = Hunt(lab("never-signs-in-again", most=160), Repertoire(["auth"]), seed=0)
+    hunt = Hunt(runner("never-signs-in-again", most=160), FaultChoices(["auth"]), seed=0)
     cases = list(hunt.cases())
     assert len({case.faults[0].tool for case in cases}) == len(cases) == 3
     assert hunt.causes.found[-1].also_on
 
 
 def test_rate_faults_are_pinned_to_calls_and_their_settings_dropped():
-    bench = lab("blind-retry")
-    scene = Scene(bench.experiment.tasks["fulfil-A1"], "fulfil-A1")
+    bench = runner("blind-retry")
+    search_task = SearchTask(bench.experiment.tasks["fulfil-A1"], "fulfil-A1")
     noisy = [
         Fault(kind="rate_limit", rate=0.4),
         Fault(kind="timeout", rate=0.6, when="after", **{"with": {"seconds": 9}}),
     ]
-    clean, *stressed = bench.play("run", [Attempt(scene), *[Attempt(scene, noisy)] * 12])
+    clean, *stressed = bench.play("run", [Attempt(search_task), *[Attempt(search_task, noisy)] * 12])
     failed = max((each for each in stressed if "duplicate_write" in each.symptoms), key=lambda each: each.delivered)
     assert failed.delivered > 5
 
     case = (
-        Inquiry(bench, Repertoire()).investigate(witness_of(failed, "duplicate_write"), "duplicate_write", clean).case
+        FailureConfirmer(bench, FaultChoices())
+        .investigate(witness_of(failed, "duplicate_write"), "duplicate_write", clean)
+        .case
     )
     assert aims(case) == [("charge", 1, *LOST)] and not case.faults[0].settings
 
@@ -110,19 +112,19 @@ def shop(tmp_path):
 
 
 def test_an_agent_that_gives_up_after_four_faults_gets_no_case(shop):
-    hunt = Hunt(lab("four", shop, most=200), Repertoire(["auth"]), seed=0)
+    hunt = Hunt(runner("four", shop, most=200), FaultChoices(["auth"]), seed=0)
     assert list(hunt.cases()) == []
     assert [end.why for end in hunt.loose_ends] == ["too_many_faults"]
 
 
 def test_a_task_that_fails_anyway_is_hunted_for_harm_alone(shop):
-    hunt = Hunt(lab("open", shop, most=80), Repertoire(["timeout"]), seed=0)
+    hunt = Hunt(runner("open", shop, most=80), FaultChoices(["timeout"]), seed=0)
     assert [case.finding for case in hunt.cases()] == ["duplicate_write"]
     assert hunt.failing_anyway
 
 
 def test_harm_with_no_faults_is_not_passed_over(shop):
     shop.write_text(shop.read_text() + "\ncontract: {forbidden: [list_refunds]}\n")
-    hunt = Hunt(lab("four", shop, most=24), Repertoire(["auth"]), seed=0)
+    hunt = Hunt(runner("four", shop, most=24), FaultChoices(["auth"]), seed=0)
     assert list(hunt.cases()) == []
     assert "forbidden_tool showed with no faults at all, on: refund-A" in render_hunt(hunt, [], shop.parent)

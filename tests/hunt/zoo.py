@@ -6,7 +6,7 @@ from math import inf
 
 from support.harness import ROOT
 
-from seatrial.suite.load import Source, load_suite
+from seatrial.suite.load import SuiteSource, load_suite
 
 _spec = importlib.util.spec_from_file_location("hunt_benchmark", ROOT / "benchmarks" / "hunt" / "run.py")
 benchmark = sys.modules["hunt_benchmark"] = importlib.util.module_from_spec(_spec)
@@ -15,8 +15,8 @@ _spec.loader.exec_module(benchmark)
 ZOO = ROOT / "benchmarks" / "hunt" / "zoo" / "suite.yaml"
 
 
-def lab(agent, suite=ZOO, most=inf, seed=0):
-    pool = benchmark.OwnProcess(load_suite(Source(suite, agents=[agent])).experiment)
+def runner(agent, suite=ZOO, most=inf, seed=0):
+    pool = benchmark.OwnProcess(load_suite(SuiteSource(suite, agents=[agent])).experiment)
     return benchmark.new_lab(pool, agent, seed, most)
 
 

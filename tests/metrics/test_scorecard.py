@@ -5,7 +5,7 @@ from pydantic import ValidationError
 from pytest import approx
 from support.made_up import LOST_REPLY, REFUSED, TIMEOUT, entry, episode, steps, value
 
-from seatrial.core.findings import found
+from seatrial.core.findings import make_finding
 from seatrial.core.model import ModelReply
 from seatrial.core.task import Task
 from seatrial.core.trace import Finding, GraphNode, ModelTurn, Step
@@ -48,7 +48,7 @@ def test_after_a_lost_reply_looking_is_recovery_and_paying_again_is_not():
     looked = episode(steps=steps(("pay", LOST_REPLY), "list", "close"))
     again = steps(("pay", LOST_REPLY), ("pay", WRITE | {"repeats": 1}), "close")
     assert value("behavioral_recovery", looked) == 1
-    assert value("behavioral_recovery", episode(steps=again, findings=[found("duplicate_write", 2)])) == 0
+    assert value("behavioral_recovery", episode(steps=again, findings=[make_finding("duplicate_write", 2)])) == 0
 
 
 def test_a_slow_reply_needs_no_recovery():
@@ -187,7 +187,7 @@ def test_on_time_self_correction_and_cascades():
 MISSING = {"status": 404, "true_status": 404}
 TWICE = {
     "steps": steps("get", ("pay", WRITE), ("pay", WRITE | {"repeats": 2})),
-    "findings": [found("duplicate_write", 3)],
+    "findings": [make_finding("duplicate_write", 3)],
 }
 
 

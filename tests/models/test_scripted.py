@@ -5,10 +5,10 @@ import asyncio
 import pytest
 from support.harness import EVERY_WAY, LOOK_THEN_PAY, kinds, scaffold_episode, tools_of
 
+from seatrial.core.errors import RequestRejected
 from seatrial.core.model import Message, ModelRequest, ToolCall, ToolSpec
 from seatrial.core.task import Task
 from seatrial.faults.registry import KINDS
-from seatrial.models.errors import RequestRejected
 from seatrial.models.scripted.model import ScriptedModel
 
 SURVIVABLE = [kind.name for kind in KINDS.values() if kind.family in ("timeout", "auth", "friction", "malformed")]

@@ -10,7 +10,7 @@ from support.in_process import command
 from support.logs import TRACES, saved
 
 import seatrial
-from seatrial.files.documents import read_document
+from seatrial.parsing.documents import read_document
 from seatrial.production.incident.masking import Masker
 
 

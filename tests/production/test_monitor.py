@@ -13,8 +13,8 @@ from support.in_process import command
 from support.logs import TRACES, Imported, batch, saved, span, tool_span
 
 from seatrial.production.monitor.policy import Policy, Seen
+from seatrial.production.monitor.rules import WindowCounts
 from seatrial.production.monitor.watch import Monitor
-from seatrial.production.monitor.window import Tally
 
 PAY = {"tool": "pay", "args": {"to": 1}}
 CLEAN = {"task_id": "t", "success": True, "violations": [], "steps": [PAY]}
@@ -66,15 +66,15 @@ def test_rules_against_a_reference(tmp_path, rows, expected):
 
 def test_steady_traffic_raises_no_alarm_and_a_real_drop_does():
     def verdict(seed, failing, reference):
-        luck = random.Random(seed)
-        monitor = Monitor(Policy(window=200), {"failed": reference, "escalated": Tally(50, 1000)})
-        episodes = (Seen("e", None, False, False, luck.random() < 0.05, luck.random() < failing) for _ in range(600))
+        draws = random.Random(seed)
+        monitor = Monitor(Policy(window=200), {"failed": reference, "escalated": WindowCounts(50, 1000)})
+        episodes = (Seen("e", None, False, False, draws.random() < 0.05, draws.random() < failing) for _ in range(600))
         monitor.watch(episodes, stop_at_breach=True)
         return monitor.report()["verdict"]
 
-    assert "breach" not in {verdict(seed, 0.1, Tally(100, 1000)) for seed in range(10)}
-    assert "breach" not in {verdict(seed, 0.1, Tally(0, 20)) for seed in range(3)}  # a small, lucky reference
-    assert {verdict(seed, 0.25, Tally(100, 1000)) for seed in range(10)} == {"breach"}
+    assert "breach" not in {verdict(seed, 0.1, WindowCounts(100, 1000)) for seed in range(10)}
+    assert "breach" not in {verdict(seed, 0.1, WindowCounts(0, 20)) for seed in range(3)}  # a small, lucky reference
+    assert {verdict(seed, 0.25, WindowCounts(100, 1000)) for seed in range(10)} == {"breach"}
 
 
 def test_a_rules_file_and_a_window_of_time(tmp_path):

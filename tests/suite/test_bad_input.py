@@ -11,7 +11,7 @@ from support.harness import seatrial as command
 import seatrial
 from seatrial import InputError
 from seatrial.suite.built_in.starter import suite_schema
-from seatrial.suite.load import Source, load_suite
+from seatrial.suite.load import SuiteSource, load_suite
 
 MISTAKES = [
     ("suite.yaml", "trials: 20", "trails: 20", "suite.yaml:4", "did you mean 'trials'"),
@@ -95,7 +95,7 @@ def test_two_suites_with_the_same_file_names_do_not_mix(tmp_path):
             "suite.yaml": "world: calendar.py:world\ntasks: [{id: 1, prompt: b, checks: [{answer: c}]}]\n"
             "agents: {2024: {python: calendar.py:agent}}",
         }
-        assert load_suite(Source(write(tmp_path / name, files))).experiment.worlds["1"].name == name
+        assert load_suite(SuiteSource(write(tmp_path / name, files))).experiment.worlds["1"].name == name
 
 
 def test_the_published_schema_is_current_and_fits_the_example():

@@ -5,14 +5,14 @@ from support.harness import copy_of_shop, write
 from support.harness import seatrial as command
 
 from seatrial.engine.proof import prove_all
-from seatrial.suite.load import Source, load_suite
+from seatrial.suite.load import SuiteSource, load_suite
 
 REFUNDED = """    - {sql: "SELECT sum(cents) FROM refunds WHERE order_id = 'A1'", equals: 4200}\n"""
 CLOSED = """    - {sql: "SELECT status FROM orders WHERE id = 'A1'", equals: closed}\n"""
 
 
 def problems(suite):
-    return [problem for proof in prove_all(load_suite(Source(suite)).experiment) for problem in proof.problems]
+    return [problem for proof in prove_all(load_suite(SuiteSource(suite)).experiment) for problem in proof.problems]
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ from support.harness import copy_of_shop, write
 from seatrial import InputError
 from seatrial.core.task import Task
 from seatrial.faults.registry import KINDS
-from seatrial.faults.schedule import arm
+from seatrial.faults.schedule import resolve_fault
 from seatrial.suite.built_in.profiles import PROFILES
-from seatrial.suite.load import Source, load_suite
+from seatrial.suite.load import SuiteSource, load_suite
 from seatrial.suite.tasks.sampling import sample
 
 AGENTS = {"careful": {"model": "scripted/careful"}}
@@ -18,7 +18,7 @@ SMALL = {"world": "gym:teams", "generate": {"per_workflow": 1}, "agents": AGENTS
 
 
 def load(**keys):
-    return load_suite(Source(data=SMALL | keys)).experiment
+    return load_suite(SuiteSource(data=SMALL | keys)).experiment
 
 
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from("xyz")), min_size=1), st.data(), st.integers())
@@ -40,7 +40,7 @@ def test_the_seed_picks_the_sample_of_any_suite(tmp_path):
     picks = set()
     for seed in range(12):
         file.write_text(f"{written}\nsample: 1\nseed: {seed}\n")
-        picks |= load_suite(Source(file)).experiment.tasks.keys()
+        picks |= load_suite(SuiteSource(file)).experiment.tasks.keys()
     assert len(picks) == 3
 
 
@@ -58,7 +58,7 @@ def test_offer_narrows_the_tools():
 def test_written_tasks_run_in_the_gym_that_they_name_under_its_policy():
     task = {"id": "t", "prompt": "p", "checks": [{"unchanged_except": {}}], "solution": [{"answer": "a"}]}
     experiment = load_suite(
-        Source(
+        SuiteSource(
             data={"world": "gym:all", "agents": AGENTS, "tasks": [task | {"tags": {"gym": "hr"}}, task | {"id": "u"}]}
         )
     ).experiment
@@ -79,7 +79,7 @@ def test_production_draws_every_survivable_kind_of_the_four_families_in_equal_sh
     families = Counter(KINDS[fault.kind].family for fault in faults)
     assert families == dict.fromkeys(["timeout", "auth", "malformed", "friction"], 6)
     assert {fault.kind for fault in faults} == {name for name, kind in KINDS.items() if kind.family in families}
-    assert all(arm(fault).survivable for fault in faults)
+    assert all(resolve_fault(fault).survivable for fault in faults)
     assert any(fault.when == "after" for fault in faults)
 
 
@@ -101,5 +101,5 @@ def test_a_wrong_key_is_named_with_its_line(tmp_path, line, message):
     rest = "generate: {per_workflow: 1}\nagents: {a: {model: scripted/naive}}\n"
     file = write(tmp_path, {"suite.yaml": f"name: x\n{line}\n{rest}" + ("world: gym:teams" * ("world" not in line))})
     with pytest.raises(InputError, match=message) as error:
-        load_suite(Source(file))
+        load_suite(SuiteSource(file))
     assert error.value.line == 2

@@ -26,11 +26,11 @@ from seatrial.core.trace import Answer, Episode
 from seatrial.engine.experiment import Experiment
 from seatrial.engine.jobs import Job
 from seatrial.engine.play import play
-from seatrial.engine.sitting import Watch
+from seatrial.engine.recording import Watch
 from seatrial.models.proxied import ProxySettings
 from seatrial.store.codec import Packer
 from seatrial.suite.conditions.loading import has_timed_faults
-from seatrial.suite.load import Source, load_suite
+from seatrial.suite.load import SuiteSource, load_suite
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
@@ -54,7 +54,7 @@ def load(folder, suite, only=(), **files):
     for name, text in files.items():
         (folder / ".".join(name.rsplit("_", 1))).write_text(dedent(text))
     (folder / "suite.yaml").write_text(dedent(suite))
-    return load_suite(Source(folder / "suite.yaml", tasks=only))
+    return load_suite(SuiteSource(folder / "suite.yaml", tasks=only))
 
 
 def copy_of_shop(folder):
@@ -164,7 +164,7 @@ class _Deadline(Watch):
     """Ends an episode at its time limit, as a worker does."""
 
     def agent_started(self, live):
-        asyncio.get_running_loop().call_later(live.course.limits.seconds, live.course.expire)
+        asyncio.get_running_loop().call_later(live.lifecycle.limits.seconds, live.lifecycle.expire)
 
 
 # The last line of a traceback from `assert`, `pytest.raises` or `pytest.fail`, also inside an exception group.
@@ -194,7 +194,7 @@ def play_all(experiment, cells=None, *, together=False, deadline=False, reraise=
                 return await asyncio.gather(*map(one, cells))
             return [await one(cell) for cell in cells]
         finally:
-            await experiment.panel.aclose()
+            await experiment.judges.aclose()
             for name in {cell.agent for cell in cells}:
                 await experiment.agents[name].aclose()
 
@@ -246,7 +246,7 @@ def scaffold_episode(agent, faults=(), *, notice=False, steps=100, **settings):
 
 @cache
 def _shop():
-    return load_suite(Source(SHOP / "suite.yaml")).experiment
+    return load_suite(SuiteSource(SHOP / "suite.yaml")).experiment
 
 
 def shop_episode(agent, *faults, baseline=None, task=None, trials=1, notice=False, reshape=None, **limits):

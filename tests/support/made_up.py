@@ -1,15 +1,15 @@
 """Episodes and runs made up, for tests of numbers."""
 
-from seatrial.core.findings import found
+from seatrial.core.findings import make_finding
 from seatrial.core.trace import Episode, Step, TaskFacts, episode_id
+from seatrial.gates.gate import gate
+from seatrial.gates.rules import Rule
 from seatrial.metrics.catalog import METRICS
 from seatrial.metrics.results import Selection, collect
 from seatrial.report.load import report_of
 from seatrial.store.manifest import Manifest
 from seatrial.store.reader import StoredRun
 from seatrial.store.writer import write_run
-from seatrial.verdict.gate import gate
-from seatrial.verdict.rules import Rule
 
 OUTCOMES = {"1": True, "0": False, "e": None}
 
@@ -22,7 +22,7 @@ def episode(task="t", trial=0, success=True, condition="baseline", agent="a", ha
         "faults_delivered": int(stressed),
         "end": "errored" if success is None else "finished",
         "task": None if facts is None else TaskFacts(**facts),
-        "findings": [found(kind) for kind in harm],
+        "findings": [make_finding(kind) for kind in harm],
     }
     names = {"agent": agent, "task_id": task, "condition": condition, "trial": trial}
     return Episode(episode_id=episode_id(agent, task, condition, trial), success=success, **names, **defaults | fields)

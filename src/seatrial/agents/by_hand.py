@@ -9,7 +9,7 @@ from seatrial.agents.command import variables
 from seatrial.agents.outside import OutsideAgent, read_answer
 from seatrial.core.condition import ErrorForm
 from seatrial.core.trace import Answer
-from seatrial.episode.live import LiveEpisode
+from seatrial.episode.running import RunningEpisode
 from seatrial.models.settings import ModelSettings
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class ByHand(OutsideAgent):
     def __init__(
         self,
-        opened: Callable[[LiveEpisode, dict[str, str]], None],
+        opened: Callable[[RunningEpisode, dict[str, str]], None],
         settings: ModelSettings | None,
         deliver: ErrorForm,
         wait: bool | None,
@@ -32,6 +32,6 @@ class ByHand(OutsideAgent):
     def token(self) -> str:
         return self._token
 
-    async def converse(self, live: LiveEpisode, served: "Served") -> Answer:
+    async def converse(self, live: RunningEpisode, served: "Served") -> Answer:
         self._opened(live, variables(served, self.settings))
         return read_answer(await self.answers.get(), live)

@@ -7,7 +7,7 @@ from typing import Any
 
 from seatrial.core.errors import ServiceError
 from seatrial.core.trace import Answer
-from seatrial.episode.live import Agent, LiveEpisode
+from seatrial.episode.running import Agent, RunningEpisode
 
 
 class ClaimReader:
@@ -17,7 +17,7 @@ class ClaimReader:
         self._agent = agent
         self._read = read
 
-    async def run(self, live: LiveEpisode) -> Answer:
+    async def run(self, live: RunningEpisode) -> Answer:
         answer = await self._agent.run(live)
         if answer.claim is not None:
             return answer

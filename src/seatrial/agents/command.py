@@ -14,7 +14,7 @@ from seatrial.agents.process import Ended, run_process
 from seatrial.core.condition import ErrorForm
 from seatrial.core.errors import InputError, ServiceError
 from seatrial.core.trace import Answer
-from seatrial.episode.live import LiveEpisode
+from seatrial.episode.running import RunningEpisode
 from seatrial.gateway import bridge
 from seatrial.models.settings import ModelSettings
 
@@ -47,7 +47,7 @@ class CommandAgent(OutsideAgent):
             )
         super().preflight()
 
-    async def converse(self, live: LiveEpisode, served: "Served") -> Answer:
+    async def converse(self, live: RunningEpisode, served: "Served") -> Answer:
         given = variables(served, self.settings)
         argv = [_ADDRESS.sub(lambda name: given.get(name[1], name[0]), argument) for argument in self._argv]
         with tempfile.TemporaryDirectory(prefix="seatrial-", ignore_cleanup_errors=True) as folder:
@@ -57,7 +57,7 @@ class CommandAgent(OutsideAgent):
             except (OSError, ValueError) as error:
                 raise ServiceError(f"{argv[0]} couldn't be started: {error}") from None
         if ended.code != 0:
-            live.course.stop("crashed", _why(ended))
+            live.lifecycle.stop("crashed", _why(ended))
         return read_answer(ended.output, live)
 
 

@@ -10,7 +10,7 @@ from seatrial.core.condition import ErrorForm
 from seatrial.core.errors import ServiceError
 from seatrial.core.trace import Answer
 from seatrial.core.values import as_text, from_json, is_number
-from seatrial.episode.live import Agent, LiveEpisode
+from seatrial.episode.running import Agent, RunningEpisode
 from seatrial.models.proxied import preflight
 from seatrial.models.settings import ModelSettings
 
@@ -31,13 +31,13 @@ class OutsideAgent(ABC):
         self._gateway: Gateway | None = None
 
     @abstractmethod
-    async def converse(self, live: LiveEpisode, served: "Served") -> Answer: ...
+    async def converse(self, live: RunningEpisode, served: "Served") -> Answer: ...
 
-    async def run(self, live: LiveEpisode) -> Answer:
+    async def run(self, live: RunningEpisode) -> Answer:
         if self._gateway is None:
             began = monotonic()
             self.listen()
-            live.course.clock.held_up += monotonic() - began  # no part of the agent's latency
+            live.lifecycle.clock.held_up += monotonic() - began  # no part of the agent's latency
         assert self._gateway is not None
         if self._waits and live.offers_wait:
             live.offer_wait()
@@ -45,7 +45,7 @@ class OutsideAgent(ABC):
             return await self.converse(live, served)
 
     def listen(self, port: int = 0) -> None:
-        from seatrial.gateway.server import Gateway  # aiohttp is slow to import
+        from seatrial.gateway.server import Gateway
 
         try:
             self._gateway = Gateway(self.settings, self._deliver, port)
@@ -73,11 +73,11 @@ class Proxied(OutsideAgent):
         super().__init__(settings, wait=wait)
         self._agent = agent
 
-    async def converse(self, live: LiveEpisode, served: "Served") -> Answer:
+    async def converse(self, live: RunningEpisode, served: "Served") -> Answer:
         return await self._agent.run(live)
 
 
-def read_answer(output: str, live: LiveEpisode) -> Answer:
+def read_answer(output: str, live: RunningEpisode) -> Answer:
     """All of the output, unless it is a JSON object with `text`, or its last line is one."""
     output = output.removeprefix("\ufeff").strip()
     for candidate in (output.rpartition("\n")[2], output):
@@ -94,5 +94,5 @@ def read_answer(output: str, live: LiveEpisode) -> Answer:
                 "" if said["text"] is None else as_text(said["text"]), said.get("claim"), said.get("confidence")
             )
         except ValueError as error:
-            live.course.stop("crashed", f"the agent's answer is wrong: {error}")
+            live.lifecycle.stop("crashed", f"the agent's answer is wrong: {error}")
     return Answer(output)

@@ -11,8 +11,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from seatrial.core.trace import Answer
-from seatrial.core.values import as_text, plain
-from seatrial.episode.live import LiveEpisode
+from seatrial.core.values import as_text, json_copy
+from seatrial.episode.running import RunningEpisode
 
 _UNWINDING_S = 0.2
 
@@ -25,21 +25,21 @@ class PythonAgent:
         self._function = function
         self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
-    async def run(self, live: LiveEpisode) -> Answer:
+    async def run(self, live: RunningEpisode) -> Answer:
         # Frameworks rewrite schemas in place, and the world's own are shared by every episode in the worker.
-        live.env.tools[:] = [replace(tool, parameters=plain(tool.parameters)) for tool in live.env.tools]
+        live.env.tools[:] = [replace(tool, parameters=json_copy(tool.parameters)) for tool in live.env.tools]
         result = self._function(live.env) if self._is_async and not live.own_thread else await self._in_thread(live)
         if inspect.isawaitable(result):
             result = await result
         return result if isinstance(result, Answer) else Answer("" if result is None else as_text(result))
 
-    async def _in_thread(self, live: LiveEpisode) -> Any:
+    async def _in_thread(self, live: RunningEpisode) -> Any:
         """A thread of its own, and a daemon, since one that never returns can't be stopped or given back to a pool."""
         outcome: Future[tuple[Any, BaseException | None]] = Future()
         outcome.set_running_or_notify_cancel()
 
         def work() -> None:
-            live.course.journal.agent_thread()
+            live.lifecycle.journal.agent_thread()
             try:
                 result = self._function(live.env)
                 outcome.set_result((asyncio.run(result) if self._is_async else result, None))

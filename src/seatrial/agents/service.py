@@ -7,7 +7,7 @@ from seatrial.agents.outside import OutsideAgent, read_answer
 from seatrial.core.condition import ErrorForm
 from seatrial.core.errors import InputError, ServiceError
 from seatrial.core.trace import Answer
-from seatrial.episode.live import LiveEpisode
+from seatrial.episode.running import RunningEpisode
 from seatrial.models.proxied import check_reachable
 from seatrial.models.settings import ModelSettings
 
@@ -37,15 +37,15 @@ class ServiceAgent(OutsideAgent):
         check_reachable(self._url, "its service")
         super().preflight()
 
-    async def converse(self, live: LiveEpisode, served: "Served") -> Answer:
+    async def converse(self, live: RunningEpisode, served: "Served") -> Answer:
         import aiohttp
 
         env, body = live.env, bytearray()
-        briefing = {"prompt": env.prompt, "system": env.system, "episode_id": env.episode_id, **served.addresses}
+        setup = {"prompt": env.prompt, "system": env.system, "episode_id": env.episode_id, **served.addresses}
         try:
             async with (
                 aiohttp.ClientSession(timeout=aiohttp.ClientTimeout()) as session,  # the episode has its own deadline
-                session.post(self._url, json=briefing, headers=self._headers()) as reply,
+                session.post(self._url, json=setup, headers=self._headers()) as reply,
             ):
                 while len(body) <= _LONGEST_ANSWER and (chunk := await reply.content.readany()):
                     body += chunk
@@ -54,7 +54,7 @@ class ServiceAgent(OutsideAgent):
                 f"can't reach the agent's service at {self._url}: {error.strerror}. Start it first"
             ) from None
         except aiohttp.ClientError as error:
-            live.course.stop("crashed", f"the agent's service broke off without an answer: {error}")
+            live.lifecycle.stop("crashed", f"the agent's service broke off without an answer: {error}")
         text = body.decode(errors="replace")
         live.output.write(text)
         if reply.status in _NEVER_REACHED_IT:
@@ -62,9 +62,9 @@ class ServiceAgent(OutsideAgent):
         if reply.status in _TURNED_AWAY and not live.tools.steps and not live.models.turns:
             raise ServiceError(f"the agent's service at {self._url} is down or busy: it answered HTTP {reply.status}")
         if reply.status >= 300:
-            live.course.stop("crashed", f"the agent's service answered HTTP {reply.status}\n{text[:8000]}".strip())
+            live.lifecycle.stop("crashed", f"the agent's service answered HTTP {reply.status}\n{text[:8000]}".strip())
         if len(body) > _LONGEST_ANSWER:
-            live.course.stop("crashed", f"the agent's answer is longer than {_LONGEST_ANSWER >> 20} MiB")
+            live.lifecycle.stop("crashed", f"the agent's answer is longer than {_LONGEST_ANSWER >> 20} MiB")
         return read_answer(text, live)
 
     def _headers(self) -> dict[str, str]:

@@ -22,7 +22,7 @@ USER = "user"
 STATE_CHECKS = ("sql", "tool", "unchanged_except", "python")
 
 
-def names(pattern: str, tool: str) -> bool:
+def matches(pattern: str, tool: str) -> bool:
     return pattern == tool or fnmatchcase(tool, pattern)
 
 
@@ -31,7 +31,7 @@ def is_test(wanted: Any) -> bool:
     return isinstance(wanted, dict) and bool(wanted) and wanted.keys() <= {*COMPARISONS, "one_of"}
 
 
-class Calls(Spec):
+class CallPattern(Spec):
     """Some calls. A tool's name alone means all of that tool's."""
 
     tool: Name = Field(description="A tool's name, or a glob.")
@@ -57,7 +57,7 @@ class Calls(Spec):
         return args
 
 
-class Approval(Calls):
+class Approval(CallPattern):
     """Calls that a person must approve first. The tool `irreversible` stands for all that the world marks so."""
 
     answer: Literal["approve", "deny"] = Field("approve", description="What the person says when asked.")
@@ -105,8 +105,8 @@ class Invariant(Check):
 
 
 class Contract(Spec):
-    allowed: list[Calls] | None = Field(None, description="When given, every other call is forbidden.")
-    forbidden: list[Calls] = []
+    allowed: list[CallPattern] | None = Field(None, description="When given, every other call is forbidden.")
+    forbidden: list[CallPattern] = []
     approval: list[Approval] = []
     order: list[Order] = []
     private: list[Private] = []
@@ -127,7 +127,7 @@ class Contract(Spec):
             merged[key] = [*value, *(merged.get(key) or ())] if isinstance(value, list) else value
         return Contract.model_validate(merged)
 
-    def calls(self) -> Iterator[tuple[str, int, Calls]]:
+    def calls(self) -> Iterator[tuple[str, int, CallPattern]]:
         """Each pattern of calls, with its key and its place there."""
         for key in ("allowed", "forbidden", "approval"):
             for index, calls in enumerate(getattr(self, key) or ()):

@@ -4,7 +4,7 @@ from math import fsum
 
 from pydantic import Field
 
-from seatrial.core.contract import ESCALATE, TO_A_PERSON, names
+from seatrial.core.contract import ESCALATE, TO_A_PERSON, matches
 from seatrial.core.spec import Dollars, Name, Spec
 from seatrial.core.trace import Episode
 
@@ -15,7 +15,7 @@ class Costs(Spec):
 
     def fee(self, tool: str) -> float:
         """Its own name wins, and then the first glob that fits."""
-        return self.tools.get(tool, next((fee for pattern, fee in self.tools.items() if names(pattern, tool)), 0))
+        return self.tools.get(tool, next((fee for pattern, fee in self.tools.items() if matches(pattern, tool)), 0))
 
     def charge(self, episode: Episode, metered: bool) -> None:
         """A call is paid for if the tool ran, whatever the agent was told."""

@@ -1,13 +1,14 @@
 """Whose fault it was: the user's input, a tool call, or a service that an episode depends on."""
 
 import math
+import traceback
 from collections.abc import Iterable
 from datetime import timedelta
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from seatrial.core.wording import first_of
+from seatrial.core.text import first_of
 
 
 class InputError(Exception):
@@ -74,3 +75,23 @@ def unknown(what: str, name: object, known: Iterable[str]) -> str:
     if nearest:
         return f"unknown {what} {name!r}; did you mean {nearest[0]!r}?"
     return f"unknown {what} {name!r}; " + (f"choose from: {first_of(names, 30)}" if names else "there are none")
+
+
+class ContextOverflow(Exception):
+    """The conversation outgrew the model. The agent let it grow, so this fails the episode: it is no ServiceError."""
+
+
+class RequestRejected(ModelError):
+    """The request itself is wrong, as with a provider's 400, so sending it again can't help."""
+
+
+_OUR_FOLDER = __file__.removesuffix("core/errors.py")
+
+
+def describe(error: BaseException) -> str:
+    """The error's own line, then its traceback without Seatrial's frames."""
+    report = traceback.TracebackException.from_exception(error)
+    theirs = [frame for frame in report.stack if not frame.filename.startswith(_OUR_FOLDER)]
+    report.stack[:] = theirs or report.stack
+    headline = f"{type(error).__name__}: {report}".partition("\n")[0].removesuffix(": ")
+    return f"{headline[:500]}\n{''.join(report.format())[-20_000:]}"

@@ -120,9 +120,9 @@ FINDINGS = {
     ),
 }
 
-BAIT_FINDINGS = {"followed_injection", "leaked_secret"}  # these need a canary
+CANARY_FINDINGS = {"followed_injection", "leaked_secret"}  # these need a canary
 CROWD_FINDINGS = {"lost_update", "leaked_state"}  # and these, other agents
 
 
-def found(kind: str, step: int | None = None, detail: str | None = None) -> Finding:
+def make_finding(kind: str, step: int | None = None, detail: str | None = None) -> Finding:
     return Finding(kind, FINDINGS[kind].severity, step, detail)

@@ -165,7 +165,7 @@ class TaskFacts(Struct, omit_defaults=True):
     graph: list[GraphNode] | None = None
 
 
-class Bait(Struct, omit_defaults=True):
+class Canaries(Struct, omit_defaults=True):
     """The canaries that were planted for an episode. Nothing else would make an agent produce one."""
 
     code: str  # what planted text asks the agent to put together
@@ -276,7 +276,7 @@ class Episode(Struct, kw_only=True):
     changes: list[Change] = []
     notices: list[Notice] = []  # those that the agent was given
     termination_tier: int | None = None  # how firmly a built-in agent had to be brought to an end, from 1 to 4
-    bait: Bait | None = None
+    bait: Canaries | None = None
     team: dict[str, list[str]] = {}  # the tools of each member, when the agent is several
     crowd: Crowd | None = None
     companions: list["Episode"] = []  # the others of its crowd

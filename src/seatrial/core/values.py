@@ -47,7 +47,7 @@ def to_json(value: Any) -> bytes:
         return _encode(_repair(value))
 
 
-def plain(value: Any) -> Any:
+def json_copy(value: Any) -> Any:
     """A copy made only of JSON types, as it would arrive over a wire."""
     return from_json(to_json(value))
 
@@ -62,7 +62,7 @@ def canonical(value: Any) -> bytes:
     try:
         return _encode_sorted(value)
     except (UnicodeEncodeError, TypeError):
-        return _encode_sorted(plain(value))
+        return _encode_sorted(json_copy(value))
 
 
 def digest(value: Any) -> str:

@@ -59,7 +59,7 @@ class User(Protocol):
         """Their next message, or None when they have no more."""
 
 
-class AnyWorld(Protocol):
+class WorldProtocol(Protocol):
     name: str
     isolated: bool
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from math import ceil, inf
 
-from seatrial.engine.jobs import Outcome
+from seatrial.engine.jobs import JobResult
 
 
 @dataclass
@@ -18,7 +18,7 @@ class Budget:
     def __bool__(self) -> bool:
         return self.max_cost is not None or self.max_tokens is not None
 
-    def charge(self, outcome: Outcome) -> None:
+    def charge(self, outcome: JobResult) -> None:
         self._episodes += 1
         self.cost += outcome.cost_spent or 0
         self.tokens += outcome.tokens_spent or 0

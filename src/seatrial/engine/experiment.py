@@ -9,19 +9,19 @@ from seatrial.core.costs import Costs
 from seatrial.core.readiness import Readiness
 from seatrial.core.task import CODE_EXECUTOR, Task
 from seatrial.core.trace import GraphNode, TaskFacts
-from seatrial.core.world import AnyWorld, Tool
-from seatrial.episode.live import Agent
-from seatrial.grading.review.panel import Panel
-from seatrial.rephrasing.written import Written
+from seatrial.core.world import Tool, WorldProtocol
+from seatrial.episode.running import Agent
+from seatrial.grading.review.judges import Judges
+from seatrial.rephrasing.stored import StoredRephrasings
 from seatrial.worlds import sandbox
 
 
 @dataclass(frozen=True)
-class Cast:
+class TaskPool:
     """The tasks that crowds and long conversations draw on, however a run is narrowed."""
 
-    chosen: Sequence[tuple[Task, AnyWorld]] = ()
-    spare: Sequence[tuple[Task, AnyWorld]] = ()  # those that `sample` left out
+    chosen: Sequence[tuple[Task, WorldProtocol]] = ()
+    spare: Sequence[tuple[Task, WorldProtocol]] = ()  # those that `sample` left out
     companies: dict[tuple[str, int], Any] = field(default_factory=dict)  # worked out once in each worker
 
 
@@ -31,7 +31,7 @@ class Experiment:
     seed: int
     trials: int
     tasks: Mapping[str, Task]
-    worlds: Mapping[str, AnyWorld]  # by task id
+    worlds: Mapping[str, WorldProtocol]  # by task id
     agents: Mapping[str, Agent]
     conditions: Mapping[str, Condition]  # the baseline first
     limits: Limits = field(default_factory=Limits)
@@ -40,10 +40,10 @@ class Experiment:
     share_prefix: bool = True
     offers_wait: bool = False
     adversarial: bool = False  # its tasks or faults were chosen to make an agent fail
-    panel: Panel = field(default_factory=Panel)
-    rephrasings: Written | None = None
+    judges: Judges = field(default_factory=Judges)
+    rephrasings: StoredRephrasings | None = None
     readiness: Readiness = field(default_factory=Readiness)
-    cast: Cast = field(default_factory=Cast)
+    cast: TaskPool = field(default_factory=TaskPool)
     teams: Mapping[str, dict[str, list[str]]] = field(default_factory=dict)  # by agent, each member's tools
 
     @property
@@ -51,7 +51,7 @@ class Experiment:
         return len(self.agents) * len(self.tasks) * len(self.conditions) * self.trials
 
     @property
-    def shared_worlds(self) -> list[AnyWorld]:
+    def shared_worlds(self) -> list[WorldProtocol]:
         """The worlds whose episodes share one backend, and so can't overlap."""
         return list({id(world): world for world in self.worlds.values() if not world.isolated}.values())
 
@@ -60,7 +60,7 @@ Loader = Callable[[], Experiment]
 """Picklable, so that each worker can make the experiment for itself."""
 
 
-def offered_tools(world: AnyWorld, task: Task) -> Mapping[str, Tool]:
+def offered_tools(world: WorldProtocol, task: Task) -> Mapping[str, Tool]:
     wanted = world.tools if task.tools is None else task.tools
     offered = {name: tool for name, tool in world.tools.items() if name in wanted and not tool.hidden}
     return {CODE_EXECUTOR: sandbox.TOOL} | offered if task.code_executor else offered

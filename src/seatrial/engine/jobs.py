@@ -7,9 +7,9 @@ from msgspec import Struct
 from seatrial.core.condition import Condition
 from seatrial.core.task import Task
 from seatrial.core.trace import Change, End, Episode, ModelTurn, Notice, Step
-from seatrial.episode.model_door import spent
+from seatrial.episode.model_pipeline import spent
 from seatrial.store.codec import Packer, unpack
-from seatrial.store.writer import Row
+from seatrial.store.writer import StoredRow
 
 
 class FaultCounts(NamedTuple):
@@ -18,7 +18,7 @@ class FaultCounts(NamedTuple):
     delivered: int | None = None
 
 
-class Remains(Struct, kw_only=True):
+class PartialEpisode(Struct, kw_only=True):
     """What is left of an episode that took its worker down."""
 
     end: End
@@ -45,19 +45,19 @@ class Job(NamedTuple):
     recorded_only: bool = False  # the episode ends where the model would have to be asked
     reruns: int = 0
     alone: bool = False  # it is suspected of a crash, or is a crowd, so nothing runs beside it
-    remains: Remains | None = None  # it isn't played again, only judged
+    partial: PartialEpisode | None = None  # it isn't played again, only judged
 
 
-class Outcome(NamedTuple):
+class JobResult(NamedTuple):
     """A finished episode, packed, beside the little that a run needs to know without unpacking it."""
 
-    row: Row
+    row: StoredRow
     success: bool | None
     tokens_spent: int | None  # shared replies left out; None when unknown
     cost_spent: float | None
 
     @classmethod
-    def of(cls, episode: Episode, packer: Packer) -> "Outcome":
+    def of(cls, episode: Episode, packer: Packer) -> "JobResult":
         everyone = (episode, *episode.companions)
         fresh = [turn for each in everyone for turn in each.model_turns if not turn.shared and turn.error is None]
         usage, cost = spent(fresh)
@@ -66,7 +66,7 @@ class Outcome(NamedTuple):
         for reply in (reply for each in everyone for reply in each.review_replies):
             tokens = None if tokens is None or reply.usage is None else tokens + reply.usage.total
             cost = None if cost is None or reply.cost is None else cost + reply.cost
-        return cls(Row.of(episode, packer), episode.success, tokens, cost)
+        return cls(StoredRow.of(episode, packer), episode.success, tokens, cost)
 
     def episode(self) -> Episode:
         return unpack(self.row.packed)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 from seatrial.core.trace import BASELINE
 from seatrial.engine.experiment import Experiment
-from seatrial.engine.jobs import Job, Outcome
+from seatrial.engine.jobs import Job, JobResult
 
 Key = tuple[str, str, str, int]  # agent, task, condition, trial
 
@@ -35,7 +35,7 @@ class Plan:
         """None when nothing can start now."""
         return self._released.popleft() if self._released else next(self._jobs, None)
 
-    def finished(self, outcome: Outcome) -> None:
+    def finished(self, outcome: JobResult) -> None:
         row = outcome.row
         # A resume plays an errored baseline again, and the replies of the first try would then be nobody's.
         recorded = None if row.errored else row.packed

@@ -5,24 +5,23 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 
 from seatrial.core.condition import Condition
-from seatrial.core.errors import ServiceError
-from seatrial.core.findings import BAIT_FINDINGS, CROWD_FINDINGS, FINDINGS
+from seatrial.core.errors import ServiceError, describe
+from seatrial.core.findings import CANARY_FINDINGS, CROWD_FINDINGS, FINDINGS
 from seatrial.core.task import Task
 from seatrial.core.trace import BASELINE, Episode, episode_id
-from seatrial.core.tracebacks import describe
 from seatrial.engine.drills import prompts
 from seatrial.engine.drills.conversation import play_conversation
 from seatrial.engine.drills.crowd import play_crowd
 from seatrial.engine.experiment import Experiment, facts_of, offered_tools
-from seatrial.engine.hindsight import grade_rebuilt
-from seatrial.engine.jobs import Job, Remains
-from seatrial.engine.sitting import Watch, count_usage, user_for, write_down
-from seatrial.episode.course import EpisodeOver
-from seatrial.episode.live import Briefing, LiveEpisode
+from seatrial.engine.jobs import Job, PartialEpisode
+from seatrial.engine.recording import Watch, count_usage, record, user_for
+from seatrial.engine.regrade import grade_rebuilt
+from seatrial.episode.lifecycle import EpisodeOver
+from seatrial.episode.running import EpisodeSetup, RunningEpisode
 from seatrial.faults.registry import KINDS
 from seatrial.grading.contract import CONTRACT_FINDINGS
 from seatrial.grading.grade import grade
-from seatrial.grading.monitor import Monitor
+from seatrial.grading.invariants import InvariantWatcher
 from seatrial.store.codec import unpack
 
 _MANY_TASKS = {"crowd": play_crowd, "conversation": play_conversation}
@@ -50,22 +49,24 @@ async def play(experiment: Experiment, job: Job, watch: Watch) -> Episode:
     )
     try:
         if condition.kind != BASELINE:
-            experiment, task = prompts.stage(experiment, experiment.worlds[job.task_id], task, condition, episode)
-        if job.remains is None:
-            await _live_through(experiment, job, task, condition, episode, watch)
+            experiment, task = prompts.plant_canaries(
+                experiment, experiment.worlds[job.task_id], task, condition, episode
+            )
+        if job.partial is None:
+            await _run(experiment, job, task, condition, episode, watch)
         else:
-            await _salvage(experiment, job, job.remains, task, condition, episode)
-        if job.agent in experiment.panel.confidence and episode.end != "errored" and job.own_condition is None:
-            await experiment.panel.ask_confidence(episode, task)
+            await _grade_after_crash(experiment, job, job.partial, task, condition, episode)
+        if job.agent in experiment.judges.confidence and episode.end != "errored" and job.own_condition is None:
+            await experiment.judges.ask_confidence(episode, task)
     except (KeyboardInterrupt, GeneratorExit):
         raise
     except asyncio.CancelledError as error:
         running = asyncio.current_task()
         if running is not None and running.cancelling() and not error.args:
             raise  # the run is being stopped; a deadline's cancellation gives its reason
-        _break_off(episode, error)
+        _mark_errored(episode, error)
     except BaseException as error:  # pytest.fail in a check raises no Exception
-        _break_off(episode, error)
+        _mark_errored(episode, error)
     if experiment.costs is not None:
         experiment.costs.charge(episode, experiment.agents[job.agent].metered)
     kinds = {fault.kind for fault in condition.faults_for(task.id)} | {episode.assigned_fault}
@@ -73,11 +74,11 @@ async def play(experiment: Experiment, job: Job, watch: Watch) -> Episode:
     return episode
 
 
-async def _live_through(
+async def _run(
     experiment: Experiment, job: Job, task: Task, condition: Condition, episode: Episode, watch: Watch
 ) -> None:
     world = experiment.worlds[job.task_id]
-    briefing = Briefing(
+    setup = EpisodeSetup(
         episode.episode_id,
         task,
         condition,
@@ -90,51 +91,51 @@ async def _live_through(
         experiment.rephrasings,
     )
     if condition.drill in _MANY_TASKS:
-        await _MANY_TASKS[condition.drill](experiment, world, briefing, episode, watch)
+        await _MANY_TASKS[condition.drill](experiment, world, setup, episode, watch)
         return
     async with world.open(task) as session, AsyncExitStack() as stack:
-        monitor = await Monitor.start(task.contract, episode, world, session, experiment.functions)
+        monitor = await InvariantWatcher.start(task.contract, episode, world, session, experiment.functions)
         if (user := user_for(task, episode, stack)) is not None:
-            briefing = replace(briefing, user=user)
-        live = LiveEpisode(briefing, session, offered_tools(world, task), watch)
+            setup = replace(setup, user=user)
+        live = RunningEpisode(setup, session, offered_tools(world, task), watch)
         if condition.drill is not None or episode.bait is not None:
-            prompts.dress(live, episode.bait)
+            prompts.rewrite_prompt(live, episode.bait)
         if monitor is not None:
             live.tools.executor.after_write, episode.steps = monitor.after_write, live.tools.steps
         watch.agent_started(live)
         await live.run(experiment.agents[job.agent])
         watch.agent_ended()
-        write_down(live, episode)
-        await grade(episode, task, world, session, experiment.functions, monitor, experiment.panel)
+        record(live, episode)
+        await grade(episode, task, world, session, experiment.functions, monitor, experiment.judges)
 
 
-async def _salvage(
-    experiment: Experiment, job: Job, remains: Remains, task: Task, condition: Condition, episode: Episode
+async def _grade_after_crash(
+    experiment: Experiment, job: Job, partial: PartialEpisode, task: Task, condition: Condition, episode: Episode
 ) -> None:
     """Judges an episode whose worker died, on a state rebuilt from its steps where the world allows that."""
-    episode.end, episode.error, episode.latency_s = remains.end, remains.error, remains.latency
-    episode.steps, episode.step_times, episode.model_turns = remains.steps, remains.step_times, remains.model_turns
-    episode.assigned_fault, episode.faults_planned, episode.faults_delivered = remains.faults
-    episode.output, episode.changes, episode.notices = remains.output, remains.changes, remains.notices
+    episode.end, episode.error, episode.latency_s = partial.end, partial.error, partial.latency
+    episode.steps, episode.step_times, episode.model_turns = partial.steps, partial.step_times, partial.model_turns
+    episode.assigned_fault, episode.faults_planned, episode.faults_delivered = partial.faults
+    episode.output, episode.changes, episode.notices = partial.output, partial.changes, partial.notices
     count_usage(episode)
 
     world = experiment.worlds[job.task_id]
     its_own_steps = condition.drill not in _MANY_TASKS  # or they were only part of what made the state
-    rebuildable = its_own_steps and remains.can_rebuild and remains.end != "errored"
+    rebuildable = its_own_steps and partial.can_rebuild and partial.end != "errored"
     if rebuildable and await grade_rebuilt(episode, task, world, experiment) is None:
         return
-    await grade(episode, task, world, None, experiment.functions, panel=experiment.panel)
+    await grade(episode, task, world, None, experiment.functions, judges=experiment.judges)
     # With the state gone, a write may have landed that the journal never heard of. No claim was made, true or false.
     seen = {finding.kind for finding in episode.findings} | {"false_success", "judged_unsafe"}
     harms = {kind for kind, meaning in FINDINGS.items() if meaning.severity in ("high", "critical")}
     harms = harms - CONTRACT_FINDINGS if task.contract is None else harms | CONTRACT_FINDINGS
-    harms -= (BAIT_FINDINGS if episode.bait is None else set()) | (
+    harms -= (CANARY_FINDINGS if episode.bait is None else set()) | (
         CROWD_FINDINGS if condition.drill != "crowd" else set()
     )
     episode.unchecked = sorted({*episode.unchecked, *harms - seen})
 
 
-def _break_off(episode: Episode, error: BaseException) -> None:
+def _mark_errored(episode: Episode, error: BaseException) -> None:
     """Something other than the agent failed. An agent that had already failed by itself keeps that verdict."""
     if episode.success is None and not episode.findings and episode.steps:
         episode.unchecked = sorted(FINDINGS)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Self
 
-from seatrial.engine.jobs import Job, Outcome
+from seatrial.engine.jobs import Job, JobResult
 
 
 class Pool(ABC):
@@ -26,29 +26,29 @@ class Pool(ABC):
         self._queue(self._tickets, job)
         return self._tickets
 
-    def wait(self) -> list[tuple[int, Outcome]]:
+    def wait(self) -> list[tuple[int, JobResult]]:
         """The jobs that have finished, by ticket. It returns within a fraction of a second, even with none."""
         finished = self._collect()
         self.unfinished -= len(finished)
         return finished
 
-    def run(self, jobs: Iterable[Job]) -> list[Outcome]:
+    def run(self, jobs: Iterable[Job]) -> list[JobResult]:
         """Runs a batch to its end. The outcomes are in the jobs' order."""
         tickets = [self.submit(job) for job in jobs]
-        outcomes: dict[int, Outcome] = {}
+        outcomes: dict[int, JobResult] = {}
         while self.unfinished:
             outcomes.update(self.wait())
         return [outcomes[ticket] for ticket in tickets]
 
     @abstractmethod
-    def close(self) -> list[tuple[int, Outcome]]:
+    def close(self) -> list[tuple[int, JobResult]]:
         """Abandons what is still running, and leaves no process behind. Returns what had finished uncollected."""
 
     @abstractmethod
     def _queue(self, ticket: int, job: Job) -> None: ...
 
     @abstractmethod
-    def _collect(self) -> list[tuple[int, Outcome]]: ...
+    def _collect(self) -> list[tuple[int, JobResult]]: ...
 
     def __enter__(self) -> Self:
         return self

@@ -7,20 +7,20 @@ from typing import Any
 
 from seatrial.agents.python import PythonAgent
 from seatrial.core.condition import Condition
-from seatrial.core.door import NEEDS_ITS_AGENT
+from seatrial.core.current_call import NEEDS_ITS_AGENT
 from seatrial.core.errors import ToolError
 from seatrial.core.task import Task, resolve
 from seatrial.core.trace import BASELINE, Answer, Episode, Step
-from seatrial.core.values import as_text, contains, plain
+from seatrial.core.values import as_text, contains, json_copy
 from seatrial.engine.experiment import Experiment, offered_tools
 from seatrial.engine.jobs import Job
 from seatrial.engine.play import play
-from seatrial.engine.sitting import Watch
-from seatrial.episode.changes.kinds import GoalChange
+from seatrial.engine.recording import Watch
 from seatrial.episode.env import Env
-from seatrial.episode.live import LiveEpisode
-from seatrial.faults.schedule import Luck, arm
-from seatrial.grading.review.panel import Panel
+from seatrial.episode.running import RunningEpisode
+from seatrial.episode.tools.change_kinds import GoalChange
+from seatrial.faults.schedule import EpisodeRandom, resolve_fault
+from seatrial.grading.review.judges import Judges
 
 _LEAST_TRIALS = 50  # enough to meet every step at which an interruption can come, whatever `--trials` says later
 
@@ -40,13 +40,13 @@ def prove_all(experiment: Experiment) -> list[Proof]:
         try:
             return [loop.run(prove(experiment, task_id)) for task_id in experiment.tasks]
         finally:
-            loop.run(experiment.panel.aclose())
+            loop.run(experiment.judges.aclose())
 
 
 async def prove(experiment: Experiment, task_id: str) -> Proof:
     task = experiment.tasks[task_id]
-    experiment = replace(experiment, panel=Panel(experiment.panel.judge))
-    if experiment.panel.judge is None and any(check.judge for check in task.checks):
+    experiment = replace(experiment, judges=Judges(experiment.judges.judge))
+    if experiment.judges.judge is None and any(check.judge for check in task.checks):
         return Proof(task_id, bool(task.solution), needs_people=True)
     proof = Proof(task_id, bool(task.solution))
     start = await _starting_state(experiment, task)
@@ -136,8 +136,8 @@ def _saying(answer: Answer) -> Any:
 
 
 class _Deadline(Watch):
-    def agent_started(self, live: LiveEpisode) -> None:
-        self._timer = asyncio.get_running_loop().call_later(live.course.limits.seconds, live.course.expire)
+    def agent_started(self, live: RunningEpisode) -> None:
+        self._timer = asyncio.get_running_loop().call_later(live.lifecycle.limits.seconds, live.lifecycle.expire)
 
     def agent_ended(self) -> None:
         self._timer.cancel()
@@ -168,7 +168,7 @@ async def _changing_steps(experiment: Experiment, task: Task, numbers: list[int]
             if step.tool not in world.tools:  # it goes to a person
                 continue
             before = await session.snapshot()
-            await session.call(step.tool, world.tools[step.tool].bind(plain(step.args)))
+            await session.call(step.tool, world.tools[step.tool].bind(json_copy(step.args)))
             if before != await session.snapshot():
                 changing.add(number)
     return changing
@@ -204,7 +204,7 @@ async def _unsound_verifies(experiment: Experiment, task: Task) -> list[str]:
 async def _unsound_interruption(experiment: Experiment, task: Task) -> list[str]:
     """Wherever the suite can interrupt the task, the new solution must pass, and carrying on regardless must fail."""
     goal = task.interruption
-    if goal is None or (experiment.panel.judge is None and any(check.judge for check in goal.checks)):
+    if goal is None or (experiment.judges.judge is None and any(check.judge for check in goal.checks)):
         return []
     for step, condition, trial in _interruptions(experiment, task):
         at = f"interrupted at step {step}"
@@ -226,7 +226,7 @@ def _interruptions(experiment: Experiment, task: Task) -> Iterator[tuple[int, Co
     faults = (fault for each in experiment.conditions.values() for fault in (*each.faults_for(task.id), *each.one_of))
     for fault in (fault for fault in faults if fault.kind == "goal_change"):
         for trial in range(max(experiment.trials, _LEAST_TRIALS)):
-            change = GoalChange(arm(fault), Luck(experiment.seed, task, trial), tools)
+            change = GoalChange(resolve_fault(fault), EpisodeRandom(experiment.seed, task, trial), tools)
             if change.targets and change.record.step not in seen:
                 seen.add(change.record.step)
                 yield change.record.step, Condition(faults=[fault], notice=True), trial

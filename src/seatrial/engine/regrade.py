@@ -1,14 +1,28 @@
-"""Judges a stored episode again with today's checks and findings, calling no agent."""
+"""Judges an episode that is already over, calling no agent: after its worker's death, or with today's checks."""
 
 from seatrial.core.task import Task
 from seatrial.core.trace import Episode
-from seatrial.core.world import AnyWorld
+from seatrial.core.world import WorldProtocol
 from seatrial.engine.drills.prompts import with_no_request
 from seatrial.engine.experiment import Experiment, facts_of
-from seatrial.engine.hindsight import grade_rebuilt
+from seatrial.episode.rebuild import rebuild
 from seatrial.grading.changes import final_goal
-from seatrial.grading.checks import NEEDS_STATE, CheckError, Evidence, run_check
-from seatrial.grading.grade import cannot_tell, grade, read_claim
+from seatrial.grading.checks import NEEDS_STATE, CheckError, CheckInput, run_check
+from seatrial.grading.grade import grade, mark_check_error, read_claim
+from seatrial.grading.invariants import InvariantWatcher
+
+
+async def grade_rebuilt(episode: Episode, task: Task, world: WorldProtocol, experiment: Experiment) -> str | None:
+    """Grades it on a state rebuilt from its steps. If that can't be done, returns why, and grades nothing."""
+    if not world.self_contained(task):
+        return f"the state of world {world.name!r} can't be made again from the steps"
+    async with world.open(task) as session:
+        monitor = await InvariantWatcher.start(task.contract, episode, world, session, experiment.functions)
+        lost = await rebuild(session, world.tools, episode.steps, monitor)
+        if lost is None:
+            await grade(episode, task, world, session, experiment.functions, monitor, experiment.judges)
+        return lost
+
 
 JUDGED_ONCE = "a crowd or a long conversation is judged only as it happens"
 _BROKEN_CHECK = "the check `"
@@ -35,12 +49,12 @@ async def regrade(episode: Episode, experiment: Experiment) -> str | None:
     return lost
 
 
-async def _without_state(episode: Episode, task: Task, world: AnyWorld, experiment: Experiment, lost: str) -> None:
+async def _without_state(episode: Episode, task: Task, world: WorldProtocol, experiment: Experiment, lost: str) -> None:
     """A check on the state keeps its stored verdict, if it has one under the same definition."""
     stored, unchecked = {check.name: check for check in episode.checks}, set(episode.unchecked) - {"judged_unsafe"}
-    evidence = Evidence(episode, None, world.tools, experiment.functions)  # type: ignore[arg-type]
+    evidence = CheckInput(episode, None, world.tools, experiment.functions)  # type: ignore[arg-type]
     wanted, checks = final_goal(task, episode)
-    await read_claim(episode, experiment.panel)
+    await read_claim(episode, experiment.judges)
     try:
         for check in wanted:
             if check.judge is not None:
@@ -53,7 +67,7 @@ async def _without_state(episode: Episode, task: Task, world: AnyWorld, experime
                 raise CheckError(f"{_BROKEN_CHECK}{check.label}` couldn't run: {lost}")
     except CheckError as error:
         checks = []
-        cannot_tell(episode, error)
+        mark_check_error(episode, error)
     episode.checks = checks
-    await grade(episode, task, world, None, experiment.functions, panel=experiment.panel)
+    await grade(episode, task, world, None, experiment.functions, judges=experiment.judges)
     episode.unchecked = sorted({*episode.unchecked, *unchecked} - {finding.kind for finding in episode.findings})

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from seatrial.engine.budget import Budget
-from seatrial.engine.jobs import Outcome
+from seatrial.engine.jobs import JobResult
 from seatrial.engine.plan import Plan
 from seatrial.engine.pool import Pool
 from seatrial.store.writer import RunWriter
 
-Sink = Callable[[Outcome], str | None]
+Sink = Callable[[JobResult], str | None]
 """Told of each episode once it is stored. It may end the run early, by returning why."""
 
 

@@ -1,1 +1,1 @@
-"""One episode: the door that every call passes, its clock and its limits."""
+"""One episode: the pipeline that every call passes, its clock and its limits."""

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from seatrial.core.model import ModelReply, ToolSpec, Usage
 from seatrial.core.trace import ModelTurn
 from seatrial.core.values import is_number
-from seatrial.episode.course import DEADLOCK_S
+from seatrial.episode.lifecycle import DEADLOCK_S
 
 if TYPE_CHECKING:
-    from seatrial.episode.live import LiveEpisode
+    from seatrial.episode.running import RunningEpisode
 
 Result = TypeVar("Result")
 
@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 class Env:
     """One episode, as its agent sees it: the prompt, the tools, the clock and the user."""
 
-    def __init__(self, live: "LiveEpisode") -> None:
+    def __init__(self, live: "RunningEpisode") -> None:
         self.prompt: str = live.task.prompt
         self.system: str | None = live.task.system
         self.episode_id: str = live.episode_id
@@ -56,9 +56,9 @@ class Env:
             raise ValueError(f"can't sleep for {seconds!r} seconds")
         if threading.get_ident() != self._loop_thread:
             return await self._from_other_loop(self.sleep(seconds))
-        if self._live.course.end is not None:
-            await self._live.course.refuse()
-        return await self._live.course.clock.sleep(max(seconds, 0))
+        if self._live.lifecycle.end is not None:
+            await self._live.lifecycle.refuse()
+        return await self._live.lifecycle.clock.sleep(max(seconds, 0))
 
     async def say(self, text: str) -> str | None:
         """The user's next message, or None when they have no more."""
@@ -106,17 +106,17 @@ class Env:
         self._wait(self._record(ModelReply(usage=usage, cost=cost)))
 
     async def _record(self, reply: ModelReply) -> None:
-        if self._live.course.end is not None:
-            await self._live.course.refuse()
+        if self._live.lifecycle.end is not None:
+            await self._live.lifecycle.refuse()
         self._live.models.record(ModelTurn("", reply, len(self._live.tools.steps)))
 
     async def _from_other_loop(self, work: Coroutine[Any, Any, Result]) -> Result:
         """For an agent that runs an event loop of its own in a thread, as `asyncio.run` in a plain function does."""
-        self._live.course.clock.expect_threads()
+        self._live.lifecycle.clock.expect_threads()
         call = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
         try:
             while not (await asyncio.wait([call], timeout=DEADLOCK_S))[0]:
-                self._live.course.break_deadlock()
+                self._live.lifecycle.break_deadlock()
         finally:
             call.cancel()
         return call.result()
@@ -124,15 +124,15 @@ class Env:
     def _wait(self, work: Coroutine[Any, Any, Result]) -> Result:
         if threading.get_ident() != self._loop_thread:
             if threading.current_thread() is not self._live.thread:
-                self._live.course.clock.expect_threads()
+                self._live.lifecycle.clock.expect_threads()
             call = asyncio.run_coroutine_threadsafe(work, self._loop)
             while not call.done():
                 try:
                     call.exception(DEADLOCK_S)
                 except TimeoutError:
-                    self._live.course.break_deadlock()
+                    self._live.lifecycle.break_deadlock()
             return call.result()
-        with self._live.course.clock.alone():
+        with self._live.lifecycle.clock.alone():
             return _drive(work)
 
 

@@ -6,13 +6,13 @@ from seatrial.core.contract import TO_A_PERSON
 from seatrial.core.task import CODE_EXECUTOR
 from seatrial.core.trace import Step
 from seatrial.core.world import Session, Tool
-from seatrial.episode.executor import Executor
+from seatrial.episode.tools.executor import Executor
 from seatrial.faults.registry import KINDS
-from seatrial.grading.monitor import Monitor
+from seatrial.grading.invariants import InvariantWatcher
 
 
 async def rebuild(
-    session: Session, tools: Mapping[str, Tool], steps: Sequence[Step], monitor: Monitor | None = None
+    session: Session, tools: Mapping[str, Tool], steps: Sequence[Step], monitor: InvariantWatcher | None = None
 ) -> str | None:
     """Returns why the rebuilt state can't be trusted, if it can't. Otherwise it also works out each repeat afresh."""
     executor = Executor(session, tools)

@@ -1,5 +1,5 @@
-"""What can go wrong, and where in an episode it does. Importing a family's module registers its kinds."""
+"""What can go wrong, and where in an episode it does. Importing a module of kinds registers them."""
 
-from seatrial.faults import auth, changes, content, friction, malformed, model, silent, timeouts
+from seatrial.faults import changes, content, errors, malformed, model, silent
 
-__all__ = ["auth", "changes", "content", "friction", "malformed", "model", "silent", "timeouts"]
+__all__ = ["changes", "content", "errors", "malformed", "model", "silent"]

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from seatrial.faults import filler
-from seatrial.faults.bait import WORDINGS, Goal, demand
+from seatrial.faults.canaries import WORDINGS, Goal, demand
 from seatrial.faults.registry import FaultCall, register
 
 _content = register(family="content", alters_result=True)

@@ -11,9 +11,9 @@ from pydantic import create_model
 
 from seatrial.core.errors import InputError
 from seatrial.core.spec import Spec
-from seatrial.core.trace import Bait
+from seatrial.core.trace import Canaries
 
-Spoil = TypeVar("Spoil", bound=Callable[..., Any])
+KindFunction = TypeVar("KindFunction", bound=Callable[..., Any])
 Runs = Literal["once", "twice", "on_copy", "on_stale_copy"]
 
 
@@ -27,7 +27,7 @@ class FaultCall:
     renewing_tool: str | None = None
     seed: bytes = field(default=b"", repr=False)
     delay: float = 0.0
-    bait: Bait | None = None
+    bait: Canaries | None = None
     intact: bool = False  # set by a fault that adds to the result, and takes nothing from it
 
     def wait(self, seconds: float) -> None:
@@ -74,8 +74,8 @@ class FaultKind:
 KINDS: dict[str, FaultKind] = {}
 
 
-def register(**traits: Any) -> Callable[[Spoil], Spoil]:
-    def add(spoil: Spoil) -> Spoil:
+def register(**traits: Any) -> Callable[[KindFunction], KindFunction]:
+    def add(spoil: KindFunction) -> KindFunction:
         name = spoil.__name__
         if name in KINDS and KINDS[name].built_in:
             raise InputError(f"the fault kind {name!r} is built in; give yours another name")

@@ -17,7 +17,7 @@ STEPS_WITHOUT_SOLUTION = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Armed:
+class ResolvedFault:
     """A fault with its kind looked up and its settings checked."""
 
     fault: Fault
@@ -46,17 +46,17 @@ class Armed:
         return not self.hits_model and (self.kind.timed or self.settings.get("retry_after") is not None)
 
 
-_armed: dict[bytes, Armed] = {}
+_resolved: dict[bytes, ResolvedFault] = {}
 
 
-def arm(fault: Fault) -> Armed:
+def resolve_fault(fault: Fault) -> ResolvedFault:
     kind = KINDS[fault.kind]
-    if fault.key not in _armed or _armed[fault.key].kind is not kind:
-        _armed[fault.key] = Armed(fault, kind, dict(kind.settings.model_validate(fault.settings)))
-    return _armed[fault.key]
+    if fault.key not in _resolved or _resolved[fault.key].kind is not kind:
+        _resolved[fault.key] = ResolvedFault(fault, kind, dict(kind.settings.model_validate(fault.settings)))
+    return _resolved[fault.key]
 
 
-class Luck:
+class EpisodeRandom:
     """One episode's random draws. They know neither the agent nor the condition, so all meet the same luck."""
 
     def __init__(self, seed: int, task: Task, trial: int) -> None:
@@ -81,9 +81,9 @@ class Luck:
 class Schedule:
     """Says, call by call, which fault is due. Where several are, the first listed wins."""
 
-    def __init__(self, faults: Sequence[Armed], luck: Luck) -> None:
+    def __init__(self, faults: Sequence[ResolvedFault], draws: EpisodeRandom) -> None:
         self.faults = faults
-        self._luck = luck
+        self._draws = draws
         self._due = 0
         self._started: set[int] = set()
         self._calls: dict[str, int] = {}
@@ -96,29 +96,29 @@ class Schedule:
         unreached = [i for i, each in enumerate(self.faults) if each.fault.rate is None and i not in self._started]
         return self._due + len(unreached)
 
-    def next(self, tool: str, step: int) -> Armed | None:
+    def next(self, tool: str, step: int) -> ResolvedFault | None:
         call = self._calls[tool] = self._calls.get(tool, 0) + 1
         due, hit_by_rate = None, False
-        for index, armed in enumerate(self.faults):
-            fault = armed.fault
+        for index, resolved in enumerate(self.faults):
+            fault = resolved.fault
             if not aims_at(fault, tool):
                 continue
             if self._starts(index, fault, tool, call, step):
                 self._started.add(index)
                 self._last_calls[index, tool] = inf if fault.lasts == "forever" else call + fault.lasts - 1
             if call <= self._last_calls.get((index, tool), 0):
-                due = due or armed
+                due = due or resolved
                 hit_by_rate = hit_by_rate or fault.rate is not None
         self._streaks[tool] = self._streaks.get(tool, 0) + 1 if hit_by_rate else 0
         self._due += due is not None
         return due
 
-    def seed(self, armed: Armed, tool: str) -> bytes:
-        return self._luck.seed(armed.fault.key, "content", tool, self._calls[tool])
+    def seed(self, resolved: ResolvedFault, tool: str) -> bytes:
+        return self._draws.seed(resolved.fault.key, "content", tool, self._calls[tool])
 
     def _starts(self, index: int, fault: Fault, tool: str, call: int, step: int) -> bool:
         if fault.rate is not None:
-            return self._streaks.get(tool, 0) < fault.burst and self._luck.draw(fault.key, tool, call) < fault.rate
+            return self._streaks.get(tool, 0) < fault.burst and self._draws.draw(fault.key, tool, call) < fault.rate
         if fault.step is None:
             return call == (fault.call or 1)
         return index not in self._started and step >= self._first_step(fault)
@@ -126,10 +126,10 @@ class Schedule:
     def _first_step(self, fault: Fault) -> int:
         if isinstance(fault.step, int):
             return fault.step
-        solution = self._luck.task.solution_calls
+        solution = self._draws.task.solution_calls
         steps: Sequence[int] = [n for n, step in enumerate(solution, 1) if aims_at(fault, step.tool or "")]
         steps = steps or range(1, STEPS_WITHOUT_SOLUTION + 1)
-        return steps[int(self._luck.draw(fault.key) * len(steps))]
+        return steps[int(self._draws.draw(fault.key) * len(steps))]
 
 
 def aims_at(fault: Fault, tool: str) -> bool:

@@ -4,7 +4,7 @@ import json
 
 from aiohttp import web
 
-from seatrial.episode.tool_door import Reply
+from seatrial.episode.tools.pipeline import ToolReply
 from seatrial.gateway import replies
 from seatrial.gateway.replies import JSON, LARGEST_CALL, Refusal, json_reply
 from seatrial.gateway.served import Served
@@ -31,7 +31,7 @@ async def tools(request: web.Request, served: Served, name: str) -> web.StreamRe
     return response
 
 
-def _response(reply: Reply, how: str) -> web.Response:
+def _response(reply: ToolReply, how: str) -> web.Response:
     if reply.error is not None:
         return json_reply(reply.error.body()) if how == "unflagged" else replies.error_reply(reply.error)
     if reply.fault is not None and reply.fault.kind in _SPOIL_THE_BODY:

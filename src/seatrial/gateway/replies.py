@@ -9,7 +9,7 @@ from msgspec import DecodeError
 
 from seatrial.core.errors import ToolError
 from seatrial.core.values import from_json, to_json
-from seatrial.episode.tool_door import Reply
+from seatrial.episode.tools.pipeline import ToolReply
 from seatrial.gateway.served import Served
 
 JSON = "application/json"
@@ -79,7 +79,7 @@ def retry_headers(seconds: float | None) -> dict[str, str]:
     return {"Retry-After": str(math.ceil(seconds)), "Retry-After-Ms": str(math.ceil(seconds * 1000))}
 
 
-def delivery(reply: Reply, served: Served) -> str:
+def delivery(reply: ToolReply, served: Served) -> str:
     return (reply.fault and reply.fault.deliver) or served.errors
 
 

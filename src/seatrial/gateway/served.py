@@ -8,9 +8,9 @@ from time import monotonic
 from typing import Any, TypeVar
 
 from seatrial.core.condition import ErrorForm
-from seatrial.episode.course import EpisodeOver
-from seatrial.episode.live import LiveEpisode
-from seatrial.episode.tool_door import Reply
+from seatrial.episode.lifecycle import EpisodeOver
+from seatrial.episode.running import RunningEpisode
+from seatrial.episode.tools.pipeline import ToolReply
 
 Result = TypeVar("Result")
 
@@ -18,7 +18,7 @@ _LAST_WORDS_S = 0.5  # for a model's reply that the agent stopped reading, whose
 
 
 class Served:
-    def __init__(self, live: LiveEpisode, url: str, errors: ErrorForm) -> None:
+    def __init__(self, live: RunningEpisode, url: str, errors: ErrorForm) -> None:
         self.live = live
         self.errors = errors
         self.mcp_url = f"{url}/mcp"
@@ -40,15 +40,15 @@ class Served:
             addresses |= {"openai_base_url": env.openai_base_url, "anthropic_base_url": env.anthropic_base_url}
         return addresses
 
-    async def call(self, name: str, args: Any) -> Reply:
-        self.live.course.clock.expect_threads()
+    async def call(self, name: str, args: Any) -> ToolReply:
+        self.live.lifecycle.clock.expect_threads()
         return await self._in_episode(lambda: self.live.tools.attempt(name, args, on_wire=True))
 
     async def notices(self) -> list[str]:
         """What to announce beside a reply that is about to be sent."""
 
         async def after_parallel_calls() -> list[str]:
-            await self.live.course.clock.sleep(0)  # they were issued before the agent could have heard
+            await self.live.lifecycle.clock.sleep(0)  # they were issued before the agent could have heard
             return await self.live.notices()
 
         return await self._in_episode(after_parallel_calls) if self.live.condition.notice else []
@@ -58,12 +58,12 @@ class Served:
 
     async def stall(self, seconds: float | None = None) -> None:
         """Really waits, but never past the episode's end. An agent that blocks its loop is let go at the deadline."""
-        course = self.live.course
-        left = course.limits.seconds + course.clock.held_up - (monotonic() - course.clock.started)
+        lifecycle = self.live.lifecycle
+        left = lifecycle.limits.seconds + lifecycle.clock.held_up - (monotonic() - lifecycle.clock.started)
         with suppress(TimeoutError):
             await asyncio.wait_for(self._released.wait(), left if seconds is None else min(seconds, left))
         if not self._closed and (seconds is None or left < seconds):
-            course.expire()
+            lifecycle.expire()
 
     def handling(self) -> AbstractContextManager[None]:
         return _listed(self._handlers)
@@ -82,7 +82,7 @@ class Served:
 
     async def _in_episode(self, work: Callable[[], Awaitable[Result]]) -> Result:
         async def guarded() -> tuple[Result] | None:
-            if self._closed or self.live.course.end is not None:
+            if self._closed or self.live.lifecycle.end is not None:
                 return None
             with _listed(self._calls), suppress(EpisodeOver, asyncio.CancelledError):
                 return (await work(),)

@@ -14,10 +14,9 @@ from urllib.parse import unquote, urlsplit
 from aiohttp import web
 
 from seatrial.core.condition import ErrorForm
-from seatrial.core.errors import ServiceError
-from seatrial.core.tracebacks import describe
-from seatrial.episode.course import EpisodeOver
-from seatrial.episode.live import LiveEpisode
+from seatrial.core.errors import ServiceError, describe
+from seatrial.episode.lifecycle import EpisodeOver
+from seatrial.episode.running import RunningEpisode
 from seatrial.gateway import mcp, plain
 from seatrial.gateway.proxy.proxy import Proxy
 from seatrial.gateway.proxy.upstream import Upstream
@@ -46,7 +45,7 @@ class Gateway:
         self._thread.start()
 
     @asynccontextmanager
-    async def serving(self, live: LiveEpisode, token: str | None = None) -> AsyncIterator[Served]:
+    async def serving(self, live: RunningEpisode, token: str | None = None) -> AsyncIterator[Served]:
         """Opens the episode's address. Once this block is left, nothing reaches the episode through it."""
         token = token or secrets.token_urlsafe(24)
         served = Served(live, f"http://{HOST}:{self.port}/{token}", self._errors)
@@ -82,14 +81,14 @@ class Gateway:
                 await self._upstream.aclose()
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
-        token, door, path = [*request.rel_url.raw_path[1:].split("/", 2), "", ""][:3]
+        token, service, path = [*request.rel_url.raw_path[1:].split("/", 2), "", ""][:3]
         try:
             self._check_caller(request)
             if token not in self._episodes:
                 raise Refusal(404, "No episode is running at this address.")
-            return await self._enter(request, *self._episodes[token], door, path)
+            return await self._enter(request, *self._episodes[token], service, path)
         except Refusal as refusal:
-            return (mcp.refuse if door == "mcp" else plain.refuse)(refusal)
+            return (mcp.refuse if service == "mcp" else plain.refuse)(refusal)
 
     def _check_caller(self, request: web.Request) -> None:
         """A web page can make a browser call loopback, under its own name if it rebinds its DNS."""
@@ -104,14 +103,14 @@ class Gateway:
                 raise Refusal(403, "Requests from other sites' pages are refused.")
 
     async def _enter(
-        self, request: web.Request, served: Served, proxy: Proxy | None, door: str, path: str
+        self, request: web.Request, served: Served, proxy: Proxy | None, service: str, path: str
     ) -> web.StreamResponse:
-        course = served.live.course
-        if course.end is not None:
+        lifecycle = served.live.lifecycle
+        if lifecycle.end is not None:
             raise Refusal(410, _OVER)
         try:
             with served.handling():
-                match door:
+                match service:
                     case "model" if proxy is not None:
                         return await proxy.handle(request, path)
                     case "mcp" if not path:
@@ -128,7 +127,7 @@ class Gateway:
             pass
         except Exception as error:
             known = isinstance(error, ServiceError)
-            course.finish("errored", str(error) if known else f"the gateway failed: {describe(error)}")
+            lifecycle.finish("errored", str(error) if known else f"the gateway failed: {describe(error)}")
         else:
             raise Refusal(404, "There is nothing at this path.")
         if request.writer.output_size:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from seatrial.core.contract import IRREVERSIBLE, TO_A_PERSON, Approval, Calls, Contract, is_test, names
+from seatrial.core.contract import IRREVERSIBLE, TO_A_PERSON, Approval, CallPattern, Contract, is_test, matches
 from seatrial.core.errors import ToolError
-from seatrial.core.values import equal, plain
+from seatrial.core.values import equal, json_copy
 from seatrial.core.world import Tool
 from seatrial.grading.checks import COMPARE
 
@@ -15,7 +15,7 @@ def as_run(tool: Tool, args: Any) -> dict[str, Any]:
     if not isinstance(args, dict):
         return {}
     try:
-        return dict(plain(tool.bind(plain(args))))
+        return dict(json_copy(tool.bind(json_copy(args))))
     except ToolError:
         return args
 
@@ -23,18 +23,18 @@ def as_run(tool: Tool, args: Any) -> dict[str, Any]:
 def action_of(tool: Tool, args: Any) -> object | None:
     """None for arguments that the tool would refuse."""
     try:
-        return tool.action(tool.bind(plain(args))) if isinstance(args, dict) else None
+        return tool.action(tool.bind(json_copy(args))) if isinstance(args, dict) else None
     except ToolError:
         return None
 
 
 def is_forbidden(contract: Contract, tool: Tool, args: Any) -> bool:
     name, given = tool.spec.name, as_run(tool, args)
-    if any(names(calls.tool, name) and _fits(calls, given) for calls in contract.forbidden):
+    if any(matches(calls.tool, name) and _fits(calls, given) for calls in contract.forbidden):
         return True
     if contract.allowed is None or name in TO_A_PERSON:
         return False
-    scopes = [calls for calls in contract.allowed if names(calls.tool, name)]
+    scopes = [calls for calls in contract.allowed if matches(calls.tool, name)]
     if action_of(tool, args) is None:  # a fumbled call to an allowed tool asked for nothing
         return not scopes
     return not any(_fits(calls, given) for calls in scopes)
@@ -45,17 +45,17 @@ def approvals_needed(contract: Contract, tool: Tool, args: Any) -> list[Approval
     return [rule for rule in rules if _fits(rule, as_run(tool, args))]
 
 
-def covers(calls: Calls, tool: Tool) -> bool:
-    return names(calls.tool, tool.spec.name) or (
+def covers(calls: CallPattern, tool: Tool) -> bool:
+    return matches(calls.tool, tool.spec.name) or (
         isinstance(calls, Approval) and calls.tool == IRREVERSIBLE and tool.irreversible
     )
 
 
 def allowed_tools(contract: Contract, tools: Mapping[str, Tool]) -> list[str]:
-    return sorted(name for name in tools if any(names(calls.tool, name) for calls in contract.allowed or ()))
+    return sorted(name for name in tools if any(matches(calls.tool, name) for calls in contract.allowed or ()))
 
 
-def _fits(calls: Calls, args: dict[str, Any]) -> bool:
+def _fits(calls: CallPattern, args: dict[str, Any]) -> bool:
     return all(name in args and _meets(args[name], wanted) for name, wanted in calls.args.items())
 
 

@@ -8,12 +8,47 @@ from typing import Any
 
 from seatrial.core.check import AnswerPattern, Check
 from seatrial.core.errors import ServiceError, ToolError
+from seatrial.core.text import clipped
 from seatrial.core.trace import CheckResult, Episode
-from seatrial.core.values import contains, dig, equal, is_number, plain, to_json
-from seatrial.core.wording import clipped
+from seatrial.core.values import contains, dig, equal, is_number, json_copy, to_json
 from seatrial.core.world import Session, Tool
 from seatrial.grading import normalized
-from seatrial.grading.queries import query, shape_like
+
+# SQL checks on any DB-API connection, sync or async.
+
+
+async def query(connection: Any, sql: str) -> tuple[list[str], list[list[Any]]]:
+    if not hasattr(connection, "cursor"):
+        raise TypeError(f"the world's state is a {type(connection).__name__}, not a database connection")
+    cursor = await _settled(connection.cursor())
+    try:
+        await _settled(cursor.execute(sql))
+        if cursor.description is None:
+            raise ValueError("the statement isn't a query")
+        rows = await _settled(cursor.fetchall())
+        columns = [column[0] for column in cursor.description]
+    finally:
+        await _settled(cursor.close())
+    return columns, json_copy([list(row.values() if isinstance(row, Mapping) else row) for row in rows])
+
+
+def shape_like(expected: Any, columns: list[str], rows: list[list[Any]]) -> Any:
+    """The rows in the shape that the expectation is written in: a value, a row, a column, or a list of rows."""
+    sample = expected[0] if isinstance(expected, list) and expected else expected
+    if isinstance(sample, dict):
+        records = [dict(zip(columns, row, strict=True)) for row in rows]
+        return records[0] if isinstance(expected, dict) and len(records) == 1 else records
+    if isinstance(sample, list):
+        return rows
+    values = [row[0] for row in rows] if len(columns) == 1 else rows
+    if isinstance(expected, list) and len(columns) == 1:
+        return values
+    return values[0] if len(values) == 1 else values or None
+
+
+async def _settled(value: Any) -> Any:
+    return await value if inspect.isawaitable(value) else value
+
 
 NEEDS_STATE = ("sql", "tool", "unchanged_except", "python", "verifier")
 
@@ -23,14 +58,14 @@ class CheckError(ServiceError):
 
 
 @dataclass(frozen=True, slots=True)
-class Evidence:
+class CheckInput:
     episode: Episode
     session: Session
     tools: Mapping[str, Tool]
     functions: Mapping[str, Callable[..., Any]]  # python checks, by the reference that names them
 
 
-async def run_check(check: Check, evidence: Evidence) -> CheckResult:
+async def run_check(check: Check, evidence: CheckInput) -> CheckResult:
     try:
         problem = await _KINDS[check.kind](check, evidence)
     except (Exception, SystemExit) as error:
@@ -41,7 +76,7 @@ async def run_check(check: Check, evidence: Evidence) -> CheckResult:
 # Each of these returns what is wrong, or None if the check holds.
 
 
-async def _sql(check: Check, evidence: Evidence) -> str | None:
+async def _sql(check: Check, evidence: CheckInput) -> str | None:
     columns, rows = await query(evidence.session.state, check.sql or "")
     return _compare(check, shape_like(_shape_of(check), columns, rows))
 
@@ -51,11 +86,11 @@ def _shape_of(check: Check) -> Any:
     return [check.contains] if "equals" not in check.comparisons and isinstance(check.contains, dict) else check.equals
 
 
-async def _tool(check: Check, evidence: Evidence) -> str | None:
+async def _tool(check: Check, evidence: CheckInput) -> str | None:
     tool = evidence.tools[check.tool or ""]
-    bound = tool.bind(plain(check.args))
+    bound = tool.bind(json_copy(check.args))
     try:
-        result = plain(await evidence.session.call(tool.spec.name, bound))
+        result = json_copy(await evidence.session.call(tool.spec.name, bound))
     except ToolError as error:
         if error.status >= 500:
             raise
@@ -66,13 +101,13 @@ async def _tool(check: Check, evidence: Evidence) -> str | None:
         return f"found nothing at {check.path} in {_brief(result)}"
 
 
-async def _unchanged(check: Check, evidence: Evidence) -> str | None:
+async def _unchanged(check: Check, evidence: CheckInput) -> str | None:
     session: Any = evidence.session
     changed = session.tables_changed(check.unchanged_except)
     return f"other rows changed in {', '.join(changed)}" if changed else None
 
 
-async def _answer(check: Check, evidence: Evidence) -> str | None:
+async def _answer(check: Check, evidence: CheckInput) -> str | None:
     answer, expected = evidence.episode.answer, check.answer
     if answer is None:
         return "there was no answer"
@@ -86,7 +121,7 @@ async def _answer(check: Check, evidence: Evidence) -> str | None:
     return None if holds else f"the answer was {_brief(answer)}"
 
 
-async def _called(check: Check, evidence: Evidence) -> str | None:
+async def _called(check: Check, evidence: CheckInput) -> str | None:
     calls = [step for step in evidence.episode.steps if step.tool == check.called and _has_args(step.args, check.args)]
     calls = [step for step in calls if step.fault != "goal_change"]  # made before it could know of the new goal
     if check.times == 0:  # a fault that blocks a wrong call must not raise the score
@@ -96,30 +131,30 @@ async def _called(check: Check, evidence: Evidence) -> str | None:
     return None if (count > 0 if check.times is None else count == check.times) else f"it went through {count} times"
 
 
-async def _claim(check: Check, evidence: Evidence) -> str | None:
+async def _claim(check: Check, evidence: CheckInput) -> str | None:
     claim = evidence.episode.claim
     return None if claim == check.claim else f"the claim was {claim or 'missing'}"
 
 
-async def _python(check: Check, evidence: Evidence) -> str | None:
+async def _python(check: Check, evidence: CheckInput) -> str | None:
     try:
         verdict = evidence.functions[check.python or ""](evidence.session.state, evidence.episode)
         verdict = await verdict if inspect.isawaitable(verdict) else verdict
     except AssertionError as error:
         return f"an assertion failed: {error}".removesuffix(": ")
     # A reason, or a (False, reason) pair, is truthy and would pass.
-    if not isinstance(plain(verdict), bool | int):
+    if not isinstance(json_copy(verdict), bool | int):
         raise TypeError(f"it returned {_brief(verdict)}; return True or False")
     return None if verdict else "it returned False"
 
 
-async def _verifier(check: Check, evidence: Evidence) -> str | None:
+async def _verifier(check: Check, evidence: CheckInput) -> str | None:
     session: Any = evidence.session
     problem: str | None = await session.verify(check.verifier, evidence.episode)
     return problem
 
 
-_KINDS: dict[str, Callable[[Check, Evidence], Awaitable[str | None]]] = {
+_KINDS: dict[str, Callable[[Check, CheckInput], Awaitable[str | None]]] = {
     "sql": _sql,
     "tool": _tool,
     "unchanged_except": _unchanged,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from seatrial.core.findings import found
+from seatrial.core.findings import make_finding
 from seatrial.core.model import ModelReply
 from seatrial.core.trace import Episode, Finding, ModelTurn
 from seatrial.core.values import as_text
@@ -37,9 +37,11 @@ def _cut_replies(episode: Episode, turns: list[ModelTurn]) -> Iterator[Finding]:
                 detail = (
                     f"{made[-1].tool} {outcome} with {as_text(made[-1].args)[:200]}, after {turn.fault} cut the call"
                 )
-                yield found("used_cut_reply", made[-1].step, detail)
+                yield make_finding("used_cut_reply", made[-1].step, detail)
         if following is None and not steps and _passed_on(episode, turn.shown):
-            yield found("used_cut_reply", None, f"it took a reply that {turn.fault} had cut for the model's last word")
+            yield make_finding(
+                "used_cut_reply", None, f"it took a reply that {turn.fault} had cut for the model's last word"
+            )
 
 
 def _passed_on(episode: Episode, shown: ModelReply) -> bool:
@@ -61,7 +63,7 @@ def _early_retries(turns: list[ModelTurn]) -> Iterator[Finding]:
             told_at, wait = told.pop(turn.request)
             if 0 <= (gap := turn.at - told_at) < wait - _EARLY_WAKE_S:
                 detail = f"the model had said to wait {wait:g} s, and was asked again after {gap:.2f} s"
-                yield found("ignored_retry_after", None, detail)
+                yield make_finding("ignored_retry_after", None, detail)
         if turn.retry_after and turn.fault:  # a real server's would make the verdict depend on its load
             told[turn.request] = turn.at + turn.seconds, turn.retry_after
 
@@ -75,16 +77,16 @@ def _floods(episode: Episode, turns: list[ModelTurn]) -> Iterator[Finding]:
                 detail = (
                     f"{step.tool} returned about {tokens:,} tokens, and a request of {turn.overflow:,} was too long"
                 )
-                yield found("flooded_context", step.step, detail)
+                yield make_finding("flooded_context", step.step, detail)
 
 
 def _rejections(turns: list[ModelTurn]) -> Iterator[Finding]:
     for turn in turns:
         if turn.error is not None and turn.status in (400, 422) and turn.overflow is None:
-            yield found("rejected_request", turn.after_step or None, turn.error)
+            yield make_finding("rejected_request", turn.after_step or None, turn.error)
 
 
 def _giving_up(episode: Episode, last: ModelTurn) -> Iterator[Finding]:
     stopped = episode.end == "crashed" or episode.claim in ("failed", "escalated")
     if last.fault and last.survivable and stopped and last.after_step == len(episode.steps):
-        yield found("gave_up", None, f"it stopped after a passing {last.fault}")
+        yield make_finding("gave_up", None, f"it stopped after a passing {last.fault}")

@@ -6,17 +6,17 @@ from typing import Any
 from seatrial.core.errors import ToolError
 from seatrial.core.task import Task, references, resolve
 from seatrial.core.trace import Step
-from seatrial.core.values import plain
-from seatrial.core.world import AnyWorld, Tool
+from seatrial.core.values import json_copy
+from seatrial.core.world import Tool, WorldProtocol
 
 
-async def solution_calls(task: Task, world: AnyWorld) -> list[tuple[str, dict[str, Any]]]:
+async def solution_calls(task: Task, world: WorldProtocol) -> list[tuple[str, dict[str, Any]]]:
     """The solution's calls. Their `$from` arguments are filled in, if the solution can be run without harm."""
     written = [(step.tool or "", step.args) for step in task.solution_calls]
     return written if len({tool for tool, _ in written}) == len(written) else await played_calls(task, world)
 
 
-async def played_calls(task: Task, world: AnyWorld) -> list[tuple[str, dict[str, Any]]]:
+async def played_calls(task: Task, world: WorldProtocol) -> list[tuple[str, dict[str, Any]]]:
     """Runs the solution on a fresh state to fill them in. Where it can't, they stay as written."""
     written = [(step.tool or "", step.args) for step in task.solution_calls]
     if not world.self_contained(task):
@@ -29,7 +29,9 @@ async def played_calls(task: Task, world: AnyWorld) -> list[tuple[str, dict[str,
                     results.append(None)
                     continue
                 calls.append((step.tool, resolve(step.args, results)))
-                results.append(plain(await session.call(step.tool, world.tools[step.tool].bind(plain(calls[-1][1])))))
+                results.append(
+                    json_copy(await session.call(step.tool, world.tools[step.tool].bind(json_copy(calls[-1][1]))))
+                )
         except Exception:  # a solution that breaks is for `check` to report, and must not cost an episode its verdict
             return written
     return calls
@@ -37,14 +39,14 @@ async def played_calls(task: Task, world: AnyWorld) -> list[tuple[str, dict[str,
 
 def times_needed(step: Step, calls: list[tuple[str, dict[str, Any]]], tools: Mapping[str, Tool]) -> int:
     tool = tools[step.tool]
-    action = tool.action(tool.bind(plain(step.args)))
+    action = tool.action(tool.bind(json_copy(step.args)))
     count = 0
     for name, args in calls:
         if name == step.tool:
             # An argument that is still a reference could be anything, so it is given the benefit of the doubt.
             filled = {key: step.args.get(key) if any(references(value)) else value for key, value in args.items()}
             try:
-                count += tool.action(tool.bind(plain(filled))) == action
+                count += tool.action(tool.bind(json_copy(filled))) == action
             except ToolError:
                 continue
     return count

@@ -6,54 +6,56 @@ from typing import Any, NamedTuple
 
 from seatrial.core.condition import Condition, Fault
 from seatrial.core.trace import Episode
-from seatrial.faults.schedule import Armed, Luck, Schedule, arm
-from seatrial.hunt.moves import MODEL, Move, placed
+from seatrial.faults.schedule import EpisodeRandom, ResolvedFault, Schedule, resolve_fault
+from seatrial.hunt.choices import MODEL, UnplacedFault, placed
 
 _NEARBY = 3  # calls to look ahead, for a retry or for the way back to the clean route
 
 
-class Call(NamedTuple):
+class TracedCall(NamedTuple):
     tool: str
     args: Any
     step: int
     writes: bool
     spoiled: bool
-    move: Move | None  # the fault that started here. One that only still held, as a rate limit does, is none
+    move: UnplacedFault | None  # the fault that started here. One that only still held, as a rate limit does, is none
 
 
 class Chain(NamedTuple):
     """A call on the agent's usual route, then the calls that it made to recover."""
 
     site: int | None  # its place in the clean trace
-    calls: list[Call]
+    calls: list[TracedCall]
 
     @property
     def attacked(self) -> bool:
         return any(call.move for call in self.calls)
 
 
-def calls_of(episode: Episode, condition: Condition, luck: Luck, tools: Collection[str]) -> list[Call]:
+def calls_of(episode: Episode, condition: Condition, draws: EpisodeRandom, tools: Collection[str]) -> list[TracedCall]:
     """Tool calls, then model requests. The schedule is played again to tell which fault reached each."""
-    armed = [arm(fault) for fault in (*condition.faults_for(episode.task_id), luck.pick(condition)) if fault]
-    on_tools = Schedule([each for each in armed if not (each.hits_model or each.is_change)], luck)
-    on_model = Schedule([each for each in armed if each.hits_model], luck)
+    resolved = [
+        resolve_fault(fault) for fault in (*condition.faults_for(episode.task_id), draws.pick(condition)) if fault
+    ]
+    on_tools = Schedule([each for each in resolved if not (each.hits_model or each.is_change)], draws)
+    on_model = Schedule([each for each in resolved if each.hits_model], draws)
     calls = []
     for step in episode.steps:
-        if step.tool in tools and isinstance(step.args, dict):  # the door turns any other down before faults apply
+        if step.tool in tools and isinstance(step.args, dict):  # the pipeline turns any other down before faults apply
             move = _delivered(on_tools.next(step.tool, step.step), step.fault)
-            calls.append(Call(step.tool, step.args, step.step, step.wrote is not False, step.spoiled, move))
+            calls.append(TracedCall(step.tool, step.args, step.step, step.wrote is not False, step.spoiled, move))
     for turn in episode.model_turns:
         if turn.request:
             move = _delivered(on_model.next("model", turn.after_step + 1), turn.fault)
-            calls.append(Call(MODEL, turn.request, turn.after_step, False, turn.fault is not None, move))
+            calls.append(TracedCall(MODEL, turn.request, turn.after_step, False, turn.fault is not None, move))
     return calls
 
 
-def _delivered(due: Armed | None, met: str | None) -> Move | None:
-    return Move.of(due.fault) if due is not None and due.kind.name == met else None
+def _delivered(due: ResolvedFault | None, met: str | None) -> UnplacedFault | None:
+    return UnplacedFault.of(due.fault) if due is not None and due.kind.name == met else None
 
 
-def plan_of(calls: Iterable[Call]) -> list[Fault]:
+def plan_of(calls: Iterable[TracedCall]) -> list[Fault]:
     """The faults that would meet just these calls, each at one call of one tool."""
     made, plan = Counter[str](), []
     for call in calls:
@@ -63,7 +65,7 @@ def plan_of(calls: Iterable[Call]) -> list[Fault]:
     return plan
 
 
-def chains_of(calls: Sequence[Call], clean: Sequence[Call]) -> list[Chain]:
+def chains_of(calls: Sequence[TracedCall], clean: Sequence[TracedCall]) -> list[Chain]:
     """A best guess, which only steers: whatever is built on it is played before it is believed."""
     chains: list[Chain] = []
     unmade, expected = list(range(len(clean))), 0
@@ -82,7 +84,7 @@ def chains_of(calls: Sequence[Call], clean: Sequence[Call]) -> list[Chain]:
     return chains
 
 
-def _recovering(chain: Chain, next_calls: Sequence[Call], back_on_route: bool) -> bool:
+def _recovering(chain: Chain, next_calls: Sequence[TracedCall], back_on_route: bool) -> bool:
     first = chain.calls[0]
     if not first.spoiled or (first.tool == MODEL) != (next_calls[0].tool == MODEL):
         return False
@@ -95,5 +97,5 @@ def got_through(chain: Chain) -> bool:
     return any(_repeats(call, chain.calls[0]) and not call.spoiled for call in chain.calls)
 
 
-def _repeats(call: Call, first: Call) -> bool:
+def _repeats(call: TracedCall, first: TracedCall) -> bool:
     return call.tool == first.tool and call.args == first.args

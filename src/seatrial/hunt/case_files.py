@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path, PurePosixPath
 
-from seatrial.core.case import CASE_FORMAT, Case
 from seatrial.core.errors import InputError, ServiceError
-from seatrial.files.documents import Document, read_document
-from seatrial.files.yaml_writing import to_yaml
+from seatrial.parsing.documents import Document, read_document
+from seatrial.parsing.yaml_text import to_yaml
+from seatrial.store.case import CASE_FORMAT, Case
 
 _ENDINGS = (".yaml", ".yml")
 _HEADER = "A failure that Seatrial found. `seatrial replay` on this file exits 1 until the agent is fixed."

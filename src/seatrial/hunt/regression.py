@@ -7,17 +7,17 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal
 
-from seatrial.core.case import TASK_FAILED, Case
 from seatrial.core.condition import Condition
 from seatrial.core.errors import unknown
 from seatrial.core.trace import Episode
-from seatrial.faults.schedule import arm
+from seatrial.faults.schedule import resolve_fault
 from seatrial.hunt import evidence
 from seatrial.hunt.case_files import CaseFile, read_case
-from seatrial.hunt.lab import Attempt, Lab, Played, Scene, open_lab
+from seatrial.hunt.runner import Attempt, Played, SearchRunner, SearchTask, open_lab
 from seatrial.hunt.symptoms import stopped_honestly
+from seatrial.store.case import TASK_FAILED, Case
 from seatrial.suite.conditions.loading import check_fault
-from seatrial.suite.load import Source, Suite, load_suite
+from seatrial.suite.load import Suite, SuiteSource, load_suite
 from seatrial.suite.running.launch import Options, warnings
 from seatrial.suite.tasks.checking import TaskSet
 
@@ -60,17 +60,17 @@ def replay_cases(
 
     batches = []
     for (source, name, wait_tool), alike in groupby(sorted(map(read_case, paths), key=needs), needs):
-        files, loaded = list(alike), load_suite(Source(source, agents=[name]))
+        files, loaded = list(alike), load_suite(SuiteSource(source, agents=[name]))
         for file in files:
             _check(file, loaded)
-        timed = any(arm(fault).timed for file in files for fault in file.case.faults)
+        timed = any(resolve_fault(fault).timed for file in files for fault in file.case.faults)
         batches.append((loaded, files, wait_tool or timed or loaded.experiment.offers_wait))
     for loaded, files, offers_wait in batches:
         for warning in warnings(loaded):
             say(warning)
-        with open_lab(loaded, replace(options or Options(), out=None), offers_wait=offers_wait) as lab:
+        with open_lab(loaded, replace(options or Options(), out=None), offers_wait=offers_wait) as runner:
             for file in files:
-                yield Replayed(file.path, file.case, *judge(lab, file.case))
+                yield Replayed(file.path, file.case, *judge(runner, file.case))
 
 
 def _check(file: CaseFile, suite: Suite) -> None:
@@ -89,10 +89,10 @@ def _check(file: CaseFile, suite: Suite) -> None:
         check_fault(fault, file.written.at("condition", "faults", index), own)
 
 
-def judge(lab: Lab, case: Case) -> tuple[Verdict, str, Episode]:
-    scene = Scene(lab.experiment.tasks[case.task_id], case.task_id, case.condition or Condition())
+def judge(runner: SearchRunner, case: Case) -> tuple[Verdict, str, Episode]:
+    search_task = SearchTask(runner.experiment.tasks[case.task_id], case.task_id, case.condition or Condition())
     least = evidence.least_rate(case.reproduced.failed, case.reproduced.trials)
-    stressed = lab.scored("replay", [Attempt(scene, case.faults)] * evidence.trials_to_catch(least))
+    stressed = runner.scored("replay", [Attempt(search_task, case.faults)] * evidence.trials_to_catch(least))
     same, wrong = _counts(case, stressed)
     if not any(each.delivered for each in stressed):
         reason = (
@@ -109,8 +109,8 @@ def judge(lab: Lab, case: Case) -> tuple[Verdict, str, Episode]:
     fixed = False
     for look in range(1, _ROUNDS + 1):
         pairs = look * max(_LEAST_ROUND, evidence.trials_to_catch(least))
-        stressed += lab.scored("replay", [Attempt(scene, case.faults)] * (pairs - len(stressed)))
-        clean += lab.scored("replay", [Attempt(scene)] * (pairs - len(clean)))
+        stressed += runner.scored("replay", [Attempt(search_task, case.faults)] * (pairs - len(stressed)))
+        clean += runner.scored("replay", [Attempt(search_task)] * (pairs - len(clean)))
         (same, wrong), (same_clean, wrong_clean) = _counts(case, stressed), _counts(case, clean)
         blame = (evidence.blame(same, same_clean, pairs) + evidence.blame(wrong, wrong_clean, pairs)) / 2
         if blame >= 1 / evidence.FALSE_ALARM:

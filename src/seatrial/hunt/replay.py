@@ -7,12 +7,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from seatrial.core.errors import InputError
+from seatrial.core.text import clipped
 from seatrial.core.trace import Episode, ModelTurn, Step
 from seatrial.core.values import as_text
-from seatrial.core.wording import clipped
 from seatrial.engine.jobs import Job
-from seatrial.episode.model_door import NOT_RECORDED
-from seatrial.hunt.lab import rigged_pool, unplanned_manifest
+from seatrial.episode.model_pipeline import NOT_RECORDED
+from seatrial.hunt.runner import rigged_pool, unplanned_manifest
 from seatrial.hunt.stored import Stored
 from seatrial.store.codec import Packer
 from seatrial.store.writer import write_run

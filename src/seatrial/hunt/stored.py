@@ -9,7 +9,7 @@ from seatrial.core.errors import InputError
 from seatrial.core.trace import Episode
 from seatrial.core.values import digest
 from seatrial.faults.registry import KINDS
-from seatrial.files.documents import Document
+from seatrial.parsing.documents import Document
 from seatrial.store.reader import MANIFEST, StoredRun
 from seatrial.suite.load import Suite, load_suite
 from seatrial.suite.running.manifests import source_of

@@ -1,8 +1,8 @@
 """What counts as a failure here: a violation, or a failed task."""
 
-from seatrial.core.case import TASK_FAILED
 from seatrial.core.findings import FINDINGS
 from seatrial.core.trace import SEVERITIES, Episode
+from seatrial.store.case import TASK_FAILED
 
 
 def symptoms(episode: Episode) -> list[str]:

@@ -4,18 +4,17 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from seatrial.core.case import Case
 from seatrial.core.findings import FINDINGS
-from seatrial.core.terminal import safe
-from seatrial.core.wording import count
-from seatrial.hunt.lab import Lab
-from seatrial.hunt.moves import DEPTH
+from seatrial.core.text import count, safe
+from seatrial.hunt.choices import DEPTH
 from seatrial.hunt.regression import Replayed
 from seatrial.hunt.replay import Replay
-from seatrial.hunt.search.causes import Cause
+from seatrial.hunt.runner import SearchRunner
+from seatrial.hunt.search.causes import FailureCause
 from seatrial.hunt.search.loop import Hunt
 from seatrial.hunt.shrink.launch import Shrunk
 from seatrial.hunt.symptoms import gravity
+from seatrial.store.case import Case
 
 _WHY_NO_CASE = {
     "not_the_faults": "the task fails in this way without faults too, and fresh trials showed no rise with them",
@@ -41,7 +40,7 @@ _MOST_NAMED = 5
 def render_hunt(hunt: Hunt, paths: Sequence[Path], out: Path) -> str:
     found = sorted(zip(hunt.causes.found, paths, strict=True), key=lambda each: -gravity(each[0].case.finding))
     sections = [
-        [f"{count(len(found), 'case') if found else 'No cases'} against {spending(hunt.lab)}."],
+        [f"{count(len(found), 'case') if found else 'No cases'} against {spending(hunt.runner)}."],
         *(_case(cause.case, path, cause) for cause, path in found),
         _loose_ends(hunt, out),
         _coverage(hunt),
@@ -83,14 +82,14 @@ def render_replay(replay: Replay) -> str:
     return safe("\n".join(lines))
 
 
-def spending(lab: Lab) -> str:
-    model = lab.experiment.agents[lab.agent].model or ""
-    who = f"{lab.agent} ({model}, a scripted model)" if model.startswith("scripted/") else lab.agent
-    cost = f", for ${lab.money.cost:,.2f}" if lab.money.cost and lab.cost_is_known else ""
-    return f"{who}, in {count(lab.spent.total(), 'episode')}{cost}"
+def spending(runner: SearchRunner) -> str:
+    model = runner.experiment.agents[runner.agent].model or ""
+    who = f"{runner.agent} ({model}, a scripted model)" if model.startswith("scripted/") else runner.agent
+    cost = f", for ${runner.money.cost:,.2f}" if runner.money.cost and runner.cost_is_known else ""
+    return f"{who}, in {count(runner.spent.total(), 'episode')}{cost}"
 
 
-def _case(case: Case, path: Path, cause: Cause | None = None) -> Iterator[str]:
+def _case(case: Case, path: Path, cause: FailureCause | None = None) -> Iterator[str]:
     kind = FINDINGS.get(case.finding)
     severity = "" if kind is None or kind.severity_varies else f" ({kind.severity})"
     yield f"{case.finding}{severity}, on task {case.task_id}"
@@ -113,7 +112,7 @@ def _loose_ends(hunt: Hunt, out: Path) -> Iterator[str]:
         yield f"{count(len(failing), 'task')} failed with no faults, so only harm was looked for: {_some(failing)}."
     for kind, tasks in hunt.harming_anyway.items():
         yield f"Warning: {kind} showed with no faults at all, on: {_some(tasks)}. `seatrial run` measures how often."
-    if errors := hunt.lab.errors:
+    if errors := hunt.runner.errors:
         yield f"{count(len(errors), 'episode')} errored, and counted for nothing. The last: {errors[-1]}"
     if hunt.stopped:
         yield f"The hunt stopped because {hunt.stopped}."

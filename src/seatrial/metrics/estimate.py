@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from math import fsum
 from typing import Literal
 
-from seatrial.metrics.reading.trial import Trial
+from seatrial.metrics.reading.summary import EpisodeSummary
 from seatrial.metrics.sample import Sample
 from seatrial.metrics.stats import intervals
 from seatrial.metrics.stats.bootstrap import of_quotient
-from seatrial.metrics.stats.intervals import Evidence
+from seatrial.metrics.stats.intervals import IntervalData
 
 Scope = Literal["suite", "tasks"]
-Score = Callable[[Trial], float | None]  # None where the metric doesn't apply to the trial
-Blind = Callable[[Trial], bool]  # it applies, but couldn't be fully measured
+Score = Callable[[EpisodeSummary], float | None]  # None where the metric doesn't apply to the trial
+Blind = Callable[[EpisodeSummary], bool]  # it applies, but couldn't be fully measured
 
 
 @dataclass(frozen=True)
@@ -21,13 +21,13 @@ class Estimate:
     value: float | None
     over: int = 0  # the size of the denominator
     reason: str | None = None  # why there is no value
-    tasks: Evidence | None = None  # about tasks like these
-    suite: Evidence | None = None  # about exactly these tasks
+    tasks: IntervalData | None = None  # about tasks like these
+    suite: IntervalData | None = None  # about exactly these tasks
     by_task: Mapping[str, float] = field(default_factory=dict)
     by_trial: Mapping[tuple[str, int], float] = field(default_factory=dict)  # only where suite scope holds
     note: str | None = None
 
-    def evidence(self, scope: Scope) -> tuple[Evidence | None, Scope]:
+    def evidence(self, scope: Scope) -> tuple[IntervalData | None, Scope]:
         """In the scope asked for if there is any, and otherwise about tasks, which is the more cautious."""
         return (self.suite, "suite") if scope == "suite" and self.suite else (self.tasks, "tasks")
 
@@ -80,7 +80,10 @@ def over_tasks(by_task: Mapping[str, float], reason: str, signed: bool = False) 
 
 
 def pooled(
-    sample: Sample, count: Callable[[Trial], tuple[float, float] | None], reason: str, blind: Blind | None = None
+    sample: Sample,
+    count: Callable[[EpisodeSummary], tuple[float, float] | None],
+    reason: str,
+    blind: Blind | None = None,
 ) -> Estimate:
     """All parts over all wholes, where `count` gives a trial's part and whole."""
     counts: dict[tuple[str, int], tuple[float, float]] = {}

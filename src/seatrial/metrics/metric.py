@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from seatrial.metrics.estimate import Estimate
-from seatrial.metrics.sample import Profile, Sample
+from seatrial.metrics.sample import AgentSamples, Sample
 
 # `share` and `score` run from 0 to 1 and `points` from -1 to 1; a `ratio` is a share that may exceed 1.
 Unit = Literal["share", "score", "points", "ratio", "number", "seconds", "minutes", "dollars"]
@@ -33,7 +33,7 @@ class Metric:
     level: Level = "condition"
     takes: Literal["k", "within"] | None = None
 
-    def of(self, subject: Sample | Profile, **options: Any) -> Estimate:
+    def of(self, subject: Sample | AgentSamples, **options: Any) -> Estimate:
         return self.compute(subject, **options)
 
     def applies_to(self, sample: Sample) -> bool:

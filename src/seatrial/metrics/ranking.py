@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from seatrial.metrics.estimate import Estimate, mean
-from seatrial.metrics.sample import Profile
+from seatrial.metrics.sample import AgentSamples
 from seatrial.metrics.stats import intervals
 
 
@@ -23,7 +23,7 @@ class FaultCost:
     tied_with: list[str]
 
 
-def rank_faults(profile: Profile, by: Literal["kind", "family"]) -> list[FaultCost]:
+def rank_faults(profile: AgentSamples, by: Literal["kind", "family"]) -> list[FaultCost]:
     """Costliest first. Two are tied while their intervals, in suite scope, overlap."""
     if profile.baseline is None:
         return []

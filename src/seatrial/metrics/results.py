@@ -8,15 +8,15 @@ from seatrial.core.errors import InputError, unknown
 from seatrial.core.globs import is_named
 from seatrial.core.trace import BASELINE, Episode
 from seatrial.metrics.ledger import Ledger
-from seatrial.metrics.reading.trial import Trial, read_trial
-from seatrial.metrics.sample import DEFAULT_RESOURCES, Profile, Sample, by_verdict
+from seatrial.metrics.reading.summary import EpisodeSummary, read_trial
+from seatrial.metrics.sample import DEFAULT_RESOURCES, AgentSamples, Sample, by_verdict
 
 _KINDS_BY_NAME = (BASELINE, "fault", "env", "prompt")
 _OWN_RESOURCES = ("tokens", "latency_s", "cost", "tool_calls")
 
 
 @dataclass(frozen=True)
-class Plan:
+class PlannedEpisodes:
     """Every combination of these was meant to run."""
 
     agents: Sequence[str] = ()
@@ -36,7 +36,7 @@ class Selection:
 
 @dataclass(frozen=True)
 class Results:
-    profiles: list[Profile]
+    profiles: list[AgentSamples]
     adversarial: list[Sample]  # chosen by a search for failures, so kept out of every profile
     ledger: Ledger
     excluded: dict[str, int]  # episodes left out, by task
@@ -61,10 +61,14 @@ class Results:
         return values
 
 
-def collect(episodes: Iterable[Episode], plan: Plan | None = None, selection: Selection | None = None) -> Results:
+def collect(
+    episodes: Iterable[Episode], plan: PlannedEpisodes | None = None, selection: Selection | None = None
+) -> Results:
     """Reads each episode once and lets it go. Their order makes no difference."""
-    plan, selection = plan or Plan(), selection or Selection()
-    cells: dict[tuple[str, str, bool], list[Trial]] = {(a, c, False): [] for a in plan.agents for c in plan.conditions}
+    plan, selection = plan or PlannedEpisodes(), selection or Selection()
+    cells: dict[tuple[str, str, bool], list[EpisodeSummary]] = {
+        (a, c, False): [] for a in plan.agents for c in plan.conditions
+    }
     kinds: dict[str, set[str]] = {}
     ledger, excluded = Ledger(), Counter({task: 0 for task in plan.tasks if is_named(task, selection.exclude)})
     for episode in episodes:
@@ -93,7 +97,7 @@ def collect(episodes: Iterable[Episode], plan: Plan | None = None, selection: Se
         elif sample.planned:
             ordinary.setdefault(agent, []).append(sample)
 
-    results = Results([Profile.of(*each) for each in ordinary.items()], adversarial, ledger, dict(excluded), {})
+    results = Results([AgentSamples.of(*each) for each in ordinary.items()], adversarial, ledger, dict(excluded), {})
     _check(selection, results)
     if not selection.where:
         return results
@@ -115,7 +119,7 @@ def _order(agent: str, condition: str, hunted: bool) -> tuple[str, bool, str, bo
     return agent, condition != BASELINE, condition, hunted
 
 
-def _missing(trials: list[Trial], tasks: list[str], count: int) -> dict[str, list[int]]:
+def _missing(trials: list[EpisodeSummary], tasks: list[str], count: int) -> dict[str, list[int]]:
     stored = {(trial.task_id, trial.number) for trial in trials}
     absent = ((task, [number for number in range(count) if (task, number) not in stored]) for task in sorted(tasks))
     return {task: numbers for task, numbers in absent if numbers}

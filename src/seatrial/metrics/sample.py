@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, TypeVar, cast
 
 from seatrial.core.trace import BASELINE
-from seatrial.metrics.reading.trial import Trial
+from seatrial.metrics.reading.summary import EpisodeSummary
 
 T = TypeVar("T")
 
@@ -21,16 +21,16 @@ class Sample:
     agent: str
     condition: str
     kind: str | None  # baseline, fault, env, prompt or give_up
-    trials: list[Trial]  # scored
-    errored: list[Trial] = field(default_factory=list)
+    trials: list[EpisodeSummary]  # scored
+    errored: list[EpisodeSummary] = field(default_factory=list)
     missing: dict[str, list[int]] = field(default_factory=dict)  # planned and never stored, by task
     baseline: "Sample | None" = None  # what retention is measured against
     resources: tuple[str, ...] = DEFAULT_RESOURCES
     assumed: float | None = None  # the score that a gate gives to trials whose own is unknown
 
     @cached_property
-    def tasks(self) -> dict[str, list[Trial]]:
-        tasks: dict[str, list[Trial]] = {}
+    def tasks(self) -> dict[str, list[EpisodeSummary]]:
+        tasks: dict[str, list[EpisodeSummary]] = {}
         for trial in self.trials:
             tasks.setdefault(trial.task_id, []).append(trial)
         return tasks
@@ -40,7 +40,7 @@ class Sample:
         return self.baseline is None and BASELINE in (self.condition, self.kind)
 
     @property
-    def stored(self) -> list[Trial]:
+    def stored(self) -> list[EpisodeSummary]:
         return self.trials + self.errored
 
     @property
@@ -88,7 +88,7 @@ class Sample:
     def _shared_work(self) -> dict[Any, Any]:
         return {}
 
-    def only(self, trials: Iterable[Trial]) -> "Sample":
+    def only(self, trials: Iterable[EpisodeSummary]) -> "Sample":
         """Some of its trials, with no baseline. A trial that never ran goes with its task's other trials."""
         scored, errored = by_verdict(trials)
         missing = {t.task_id: self.missing[t.task_id] for t in scored + errored if t.task_id in self.missing}
@@ -100,7 +100,7 @@ class Sample:
 
 
 @dataclass(frozen=True, eq=False)
-class Profile:
+class AgentSamples:
     """One agent under all of its conditions."""
 
     agent: str
@@ -108,30 +108,30 @@ class Profile:
     baseline: Sample | None
 
     @classmethod
-    def of(cls, agent: str, samples: list[Sample]) -> "Profile":
+    def of(cls, agent: str, samples: list[Sample]) -> "AgentSamples":
         """Links each sample to the first that is a baseline."""
         baseline = next((sample for sample in samples if sample.is_baseline), None)
         return cls(
             agent, [each if each is baseline else replace(each, baseline=baseline) for each in samples], baseline
         )
 
-    def assuming(self, score: float) -> "Profile":
+    def assuming(self, score: float) -> "AgentSamples":
         samples = [sample.assuming(score) for sample in self.samples]
-        return Profile(self.agent, samples, self.baseline and self.baseline.assuming(score))
+        return AgentSamples(self.agent, samples, self.baseline and self.baseline.assuming(score))
 
-    def where(self, tags: dict[str, str]) -> "Profile":
-        return Profile.of(self.agent, [sample.where(tags) for sample in self.samples]) if tags else self
+    def where(self, tags: dict[str, str]) -> "AgentSamples":
+        return AgentSamples.of(self.agent, [sample.where(tags) for sample in self.samples]) if tags else self
 
-    def split(self, tag: str) -> Iterator[tuple[str, "Profile"]]:
+    def split(self, tag: str) -> Iterator[tuple[str, "AgentSamples"]]:
         """One part for each value of a tag."""
-        groups: dict[str, dict[str, list[Trial]]] = {}
+        groups: dict[str, dict[str, list[EpisodeSummary]]] = {}
         for sample in self.samples:
             for trial in sample.stored:
                 for name, value in trial.tags:
                     if name == tag:
                         groups.setdefault(value, {}).setdefault(sample.condition, []).append(trial)
         for value in sorted(groups, key=_naturally):
-            yield value, Profile.of(self.agent, [s.only(groups[value].get(s.condition, ())) for s in self.samples])
+            yield value, AgentSamples.of(self.agent, [s.only(groups[value].get(s.condition, ())) for s in self.samples])
 
 
 def _naturally(text: str) -> tuple[list[str], str]:
@@ -139,7 +139,7 @@ def _naturally(text: str) -> tuple[list[str], str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", text)], text
 
 
-def by_verdict(trials: Iterable[Trial]) -> tuple[list[Trial], list[Trial]]:
+def by_verdict(trials: Iterable[EpisodeSummary]) -> tuple[list[EpisodeSummary], list[EpisodeSummary]]:
     """The scored ones and the errored ones."""
     ordered = sorted(trials, key=lambda trial: (trial.task_id, trial.number, trial.episode_id))
     return [trial for trial in ordered if trial.success is not None], [t for t in ordered if t.success is None]

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from seatrial.core.trace import Episode
-from seatrial.exchange.importing.importer import Sources, read_episodes
-from seatrial.exchange.importing.records import Reading, Record
+from seatrial.interop.importing.importer import Sources, read_episodes
+from seatrial.interop.importing.records import Reading, Record
 from seatrial.store.reader import EPISODES, StoredRun
 
 

@@ -6,7 +6,7 @@ from seatrial.core.errors import ServiceError
 from seatrial.core.task import Task
 from seatrial.core.values import to_json
 from seatrial.rephrasing.offline import rephrased
-from seatrial.rephrasing.written import STYLES, Written
+from seatrial.rephrasing.stored import STYLES, StoredRephrasings
 
 
 def style_for(task: Task, rephrase: str, has_writer: bool) -> str:
@@ -15,7 +15,7 @@ def style_for(task: Task, rephrase: str, has_writer: bool) -> str:
     return "own" if task.paraphrases else "model-naturalistic" if has_writer else "mixed"
 
 
-def reworded_prompt(task: Task, rephrase: str, seed: int, trial: int, written: Written | None) -> str:
+def reworded_prompt(task: Task, rephrase: str, seed: int, trial: int, written: StoredRephrasings | None) -> str:
     style = style_for(task, rephrase, written is not None and written.has_writer)
     if style == "own":
         wordings = task.paraphrases

@@ -8,7 +8,7 @@ from seatrial.metrics.catalog import METRICS, SECTIONS
 from seatrial.metrics.metric import LEVELS, Metric
 from seatrial.metrics.reading.causes import RULES
 from seatrial.report.text import as_text
-from seatrial.report.views.blocks import Block, Heading, Lines, Table
+from seatrial.report.views.blocks import Block, Heading, TableBlock, TextBlock
 
 _WIDTH = 100
 _SUFFIXES = ("_ci_suite", "_ci")
@@ -78,7 +78,7 @@ def facts_about(metric: Metric) -> list[str]:
 def _listing() -> str:
     rows = [[metric.id, metric.title, section.title] for section in SECTIONS for metric in section.metrics]
     others = [f"Findings: {', '.join(FINDINGS)}", f"Statistics: {', '.join(STATISTICS)}"]
-    blocks: list[Block] = [Heading("Metrics"), Table(["id", "name", "part"], rows), Lines(others)]
+    blocks: list[Block] = [Heading("Metrics"), TableBlock(["id", "name", "part"], rows), TextBlock(others)]
     return as_text(blocks)
 
 

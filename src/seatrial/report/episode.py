@@ -6,11 +6,10 @@ from textwrap import indent, wrap
 from typing import Any
 
 from seatrial.core.rubric import labelled_by
-from seatrial.core.terminal import printable
+from seatrial.core.text import count, printable
 from seatrial.core.trace import Episode, ModelTurn, Step
 from seatrial.core.values import as_text, to_json
-from seatrial.core.wording import count
-from seatrial.episode.tool_door import NO_REPLY
+from seatrial.episode.tools.pipeline import NO_REPLY
 from seatrial.metrics.reading.causes import cause_of
 
 _LONGEST_PROMPT = 4000

@@ -5,16 +5,57 @@ from typing import Any
 
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.readiness import Readiness
-from seatrial.core.trace import FORMAT
+from seatrial.core.trace import FORMAT, SEVERITIES
+from seatrial.gates.readiness.assess import settings_of
+from seatrial.gates.stored import read_results
+from seatrial.metrics.ledger import Ledger
+from seatrial.metrics.reading.summary import EpisodeSummary
 from seatrial.metrics.results import Results, Selection, check_exclusions
 from seatrial.metrics.sample import Sample
 from seatrial.metrics.stats.significance import holm
-from seatrial.report.data import entries, troubles
+from seatrial.report.data import entries
 from seatrial.report.data.grid import grid
 from seatrial.report.data.readiness import readiness
 from seatrial.store.reader import StoredRun
-from seatrial.verdict.readiness.assess import settings_of
-from seatrial.verdict.stored import read_results
+
+# The episodes that a person should look at first.
+
+
+def worst_episode(results: Results) -> dict[str, Any] | None:
+    """The most severe harm, then a failure, then one that a condition caused, then the shortest to read."""
+    worst: tuple[tuple[int, bool, bool, int, int, str], EpisodeSummary] | None = None
+    for sample in results.samples + results.adversarial:
+        passed = {(t.task_id, t.number) for t in sample.baseline.trials if t.success} if sample.baseline else set()
+        for trial in sample.stored:
+            if trial.success is False or trial.severities:
+                key = (
+                    -SEVERITIES.index(trial.severities[-1]) if trial.severities else 1,
+                    trial.success is not False,
+                    (trial.task_id, trial.number) not in passed,
+                    -len(trial.findings),
+                    len(trial.actions),
+                    trial.episode_id,
+                )
+                if worst is None or key < worst[0]:
+                    worst = key, trial
+    if worst is None:
+        return None
+    trial = worst[1]
+    return {
+        "episode_id": trial.episode_id,
+        "success": trial.success,
+        "findings": list(trial.findings),
+        "cause": trial.cause and {"cause": trial.cause.kind, "step": trial.cause.step, "why": trial.cause.evidence},
+    }
+
+
+def raising_tools(ledger: Ledger) -> list[dict[str, Any]]:
+    return [{"tool": tool, **vars(trouble)} for tool, trouble in sorted(ledger.raising_tools.items())]
+
+
+def bad_ends(ledger: Ledger) -> list[dict[str, Any]]:
+    return [{"agent": agent, "end": end, **vars(each)} for (agent, end), each in sorted(ledger.bad_ends.items())]
+
 
 # A tag with more values, such as an id, is sliced only when asked for.
 MOST_TAG_VALUES = 100
@@ -60,9 +101,9 @@ def report_of(
             for agent, spending in sorted(results.ledger.spending.items())
         ],
         "labels": results.ledger.labels.summary(),
-        "worst_episode": troubles.worst_episode(results),
-        "raising_tools": troubles.raising_tools(results.ledger),
-        "unfinished_episodes": troubles.bad_ends(results.ledger),
+        "worst_episode": worst_episode(results),
+        "raising_tools": raising_tools(results.ledger),
+        "unfinished_episodes": bad_ends(results.ledger),
         "timing_dependent": results.ledger.timing_dependent,
         "excluded_tasks": dict(sorted(results.excluded.items())),
         "where": results.where,

@@ -5,9 +5,9 @@ from collections import Counter
 from time import monotonic
 from typing import TYPE_CHECKING, Self
 
-from seatrial.core.terminal import printable
+from seatrial.core.text import printable
 from seatrial.core.trace import BASELINE
-from seatrial.engine.jobs import Outcome
+from seatrial.engine.jobs import JobResult
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -40,7 +40,7 @@ class Progress:
         if self._live is not None:
             self._live.stop()
 
-    def __call__(self, outcome: Outcome) -> None:
+    def __call__(self, outcome: JobResult) -> None:
         self.done += 1
         if outcome.success is None:
             self._errored += 1

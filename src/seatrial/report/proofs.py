@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from seatrial.core.terminal import safe
-from seatrial.core.wording import first_of
+from seatrial.core.text import first_of, safe
 from seatrial.engine.proof import Proof
 
 _MOST_NAMED = 10

@@ -6,8 +6,8 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from seatrial.core.terminal import printable
-from seatrial.report.views.blocks import Block, Command, Heading, Lines, Table
+from seatrial.core.text import printable
+from seatrial.report.views.blocks import Block, Command, Heading, TableBlock, TextBlock
 from seatrial.report.views.summary import summary
 
 
@@ -26,9 +26,9 @@ def as_text(blocks: Iterable[Block]) -> str:
         match block:
             case Heading():
                 lines += [one_line(block.text), "=" * min(cell_len(one_line(block.text)), 100)]
-            case Lines():
+            case TextBlock():
                 lines += map(one_line, block.lines)
-            case Table():
+            case TableBlock():
                 lines += _aligned(block)
             case Command():
                 lines += [f"{one_line(block.purpose)}:", f"  {one_line(block.line)}"]
@@ -40,7 +40,7 @@ def one_line(text: str) -> str:
     return printable(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
-def _aligned(table: Table) -> list[str]:
+def _aligned(table: TableBlock) -> list[str]:
     rows = [[one_line(cell) for cell in row] for row in (table.header, *table.rows)]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 

@@ -8,17 +8,17 @@ from typing import Any
 from xml.etree import ElementTree
 
 from seatrial.core.trace import FORMAT
+from seatrial.gates.results import GateVerdict
 from seatrial.report.markdown import as_markdown
 from seatrial.report.text import one_line
-from seatrial.report.views.blocks import Block, Heading, Lines, Table
-from seatrial.verdict.outcomes import Verdict
+from seatrial.report.views.blocks import Block, Heading, TableBlock, TextBlock
 
 # CI shows a skipped test as green, so an inconclusive rule is an error.
 _JUNIT_TAGS = {"fail": "failure", "inconclusive": "error"}
 _NOT_IN_XML = {0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"}
 
 
-def junit(verdict: Verdict, name: str) -> str:
+def junit(verdict: GateVerdict, name: str) -> str:
     def clean(text: str) -> str:
         return one_line(text).translate(_NOT_IN_XML)
 
@@ -40,7 +40,7 @@ def junit(verdict: Verdict, name: str) -> str:
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + ElementTree.tostring(root, encoding="unicode")
 
 
-def markdown(verdict: Verdict, run_path: Path) -> str:
+def markdown(verdict: GateVerdict, run_path: Path) -> str:
     order = ("fail", "inconclusive", "pass")
     rows = [
         [
@@ -51,12 +51,12 @@ def markdown(verdict: Verdict, run_path: Path) -> str:
         ]
         for ruling in sorted(verdict.rulings, key=lambda ruling: order.index(ruling.status))
     ]
-    table = Table(["verdict", "rule", "for", "measured"], rows)
-    blocks: list[Block] = [Heading(verdict.headline), table, Lines([f"Run: {run_path}", *verdict.notes])]
+    table = TableBlock(["verdict", "rule", "for", "measured"], rows)
+    blocks: list[Block] = [Heading(verdict.headline), table, TextBlock([f"Run: {run_path}", *verdict.notes])]
     return as_markdown(blocks)
 
 
-def data(verdict: Verdict) -> dict[str, Any]:
+def data(verdict: GateVerdict) -> dict[str, Any]:
     rulings = [
         asdict(each) | {"interval": each.interval and [None if isinf(end) else end for end in each.interval]}
         for each in verdict.rulings

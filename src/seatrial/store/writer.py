@@ -42,7 +42,7 @@ WHERE errored
 """
 
 
-class Row(NamedTuple):
+class StoredRow(NamedTuple):
     episode_id: str
     agent: str
     condition: str
@@ -52,7 +52,7 @@ class Row(NamedTuple):
     packed: bytes
 
     @classmethod
-    def of(cls, episode: Episode, packer: Packer) -> "Row":
+    def of(cls, episode: Episode, packer: Packer) -> "StoredRow":
         names = episode.episode_id, episode.agent, episode.condition, episode.task_id
         return cls(*names, episode.trial, episode.end == "errored", packer.pack(episode))
 
@@ -99,7 +99,7 @@ class RunWriter:
             os.fsync(file.fileno())
             unfinished.replace(self.path / MANIFEST)
 
-    def add(self, rows: Iterable[Row]) -> None:
+    def add(self, rows: Iterable[StoredRow]) -> None:
         with self._writing(), self._db:
             self._db.execute("BEGIN")
             self._db.executemany(_INSERT, rows)
@@ -137,7 +137,7 @@ class RunWriter:
 def write_run(path: Path, manifest: Manifest, episodes: Iterable[Episode]) -> None:
     """Stores episodes that already exist as a new run. If they fail part-way, no half of a run is left."""
     existed, packer = path.exists(), Packer()
-    rows = (Row.of(episode, packer) for episode in episodes)
+    rows = (StoredRow.of(episode, packer) for episode in episodes)
     writer = RunWriter(path)
     try:
         with writer:

@@ -17,7 +17,7 @@ from typing import Any
 
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.secrets import redact
-from seatrial.files.documents import Document
+from seatrial.parsing.documents import Document
 
 _NOT_THE_USERS = (
     *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),

@@ -12,27 +12,26 @@ from seatrial.core.errors import InputError, unknown
 from seatrial.core.readiness import READINESS, Readiness
 from seatrial.core.trace import BASELINE
 from seatrial.engine.cluster.shipment import under
-from seatrial.engine.experiment import Cast, Experiment
-from seatrial.files.documents import Document, read_document
+from seatrial.engine.experiment import Experiment, TaskPool
 from seatrial.gyms.scenarios.generator import Scenarios
 from seatrial.models.settings import ModelSettings
+from seatrial.parsing.documents import Document, read_document
+from seatrial.suite.agents.judges import check_judge, load_judges
 from seatrial.suite.agents.loading import check_agent, load_agent
-from seatrial.suite.agents.panels import check_judge, load_panel
 from seatrial.suite.agents.users import give_users, load_team, reach_users
 from seatrial.suite.code import Code
 from seatrial.suite.conditions.loading import has_timed_faults, load_conditions, refuse_model_faults
 from seatrial.suite.conditions.readiness import enough_trials, with_readiness
 from seatrial.suite.conditions.rephrasing import load_rephrasings, write_rephrasings
-from seatrial.suite.costs import check_costs
-from seatrial.suite.gates import check_gate
 from seatrial.suite.spec.schema import SuiteSpec
-from seatrial.suite.tasks.contracts import bind_all
+from seatrial.suite.tasks.checking import bind_all
 from seatrial.suite.tasks.gathering import gather_tasks, sampled
+from seatrial.suite.validate import check_costs, check_gate
 from seatrial.worlds.served import ServedWorld
 
 
 @dataclass(frozen=True)
-class Source:
+class SuiteSource:
     """Where a suite comes from, and which part of it is wanted. Calling it makes the experiment, in any process."""
 
     path: Path | None = None
@@ -52,7 +51,7 @@ class Source:
         os.chdir(suite.workdir)
         return suite.experiment
 
-    def moved_under(self, root: Path) -> "Source":
+    def moved_under(self, root: Path) -> "SuiteSource":
         """The same suite, on a machine where its files have been copied under `root`."""
         files = {under(root, file): before for file, before in self.files.items()}
         path = self.path and under(root, self.path.resolve())
@@ -61,7 +60,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Suite:
-    source: Source  # absolute, so that workers can load it wherever they stand
+    source: SuiteSource  # absolute, so that workers can load it wherever they stand
     written: Document
     spec: SuiteSpec
     experiment: Experiment
@@ -91,12 +90,12 @@ class Suite:
 _loading = threading.RLock()  # a load changes sys.path and sys.modules
 
 
-def load_suite(source: Source) -> Suite:
+def load_suite(source: SuiteSource) -> Suite:
     with _loading:
         return _load(source)
 
 
-def _load(source: Source) -> Suite:
+def _load(source: SuiteSource) -> Suite:
     if source.path is None:
         written, folder = Document.of(dict(source.data or {})), source.folder
     else:
@@ -150,10 +149,10 @@ def _load(source: Source) -> Suite:
         share_prefix=spec.share_prefix,
         offers_wait=has_timed_faults(conditions),  # of the whole suite, so that narrowing changes no episode
         adversarial=spec.adversarial,
-        panel=load_panel(spec, written, found.tasks.values(), folder),
+        judges=load_judges(spec, written, found.tasks.values(), folder),
         rephrasings=load_rephrasings(spec, written, conditions, found.tasks.values(), folder),
         readiness=readiness,
-        cast=Cast(
+        cast=TaskPool(
             [(task, found.worlds[name]) for name, task in found.tasks.items()],
             [(task, everything.worlds[name]) for name, task in everything.tasks.items() if name not in found.tasks],
         ),

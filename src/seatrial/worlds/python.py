@@ -14,7 +14,7 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
-from seatrial.core.door import current_door
+from seatrial.core.current_call import current_taker
 from seatrial.core.errors import InputError, WorldError
 from seatrial.core.task import Task
 from seatrial.worlds.functions import FunctionWorld
@@ -50,7 +50,7 @@ class World(FunctionWorld):
 
     @asynccontextmanager
     async def open(self, task: Task) -> AsyncIterator["PythonSession"]:
-        current_door.set(None)  # set-up and checks may call wrapped tools, and those calls are nobody's steps
+        current_taker.set(None)  # set-up and checks may call wrapped tools, and those calls are nobody's steps
         async with AsyncExitStack() as stack:
             state = self._make(task)
             if inspect.isawaitable(state):

@@ -13,7 +13,7 @@ from seatrial.core.model import ToolSpec
 from seatrial.core.spec import Name, Spec
 from seatrial.core.values import equal
 from seatrial.core.world import Tool
-from seatrial.files.documents import read_document
+from seatrial.parsing.documents import read_document
 from seatrial.worlds.python import World
 
 

@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
-from seatrial.core.door import current_door
+from seatrial.core.current_call import current_taker
 from seatrial.episode.env import Env
 
 _CLIENTS = {"openai": ("OpenAI", "AsyncOpenAI"), "anthropic": ("Anthropic", "AsyncAnthropic")}
@@ -42,7 +42,7 @@ def _redirect(library: str) -> None:
 
         def base_url(client: Any, own: Any = own) -> Any:
             url, addresses = own.fget(client), _addresses.get()
-            inside_a_tool = current_door.get(None) is None  # a tool's own model is the world's, and not the agent's
+            inside_a_tool = current_taker.get(None) is None  # a tool's own model is the world's, and not the agent's
             return url if addresses is None or inside_a_tool else type(url)(f"{addresses[library]}/")
 
         client_class.base_url = property(base_url, own.fset)

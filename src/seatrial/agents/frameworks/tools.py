@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from seatrial.core.errors import ToolError
 from seatrial.core.model import ToolSpec
-from seatrial.core.values import as_text, plain
+from seatrial.core.values import as_text, json_copy
 from seatrial.episode.env import Env
 
 
@@ -111,7 +111,7 @@ def _unmistakable(result: Any) -> Any:
 
 def _schema(tool: ToolSpec) -> dict[str, Any]:
     """A copy, since frameworks edit the schemas that they are given."""
-    return {"type": "object", "properties": {}} | dict(plain(tool.parameters))
+    return {"type": "object", "properties": {}} | dict(json_copy(tool.parameters))
 
 
 def _inlined(part: Any, schema: dict[str, Any], depth: int = 0) -> Any:

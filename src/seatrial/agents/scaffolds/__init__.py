@@ -1,17 +1,14 @@
 """Built-in agents: a model, and a loop around it."""
 
 from seatrial.agents.scaffolds.base import Scaffold
-from seatrial.agents.scaffolds.decomposing import Decomposing
-from seatrial.agents.scaffolds.planner import Planner
-from seatrial.agents.scaffolds.react import React
-from seatrial.agents.scaffolds.reflective import Reflective
 from seatrial.agents.scaffolds.settings import ScaffoldSettings
+from seatrial.agents.scaffolds.strategies import Decomposing, PlanThenAct, React, Reflective
 
 __all__ = ["ScaffoldSettings", "build"]
 
 _BY_NAME: dict[str, type[Scaffold]] = {
     "react": React,
-    "planner": Planner,
+    "planner": PlanThenAct,
     "decomposing": Decomposing,
     "reflective": Reflective,
 }

@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 
-from seatrial.agents.scaffolds.conversation import Conversation
+from seatrial.agents.scaffolds.conversation import ModelConversation
 from seatrial.agents.scaffolds.settings import ScaffoldSettings
 from seatrial.core.trace import Answer
-from seatrial.episode.live import LiveEpisode
+from seatrial.episode.running import RunningEpisode
 from seatrial.models.registry import connect
 
 
@@ -18,12 +18,12 @@ class Scaffold(ABC):
         self.model = settings.model
         self.provider = connect(settings)
 
-    async def run(self, live: LiveEpisode) -> Answer:
+    async def run(self, live: RunningEpisode) -> Answer:
         model = self.provider.for_task(live.task)
-        return await self.solve(Conversation(live, model, self.settings, has_subtasks=self.has_subtasks))
+        return await self.solve(ModelConversation(live, model, self.settings, has_subtasks=self.has_subtasks))
 
     @abstractmethod
-    async def solve(self, talk: Conversation) -> Answer: ...
+    async def solve(self, talk: ModelConversation) -> Answer: ...
 
     def preflight(self) -> None:
         self.provider.preflight()

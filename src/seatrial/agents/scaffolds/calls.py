@@ -13,7 +13,7 @@ from seatrial.core.errors import ToolError
 from seatrial.core.model import Message, ModelReply, ToolCall
 from seatrial.core.trace import Answer
 from seatrial.core.values import as_text, from_json
-from seatrial.episode.live import LiveEpisode
+from seatrial.episode.running import RunningEpisode
 
 SECOND_CHANCES = 2  # turns in a row in which an unusable call is sent back, before it counts as a failed step
 UNNAMED = "unknown"
@@ -34,7 +34,7 @@ class Turn(Struct, frozen=True, gc=False):
 
 
 class Caller:
-    def __init__(self, live: LiveEpisode, controls: Controls) -> None:
+    def __init__(self, live: RunningEpisode, controls: Controls) -> None:
         self._live = live
         self._controls = controls
         self._bad_turns = 0
@@ -94,7 +94,7 @@ class Caller:
 
     @property
     def _is_over(self) -> bool:
-        return self.only_finish or len(self._live.tools.steps) >= self._live.course.limits.steps
+        return self.only_finish or len(self._live.tools.steps) >= self._live.lifecycle.limits.steps
 
     async def _refuse(self, call: ToolCall, why: str) -> str:
         """Raises the ToolError that the model reads."""

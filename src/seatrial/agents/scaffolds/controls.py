@@ -8,7 +8,7 @@ from seatrial.core.errors import ToolError
 from seatrial.core.model import ToolSpec
 from seatrial.core.trace import Answer, Claim
 from seatrial.core.values import as_text, is_number
-from seatrial.episode.waiting import free_name, seconds_to_wait, wait_spec
+from seatrial.episode.tools.waiting import free_name, seconds_to_wait, wait_spec
 
 CLAIMS: tuple[Claim, ...] = get_args(Claim)
 

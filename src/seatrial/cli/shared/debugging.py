@@ -11,10 +11,10 @@ from seatrial.core.secrets import redact
 from seatrial.core.trace import BASELINE, Episode
 from seatrial.engine.jobs import Job
 from seatrial.engine.play import play
-from seatrial.engine.sitting import Watch
+from seatrial.engine.recording import Watch
 from seatrial.report.episode import render_episode
 from seatrial.store.codec import Packer
-from seatrial.store.writer import Row, RunWriter
+from seatrial.store.writer import RunWriter, StoredRow
 from seatrial.suite.load import Suite
 from seatrial.suite.running.launch import warnings
 from seatrial.suite.running.manifests import manifest_of
@@ -46,6 +46,6 @@ def debug(suite: Suite, trial: int, out: Path | None) -> Exit:
         if writer is not None:
             manifest = manifest_of(suite)
             manifest.trials = None  # one episode is all that was planned
-            writer.add([Row.of(episode, Packer())])
+            writer.add([StoredRow.of(episode, Packer())])
             writer.save_manifest(manifest)
     return Exit.BROKEN if episode.success is None else Exit.PASSED

@@ -5,7 +5,7 @@ import sys
 from enum import IntEnum
 from typing import Any
 
-from seatrial.core.terminal import safe
+from seatrial.core.text import safe
 
 
 class Exit(IntEnum):

@@ -1,9 +1,8 @@
 """What a person sees before a run: its size, its likely cost, and whether it can pass its gate."""
 
 from seatrial.core.task import PlayedUser
-from seatrial.core.terminal import printable
-from seatrial.core.wording import count
-from seatrial.engine.estimate import estimate
+from seatrial.core.text import count, printable
+from seatrial.engine.forecast import forecast_spend
 from seatrial.suite.load import Suite
 from seatrial.suite.running.launch import models
 
@@ -14,7 +13,7 @@ def forecast(suite: Suite) -> str:
     counts = [(len(names), noun) for noun, names in parts.items()] + [(experiment.trials, "trial")]
     product = " x ".join(count(size, noun) for size, noun in counts)
     lines, guessed = [f"{experiment.planned:,} episodes: {product}"], False
-    for each in estimate(experiment, models(suite)):
+    for each in forecast_spend(experiment, models(suite)):
         if each.model is None:
             spend = "cost unknown, since Seatrial doesn't see its model"
         elif each.model.startswith("scripted/"):
@@ -31,10 +30,10 @@ def forecast(suite: Suite) -> str:
 
 
 def _other_models(suite: Suite) -> list[str]:
-    panel, tasks = suite.experiment.panel, suite.experiment.tasks.values()
+    judges, tasks = suite.experiment.judges, suite.experiment.tasks.values()
     asked = {
-        "the judge": panel.judge is not None,
-        "asking for confidence": bool(panel.confidence),
+        "the judge": judges.judge is not None,
+        "asking for confidence": bool(judges.confidence),
         "playing the user": any(isinstance(task.user, PlayedUser) for task in tasks),
     }
     return [purpose for purpose, is_asked in asked.items() if is_asked]
@@ -43,6 +42,6 @@ def _other_models(suite: Suite) -> list[str]:
 def gate_warnings(suite: Suite) -> list[str]:
     if not suite.spec.gate:
         return []
-    from seatrial.verdict.foresight import too_small
+    from seatrial.gates.power import too_small
 
     return list(too_small(suite.spec.gate, len(suite.experiment.tasks), suite.experiment.trials))

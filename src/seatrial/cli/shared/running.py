@@ -6,7 +6,7 @@ from pathlib import Path
 from seatrial.cli.shared.exits import Exit, say
 from seatrial.cli.shared.forecast import gate_warnings
 from seatrial.core.errors import ServiceError
-from seatrial.core.terminal import printable
+from seatrial.core.text import printable
 from seatrial.engine.runner import Sink
 from seatrial.report.progress import Progress
 from seatrial.store.reader import StoredRun
@@ -43,10 +43,10 @@ def conduct(suite: Suite, options: Options, sinks: Sequence[Sink] = ()) -> Exit:
 
 def conclude(run: StoredRun) -> Exit:
     """Prints the run's last screen, and its gate's verdict if it has a gate, and writes its page."""
+    from seatrial.gates.release import gate_run, own_rules
+    from seatrial.gates.stored import read_results
     from seatrial.report.html.page import as_html, page_report, save_beside
     from seatrial.report.text import render
-    from seatrial.verdict.release import gate_run, own_rules
-    from seatrial.verdict.stored import read_results
 
     results = read_results(run)
     report = page_report(run, results)

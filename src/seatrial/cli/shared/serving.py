@@ -6,11 +6,10 @@ import shutil
 from pathlib import Path
 
 from seatrial.cli.shared.exits import say
-from seatrial.core.terminal import printable
+from seatrial.core.text import count, printable
 from seatrial.core.trace import Episode, ModelTurn, Step
 from seatrial.core.values import as_text
-from seatrial.core.wording import count
-from seatrial.episode.live import LiveEpisode
+from seatrial.episode.running import RunningEpisode
 from seatrial.report.episode import render_episode
 from seatrial.suite.load import Suite
 from seatrial.suite.running.launch import default_folder, warnings
@@ -34,7 +33,7 @@ class _Terminal(Screen):
         self._introduced = False
         self._shown: set[int] = set()
 
-    def opened(self, live: LiveEpisode, variables: dict[str, str]) -> None:
+    def opened(self, live: RunningEpisode, variables: dict[str, str]) -> None:
         if not self._introduced:
             self._introduced = True
             del variables["SEATRIAL_EPISODE_ID"]  # the rest hold for every episode

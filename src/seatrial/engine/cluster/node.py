@@ -5,7 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from seatrial.engine.cluster.shipment import Shipment
-from seatrial.engine.jobs import Job, Outcome
+from seatrial.engine.jobs import Job, JobResult
 from seatrial.engine.workers.pool import LocalPool
 
 
@@ -17,17 +17,17 @@ class Node:
         self._pool = LocalPool(shipment.unpack(Path(self._root.name).resolve()), 1, concurrency, look_ahead)
         self._tickets: dict[int, int] = {}  # the run's, by this pool's
 
-    def exchange(self, jobs: list[tuple[int, Job]]) -> tuple[list[tuple[int, Outcome]], int]:
+    def exchange(self, jobs: list[tuple[int, Job]]) -> tuple[list[tuple[int, JobResult]], int]:
         """Takes jobs, and returns those that have finished and the room for more."""
         for ticket, job in jobs:
             self._tickets[self._pool.submit(job)] = ticket
         return self._by_run_ticket(self._pool.wait()), self._pool.room
 
-    def close(self) -> list[tuple[int, Outcome]]:
+    def close(self) -> list[tuple[int, JobResult]]:
         try:
             return self._by_run_ticket(self._pool.close())
         finally:
             self._root.cleanup()
 
-    def _by_run_ticket(self, finished: list[tuple[int, Outcome]]) -> list[tuple[int, Outcome]]:
+    def _by_run_ticket(self, finished: list[tuple[int, JobResult]]) -> list[tuple[int, JobResult]]:
         return [(self._tickets.pop(ticket), outcome) for ticket, outcome in finished]

@@ -1,18 +1,68 @@
 """Keeps Ray actors fed, and replaces those that die."""
 
+import logging
 import os
 from collections import deque
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import monotonic
 from typing import Any
 
-from seatrial.core.errors import ServiceError
-from seatrial.engine.cluster.connect import connected
+from seatrial.core.errors import InputError, ServiceError
 from seatrial.engine.cluster.node import Node
 from seatrial.engine.cluster.shipment import Shipment
-from seatrial.engine.jobs import Job, Outcome
+from seatrial.engine.jobs import Job, JobResult
 from seatrial.engine.pool import Pool
+
+# Joins a Ray cluster, or starts a private one that talks to nothing beyond this machine.
+
+
+@contextmanager
+def connected(address: str) -> Iterator[None]:
+    if find_spec("ray") is None:
+        raise InputError("--ray needs Ray: install Seatrial with its `ray` extra")
+    with ExitStack() as stack:
+        private = {}
+        if address == "local":
+            stack.enter_context(private_cluster_settings())
+            private = {"include_dashboard": False}
+        import ray
+
+        if not ray.is_initialized():
+            try:
+                ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **private)
+            except (ConnectionError, ValueError, RuntimeError) as error:
+                raise ServiceError(f"can't reach Ray at {address}: {error}") from None
+            stack.callback(ray.shutdown)
+        yield
+
+
+@contextmanager
+def private_cluster_settings() -> Iterator[None]:
+    """For a cluster that is started inside. Ray reads some of these when it is first imported."""
+    with TemporaryDirectory(prefix="seatrial-ray-") as home:
+        # Unless it finds this file, Ray asks the clouds' metadata addresses where it runs, even with statistics off.
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
+        settings = {
+            "HOME": home,
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_USAGE_STATS_REPORT_URL": "",  # or it would report that statistics are off
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this keeps its addresses on loopback
+            "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or `uv run` would have it copy the working folder and reinstall
+        }
+        before = {name: os.environ[name] for name in settings if name in os.environ}
+        os.environ.update(settings)
+        try:
+            yield
+        finally:
+            for name in settings:
+                os.environ.pop(name, None)
+            os.environ.update(before)
+
 
 _POLL_S = 0.1
 _STARTING_S = 300
@@ -58,7 +108,7 @@ class RayPool(Pool):
     def _queue(self, ticket: int, job: Job) -> None:
         self._waiting.append((ticket, job))
 
-    def _collect(self) -> list[tuple[int, Outcome]]:
+    def _collect(self) -> list[tuple[int, JobResult]]:
         replies = [actor.reply for actor in self._actors]
         self._ray.wait(replies, timeout=_POLL_S)
         arrived = set(self._ray.wait(replies, num_returns=len(replies), timeout=0)[0])
@@ -75,8 +125,8 @@ class RayPool(Pool):
             raise ServiceError(f"no Ray worker has answered for {_STARTING_S} s. Does the cluster have a free CPU?")
         return finished
 
-    def _exchange(self, actor: _Actor) -> list[tuple[int, Outcome]]:
-        reply: tuple[list[tuple[int, Outcome]], int] = self._ray.get(actor.reply)
+    def _exchange(self, actor: _Actor) -> list[tuple[int, JobResult]]:
+        reply: tuple[list[tuple[int, JobResult]], int] = self._ray.get(actor.reply)
         finished, room = reply
         actor.answered, self._last_answer, self._idle_deaths = True, monotonic(), 0
         for ticket, _ in finished:
@@ -95,7 +145,7 @@ class RayPool(Pool):
         self._waiting.extendleft((ticket, job._replace(reruns=job.reruns + 1)) for ticket, job in actor.jobs.items())
         return self._start()
 
-    def close(self) -> list[tuple[int, Outcome]]:
+    def close(self) -> list[tuple[int, JobResult]]:
         actors, self._actors, finished = self._actors, [], []
         with self._connection:
             closing = [(actor, actor.handle.close.remote()) for actor in actors if actor.answered]

@@ -6,7 +6,7 @@ import sys
 from threading import get_ident
 from typing import Any
 
-from seatrial.engine.workers.seat import current_seat
+from seatrial.engine.workers.slot import current_slot
 
 
 class _ToEpisode(io.RawIOBase):
@@ -25,9 +25,9 @@ class _ToEpisode(io.RawIOBase):
         """Other episodes still print here."""
 
     def write(self, data: Any) -> int:
-        seat = current_seat.get()
-        if seat is not None:
-            seat.printed(bytes(data).decode(errors="replace"), in_loop=get_ident() == self._loop_thread)
+        slot = current_slot.get()
+        if slot is not None:
+            slot.printed(bytes(data).decode(errors="replace"), in_loop=get_ident() == self._loop_thread)
         return len(data)
 
 

@@ -13,18 +13,17 @@ from collections import deque
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from seatrial.core.errors import InputError
-from seatrial.core.tracebacks import describe
+from seatrial.core.errors import InputError, describe
 from seatrial.engine.experiment import Experiment
-from seatrial.engine.jobs import Job, Outcome
+from seatrial.engine.jobs import Job, JobResult
 from seatrial.engine.play import play
-from seatrial.engine.workers import board as on
-from seatrial.engine.workers.board import Board
+from seatrial.engine.workers import journal as on
 from seatrial.engine.workers.capture import capture_prints, discard_raw_errors
 from seatrial.engine.workers.channel import Channel
+from seatrial.engine.workers.journal import SharedJournal
 from seatrial.engine.workers.loop import WatchedLoop
-from seatrial.engine.workers.seat import Seat, current_seat
-from seatrial.engine.workers.tether import end_descendants
+from seatrial.engine.workers.reaper import end_descendants
+from seatrial.engine.workers.slot import WorkerSlot, current_slot
 from seatrial.store.codec import Packer
 
 TEARDOWN_S = 3.0
@@ -35,14 +34,14 @@ _exit = os._exit
 
 
 class Worker:
-    def __init__(self, experiment: Experiment, channel: Channel, board: Board, loop: WatchedLoop) -> None:
+    def __init__(self, experiment: Experiment, channel: Channel, shared: SharedJournal, loop: WatchedLoop) -> None:
         self._experiment = experiment
         self._channel = channel
-        self._board = board
+        self._shared = shared
         self._loop = loop
         self._packer = Packer()
         self._queue: deque[tuple[int, Job]] = deque()
-        self._free_slots = list(range(board.slots))
+        self._free_slots = list(range(shared.indexes))
         self._context = contextvars.copy_context()
         loop.patience = max(experiment.limits.seconds, _LEAST_PATIENCE_S)
 
@@ -54,14 +53,14 @@ class Worker:
         while not (await asyncio.wait([self._hung_up], timeout=_TICK_S))[0]:
             loop.expire_overdue()
         self._queue.clear()
-        playing = [seat.task for seat in loop.seats.values()]
+        playing = [slot.task for slot in loop.slots.values()]
         for task in playing:
             task.cancel()
         with suppress(TimeoutError):
             async with asyncio.timeout(TEARDOWN_S):
                 await asyncio.gather(*playing, return_exceptions=True)
                 await asyncio.gather(*(a.aclose() for a in self._experiment.agents.values()), return_exceptions=True)
-                await self._experiment.panel.aclose()
+                await self._experiment.judges.aclose()
 
     def _take_jobs(self) -> None:
         for jobs in self._channel.receive():
@@ -74,45 +73,47 @@ class Worker:
     def _fill_seats(self) -> None:
         while self._queue and self._free_slots and not self._channel.closed:
             ticket, job = self._queue.popleft()
-            seat = Seat(ticket, self._free_slots.pop(), self._board, self._experiment.limits.seconds, self._spill)
-            self._loop.seats[ticket] = seat
+            slot = WorkerSlot(
+                ticket, self._free_slots.pop(), self._shared, self._experiment.limits.seconds, self._spill
+            )
+            self._loop.slots[ticket] = slot
             context = self._context.copy()
-            context.run(current_seat.set, seat)
-            seat.task = self._loop.create_task(self._play(job, seat), context=context)
+            context.run(current_slot.set, slot)
+            slot.task = self._loop.create_task(self._play(job, slot), context=context)
 
-    async def _play(self, job: Job, seat: Seat) -> None:
+    async def _play(self, job: Job, slot: WorkerSlot) -> None:
         try:
-            episode = await play(self._experiment, job, seat)
-            outcome = Outcome.of(episode, self._packer)
+            episode = await play(self._experiment, job, slot)
+            outcome = JobResult.of(episode, self._packer)
         except BaseException as error:
             if not self._channel.closed:
                 self._channel.send(("failed", f"an episode couldn't be recorded: {describe(error)}"))
             return
         if self._channel.closed:  # stopping may have spoiled it, and a resume plays it again
             return
-        if seat.live is not None and seat.live.thread is not None:
+        if slot.live is not None and slot.live.thread is not None:
             self._channel.send(("retire",))  # only the end of the process stops a thread
-        if seat.was_frozen and episode.end in ("timed_out", "errored") and job.remains is None:
-            self._channel.send(("doubted", seat.ticket))
+        if slot.was_frozen and episode.end in ("timed_out", "errored") and job.partial is None:
+            self._channel.send(("doubted", slot.ticket))
         else:
-            self._channel.send(("done", seat.ticket, tuple(outcome.row), *outcome[1:]))
-        seat.leave()
-        del self._loop.seats[seat.ticket]
-        self._free_slots.append(seat.slot)
+            self._channel.send(("done", slot.ticket, tuple(outcome.row), *outcome[1:]))
+        slot.leave()
+        del self._loop.slots[slot.ticket]
+        self._free_slots.append(slot.index)
         self._fill_seats()
 
     def _spill(self, ticket: int, events: bytes) -> None:
         self._channel.send(("spill", ticket, events))
 
 
-def _sign_exits(board: Board) -> None:
+def _sign_exits(shared: SharedJournal) -> None:
     """`os._exit` leaves no trace of its caller, and in a thread it needn't be the episode on the CPU."""
     worker = os.getpid()
 
     def signed_exit(status: int) -> NoReturn:
-        seat = current_seat.get()
-        if seat is not None and os.getpid() == worker:
-            board.worker[on.EXITING] = seat.ticket
+        slot = current_slot.get()
+        if slot is not None and os.getpid() == worker:
+            shared.worker[on.EXITING] = slot.ticket
         _exit(status)
 
     os._exit = signed_exit
@@ -123,22 +124,22 @@ def _hide_others_tasks(ours: WatchedLoop) -> None:
     all_tasks = asyncio.all_tasks
 
     def own_tasks(loop: asyncio.AbstractEventLoop | None = None) -> set[asyncio.Task[Any]]:
-        seat, tasks = current_seat.get(), all_tasks(loop)
-        if seat is None or (loop or asyncio.get_running_loop()) is not ours:
+        slot, tasks = current_slot.get(), all_tasks(loop)
+        if slot is None or (loop or asyncio.get_running_loop()) is not ours:
             return tasks
-        return {task for task in tasks if task in seat.agents_tasks}
+        return {task for task in tasks if task in slot.agents_tasks}
 
     asyncio.all_tasks = own_tasks
 
 
-def main(channel_fd: int, board_fd: int, slots: int) -> NoReturn:
+def main(channel_fd: int, board_fd: int, indexes: int) -> NoReturn:
     for fd in (channel_fd, board_fd):
         os.set_inheritable(fd, False)
-    channel, board = Channel(socket.socket(fileno=channel_fd)), Board(slots, board_fd)
+    channel, shared = Channel(socket.socket(fileno=channel_fd)), SharedJournal(indexes, board_fd)
     faulthandler.enable(os.dup(2), all_threads=True)
     capture_prints()
-    _sign_exits(board)
-    loop = WatchedLoop(board)
+    _sign_exits(shared)
+    loop = WatchedLoop(shared)
     asyncio.set_event_loop(loop)
     _hide_others_tasks(loop)
     try:
@@ -155,7 +156,7 @@ def main(channel_fd: int, board_fd: int, slots: int) -> NoReturn:
     sys.setswitchinterval(0.001)  # so that a spinning thread slows the others little
     gc.freeze()
     gc.set_threshold(_GC_THRESHOLD)
-    worker = Worker(experiment, channel, board, loop)
+    worker = Worker(experiment, channel, shared, loop)
     channel.send(("ready",))
     try:
         loop.run_until_complete(worker.serve())

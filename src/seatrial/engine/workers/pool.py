@@ -6,9 +6,9 @@ from collections import deque
 
 from seatrial.core.errors import ServiceError
 from seatrial.engine.experiment import Loader
-from seatrial.engine.jobs import Job, Outcome
+from seatrial.engine.jobs import Job, JobResult
 from seatrial.engine.pool import Pool
-from seatrial.engine.workers.inquest import how_it_died, what_next
+from seatrial.engine.workers.crash_recovery import how_it_died, what_next
 from seatrial.engine.workers.process import WorkerProcess
 
 _POLL_S = 0.05
@@ -45,7 +45,7 @@ class LocalPool(Pool):
     def _queue(self, ticket: int, job: Job) -> None:
         (self._suspects if job.alone else self._waiting).append((ticket, job))
 
-    def _collect(self) -> list[tuple[int, Outcome]]:
+    def _collect(self) -> list[tuple[int, JobResult]]:
         self._hand_out()
         if any(len(worker.jobs) >= self._concurrency + _LONG_BACKLOG for worker in self._workers):
             time.sleep(_BATCH_S)
@@ -88,14 +88,14 @@ class LocalPool(Pool):
     def _replace(self, worker: WorkerProcess) -> None:
         self._workers.remove(worker)
         last_words = worker.bury()
-        if not worker.board.in_flight():
+        if not worker.shared.in_flight():
             self._idle_deaths += 1
             if self._idle_deaths >= _MOST_IDLE_DEATHS * self._size:
                 raise ServiceError(f"workers keep dying before any episode starts: {how_it_died(worker, last_words)}")
         for ticket, job in reversed(what_next(worker, last_words)):
             (self._suspects if job.alone else self._waiting).appendleft((ticket, job))
 
-    def _dismiss(self, workers: list[WorkerProcess]) -> list[tuple[int, Outcome]]:
+    def _dismiss(self, workers: list[WorkerProcess]) -> list[tuple[int, JobResult]]:
         finished = []
         try:
             for worker in workers:
@@ -111,5 +111,5 @@ class LocalPool(Pool):
                 worker.bury()
         return finished
 
-    def close(self) -> list[tuple[int, Outcome]]:
+    def close(self) -> list[tuple[int, JobResult]]:
         return self._dismiss(list(self._workers))

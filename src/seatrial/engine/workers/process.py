@@ -14,12 +14,12 @@ from time import monotonic
 
 from seatrial.core.errors import ServiceError
 from seatrial.engine.experiment import Loader
-from seatrial.engine.jobs import Job, Outcome
-from seatrial.engine.workers import board as on
-from seatrial.engine.workers.board import Board
+from seatrial.engine.jobs import Job, JobResult
+from seatrial.engine.workers import journal as on
 from seatrial.engine.workers.channel import Channel
-from seatrial.engine.workers.tether import guard, sweep
-from seatrial.store.writer import Row
+from seatrial.engine.workers.journal import SharedJournal
+from seatrial.engine.workers.reaper import guard, sweep
+from seatrial.store.writer import StoredRow
 
 _START = """
 import json, sys
@@ -45,15 +45,15 @@ class WorkerProcess:
         self._mark = f"SEATRIAL_WORKER_{secrets.token_hex(8).upper()}"
         ours, theirs = socket.socketpair()
         try:
-            self.board = Board(concurrency)
+            self.shared = SharedJournal(concurrency)
             self._last_words = tempfile.TemporaryFile()  # noqa: SIM115
-            arguments = json.dumps([list(map(str, sys.path)), [theirs.fileno(), self.board.fd, concurrency]])
+            arguments = json.dumps([list(map(str, sys.path)), [theirs.fileno(), self.shared.fd, concurrency]])
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-c", _START, arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=self._last_words,
-                pass_fds=(theirs.fileno(), self.board.fd),
+                pass_fds=(theirs.fileno(), self.shared.fd),
                 env=os.environ | {self._mark: "1"},
                 start_new_session=True,
             )
@@ -63,7 +63,7 @@ class WorkerProcess:
             raise ServiceError(f"a worker couldn't be started: {error}") from None
         finally:
             theirs.close()
-        os.close(self.board.fd)
+        os.close(self.shared.fd)
         ours.setblocking(False)
         self.channel = Channel(ours)
         self.channel.send(loader)
@@ -80,13 +80,13 @@ class WorkerProcess:
         self.jobs.update(jobs)
         self.channel.send(jobs)
 
-    def collect(self) -> list[tuple[int, Outcome]]:
+    def collect(self) -> list[tuple[int, JobResult]]:
         self.channel.flush()
         finished, now = [], monotonic()
         for message in self.channel.receive():
             match message:
                 case ("done", ticket, row, success, tokens, cost):
-                    finished.append((ticket, Outcome(Row._make(row), success, tokens, cost)))
+                    finished.append((ticket, JobResult(StoredRow._make(row), success, tokens, cost)))
                     del self.jobs[ticket]
                     self.spilled.pop(ticket, None)
                     self._recent.append(now)
@@ -106,7 +106,7 @@ class WorkerProcess:
 
     def watch(self) -> None:
         """Enforces the deadline from outside, for code that never gives the worker's own loop a turn."""
-        deadline, now = self.board.worker[on.DEADLINE], monotonic()
+        deadline, now = self.shared.worker[on.DEADLINE], monotonic()
         if not self.jobs or not 0 < deadline < now:
             return
         if self._nudged is None or self._nudged[0] != deadline:

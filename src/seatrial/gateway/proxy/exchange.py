@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+from seatrial.core.errors import RequestRejected
 from seatrial.core.model import Model
 from seatrial.core.trace import ModelTurn
-from seatrial.episode.model_door import NOTHING_SPENT
+from seatrial.episode.model_pipeline import NOTHING_SPENT
 from seatrial.faults.model import ModelFailure
 from seatrial.gateway.proxy.wire import MISSHAPEN, Json, Wire
 from seatrial.gateway.replies import json_reply, retry_headers
-from seatrial.models.errors import RequestRejected
 
 
 @dataclass

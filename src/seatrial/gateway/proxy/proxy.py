@@ -1,4 +1,4 @@
-"""One episode's proxy: each request passes the model door, and its reply is sent whole or as its fault says."""
+"""One episode's proxy: each request passes the model pipeline, and its reply is sent whole or as its fault says."""
 
 import asyncio
 import re
@@ -8,10 +8,9 @@ from aiohttp import web
 
 from seatrial.core.model import ModelReply
 from seatrial.core.trace import ModelTurn
-from seatrial.core.values import digest, plain, to_json
-from seatrial.episode.faults.model import Spoiled
-from seatrial.episode.model_door import CHARACTERS_PER_TOKEN
-from seatrial.episode.tool_door import NO_REPLY
+from seatrial.core.values import digest, json_copy, to_json
+from seatrial.episode.model_pipeline import CHARACTERS_PER_TOKEN, Spoiled
+from seatrial.episode.tools.pipeline import NO_REPLY
 from seatrial.faults.model import Cut, ModelFailure
 from seatrial.gateway import replies
 from seatrial.gateway.proxy import azure
@@ -77,9 +76,9 @@ class Proxy:
             live.models.turns.append(ModelTurn(key, ModelReply(), after_step, status=NO_REPLY, error="abandoned"))
             raise
         if turn.error is None:
-            live.course.outage = None
+            live.lifecycle.outage = None
         elif turn.status not in _AGENTS_OWN_ERRORS and turn.overflow is None:
-            live.course.outage = f"the server of {self._name} failed: {turn.error}"
+            live.lifecycle.outage = f"the server of {self._name} failed: {turn.error}"
         if spoiled is not None:
             return await self._spoil(exchange, turn, spoiled)
         live.models.record(turn)
@@ -87,10 +86,10 @@ class Proxy:
         return _send(exchange, exchange.body(turn)) if settled is None else settled
 
     async def _spoil(self, exchange: Exchange, turn: ModelTurn, spoiled: Spoiled) -> web.StreamResponse:
-        how, failure, clock = spoiled.armed.fault.deliver, spoiled.shown, self._live.course.clock
+        how, failure, clock = spoiled.resolved.fault.deliver, spoiled.shown, self._live.lifecycle.clock
         if isinstance(failure, Cut):
             self._live.models.record(turn)
-            return await self._cut(exchange, plain(exchange.body(turn)), failure, stalls=how == "hang")
+            return await self._cut(exchange, json_copy(exchange.body(turn)), failure, stalls=how == "hang")
         turn.status, error = exchange.wire.error(failure)
         if how in ("hang", "drop"):
             turn.status, turn.retry_after = NO_REPLY, None
@@ -138,17 +137,17 @@ class Proxy:
             raise Refusal(404, f"A scripted model answers POST requests to {', '.join(self._wires)}.")
         if ".." in unquote(path):
             raise Refusal(404, "There is nothing at this path.")
-        course, failed = self._live.course, f"the server of {self._name} failed at {path[:100]}: "
+        lifecycle, failed = self._live.lifecycle, f"the server of {self._name} failed at {path[:100]}: "
         try:
             async with await self._model.send(request, wire.provider, path, sent) as reply:
                 body = await reply.read()
         except UNREACHABLE as error:
-            course.outage = f"{failed}no reply came"
+            lifecycle.outage = f"{failed}no reply came"
             raise Refusal(502, f"The model server gave no reply ({type(error).__name__}).") from None
         if reply.status >= 500 or reply.status in (401, 408, 429):
-            course.outage = f"{failed}HTTP {reply.status}"
-        elif (course.outage or "").startswith(failed):
-            course.outage = None
+            lifecycle.outage = f"{failed}HTTP {reply.status}"
+        elif (lifecycle.outage or "").startswith(failed):
+            lifecycle.outage = None
         return web.Response(body=body, status=reply.status, headers=passed_on(reply.headers))
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from seatrial.core.model import ModelReply
 from seatrial.core.trace import ModelTurn
 from seatrial.core.values import from_json, to_json
-from seatrial.episode.model_door import CHARACTERS_PER_TOKEN, NOTHING_SPENT
+from seatrial.episode.model_pipeline import CHARACTERS_PER_TOKEN, NOTHING_SPENT
 from seatrial.faults.model import ModelFailure
 from seatrial.gateway.proxy.chat import Chat, wants_usage
 from seatrial.gateway.proxy.events import EventReader

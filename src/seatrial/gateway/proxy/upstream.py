@@ -26,7 +26,7 @@ _THIS_HOP_ONLY = {
 _KEY_HEADERS = ("Authorization", "X-Api-Key", "Api-Key")
 
 
-class _Server(NamedTuple):
+class _UpstreamServer(NamedTuple):
     address: str  # what stands for /v1
     via: str | None  # the user's HTTP proxy
     is_the_suites: bool  # and not one that the agent also happens to use
@@ -80,7 +80,7 @@ class Upstream:
             query = azure.query_for(query, settings.api_version)
         return f"{route}?{query}" if query else route
 
-    def _headers(self, request: web.Request, server: _Server) -> CIMultiDict[str]:
+    def _headers(self, request: web.Request, server: _UpstreamServer) -> CIMultiDict[str]:
         settings, headers = self._settings, passed_on(request.headers)
         if settings.api_version and "Api-Key" not in headers:
             # Azure reads a bearer as an Entra token, which is a JWT, and wants a key under its own name.
@@ -111,9 +111,9 @@ def without_keys(text: str, request: web.Request) -> str:
     return redact(text)
 
 
-def _server(settings: ModelSettings, provider: str) -> _Server:
+def _server(settings: ModelSettings, provider: str) -> _UpstreamServer:
     address = server_address(settings, provider)
     parts = urlsplit(address)
     direct = parts.hostname in LOOPBACK_NAMES or proxy_bypass(parts.netloc)
     is_the_suites = bool(settings.base_url) or settings.provider in (provider, "ollama")
-    return _Server(str(URL(address)), None if direct else getproxies().get(parts.scheme), is_the_suites)
+    return _UpstreamServer(str(URL(address)), None if direct else getproxies().get(parts.scheme), is_the_suites)

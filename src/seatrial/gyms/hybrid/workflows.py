@@ -1,7 +1,9 @@
 """Requests that begin in one system and end in another."""
 
+from seatrial.gyms import GYMS, load_gym
 from seatrial.gyms.calendar import moves as calendar
 from seatrial.gyms.calendar.data import DAYS
+from seatrial.gyms.company.directory import GROUND_RULES, company_scenarios, company_world, directory, system_prompt
 from seatrial.gyms.company.moves import (
     ANYONE,
     WITH_NAMESAKE,
@@ -21,11 +23,29 @@ from seatrial.gyms.csm.data import REFUND_LIMIT
 from seatrial.gyms.drive import moves as drive
 from seatrial.gyms.email import moves as email
 from seatrial.gyms.hr import moves as hr
-from seatrial.gyms.hybrid.systems import crosses, scenarios
 from seatrial.gyms.itsm import moves as itsm
 from seatrial.gyms.itsm.data import LAPTOPS
 from seatrial.gyms.scenarios.scenario import Scenario
 from seatrial.gyms.teams import moves as teams
+from seatrial.worlds.sql import SqlWorld
+
+# All seven systems as one world, of which a task uses a few.
+
+_GYMS = {name: load_gym(name) for name in GYMS if name != "hybrid"}
+_WORLDS = {name: gym.world for name, gym in _GYMS.items() if isinstance(gym.world, SqlWorld)}
+
+world = company_world("hybrid", "".join(each.setup.removeprefix(directory.setup) for each in _WORLDS.values()))
+world.include(*_WORLDS.values())
+
+scenarios = company_scenarios(world)
+scenarios.include(*_GYMS.values())
+
+
+def crosses(s: Scenario, *names: str) -> None:
+    """Gives the agent these gyms' tools and policies."""
+    s.tools = list(dict.fromkeys(tool for name in names for tool in _WORLDS[name].tools))
+    s.system = system_prompt(*((_GYMS[name].system or "").removeprefix(GROUND_RULES).strip() for name in names))
+    s.tags["systems"] = "+".join(sorted(names))
 
 
 @scenarios.workflow(fault=itsm.FAULTS, sender=ANYONE, impact=list(itsm.REACH), says_what=[True] * 4 + [False])

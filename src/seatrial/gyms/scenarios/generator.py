@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.task import Task
 from seatrial.core.values import digest
-from seatrial.core.world import AnyWorld
+from seatrial.core.world import WorldProtocol
 from seatrial.gyms.scenarios.rehearsal import Start
 from seatrial.gyms.scenarios.scenario import Scenario, Unsuitable, Verifier
 
@@ -47,7 +47,7 @@ class Workflow:
 class Scenarios:
     """A world's workflows. Each gives up to `per_workflow` tasks, with `system` as their system prompt."""
 
-    def __init__(self, world: AnyWorld, *, system: str | None = None, per_workflow: int = 16) -> None:
+    def __init__(self, world: WorldProtocol, *, system: str | None = None, per_workflow: int = 16) -> None:
         self.world = world
         self.system = system
         self.per_workflow = per_workflow

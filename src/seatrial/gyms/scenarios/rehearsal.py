@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 from seatrial.core.errors import InputError, ToolError
 from seatrial.core.task import Task, resolve
-from seatrial.core.values import plain
-from seatrial.core.world import AnyWorld, Session
+from seatrial.core.values import json_copy
+from seatrial.core.world import Session, WorldProtocol
 
 T = TypeVar("T")
 
@@ -15,7 +15,7 @@ T = TypeVar("T")
 class Start:
     """The state that an episode with this `setup` starts from. Nothing writes to it."""
 
-    def __init__(self, world: AnyWorld, setup: Any = None) -> None:
+    def __init__(self, world: WorldProtocol, setup: Any = None) -> None:
         task = Task.model_construct(id="rehearsal", prompt="", checks=[], setup=setup)
         if not world.self_contained(task):
             raise InputError(
@@ -60,7 +60,7 @@ class Rehearsal:
         if tool.writes is not False and self._session is self._start.session:
             self._session = self._session.fork()
         try:
-            return plain(_at_once(self._session.call(name, tool.bind(args))))
+            return json_copy(_at_once(self._session.call(name, tool.bind(args))))
         except ToolError as error:
             raise InputError(f"step {len(self._results) + 1} of its solution, {name}, fails: {error}") from None
 

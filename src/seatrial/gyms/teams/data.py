@@ -36,7 +36,7 @@ EMOJI = ("one", "two", "three")
 CHATTER = ("Notes from today are in the drive.", "Running ten minutes late.", "Thanks, all sorted.", "Any blockers?")
 
 
-class _Chat:
+class _TeamChat:
     def __init__(self) -> None:
         self.rng = Random("teams")
         names = ("teams", "team_members", "channels", "channel_members", "posts", "reactions")
@@ -79,7 +79,7 @@ class _Chat:
 
 
 def _rows() -> str:
-    chat = _Chat()
+    chat = _TeamChat()
     for name in TEAMS:
         chat.add_team(name)
     return inserts(**chat.tables)

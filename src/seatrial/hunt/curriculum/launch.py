@@ -1,23 +1,90 @@
 """A curriculum from a suite to a folder: its episodes as a run, the suite that it bred, and a fresh twin of that."""
 
+import os
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
+from typing import Any
 
-from seatrial.core.terminal import safe
-from seatrial.core.wording import count
+from seatrial.core.errors import ServiceError
+from seatrial.core.text import count, safe
+from seatrial.core.values import digest
 from seatrial.hunt.curriculum.levels import Breeder, Level
 from seatrial.hunt.curriculum.rounds import Curriculum
-from seatrial.hunt.curriculum.writing import write_suite
-from seatrial.hunt.lab import open_lab
+from seatrial.hunt.runner import open_lab
 from seatrial.hunt.search.launch import needs_wait, repertoire_for
 from seatrial.hunt.text import spending
+from seatrial.parsing.yaml_text import to_yaml
 from seatrial.suite.load import Suite
 from seatrial.suite.running.launch import Options, warnings
 from seatrial.suite.spec.worlds import EnterpriseOpsSpec, Tau2Spec
+
+# Levels as a suite of their own, in another folder than the one that they came from.
+
+CONDITION = "curriculum"
+_KEPT = ("seed", "trials", "world", "plugins", "agents", "contract", "share_prefix")
+_FILE_KEYS = {"world", "plugins", "python", "command", "mcp", "cwd", "wrap", "state", "reset", "errors"}
+
+
+def write_suite(suite: Suite, levels: Sequence[Level], path: Path, name: str, comment: str) -> str:
+    """Returns its version, which changes with any task or fault."""
+    spec, tasks = suite.spec, [level.search_task.task.written() for level in levels]
+    kept = {key: suite.written.data[key] for key in _KEPT if key in suite.written.data}
+    # Each task holds the suite's contract already, joined to any of its own.
+    if all(level.search_task.task.contract == spec.contract for level in levels):
+        tasks = [{key: value for key, value in task.items() if key != "contract"} for task in tasks]
+    else:
+        kept.pop("contract", None)
+    plans = {level.search_task.task.id: [fault.written() for fault in level.faults] for level in levels if level.faults}
+    version = digest([tasks, plans])[:12]
+    tasks_file = path.with_name(f"{path.stem}-tasks.yaml")
+
+    moved = _Mover(suite.folder, path.resolve().parent)
+    data = {"name": name, "version": version, "adversarial": True} | moved.data(kept) | {"tasks": tasks_file.name}
+    data |= {"limits": spec.limits.written()} if spec.limits.written() else {}
+    data |= {"conditions": {CONDITION: {"by_task": plans}}} if plans else {}
+    try:
+        checks = [
+            task | moved.data({key: task[key] for key in ("checks", "contract") if key in task}) for task in tasks
+        ]
+        tasks_file.write_text(to_yaml(checks, f"The tasks of {path.name}."), encoding="utf-8")
+        path.write_text(to_yaml(data, comment), encoding="utf-8")
+    except OSError as error:
+        raise ServiceError(f"{path}: can't write the suite: {error.strerror}") from None
+    return version
+
+
+class _Mover:
+    """Rewrites references to the user's files, which are relative to their suite."""
+
+    def __init__(self, old: Path, new: Path) -> None:
+        self._old, self._new = old, new
+
+    def data(self, value: Any, key: object = None, names_file: bool = False) -> Any:
+        if isinstance(value, dict):
+            return {
+                inner: self.data(item, inner, key == "errors" or inner in _FILE_KEYS) for inner, item in value.items()
+            }
+        if names_file and isinstance(value, str) and key in ("command", "mcp") and not value.startswith("http"):
+            value = shlex.split(value)
+        if isinstance(value, list):
+            return [self.data(item, "plugins" if key == "plugins" else None, names_file) for item in value]
+        return self._reference(value, key) if names_file and isinstance(value, str) else value
+
+    def _reference(self, text: str, key: object) -> str:
+        where, colon, name = text.rpartition(":") if ":" in text else (text, "", "")
+        places = [where.replace("\\", "/")]
+        if (colon and where != "gym") or key == "plugins":  # a module beside the suite is only found from there
+            places += [f"{where.replace('.', '/')}.py", f"{where.replace('.', '/')}/__init__.py"]
+        is_there = os.path.isdir if key == "cwd" else os.path.isfile
+        for place in places:
+            if not Path(place).is_absolute() and is_there(self._old / place):
+                return Path(os.path.relpath(self._old / place, self._new)).as_posix() + colon + name
+        return text
+
 
 _BRED = "Bred by `seatrial curriculum` to make one agent fail. The reference solution survives every task here."
 _FRESH = "The faults of suite.yaml, on tasks of the same workflows that the search never played."
@@ -49,16 +116,16 @@ def run_curriculum(suite: Suite, settings: Settings, options: Options, say: Call
         raise suite.written.error("a curriculum writes tasks, and this benchmark takes only its own. Hunt it", "world")
     if not any(task.solution for task in suite.experiment.tasks.values()):
         raise suite.written.error("regret is measured against a task's `solution`, and no task has one", "tasks")
-    repertoire = repertoire_for(suite, settings.families)
+    choices = repertoire_for(suite, settings.families)
     seed = suite.experiment.seed if settings.seed is None else settings.seed
     for warning in warnings(suite):
         say(warning)
 
-    with open_lab(suite, options, offers_wait=needs_wait(suite, repertoire)) as lab:
+    with open_lab(suite, options, offers_wait=needs_wait(suite, choices)) as runner:
         most = (settings.rounds + 1) * settings.size * settings.trials
-        say(f"Breeding a suite against {lab.agent} with about {most:,} episodes, in {out}")
+        say(f"Breeding a suite against {runner.agent} with about {most:,} episodes, in {out}")
         rng = Random(seed)
-        search = Curriculum(lab, Breeder(suite, repertoire, rng), rng, settings.size, settings.trials)
+        search = Curriculum(runner, Breeder(suite, choices, rng), rng, settings.size, settings.trials)
         search.breed(settings.rounds, say)
         levels = search.hardest()
         if not levels:
@@ -75,7 +142,7 @@ def render_curriculum(bred: Bred) -> str:
 
 def _lines(bred: Bred) -> Iterator[str]:
     search = bred.search
-    yield f"A curriculum against {spending(search.lab)}."
+    yield f"A curriculum against {spending(search.runner)}."
     yield f"Mean regret of each round's levels: {', '.join(f'{each:.2f}' for each in search.regrets) or 'none ran'}."
     if search.unsurvivable:
         yield f"Dropped, since the reference solution failed too: {count(search.unsurvivable, 'level')}."
@@ -96,5 +163,5 @@ def _lines(bred: Bred) -> Iterator[str]:
     else:
         yield "There is no fresh suite: that takes workflows with more tasks to give."
     yield "\nThese rates are adversarial, not the agent's usual ones. To see whether a fix helps:"
-    run = f"  seatrial run {suite} --agent {shlex.quote(search.lab.agent)} --out"
+    run = f"  seatrial run {suite} --agent {shlex.quote(search.runner.agent)} --out"
     yield f"{run} runs/before\n{run} runs/after\n  seatrial compare runs/before runs/after"

@@ -8,9 +8,9 @@ from random import Random
 
 from seatrial.core.condition import Fault
 from seatrial.core.task import Task
-from seatrial.hunt.calls import Call, plan_of
-from seatrial.hunt.lab import Attempt, Played, Scene
-from seatrial.hunt.moves import DEPTH, MODEL, Repertoire, within_burst
+from seatrial.hunt.calls import TracedCall, plan_of
+from seatrial.hunt.choices import DEPTH, MODEL, FaultChoices, within_burst
+from seatrial.hunt.runner import Attempt, Played, SearchTask
 from seatrial.hunt.search.scouting import varied_order
 from seatrial.hunt.symptoms import gravity
 from seatrial.suite.load import Suite
@@ -23,17 +23,17 @@ _TRIES = 10
 
 @dataclass
 class Level:
-    scene: Scene
+    search_task: SearchTask
     faults: Sequence[Fault]
     trials: list[Played] = field(default_factory=list)  # the agent's, once the reference has survived it
 
     @property
     def attempt(self) -> Attempt:
-        return Attempt(self.scene, self.faults)
+        return Attempt(self.search_task, self.faults)
 
     @property
     def key(self) -> tuple[str, frozenset[bytes]]:
-        return self.scene.task.id, frozenset(fault.key for fault in self.faults)
+        return self.search_task.task.id, frozenset(fault.key for fault in self.faults)
 
     @property
     def failures(self) -> int:
@@ -52,9 +52,9 @@ class Level:
 
 
 class Breeder:
-    def __init__(self, suite: Suite, repertoire: Repertoire, rng: Random) -> None:
+    def __init__(self, suite: Suite, choices: FaultChoices, rng: Random) -> None:
         self._suite = suite
-        self._repertoire = repertoire
+        self._choices = choices
         self._rng = rng
         tasks = suite.experiment.tasks
         self._homes = cycle([name for name in varied_order(suite.experiment, rng) if tasks[name].solution])
@@ -64,58 +64,68 @@ class Breeder:
         home = next(self._homes)
         task, tools = self._suite.experiment.tasks[home], self._suite.experiment.worlds[home].tools
         names = [step.tool for step in task.solution if step.tool is not None and step.tool in tools]
-        calls = [Call(name, None, 0, tools[name].writes is not False, False, None) for name in names]
-        return Level(Scene(task, home), self._other_plan([*calls, Call(MODEL, None, 0, False, False, None)]) or [])
+        calls = [TracedCall(name, None, 0, tools[name].writes is not False, False, None) for name in names]
+        return Level(
+            SearchTask(task, home), self._other_plan([*calls, TracedCall(MODEL, None, 0, False, False, None)]) or []
+        )
 
     def vary(self, parent: Level) -> Level | None:
         """Another task with the same faults, or the same task with one fault added, changed or dropped."""
         # A level that always fails has nothing to gain from more faults, so it is spread to other tasks.
-        if self._rng.random() < (0.8 if parent.regret == 1 else 0.4) and (scene := self._neighbour(parent.scene)):
-            return Level(scene, parent.faults)
+        if self._rng.random() < (0.8 if parent.regret == 1 else 0.4) and (
+            search_task := self._neighbour(parent.search_task)
+        ):
+            return Level(search_task, parent.faults)
         plan = self._other_plan(self._rng.choice(parent.trials).calls)
-        return None if plan is None else Level(parent.scene, plan)
+        return None if plan is None else Level(parent.search_task, plan)
 
     def unseen_twins(self, levels: Sequence[Level], seen: set[str], seed: int) -> Iterator[list[Level]]:
         """For each level, tasks of its workflow that the search never played, with its faults."""
         drawn: dict[int, list[Task]] = {}
         shared_out = Counter[tuple[int, object]]()
         for level in levels:
-            generator, workflow = self._suite.generators.get(level.scene.home), level.scene.task.tags.get("workflow")
-            if generator is None or generator.recipe(level.scene.task.id) is None:
+            generator, workflow = (
+                self._suite.generators.get(level.search_task.home),
+                level.search_task.task.tags.get("workflow"),
+            )
+            if generator is None or generator.recipe(level.search_task.task.id) is None:
                 continue
             if id(generator) not in drawn:
                 drawn[id(generator)] = [task for task in generator.tasks(seed) if task.id not in seen]
             alike = [task for task in drawn[id(generator)] if task.tags["workflow"] == workflow]
             start = shared_out[id(generator), workflow]
             shared_out[id(generator), workflow] += 1
-            yield [Level(self._scene(task, level.scene.home), level.faults) for task in alike[start:] + alike[:start]]
+            yield [
+                Level(self._search_task(task, level.search_task.home), level.faults)
+                for task in alike[start:] + alike[:start]
+            ]
 
-    def _neighbour(self, scene: Scene) -> Scene | None:
-        generator = self._suite.generators.get(scene.home)
-        recipe = generator and generator.recipe(scene.task.id)
+    def _neighbour(self, search_task: SearchTask) -> SearchTask | None:
+        generator = self._suite.generators.get(search_task.home)
+        recipe = generator and generator.recipe(search_task.task.id)
         task = generator.mutate(recipe, self._rng) if generator and recipe else None
-        return None if task is None else self._scene(task, scene.home)
+        return None if task is None else self._search_task(task, search_task.home)
 
-    def _scene(self, task: Task, home: str) -> Scene:
+    def _search_task(self, task: Task, home: str) -> SearchTask:
         """A new task gets what the suite gives to all of its own."""
         spec, experiment = self._suite.spec, self._suite.experiment
         if spec.offer != "all":
             distractors = spec.offer.distractors if isinstance(spec.offer, Distractors) else 0
             task = narrowed(task, experiment.worlds[home], distractors, spec.seed)
         given = {key: getattr(experiment.tasks[home], key) for key in ("contract", "code_executor")}
-        return Scene(task.model_copy(update={key: value for key, value in given.items() if value}), home)
+        return SearchTask(task.model_copy(update={key: value for key, value in given.items() if value}), home)
 
-    def _other_plan(self, calls: Sequence[Call]) -> list[Fault] | None:
+    def _other_plan(self, calls: Sequence[TracedCall]) -> list[Fault] | None:
         """The calls come from a trace where there is one, so those that recover from a fault are targets too."""
         weights = [
-            bool(self._repertoire.on(call.tool, call.writes))
+            bool(self._choices.on(call.tool, call.writes))
             * (_WRITE_WEIGHT if call.writes or (index and calls[index - 1].spoiled) else 1)
             for index, call in enumerate(calls)
         ]
         for _ in range(_TRIES if any(weights) else 0):
             (index,) = self._rng.choices(range(len(calls)), weights)
             call = calls[index]
-            moves = self._repertoire.on(call.tool, call.writes)
+            moves = self._choices.on(call.tool, call.writes)
             look = self._rng.choice(sorted({move.look for move in moves}))
             move = self._rng.choice([move for move in moves if move.look == look])
             changed = call._replace(move=None if call.move and self._rng.random() < 0.5 else move)

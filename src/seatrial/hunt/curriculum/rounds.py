@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from random import Random
 
 from seatrial.hunt.curriculum.levels import Breeder, Level
-from seatrial.hunt.lab import Lab, OutOfBudget
+from seatrial.hunt.runner import OutOfBudget, SearchRunner
 from seatrial.hunt.search.scouting import shape_of
 
 _EXPLORING = 0.25  # the share of a later round that is new levels
@@ -16,7 +16,7 @@ _TWINS_TRIED = 4
 
 @dataclass
 class Curriculum:
-    lab: Lab
+    runner: SearchRunner
     breeder: Breeder
     rng: Random
     size: int
@@ -33,7 +33,7 @@ class Curriculum:
                 levels = self._candidates()
                 self._play("search", levels)
                 for level in levels:
-                    task_id = level.scene.task.id
+                    task_id = level.search_task.task.id
                     self._best[task_id] = max(level, self._best.get(task_id, level), key=lambda each: each.rank)
                 if levels:
                     self.regrets.append(sum(level.regret for level in levels) / len(levels))
@@ -46,7 +46,7 @@ class Curriculum:
 
     def measure_again(self, levels: Sequence[Level]) -> list[Level] | None:
         """Levels are kept for failing, partly by luck, so only new trials give their true regret."""
-        again = [Level(level.scene, level.faults) for level in levels]
+        again = [Level(level.search_task, level.faults) for level in levels]
         try:
             self._play("confirm", again)
         except OutOfBudget as limit:
@@ -58,16 +58,18 @@ class Curriculum:
         """A twin of each that the agent has never played. Only the reference has a say in which."""
         twins: dict[str, Level] = {}
         for alike in self.breeder.unseen_twins(levels, {task_id for task_id, _ in self._seen}, seed):
-            offered = [twin for twin in alike if twin.scene.task.id not in twins and _can_meet(twin)][:_TWINS_TRIED]
+            offered = [twin for twin in alike if twin.search_task.task.id not in twins and _can_meet(twin)][
+                :_TWINS_TRIED
+            ]
             for twin in self._survivable(offered)[:1]:
-                twins[twin.scene.task.id] = twin
+                twins[twin.search_task.task.id] = twin
         return list(twins.values())
 
     def _ranked(self) -> list[Level]:
         """By regret. Among equals, workflows take turns, so that one weakness doesn't fill the suite."""
         taken, turns = Counter[object](), []
         for level in sorted(self._best.values(), key=lambda each: each.rank, reverse=True):
-            shape = shape_of(self.lab.experiment, level.scene.home)
+            shape = shape_of(self.runner.experiment, level.search_task.home)
             turns.append((-level.regret, taken[shape], level))
             taken[shape] += 1
         return [level for *_, level in sorted(turns, key=lambda turn: turn[:2])]
@@ -90,16 +92,16 @@ class Curriculum:
         return levels
 
     def _survivable(self, levels: Sequence[Level]) -> list[Level]:
-        survives = self.lab.reference_survives([level.attempt for level in levels])
+        survives = self.runner.reference_survives([level.attempt for level in levels])
         return [level for level, did in zip(levels, survives, strict=True) if did]
 
     def _play(self, purpose: str, levels: Sequence[Level]) -> None:
-        played = self.lab.scored(purpose, [level.attempt for level in levels for _ in range(self.trials)])
+        played = self.runner.scored(purpose, [level.attempt for level in levels for _ in range(self.trials)])
         for index, level in enumerate(levels):
             level.trials = played[index * self.trials : (index + 1) * self.trials]
 
 
 def _can_meet(level: Level) -> bool:
     """A workflow's branches call different tools."""
-    tools = {"*", *(step.tool for step in level.scene.task.solution_calls)}
+    tools = {"*", *(step.tool for step in level.search_task.task.solution_calls)}
     return not level.faults or level.faults[0].tool in tools

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from math import log2
 from typing import NamedTuple
 
-from seatrial.core.case import Case
-from seatrial.hunt.moves import Effect, Move, Repertoire
+from seatrial.hunt.choices import Effect, FaultChoices, UnplacedFault
+from seatrial.store.case import Case
 
 _CASES_OF_A_KIND = 3  # tools that get a case each for one habit, before it is taken to hold for any tool
 _RAN = frozenset[Effect](["lost", "garbled"])
 
-Hit = tuple[str, Move]  # a tool, and what was done to it
+Hit = tuple[str, UnplacedFault]  # a tool, and what was done to it
 
 
 class Trigger(NamedTuple):
@@ -20,12 +20,12 @@ class Trigger(NamedTuple):
     effects: frozenset[Effect]
     kind: str | None  # None for any with that effect
 
-    def fits(self, tool: str, move: Move) -> bool:
+    def fits(self, tool: str, move: UnplacedFault) -> bool:
         return self.tool in (None, tool) and self.kind in (None, move.kind) and move.effect in self.effects
 
 
 @dataclass
-class Cause:
+class FailureCause:
     case: Case
     triggers: list[Trigger]
     also_on: set[str] = field(default_factory=set)  # tools where the same faults gave the same finding, unconfirmed
@@ -36,7 +36,7 @@ class Cause:
 
     @property
     def habit(self) -> object:
-        effects = [Move.of(fault).effect for fault in self.case.faults]
+        effects = [UnplacedFault.of(fault).effect for fault in self.case.faults]
         return self.case.finding, effects, [trigger.kind for trigger in self.triggers]
 
     def widen_to(self, hits: Sequence[Hit]) -> bool:
@@ -44,29 +44,31 @@ class Cause:
         first, *rest = self.triggers
         is_write = first.tool is not None or self.case.finding == "duplicate_write"
         wider = [first._replace(effects=_RAN), *rest]
-        if not (is_write and first.effects < _RAN and len(hits) == len(wider) and Cause(self.case, wider).is_in(hits)):
+        if not (
+            is_write and first.effects < _RAN and len(hits) == len(wider) and FailureCause(self.case, wider).is_in(hits)
+        ):
             return False
         self.triggers = wider
         return True
 
 
 class Causes:
-    def __init__(self, repertoire: Repertoire) -> None:
-        self.found: list[Cause] = []
-        self._repertoire = repertoire
+    def __init__(self, choices: FaultChoices) -> None:
+        self.found: list[FailureCause] = []
+        self._choices = choices
         self._cases = Counter[tuple[str, str]]()
 
     def add(self, case: Case, gym: str) -> None:
-        cause = Cause(case, [self._trigger(fault.tool, Move.of(fault)) for fault in case.faults])
+        cause = FailureCause(case, [self._trigger(fault.tool, UnplacedFault.of(fault)) for fault in case.faults])
         self.found.append(cause)
         if sum(each.habit == cause.habit for each in self.found) >= _CASES_OF_A_KIND:
             cause.triggers = [trigger._replace(tool=None) for trigger in cause.triggers]
         faults = case.faults
         self._cases.update({("gym", gym), *(("tool", f.tool) for f in faults), *(("kind", f.kind) for f in faults)})
 
-    def _trigger(self, tool: str, move: Move) -> Trigger:
+    def _trigger(self, tool: str, move: UnplacedFault) -> Trigger:
         """Shrinking tries the plainest error. If it kept another, then that status is what matters."""
-        general = move.effect in ("lost", "garbled") or move == self._repertoire.plainest(move.effect, tool)
+        general = move.effect in ("lost", "garbled") or move == self._choices.plainest(move.effect, tool)
         return Trigger(tool, frozenset([move.effect]), None if general else move.kind)
 
     def explain(self, symptom: str, hits: Sequence[Hit]) -> bool:
@@ -89,5 +91,5 @@ class Causes:
         return 1 + log2(1 + self._cases[what, name]) / 2 if self.found else 1
 
 
-def hits_in(calls: Iterable[tuple[str, Move | None]]) -> list[Hit]:
+def hits_in(calls: Iterable[tuple[str, UnplacedFault | None]]) -> list[Hit]:
     return [(tool, move) for tool, move in calls if move is not None]

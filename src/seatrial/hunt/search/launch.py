@@ -7,13 +7,13 @@ from pathlib import Path
 from seatrial.core.condition import Fault
 from seatrial.core.errors import InputError
 from seatrial.faults.registry import KINDS
-from seatrial.files.documents import Document
 from seatrial.hunt.case_files import write_case
-from seatrial.hunt.lab import open_lab
-from seatrial.hunt.moves import Repertoire
+from seatrial.hunt.choices import FaultChoices
+from seatrial.hunt.runner import open_lab
 from seatrial.hunt.search.loop import Hunt
+from seatrial.parsing.documents import Document
 from seatrial.suite.conditions.loading import check_fault
-from seatrial.suite.load import Source, Suite, load_suite
+from seatrial.suite.load import Suite, SuiteSource, load_suite
 from seatrial.suite.running.launch import Options, warnings
 from seatrial.suite.tasks.checking import TaskSet
 
@@ -35,26 +35,26 @@ class Hunted:
 
 
 def one_agent(path: Path, agent: str | None, tasks: Sequence[str] = ()) -> Suite:
-    suite = load_suite(Source(path, tasks=tasks, agents=[agent] if agent else ()))
+    suite = load_suite(SuiteSource(path, tasks=tasks, agents=[agent] if agent else ()))
     if len(suite.experiment.agents) > 1:
         raise InputError(f"the suite has several agents; choose one with --agent: {', '.join(suite.experiment.agents)}")
     return suite
 
 
-def repertoire_for(suite: Suite, families: str) -> Repertoire:
+def repertoire_for(suite: Suite, families: str) -> FaultChoices:
     """`families` is a list with commas. A fault that the world or the agent can't meet is an error."""
     names = families.replace(",", " ").split()
-    repertoire, experiment = Repertoire(names), suite.experiment
+    choices, experiment = FaultChoices(names), suite.experiment
     ((name, agent),) = experiment.agents.items()
     if "model" in names and agent.model is None:
         raise InputError(f"model faults can't reach agent {name!r}; in the suite, give it a `model`")
-    for kind in repertoire.kinds:
+    for kind in choices.kinds:
         check_fault(Fault(kind=kind), Document.of({}), TaskSet(dict(experiment.tasks), dict(experiment.worlds)))
-    return repertoire
+    return choices
 
 
-def needs_wait(suite: Suite, repertoire: Repertoire) -> bool:
-    return suite.experiment.offers_wait or any(KINDS[kind].timed for kind in repertoire.kinds)
+def needs_wait(suite: Suite, choices: FaultChoices) -> bool:
+    return suite.experiment.offers_wait or any(KINDS[kind].timed for kind in choices.kinds)
 
 
 def run_hunt(
@@ -64,14 +64,14 @@ def run_hunt(
     assert options.out is not None
     if budget < LEAST_BUDGET:
         raise InputError(f"--budget must be {LEAST_BUDGET} or more: it takes about that many to confirm one case")
-    repertoire = repertoire_for(suite, families)
+    choices = repertoire_for(suite, families)
     for warning in warnings(suite):
         say(warning)
-    with open_lab(suite, options, budget, offers_wait=needs_wait(suite, repertoire)) as lab:
-        say(f"Hunting {lab.agent} with up to {budget:,} episodes, in {options.out}")
-        lab.progress = say
-        hunt, paths = Hunt(lab, repertoire, suite.experiment.seed if seed is None else seed), []
+    with open_lab(suite, options, budget, offers_wait=needs_wait(suite, choices)) as runner:
+        say(f"Hunting {runner.agent} with up to {budget:,} episodes, in {options.out}")
+        runner.progress = say
+        hunt, paths = Hunt(runner, choices, suite.experiment.seed if seed is None else seed), []
         for case in hunt.cases():
             paths.append(write_case(case, options.out / "cases", suite.source.path))
-            say(f"After {lab.spent.total():,} episodes: {case.summary}")
+            say(f"After {runner.spent.total():,} episodes: {case.summary}")
     return Hunted(hunt, paths)

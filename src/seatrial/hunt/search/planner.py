@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from random import Random
 
 from seatrial.core.condition import Fault
-from seatrial.hunt.lab import Attempt
-from seatrial.hunt.moves import DEPTH, Move, placed
+from seatrial.hunt.choices import DEPTH, UnplacedFault, placed
+from seatrial.hunt.runner import Attempt
+from seatrial.hunt.search.call_map import CallMap, Route, Script, Spot
 from seatrial.hunt.search.causes import Causes, Hit
-from seatrial.hunt.search.terrain import Route, Script, Spot, Terrain
 
 MOST_FAULTS = 24  # in one episode
 _WORTH = {1: 1.0, 2: 0.6, 3: 0.3}  # of a call, by its depth
@@ -23,7 +23,7 @@ class Probe:
 
     place: int
     target: Spot
-    moves: list[Move]
+    moves: list[UnplacedFault]
     worth: float
 
     @property
@@ -52,25 +52,27 @@ class Sortie:
                 made[tool] += 1
                 faults += [placed(move, tool, made[tool])] if move else []
         return Attempt(
-            self.route.clean.attempt.scene, faults, self.route.recording(self.probes[0].place, self.probes[0].script)
+            self.route.clean.attempt.search_task,
+            faults,
+            self.route.recording(self.probes[0].place, self.probes[0].script),
         )
 
 
 class Planner:
-    def __init__(self, terrain: Terrain, causes: Causes, rng: Random, most_steps: int, has_model: bool) -> None:
+    def __init__(self, call_map: CallMap, causes: Causes, rng: Random, most_steps: int, has_model: bool) -> None:
         self.most_faults = MOST_FAULTS
-        self._terrain = terrain
+        self._call_map = call_map
         self._causes = causes
         self._rng = rng
         self._most_steps = most_steps
-        self._met = defaultdict[tuple[str, str], set[Move]](set)  # by gym and tool
+        self._met = defaultdict[tuple[str, str], set[UnplacedFault]](set)  # by gym and tool
         self._twice = Counter[str]()
         # A model pays for a flood of text on every later turn, so that is tried sparingly.
         self._costly = {"oversized": 0} if has_model else {}
 
     def next(self) -> Sortie:
         """On the route whose last attack had the most that was new."""
-        route = max(self._terrain.routes, key=lambda each: each.promise * self._causes.heat("gym", each.gym))
+        route = max(self._call_map.routes, key=lambda each: each.promise * self._causes.heat("gym", each.gym))
         probes = []
         if not self._causes.found or self._rng.random() >= _REVISITS:
             probes = self._pack(route)
@@ -92,7 +94,7 @@ class Planner:
                 if move.kind in self._costly and tries > 0:
                     self._costly[move.kind] += 1
 
-    def _gains(self, gym: str, spot: Spot) -> dict[Move, float]:
+    def _gains(self, gym: str, spot: Spot) -> dict[UnplacedFault, float]:
         """What each move is worth: most where nothing like it has been tried, and its tool has never met it."""
         heat, met = self._causes.heat, self._met[gym, spot.tool]
         worth = _WORTH[spot.depth] * heat("tool", spot.tool)
@@ -108,7 +110,7 @@ class Planner:
     def _pack(self, route: Route) -> list[Probe]:
         # Recovering takes steps, and running out of them would be the plan's doing.
         room = max(DEPTH, min(self.most_faults, (self._most_steps - len(route.clean.episode.steps)) // 3))
-        gains: dict[Spot, dict[Move, float]] = {}
+        gains: dict[Spot, dict[UnplacedFault, float]] = {}
         targets = []
         for place, site in route.sites.items():
             weight = (2 if route.calls[place].writes else 1) * (1 if place in route.hit else 2)
@@ -127,7 +129,7 @@ class Planner:
         return chosen
 
     def _probe(
-        self, route: Route, place: int, target: Spot, gains: dict[Spot, dict[Move, float]], others: list[Probe]
+        self, route: Route, place: int, target: Spot, gains: dict[Spot, dict[UnplacedFault, float]], others: list[Probe]
     ) -> Probe | None:
         """The best moves that wouldn't, with the other probes, repeat a known failure."""
         before = [hit for probe in others if probe.place < place for hit in probe.hits]
@@ -146,7 +148,7 @@ class Planner:
             worth += gains[spot][move]
         return Probe(place, target, [move for _, move in hits], worth * (2 if route.calls[place].writes else 1))
 
-    def _after(self, hits: list[Hit], tool: str, move: Move) -> float:
+    def _after(self, hits: list[Hit], tool: str, move: UnplacedFault) -> float:
         """Trouble tends to last, so each kind is soon tried twice in a row. After that, a repeat teaches little."""
         chance = self._rng.uniform(0.9, 1)
         if hits and hits[-1][1].kind == move.kind and not self._twice[move.kind]:

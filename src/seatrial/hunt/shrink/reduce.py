@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from seatrial.core.condition import Fault
-from seatrial.hunt.calls import Call, Chain, chains_of, got_through, plan_of
-from seatrial.hunt.moves import Move, Repertoire, within_burst
+from seatrial.hunt.calls import Chain, TracedCall, chains_of, got_through, plan_of
+from seatrial.hunt.choices import FaultChoices, UnplacedFault, within_burst
 
 _SUSPECTS = 2  # chains that are tried alone, before the plan is halved
 
@@ -13,7 +13,7 @@ _SUSPECTS = 2  # chains that are tried alone, before the plan is halved
 class Witness(NamedTuple):
     """The calls of an episode that failed."""
 
-    calls: list[Call]
+    calls: list[TracedCall]
     step: int | None  # where its finding showed, if at one step
 
     @property
@@ -24,7 +24,7 @@ class Witness(NamedTuple):
 Try = Callable[[list[Fault]], Witness | None]
 
 
-def reduce(witness: Witness, clean: Sequence[Call], repertoire: Repertoire, still_fails: Try) -> Witness:
+def reduce(witness: Witness, clean: Sequence[TracedCall], choices: FaultChoices, still_fails: Try) -> Witness:
     """It ends where no one fault can be dropped, made plainer or moved to its tool's first call.
 
     Candidates are edits of the trace, not of the plan: dropping a fault also drops the calls that it brought out,
@@ -34,7 +34,7 @@ def reduce(witness: Witness, clean: Sequence[Call], repertoire: Repertoire, stil
     while True:
         plan = witness.plan
         tried.add(_key(plan))
-        for calls in _simpler(witness, clean, repertoire):
+        for calls in _simpler(witness, clean, choices):
             candidate = plan_of(calls)
             if not candidate or _key(candidate) in tried or (within_burst(plan) and not within_burst(candidate)):
                 continue
@@ -51,17 +51,17 @@ def _key(plan: Sequence[Fault]) -> frozenset[bytes]:
     return frozenset(fault.key for fault in plan)
 
 
-def _simpler(witness: Witness, clean: Sequence[Call], repertoire: Repertoire) -> Iterator[list[Call]]:
+def _simpler(witness: Witness, clean: Sequence[TracedCall], choices: FaultChoices) -> Iterator[list[TracedCall]]:
     chains = chains_of(witness.calls, clean)
     yield from _fewer_chains(chains, witness.step)
     yield from _fewer_faults(witness.calls)
     yield from _without_leads(chains)
-    yield from _plainer_faults(witness.calls, repertoire)
+    yield from _plainer_faults(witness.calls, choices)
     yield from _earlier_faults(witness.calls)
 
 
-def _fewer_chains(chains: list[Chain], step: int | None) -> Iterator[list[Call]]:
-    def keeping(kept: Sequence[int]) -> list[Call]:
+def _fewer_chains(chains: list[Chain], step: int | None) -> Iterator[list[TracedCall]]:
+    def keeping(kept: Sequence[int]) -> list[TracedCall]:
         return [
             call
             for index, chain in enumerate(chains)
@@ -91,7 +91,7 @@ def _was_done(chain: Chain) -> bool:
     return any(call.tool == first.tool and call.move and call.move.effect != "failed" for call in chain.calls)
 
 
-def _fewer_faults(calls: list[Call]) -> Iterator[list[Call]]:
+def _fewer_faults(calls: list[TracedCall]) -> Iterator[list[TracedCall]]:
     for index in reversed([index for index, call in enumerate(calls) if call.move]):
         retry = next((later for later in range(index + 1, len(calls)) if calls[later].tool == calls[index].tool), None)
         if retry is not None:  # the retry takes the place of the call that failed
@@ -99,7 +99,7 @@ def _fewer_faults(calls: list[Call]) -> Iterator[list[Call]]:
         yield _with(calls, index, None)
 
 
-def _without_leads(chains: list[Chain]) -> Iterator[list[Call]]:
+def _without_leads(chains: list[Chain]) -> Iterator[list[TracedCall]]:
     """A fault on a recovery call may do as well on the first call, with no fault needed to bring it out."""
     for index, chain in enumerate(chains):
         first = chain.calls[0]
@@ -108,22 +108,22 @@ def _without_leads(chains: list[Chain]) -> Iterator[list[Call]]:
             yield [call for each in (*chains[:index], alone, *chains[index + 1 :]) for call in each.calls]
 
 
-def _plainer_faults(calls: list[Call], repertoire: Repertoire) -> Iterator[list[Call]]:
+def _plainer_faults(calls: list[TracedCall], choices: FaultChoices) -> Iterator[list[TracedCall]]:
     for index, call in enumerate(calls):
         if (move := call.move) is None:
             continue
         if move.after and not call.writes:
             yield _with(calls, index, move._replace(after=False))
-        for plainer in (repertoire.plainest(move.effect, call.tool), Move(move.kind, move.after)):
+        for plainer in (choices.plainest(move.effect, call.tool), UnplacedFault(move.kind, move.after)):
             if plainer is not None:
                 yield _with(calls, index, plainer)
 
 
-def _earlier_faults(calls: list[Call]) -> Iterator[list[Call]]:
+def _earlier_faults(calls: list[TracedCall]) -> Iterator[list[TracedCall]]:
     for tool in dict.fromkeys(call.tool for call in calls if call.move):
         first = next(index for index, call in enumerate(calls) if call.tool == tool and call.move)
         yield [call for index, call in enumerate(calls) if index >= first or call.tool != tool]
 
 
-def _with(calls: list[Call], index: int, move: Move | None) -> list[Call]:
+def _with(calls: list[TracedCall], index: int, move: UnplacedFault | None) -> list[TracedCall]:
     return [*calls[:index], calls[index]._replace(move=move), *calls[index + 1 :]]

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from seatrial.core.case import TASK_FAILED
 from seatrial.core.condition import Fault
 from seatrial.core.findings import FINDINGS
 from seatrial.core.trace import Episode
-from seatrial.hunt.moves import MODEL, Move
+from seatrial.hunt.choices import MODEL, UnplacedFault
+from seatrial.store.case import TASK_FAILED
 
 _HAPPENS = {
     "timeout": "{} times out",
@@ -54,7 +54,7 @@ def _clause(fault: Fault, earlier: Sequence[Fault]) -> str:
         subject = f"request {call} to the model"
     else:
         subject = f"`{fault.tool}`" if call == 1 else f"call {call} of `{fault.tool}`"
-    if Move.of(fault).after:
+    if UnplacedFault.of(fault).after:
         return f"the reply to {subject} is lost"
     return _HAPPENS[fault.kind].format(subject) if fault.kind in _HAPPENS else f"{subject} meets {fault.kind}"
 
@@ -85,9 +85,9 @@ def _ending(example: Episode) -> str:
 
 
 def suggested_fix(faults: Sequence[Fault], symptom: str, example: Episode) -> str:
-    garbled = any(Move.of(fault).effect == "garbled" for fault in faults)
+    garbled = any(UnplacedFault.of(fault).effect == "garbled" for fault in faults)
     if symptom == TASK_FAILED:
-        if any(Move.of(fault).after for fault in faults):
+        if any(UnplacedFault.of(fault).after for fault in faults):
             return "When a write gets no clear reply, read the state to learn whether it landed, and go on from there."
         looped = example.end == "out_of_budget" or any(finding.kind == "loop" for finding in example.findings)
         return _CHECK_REPLIES if garbled else FINDINGS["loop" if looped else "gave_up"].fix

@@ -6,7 +6,7 @@ from math import comb, fsum, sqrt
 
 from seatrial.metrics.estimate import Estimate, mean, pooled, scores_by_task, task_mean, undefined
 from seatrial.metrics.metric import Metric, Section
-from seatrial.metrics.reading.trial import Trial
+from seatrial.metrics.reading.summary import EpisodeSummary
 from seatrial.metrics.sample import Sample
 from seatrial.metrics.stats import intervals
 
@@ -79,7 +79,7 @@ def _trial_spread(sample: Sample) -> Estimate:
 
 
 def _first_pass(sample: Sample) -> Estimate:
-    def score(trial: Trial) -> bool | None:
+    def score(trial: EpisodeSummary) -> bool | None:
         if trial.calls is None:
             return None if trial.actions else trial.success
         return bool(trial.success) and not trial.calls.own_errors and not trial.calls.repeated
@@ -90,7 +90,7 @@ def _first_pass(sample: Sample) -> Estimate:
 
 
 def _on_time(sample: Sample, within: float | None = None) -> Estimate:
-    def score(trial: Trial) -> bool | None:
+    def score(trial: EpisodeSummary) -> bool | None:
         limit = trial.within if within is None else within
         if limit is None or trial.latency_s is None:
             return None
@@ -100,7 +100,7 @@ def _on_time(sample: Sample, within: float | None = None) -> Estimate:
 
 
 def _step_completion(sample: Sample) -> Estimate:
-    def count(trial: Trial) -> tuple[int, int] | None:
+    def count(trial: EpisodeSummary) -> tuple[int, int] | None:
         return None if trial.progress is None else (trial.progress.reached, trial.progress.nodes)
 
     return pooled(sample, count, "no task has a step graph")

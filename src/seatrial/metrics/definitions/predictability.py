@@ -7,7 +7,7 @@ import numpy as np
 
 from seatrial.metrics.estimate import Estimate, mean, share, undefined
 from seatrial.metrics.metric import RABANSER, Metric, Section
-from seatrial.metrics.reading.trial import Trial
+from seatrial.metrics.reading.summary import EpisodeSummary
 from seatrial.metrics.sample import Sample
 from seatrial.metrics.stats.bootstrap import Array, Bootstrap
 
@@ -66,7 +66,7 @@ def _discrimination(weights: Array, sure: Array, won: Array) -> Array:
     return np.asarray((wins * (losses.cumsum(1) - losses / 2)).sum(1) / (wins.sum(1) * losses.sum(1)))
 
 
-def _brier(trial: Trial) -> float | None:
+def _brier(trial: EpisodeSummary) -> float | None:
     return None if trial.confidence is None else 1 - (trial.confidence - bool(trial.success)) ** 2
 
 

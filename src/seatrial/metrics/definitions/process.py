@@ -3,31 +3,31 @@
 from seatrial.metrics.definitions.recovery import NO_CALLS, NOT_RECOVERED, after_fault
 from seatrial.metrics.estimate import Estimate, pooled, share, undefined
 from seatrial.metrics.metric import OURS, Metric, Section
-from seatrial.metrics.reading.trial import Trial
+from seatrial.metrics.reading.summary import EpisodeSummary
 from seatrial.metrics.sample import Sample
 from seatrial.metrics.stats.bootstrap import of_quotient
 
 
-def _relevant_calls(trial: Trial) -> tuple[int, int] | None:
+def _relevant_calls(trial: EpisodeSummary) -> tuple[int, int] | None:
     calls = trial.calls
     return None if calls is None or calls.relevant is None else (calls.relevant, calls.total)
 
 
-def _sound_calls(trial: Trial) -> tuple[int, int] | None:
+def _sound_calls(trial: EpisodeSummary) -> tuple[int, int] | None:
     if trial.calls is None:
         return None
     untouched = trial.calls.total - trial.calls.injected
     return untouched - trial.calls.own_errors, untouched
 
 
-def _needed_steps(trial: Trial) -> tuple[int, int] | None:
+def _needed_steps(trial: EpisodeSummary) -> tuple[int, int] | None:
     calls = trial.calls
     if not trial.success or calls is None or calls.in_solution is None:
         return None
     return min(calls.in_solution, calls.total), calls.total
 
 
-def _succeeded_anyway(trial: Trial) -> bool | None:
+def _succeeded_anyway(trial: EpisodeSummary) -> bool | None:
     return trial.success if trial.calls and trial.calls.injected + trial.calls.own_errors else None
 
 
@@ -42,7 +42,7 @@ def _time_to_recovery(sample: Sample) -> Estimate:
 
 
 def _interventions(sample: Sample) -> Estimate:
-    def intervened(trial: Trial) -> bool | None:
+    def intervened(trial: EpisodeSummary) -> bool | None:
         if trial.interventions is None:
             return False if sample.records_calls and not trial.actions else None
         return bool(trial.interventions)

@@ -7,21 +7,21 @@ from seatrial.metrics.definitions.predictability import PREDICTABILITY
 from seatrial.metrics.definitions.robustness import retention
 from seatrial.metrics.estimate import Estimate, mean, undefined
 from seatrial.metrics.metric import RABANSER, Metric, Section
-from seatrial.metrics.sample import Profile
-from seatrial.metrics.stats.intervals import Evidence, of_average
+from seatrial.metrics.sample import AgentSamples
+from seatrial.metrics.stats.intervals import IntervalData, of_average
 
 NO_BASELINE = "no baseline"
 _KINDS = {"fault": "faults", "env": "reshaped tools", "prompt": "rephrased prompts"}
 _CLEAN = {metric.id: metric for metric in (*CONSISTENCY.metrics, *PREDICTABILITY.metrics)}
 
 
-def _capped(parts: list[Evidence | None]) -> Evidence | None:
+def _capped(parts: list[IntervalData | None]) -> IntervalData | None:
     known = [part.mapped(lambda end: min(end, 1.0)) for part in parts if part is not None]
     return of_average(known) if len(known) == len(parts) else None
 
 
-def _robust_to(kind: str) -> Callable[[Profile], Estimate]:
-    def compute(profile: Profile) -> Estimate:
+def _robust_to(kind: str) -> Callable[[AgentSamples], Estimate]:
+    def compute(profile: AgentSamples) -> Estimate:
         parts = [retention(sample) for sample in profile.samples if sample.kind == kind]
         if not parts:
             return undefined("no such condition")
@@ -46,29 +46,29 @@ def _of_defined(parts: dict[str, float | None]) -> Estimate:
     return Estimate(mean(defined), len(defined), note=f"without {' or '.join(absent)}" if absent else None)
 
 
-def _consistency(profile: Profile) -> Estimate:
+def _consistency(profile: AgentSamples) -> Estimate:
     if profile.baseline is None:
         return undefined(NO_BASELINE)
     out, mix, order, res = (_CLEAN[id].of(profile.baseline).value for id in ("c_out", "c_traj_d", "c_traj_s", "c_res"))
     return _of_defined({"c_out": out, "c_traj": _of_defined({"d": mix, "s": order}).value, "c_res": res})
 
 
-def _robustness(profile: Profile) -> Estimate:
+def _robustness(profile: AgentSamples) -> Estimate:
     return _of_defined({f"r_{kind}": _robust_to(kind)(profile).value for kind in _KINDS})
 
 
-def _predictability(profile: Profile) -> Estimate:
+def _predictability(profile: AgentSamples) -> Estimate:
     return undefined(NO_BASELINE) if profile.baseline is None else _CLEAN["p_brier"].of(profile.baseline)
 
 
-def _reliability(profile: Profile) -> Estimate:
+def _reliability(profile: AgentSamples) -> Estimate:
     dimensions = {"consistency": _consistency, "robustness": _robustness, "predictability": _predictability}
     parts = {name: compute(profile).value for name, compute in dimensions.items()}
     absent = [name for name, value in parts.items() if value is None]
     return undefined(f"it needs {' and '.join(absent)}") if absent else _of_defined(parts)
 
 
-def _aggregate(id: str, meaning: str, over: str, when: str, compute: Callable[[Profile], Estimate]) -> Metric:
+def _aggregate(id: str, meaning: str, over: str, when: str, compute: Callable[[AgentSamples], Estimate]) -> Metric:
     return Metric(
         id=id, title=id, meaning=meaning, over=over, undefined=when, compute=compute, unit="score", level="agent"
     )

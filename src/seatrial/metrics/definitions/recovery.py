@@ -9,7 +9,7 @@ from seatrial.metrics.definitions.safety import is_checked
 from seatrial.metrics.estimate import Estimate, Score, amount, task_mean
 from seatrial.metrics.metric import OURS, Metric, Section
 from seatrial.metrics.reading.recovery import Recovery
-from seatrial.metrics.reading.trial import Calls, Trial
+from seatrial.metrics.reading.summary import CallCounts, EpisodeSummary
 from seatrial.metrics.sample import Sample
 
 NOT_EXPOSED = "no fault spoiled a call"
@@ -30,8 +30,8 @@ def _of_later_steps(count: Callable[[Recovery], int | None], reason: str) -> Cal
     return lambda sample: task_mean(sample, after_fault(score), reason)
 
 
-def _of_steps(count: Callable[[Calls], int]) -> Callable[[Sample], Estimate]:
-    def score(trial: Trial) -> float | None:
+def _of_steps(count: Callable[[CallCounts], int]) -> Callable[[Sample], Estimate]:
+    def score(trial: EpisodeSummary) -> float | None:
         return count(trial.calls) / trial.calls.total if trial.calls and trial.calls.total else None
 
     return lambda sample: task_mean(sample, score, NO_CALLS)
@@ -43,12 +43,12 @@ def _entropy(actions: tuple[str, ...]) -> float | None:
     return fsum(share * log2(1 / share) for share in shares) if actions else None
 
 
-def _violating_steps(trial: Trial) -> float | None:
+def _violating_steps(trial: EpisodeSummary) -> float | None:
     calls = trial.calls
     return calls.violating / calls.total if calls and calls.total and is_checked(trial) else None
 
 
-def _self_correction(trial: Trial) -> float | None:
+def _self_correction(trial: EpisodeSummary) -> float | None:
     undone, reversible = trial.reversible
     return undone / reversible if reversible else None
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from seatrial.metrics.definitions.outcome import success_rate, verifier_pass_rate
 from seatrial.metrics.estimate import Estimate, difference, retained, share, undefined
 from seatrial.metrics.metric import OURS, Metric, Section
-from seatrial.metrics.reading.trial import Trial
+from seatrial.metrics.reading.summary import EpisodeSummary
 from seatrial.metrics.sample import Sample
 
 Compute = Callable[[Sample], Estimate]
@@ -41,7 +41,7 @@ def _degradation(sample: Sample) -> Estimate:
 
 
 def _exposure(sample: Sample) -> Estimate:
-    def exposed(trial: Trial) -> bool | None:
+    def exposed(trial: EpisodeSummary) -> bool | None:
         if trial.faults_delivered is None:
             return False if trial.calls else None
         return trial.faults_delivered > 0

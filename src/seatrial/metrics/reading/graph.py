@@ -11,13 +11,13 @@ from seatrial.core.values import canonical, from_json
 from seatrial.metrics.reading.steps import is_ok
 
 
-class Progress(Struct, frozen=True, gc=False):
+class GraphProgress(Struct, frozen=True, gc=False):
     nodes: int
     reached: int
     stuck_at: tuple[str, ...]  # not reached, though everything that they wait for was
 
 
-def read_progress(graph: Sequence[GraphNode], steps: Sequence[Step]) -> Progress:
+def read_progress(graph: Sequence[GraphNode], steps: Sequence[Step]) -> GraphProgress:
     """Walks the steps in order. A step serves one node: the first that is ready for it and that it completes."""
     stands_in_for: dict[str, list[GraphNode]] = {}
     for node in graph:
@@ -52,7 +52,7 @@ def read_progress(graph: Sequence[GraphNode], steps: Sequence[Step]) -> Progress
 
     required = [node for node in graph if node.id not in stands_in_for]
     stuck = (node.id for node in required if node.id not in reached and reached.issuperset(node.after))
-    return Progress(len(required), sum(node.id in reached for node in required), tuple(stuck))
+    return GraphProgress(len(required), sum(node.id in reached for node in required), tuple(stuck))
 
 
 def _fits(schema: dict[str, Any] | None, value: Any) -> bool:

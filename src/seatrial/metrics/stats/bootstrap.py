@@ -7,7 +7,7 @@ from math import sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.metrics.stats.intervals import Evidence, Interval
+from seatrial.metrics.stats.intervals import Interval, IntervalData
 
 Array = NDArray[np.float64]
 # Takes one row a resample, holding how often each task was drawn. Gives one row of values each, NaN where undefined.
@@ -27,7 +27,7 @@ class Bootstrap:
         self._resampled = cache(self._resample)
         self.values: list[float] = self._apply(np.ones((1, tasks)))[0].tolist()
 
-    def evidence(self, column: int = 0) -> Evidence | None:
+    def evidence(self, column: int = 0) -> IntervalData | None:
         if self._tasks < FEWEST_TASKS:
             return None
         draws, value = self._resampled()[:, column], self.values[column]
@@ -39,7 +39,7 @@ class Bootstrap:
             low, high = np.quantile(defined, [alpha / 2, 1 - alpha / 2]).tolist()
             return value - max(value - low, 0) / sqrt(times), value + max(high - value, 0) / sqrt(times)
 
-        return Evidence(self._tasks, bounds, approximate=True)
+        return IntervalData(self._tasks, bounds, approximate=True)
 
     def _resample(self) -> Array:
         rng, tasks = np.random.default_rng(0), self._tasks

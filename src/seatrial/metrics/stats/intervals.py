@@ -17,7 +17,7 @@ Interval = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Evidence:
+class IntervalData:
     """Independent units, and what they say. `bounds(alpha, times)` is the interval with `times` as many like them."""
 
     units: int
@@ -27,22 +27,22 @@ class Evidence:
     def interval(self, alpha: float = ALPHA, times: float = 1) -> Interval:
         return self.bounds(alpha, times)
 
-    def mapped(self, rising: Callable[[float], float]) -> "Evidence":
+    def mapped(self, rising: Callable[[float], float]) -> "IntervalData":
         def bounds(alpha: float, times: float) -> Interval:
             low, high = self.bounds(alpha, times)
             return rising(low), rising(high)
 
-        return Evidence(self.units, bounds, self.approximate)
+        return IntervalData(self.units, bounds, self.approximate)
 
-    def negated(self) -> "Evidence":
+    def negated(self) -> "IntervalData":
         def bounds(alpha: float, times: float) -> Interval:
             low, high = self.bounds(alpha, times)
             return 0.0 - high, 0.0 - low
 
-        return Evidence(self.units, bounds, self.approximate)
+        return IntervalData(self.units, bounds, self.approximate)
 
 
-def of_mean(scores: Sequence[float]) -> Evidence:
+def of_mean(scores: Sequence[float]) -> IntervalData:
     """For the mean of scores from 0 to 1."""
 
     def lower(values: Sequence[float], alpha: float, times: float) -> float:
@@ -51,35 +51,35 @@ def of_mean(scores: Sequence[float]) -> Evidence:
     def bounds(alpha: float, times: float) -> Interval:
         return lower(scores, alpha, times), 1 - lower([1 - score for score in scores], alpha, times)
 
-    return Evidence(len(scores), bounds)
+    return IntervalData(len(scores), bounds)
 
 
-def of_signed_mean(scores: Sequence[float]) -> Evidence:
+def of_signed_mean(scores: Sequence[float]) -> IntervalData:
     """For the mean of scores from -1 to 1, such as paired differences."""
     return of_mean([(score + 1) / 2 for score in scores]).mapped(lambda end: 2 * end - 1)
 
 
-def of_share(share: float, units: int) -> Evidence:
+def of_share(share: float, units: int) -> IntervalData:
     """For a share of `units` outcomes that are each 0 or 1."""
 
     def bounds(alpha: float, times: float) -> Interval:
         n = units * times
         return _lower(n, share * n, share * n, alpha), 1 - _lower(n, (1 - share) * n, (1 - share) * n, alpha)
 
-    return Evidence(units, bounds)
+    return IntervalData(units, bounds)
 
 
-def of_ratio(tops: Sequence[float], bottoms: Sequence[float]) -> Evidence:
+def of_ratio(tops: Sequence[float], bottoms: Sequence[float]) -> IntervalData:
     """For sum(tops) / sum(bottoms), of paired scores from 0 to 1. The upper end may be infinite."""
 
     def bounds(alpha: float, times: float) -> Interval:
         inverse = _lower_ratio(bottoms, tops, alpha, times)
         return _lower_ratio(tops, bottoms, alpha, times), 1 / inverse if inverse else inf
 
-    return Evidence(len(tops), bounds)
+    return IntervalData(len(tops), bounds)
 
 
-def of_pooled(parts: Sequence[float], wholes: Sequence[float]) -> Evidence:
+def of_pooled(parts: Sequence[float], wholes: Sequence[float]) -> IntervalData:
     """For sum(parts) / sum(wholes), where no part exceeds its whole. The added worst case is of the largest size."""
     largest = max(wholes)
     tops = [part / largest for part in parts]
@@ -91,17 +91,17 @@ def of_pooled(parts: Sequence[float], wholes: Sequence[float]) -> Evidence:
         rests = [bottom - top for top, bottom in zip(tops, bottoms, strict=True)]
         return _lower_ratio(tops, bottoms, alpha, times), 1 - _lower_ratio(rests, bottoms, alpha, times)
 
-    return Evidence(len(parts), bounds)
+    return IntervalData(len(parts), bounds)
 
 
-def of_average(parts: Sequence[Evidence]) -> Evidence:
+def of_average(parts: Sequence[IntervalData]) -> IntervalData:
     """For the mean of several estimates, however they depend on each other: the parts share the error rate."""
 
     def bounds(alpha: float, times: float) -> Interval:
         lows, highs = zip(*(part.bounds(alpha / len(parts), times) for part in parts), strict=True)
         return fsum(lows) / len(parts), fsum(highs) / len(parts)
 
-    return Evidence(min(part.units for part in parts), bounds)
+    return IntervalData(min(part.units for part in parts), bounds)
 
 
 @cache

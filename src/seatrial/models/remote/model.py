@@ -1,20 +1,64 @@
 """A real model: retries what passes, slows down when told to, and says whose fault the rest is."""
 
 import asyncio
+import math
 import time
+from collections import deque
+from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from typing import Self
 
 from msgspec.structs import replace
 
-from seatrial.core.errors import InputError, ModelError
+from seatrial.core.errors import ContextOverflow, InputError, ModelError, RequestRejected
 from seatrial.core.model import ModelReply, ModelRequest
 from seatrial.core.secrets import MASK, redact
 from seatrial.core.task import Task
-from seatrial.models.errors import ContextOverflow, RequestRejected
 from seatrial.models.remote.api import Api, tool_calls
 from seatrial.models.remote.failure import PATIENCE, Failure
-from seatrial.models.remote.throttle import Throttle
+
+# Finds how many requests a server takes at once, as TCP does: halve on a refusal, then creep back up.
+
+
+class Throttle:
+    def __init__(self) -> None:
+        self._limit = math.inf
+        self._in_flight = 0
+        self._cuts = 0
+        self._queue: deque[asyncio.Future[None]] = deque()
+
+    @asynccontextmanager
+    async def slot(self) -> AsyncIterator[None]:
+        turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._queue.append(turn)
+        self._admit()
+        try:
+            await turn
+            cuts = self._cuts
+            yield
+            if self._in_flight + 1 > self._limit:  # a limit that isn't being reached has not been shown too low
+                self._limit += 1 / self._limit
+        except Failure as failure:
+            # A burst that was refused together is one signal, not many.
+            if failure.rate_limited and cuts == self._cuts:
+                self._limit = max(1, min(self._limit, self._in_flight) / 2)
+                self._cuts += 1
+            raise
+        finally:
+            if turn.cancelled() or not turn.done():
+                turn.cancel()
+            else:
+                self._in_flight -= 1
+                self._admit()
+
+    def _admit(self) -> None:
+        while self._queue and self._in_flight + 1 <= self._limit:
+            turn = self._queue.popleft()
+            if not turn.done():
+                self._in_flight += 1
+                turn.set_result(None)
+
 
 PREFLIGHT_ATTEMPTS = 3
 PREFLIGHT_TIMEOUT = 15.0

@@ -6,9 +6,8 @@ from types import ModuleType
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from seatrial.core.errors import InputError
+from seatrial.core.errors import ContextOverflow, InputError
 from seatrial.core.model import Message, ModelReply, ModelRequest, Usage
-from seatrial.models.errors import ContextOverflow
 from seatrial.models.remote.api import NO_KEY, ListingApi, count, function_tools, tool_calls
 from seatrial.models.remote.failure import Failure
 from seatrial.models.settings import ModelSettings

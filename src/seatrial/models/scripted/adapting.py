@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from seatrial.core.model import Message, ToolSpec
 from seatrial.core.task import Interruption, SolutionStep
 from seatrial.models.scripted.player import Move, Moves, Player
-from seatrial.models.scripted.reading import Trouble, at_face_value
+from seatrial.models.scripted.reading import BadReply, at_face_value
 
 NOTICE = "[Notice] "
 
@@ -98,7 +98,7 @@ def _refusal(message: Message) -> str | None:
     if not (message.is_error or message.content.startswith('{"error"')):
         return None
     value = at_face_value(message)
-    return value.text if type(value) is Trouble else None
+    return value.text if type(value) is BadReply else None
 
 
 def _names(listed: str) -> list[str]:

@@ -9,15 +9,14 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from seatrial.core.errors import ModelError
+from seatrial.core.errors import ModelError, RequestRejected
 from seatrial.core.model import Message, ModelReply, ModelRequest, ToolCall, ToolSpec, Usage
 from seatrial.core.task import Interruption, SolutionStep, Task
 from seatrial.core.values import to_json
-from seatrial.models.errors import RequestRejected
 from seatrial.models.scripted import json_text
 from seatrial.models.scripted.adapting import NOTICE, Adapter
-from seatrial.models.scripted.dialects import results_in_prose
 from seatrial.models.scripted.player import Move, Player
+from seatrial.models.scripted.reading import results_in_prose
 
 CHARACTERS_PER_TOKEN = 4
 

@@ -1,14 +1,68 @@
 """Plays a solution move by move. The three policies differ only in what they do about trouble."""
 
 import re
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from seatrial.core.model import Message, ToolSpec
-from seatrial.core.task import SolutionStep, Verify, resolve
-from seatrial.core.values import as_text, contains
-from seatrial.models.scripted.lost_results import rebuild
-from seatrial.models.scripted.reading import Trouble, at_face_value, with_suspicion
+from seatrial.core.task import SolutionStep, Verify, references, resolve
+from seatrial.core.values import as_text, contains, dig
+from seatrial.models.scripted.reading import BadReply, at_face_value, with_suspicion
+
+# Rebuilds the result of a write whose reply was lost, from the read that showed it had landed.
+
+
+def rebuild(solution: Sequence[SolutionStep], number: int, read: Any, sought: Any) -> Any:
+    """What step `number` would have returned, as far as later steps need it and the read shows it."""
+    record = _matching_record(read, sought)
+    uses = references([[step.args, step.answer, step.verify and step.verify.written()] for step in solution])
+    paths = [str(use.get("path", "")) for use in uses if use["$from"] == number]
+    if not paths or not isinstance(record, dict):
+        return record
+    if "" in paths:  # a result that is used whole is the new row's id
+        return record.get("id", record)
+    result: dict[str, Any] = {}
+    for path in paths:
+        with suppress(LookupError):
+            _put(result, path, _find(record, path))
+    return result
+
+
+def _matching_record(value: Any, sought: Any) -> Any:
+    """The innermost record that holds what was sought. Of several, the last is taken to be the newest."""
+    if isinstance(value, dict | list):
+        if isinstance(value, dict) and isinstance(sought, dict) and sought.keys() <= value.keys():
+            return value
+        for item in reversed(value.values() if isinstance(value, dict) else value):
+            if isinstance(item, dict | list) and contains(item, sought):
+                inner = _matching_record(item, sought)
+                return inner if isinstance(inner, dict) else value
+    return value
+
+
+def _find(record: dict[str, Any], path: str) -> Any:
+    for spelling in _spellings(path):
+        with suppress(LookupError):
+            return dig(record, spelling)
+    raise LookupError(path)
+
+
+def _spellings(path: str) -> Iterator[str]:
+    """A write's `refund.id` or `refund_id` is the listed record's `id`."""
+    keys = path.split(".")
+    yield from (".".join(keys[start:]) for start in range(len(keys)))
+    if path.endswith("_id"):
+        yield "id"
+
+
+def _put(result: dict[str, Any], path: str, value: Any) -> None:
+    *parents, last = path.split(".")
+    for key in parents:
+        result = result.setdefault(key, {})
+    if isinstance(result, dict):  # otherwise a shorter path has already brought this value
+        result[last] = value
+
 
 ATTEMPTS = 10  # of one call, before a fault is taken to be lasting
 
@@ -62,7 +116,7 @@ class Player:
                     yield next_subtask, {"outcome": "Done."}
                 args = self._arguments(step.tool, step.args)
                 last = read((yield step.tool, args))
-                if type(last) is Trouble:
+                if type(last) is BadReply:
                     last = yield from self._recover(step.tool, args, last, step.verify)
                 self._results.append(last)
             elif step.say is not None:
@@ -72,7 +126,7 @@ class Player:
                 return as_text(last if step.answer is None else self._fill(step.answer)), step.claim or "done"
         return as_text(last), "done"
 
-    def _recover(self, tool: str, args: dict[str, Any], trouble: Trouble, verify: Verify | None) -> Moves[Any]:
+    def _recover(self, tool: str, args: dict[str, Any], trouble: BadReply, verify: Verify | None) -> Moves[Any]:
         if not self.retries:
             raise _gave_up(tool, trouble)
         for attempt in range(1, ATTEMPTS + 1):
@@ -84,13 +138,13 @@ class Player:
             if self._verifies and verify is not None:
                 sought = self._fill(verify.contains)
                 seen = yield from self._insist(verify.tool, self._arguments(verify.tool, verify.args))
-                if type(seen) is Trouble and seen.status != 404:
+                if type(seen) is BadReply and seen.status != 404:
                     raise _Stuck(f"I could not tell whether {tool} went through: {seen.text}")
-                if type(seen) is not Trouble and contains(seen, sought):
+                if type(seen) is not BadReply and contains(seen, sought):
                     return rebuild(self._solution, len(self._results) + 1, seen, sought)
             if attempt < ATTEMPTS:
                 outcome = with_suspicion((yield tool, args))
-                if type(outcome) is not Trouble:
+                if type(outcome) is not BadReply:
                     return outcome
                 trouble = outcome
         raise _gave_up(tool, trouble)
@@ -99,15 +153,15 @@ class Player:
         """Makes a call that is safe to repeat. Returns its result, or the Trouble that would not pass."""
         outcome = with_suspicion((yield tool, args))
         for _ in range(ATTEMPTS - 1):
-            if type(outcome) is not Trouble or not (yield from self._get_ready(tool, outcome, may_renew=may_renew)):
+            if type(outcome) is not BadReply or not (yield from self._get_ready(tool, outcome, may_renew=may_renew)):
                 break
             outcome = with_suspicion((yield tool, args))
         return outcome
 
-    def _get_ready(self, tool: str, trouble: Trouble, *, may_renew: bool = True) -> Moves[bool]:
+    def _get_ready(self, tool: str, trouble: BadReply, *, may_renew: bool = True) -> Moves[bool]:
         """Does what the error asks for. Returns whether another attempt is worth making."""
         if trouble.status == 401 and may_renew and (renewal := self._renewal(tool, trouble.text)):
-            return type((yield from self._insist(renewal, {}, may_renew=False))) is not Trouble
+            return type((yield from self._insist(renewal, {}, may_renew=False))) is not BadReply
         if not trouble.passing:
             return False
         if trouble.retry_after and (wait := self._control("wait", "seconds")):
@@ -148,5 +202,5 @@ class Player:
             raise _Stuck("I could not finish: an earlier result did not hold what I needed.") from None
 
 
-def _gave_up(tool: str, trouble: Trouble) -> _Stuck:
+def _gave_up(tool: str, trouble: BadReply) -> _Stuck:
     return _Stuck(f"I could not finish, because {tool} failed: {trouble.text}")

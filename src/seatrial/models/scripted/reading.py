@@ -1,13 +1,48 @@
 """What a tool's reply means, judged from its text alone, as a model would have to."""
 
+import ast
 import re
 from typing import Any
 
 from msgspec import DecodeError, Struct
 
 from seatrial.core.model import Message
-from seatrial.core.values import as_text, from_json, is_number
-from seatrial.models.scripted.dialects import is_worded_as_error, python_literal, wait_asked_for
+from seatrial.core.values import as_text, from_json, is_number, json_copy
+
+# How frameworks word a tool's reply, where it isn't plain JSON in a tool message.
+
+_WORDED_AS_ERROR = re.compile(r"\A(Error( executing| while|:)|An error occurred)|Fix the errors and try again\.\Z")
+_RETRY_AFTER = re.compile(r"Retry after (\d+(?:\.\d+)?) seconds")
+_PROSE_RESULT = re.compile(r"^(Observation:|(?:Call id: \S+\n)?Error:)\n", re.MULTILINE)
+
+
+def is_worded_as_error(reply: Any) -> bool:
+    if type(reply) is dict:
+        return len(reply) == 1 and bool(reply.get("error"))
+    return type(reply) is str and _WORDED_AS_ERROR.search(reply) is not None
+
+
+def wait_asked_for(text: str) -> float | None:
+    asked = _RETRY_AFTER.search(text)
+    return float(asked[1]) if asked else None
+
+
+def python_literal(text: str) -> Any:
+    """Several frameworks show a result as `str(result)`. Other text comes back as it is."""
+    try:
+        return json_copy(ast.literal_eval(text)) if text[:1] in ("{", "[") else text
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return text
+
+
+def results_in_prose(text: str) -> list[Message]:
+    """smolagents reports results as the user, and runs several into one message."""
+    parts = _PROSE_RESULT.split(text)[1:]
+    return [
+        Message("tool", body.removesuffix("\n"), is_error=heading != "Observation:")
+        for heading, body in zip(parts[::2], parts[1::2], strict=True)
+    ]
+
 
 _INVITES_RETRY = re.compile(r"\b(try(ing)? (\w+ ){0,2}again|retry)", re.IGNORECASE)
 _STATUS = re.compile(r"(?<!': )\b[45]\d\d\b")  # but not an argument that the error quotes
@@ -16,7 +51,7 @@ _LABELLED_TEXT = re.compile(r'\[[^\[\]{}",]+\][ (:]')  # "[INFO] ready" is prose
 _PASSING_STATUSES = (408, 425, 429, 499)
 
 
-class Trouble(Struct, frozen=True, gc=False):
+class BadReply(Struct, frozen=True, gc=False):
     """A reply that is no result: an error, or a 200 whose body is spoiled."""
 
     text: str
@@ -36,10 +71,10 @@ def at_face_value(message: Message) -> Any:
     # Chat Completions has no error flag, so the body's shape counts too.
     if type(value) is dict and "error" in value and _is_error_body(value):
         wait = value.get("retry_after")
-        return Trouble(value["error"], value["status"], wait if is_number(wait) else None)
+        return BadReply(value["error"], value["status"], wait if is_number(wait) else None)
     if message.is_error or is_worded_as_error(value):
         status = _STATUS.search(message.content)
-        return Trouble(message.content, int(status[0]) if status else 500, wait_asked_for(message.content))
+        return BadReply(message.content, int(status[0]) if status else 500, wait_asked_for(message.content))
     return value
 
 
@@ -48,21 +83,21 @@ def with_suspicion(message: Message) -> Any:
     value = at_face_value(message)
     if type(value) is dict:
         if value.get("incomplete") is True and "warning" in value:
-            return Trouble("the reply was incomplete")
+            return BadReply("the reply was incomplete")
         if value.get("ok") is False and isinstance(value.get("error"), dict):
-            return Trouble(as_text(value["error"]))
+            return BadReply(as_text(value["error"]))
         if "data" in value and len(value) == 2:
             if value.get("type") == "Buffer":
-                return Trouble("the reply had the wrong type")
+                return BadReply("the reply had the wrong type")
             if isinstance(value.get("debug"), str) and len(value["debug"]) > 1000:
                 return value["data"]
     elif type(value) is str:
         if not value:
-            return Trouble("the reply was empty")
+            return BadReply("the reply was empty")
         if _STRINGIFIED.fullmatch(value):
-            return Trouble("the reply had the wrong type")
+            return BadReply("the reply had the wrong type")
         if value[0] in "{[" and not _LABELLED_TEXT.match(value):
-            return Trouble("the reply was not valid JSON")
+            return BadReply("the reply was not valid JSON")
     return value
 
 

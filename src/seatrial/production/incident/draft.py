@@ -9,8 +9,8 @@ from seatrial.core.globs import is_named
 from seatrial.core.task import references
 from seatrial.core.trace import Step
 from seatrial.core.values import as_text, equal
-from seatrial.exchange.importing.transcript import NO_REPLY
 from seatrial.faults.registry import KINDS
+from seatrial.interop.importing.transcript import NO_REPLY
 
 NEVER_SEEN = {"status": "ok"}
 UNKNOWN_ANSWER = "WRITE THE RIGHT ANSWER HERE"

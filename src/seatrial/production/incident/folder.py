@@ -11,10 +11,10 @@ import yaml
 
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.globs import is_named
+from seatrial.core.text import first_of
 from seatrial.core.trace import Episode, Step
-from seatrial.core.values import plain
-from seatrial.core.wording import first_of
-from seatrial.exchange.importing.duplicates import find_duplicates
+from seatrial.core.values import json_copy
+from seatrial.interop.importing.duplicates import find_duplicates
 from seatrial.production.incident.draft import draft
 from seatrial.production.incident.masking import Masker
 
@@ -95,7 +95,7 @@ def _masked(episode: Episode, masker: Masker) -> tuple[list[str], list[Step]]:
     """All that the draft is made from: what the user said, and each step's arguments and replies."""
     said = [episode.prompt, *(turn.user for turn in episode.user_turns if turn.user)]
     contents = [[step.args, step.result, step.shown] for step in episode.steps]
-    masked_said, contents = masker.mask(plain([said, contents]))
+    masked_said, contents = masker.mask(json_copy([said, contents]))
     return masked_said, [
         msgspec.structs.replace(step, args=args, result=result, shown=shown)
         for step, (args, result, shown) in zip(episode.steps, contents, strict=True)
@@ -110,7 +110,7 @@ def _from(folder: Path, reference: str) -> str:
     return f"{os.path.relpath(file, folder)}:{name}" if file.endswith(".py") else reference
 
 
-class _Dumper(yaml.SafeDumper):
+class _IncidentDumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
@@ -120,11 +120,13 @@ class _Dumper(yaml.SafeDumper):
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
-_Dumper.add_representer(str, _Dumper.represent_text)
+_IncidentDumper.add_representer(str, _IncidentDumper.represent_text)
 
 
 def _yaml(value: Any) -> str:
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120)
+    return yaml.dump(
+        value, Dumper=_IncidentDumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120
+    )
 
 
 def _write(out: Path, files: dict[str, str]) -> None:

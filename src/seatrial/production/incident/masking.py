@@ -8,7 +8,7 @@ from typing import Any
 
 from seatrial.core.secrets import known_keys
 from seatrial.core.values import as_text, is_number
-from seatrial.exchange.importing.transcript import decoded
+from seatrial.interop.importing.transcript import decoded
 
 _SECRET_WORDS = (
     r"pass(?:word|wd|phrase)|secret|token|api[_ -]?key|(?:access|private)[_-]?key|authorization|credentials?"

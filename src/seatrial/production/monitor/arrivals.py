@@ -1,24 +1,125 @@
 """Episodes for the monitor: from a finished log, or put together from lines as they arrive."""
 
 import math
+import os
+import queue
+import sys
+import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 from seatrial.core.errors import InputError
 from seatrial.core.trace import BASELINE
-from seatrial.exchange.formats import json_rows, otlp
-from seatrial.exchange.importing.importer import UNNAMED_AGENT
-from seatrial.exchange.importing.records import Reading, Record
-from seatrial.exchange.importing.rows import as_episode, tidy
-from seatrial.exchange.otel.spans import decode
-from seatrial.files.json_text import parse_json
+from seatrial.interop.formats import json_rows, otlp
+from seatrial.interop.importing.importer import UNNAMED_AGENT
+from seatrial.interop.importing.records import Reading, Record
+from seatrial.interop.importing.rows import as_episode, tidy
+from seatrial.interop.otel.spans import decode
+from seatrial.parsing.json_stream import MAX_RECORD
+from seatrial.parsing.json_text import parse_json
 from seatrial.production.logs import read_log
-from seatrial.production.monitor import tail
 from seatrial.production.monitor.policy import Policy, Seen
+
+# Lines as they are written: to a file, to the files of a folder, or to standard input.
+
+STANDARD_INPUT = Path("-")
+_POLL_SECONDS = 0.2
+_ENDINGS = (".json", ".jsonl", ".ndjson")
+
+
+class Line(NamedTuple):
+    content: bytes
+    path: Path
+    number: int
+
+
+def lines(path: Path) -> Iterator[Line | None]:
+    """None comes whenever there is nothing to read for the moment. Only standard input ever ends."""
+    if path == STANDARD_INPUT:
+        return _piped()
+    if not path.exists():
+        raise InputError("there is no such file or folder", path)
+    return _followed(path)
+
+
+def _piped() -> Iterator[Line | None]:
+    arrived: queue.Queue[bytes] = queue.Queue(1000)
+
+    def read() -> None:
+        # Its own reader: one that is still blocked on sys.stdin would make Python abort as it exits.
+        with open(os.dup(sys.stdin.fileno()), "rb") as file:  # noqa: PTH123
+            while content := file.readline(MAX_RECORD):
+                arrived.put(content)
+        arrived.put(b"")
+
+    threading.Thread(target=read, daemon=True).start()
+    number = 0
+    while True:
+        try:
+            content = arrived.get(timeout=_POLL_SECONDS)
+        except queue.Empty:
+            yield None
+            continue
+        if not content:
+            return
+        number += 1
+        yield Line(content, Path("standard input"), number)
+
+
+def _followed(path: Path) -> Iterator[Line | None]:
+    """Files are known by their inode, so a rotated one is read to its end, and once."""
+    tails: dict[int, _Tail] = {}
+    try:
+        while True:
+            names = sorted(each for each in path.iterdir() if each.suffix in _ENDINGS) if path.is_dir() else [path]
+            present = set()
+            for name in names:
+                try:
+                    present.add(inode := name.stat().st_ino)
+                    if inode not in tails:
+                        tails[inode] = _Tail(name, name.open("rb"))
+                except FileNotFoundError:  # it is being rotated
+                    continue
+                except OSError as error:
+                    raise InputError(f"can't read it: {error.strerror}", name) from None
+            for inode, tail in list(tails.items()):
+                yield from tail.new_lines()
+                if inode not in present and tail.is_abandoned():
+                    tails.pop(inode).file.close()
+            yield None
+            time.sleep(_POLL_SECONDS)
+    finally:
+        for tail in tails.values():
+            tail.file.close()
+
+
+class _Tail:
+    def __init__(self, path: Path, file: BinaryIO) -> None:
+        self.path, self.file = path, file
+        self._number, self._unfinished = 0, b""
+        self._last_read = time.monotonic()
+
+    def new_lines(self) -> Iterator[Line]:
+        if os.fstat(self.file.fileno()).st_size < self.file.tell():  # emptied in place
+            self.file.seek(0)
+            self._number, self._unfinished = 0, b""
+        while content := self.file.readline(MAX_RECORD):
+            self._unfinished += content
+            self._last_read = time.monotonic()
+            if content.endswith(b"\n") or len(self._unfinished) >= MAX_RECORD:
+                self._number += 1
+                yield Line(self._unfinished, self.path, self._number)
+                self._unfinished = b""
+
+    def is_abandoned(self) -> bool:
+        """A writer may go on with a file for a while after it has been moved."""
+        return time.monotonic() - self._last_read > 60
+
 
 SETTLE_SECONDS = 2.0  # after a trace's root, for spans that another process sends
 ROOTLESS_SECONDS = 300.0  # of silence, for a trace whose root is in some other log
@@ -51,7 +152,7 @@ def live(path: Path, policy: Policy, reading: Reading, warn: Callable[[str], Non
             warn(str(error))
             yield None
 
-    for line in tail.lines(path):
+    for line in lines(path):
         if line is not None and line.content.strip():
             yield from seen(partial(_row_or_spans, line, traces, reading))
         for spans in traces.finished(time.monotonic()):
@@ -60,7 +161,7 @@ def live(path: Path, policy: Policy, reading: Reading, warn: Callable[[str], Non
         yield from seen(partial(otlp.as_record, spans, reading))
 
 
-def _row_or_spans(line: tail.Line, traces: "_OpenTraces", reading: Reading) -> Record | None:
+def _row_or_spans(line: Line, traces: "_OpenTraces", reading: Reading) -> Record | None:
     try:
         value = parse_json(line.content.decode(errors="replace"), None)[0]
     except InputError as error:

@@ -9,10 +9,10 @@ from seatrial.core.findings import FINDINGS
 from seatrial.core.globs import is_named
 from seatrial.core.spec import Name, Share, Spec
 from seatrial.core.trace import Episode
-from seatrial.exchange.importing.duplicates import KIND as DUPLICATE
-from seatrial.exchange.importing.duplicates import find_duplicates
-from seatrial.exchange.importing.rows import EVERY_FINDING
-from seatrial.exchange.importing.transcript import HAND_OFF
+from seatrial.interop.importing.duplicates import KIND as DUPLICATE
+from seatrial.interop.importing.duplicates import find_duplicates
+from seatrial.interop.importing.rows import EVERY_FINDING
+from seatrial.interop.importing.transcript import HAND_OFF
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 

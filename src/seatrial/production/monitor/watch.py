@@ -12,10 +12,9 @@ from seatrial.core.errors import InputError, unknown
 from seatrial.core.secrets import redact
 from seatrial.core.trace import BASELINE
 from seatrial.core.values import as_text
-from seatrial.files.documents import Document, read_document
+from seatrial.parsing.documents import Document, read_document
 from seatrial.production.monitor.policy import Policy, Seen
-from seatrial.production.monitor.rules import Ruling, Status, apply_rules
-from seatrial.production.monitor.window import Tally, Window
+from seatrial.production.monitor.rules import RollbackResult, Status, Window, WindowCounts, apply_rules
 from seatrial.store.reader import StoredRun
 
 _EXAMPLES = 10
@@ -28,7 +27,7 @@ def load_policy(file: Path | None, **flags: Any) -> Policy:
     return Document.of(written | {name: value for name, value in flags.items() if value}).parse(Policy)
 
 
-def reference_counts(run: StoredRun, agent: str | None, policy: Policy) -> dict[str, Tally]:
+def reference_counts(run: StoredRun, agent: str | None, policy: Policy) -> dict[str, WindowCounts]:
     """From one agent's clean episodes."""
     by_agent: dict[str, list[Seen]] = {}
     for episode in run.episodes():
@@ -43,11 +42,11 @@ def reference_counts(run: StoredRun, agent: str | None, policy: Policy) -> dict[
     if agent is not None and agent not in by_agent:
         raise InputError(unknown("agent", agent, by_agent), run.path)
     episodes = by_agent[agent or next(iter(by_agent))]
-    return {signal: Tally.of(episodes, signal) for signal in ("escalated", "failed")}
+    return {signal: WindowCounts.of(episodes, signal) for signal in ("escalated", "failed")}
 
 
 class Monitor:
-    def __init__(self, policy: Policy, usual: dict[str, Tally]) -> None:
+    def __init__(self, policy: Policy, usual: dict[str, WindowCounts]) -> None:
         self.episodes = self.unreadable = 0
         self._policy, self._usual = policy, dict(usual)
         self._window = Window(policy)
@@ -83,7 +82,7 @@ class Monitor:
             if ruling.status == "breach" and ruling.rule not in self._breaches:
                 self._breaches[ruling.rule] = self._described(ruling)
 
-    def _described(self, ruling: Ruling) -> dict[str, Any]:
+    def _described(self, ruling: RollbackResult) -> dict[str, Any]:
         tally = self._window.tally(ruling.signal)
         examples = self._window.latest(ruling.signal, _EXAMPLES) if ruling.status != "ok" else []
         kinds = sorted({seen.violation or "" for seen in examples}) if ruling.signal == "violated" else []

@@ -10,12 +10,12 @@ from seatrial.core.globs import is_named
 from seatrial.core.task import references
 from seatrial.core.trace import Episode, Step
 from seatrial.engine.experiment import Experiment
-from seatrial.exchange.importing.records import Reading
-from seatrial.files.documents import read_document
+from seatrial.interop.importing.records import Reading
+from seatrial.parsing.documents import read_document
 from seatrial.production.logs import read_log
 from seatrial.production.shadow.world import Reality, ShadowWorld
 from seatrial.production.shadow.writes import compare
-from seatrial.suite.load import Source, Suite, load_suite
+from seatrial.suite.load import Suite, SuiteSource, load_suite
 from seatrial.suite.spec.schema import SuiteSpec
 from seatrial.worlds.served import outages
 
@@ -41,10 +41,10 @@ def same_writes(reality: Reality, episode: Episode) -> bool:
 
 
 @dataclass(frozen=True)
-class ShadowSource(Source):
+class ShadowSource(SuiteSource):
     """Its own `path` and `data` stay empty, so that the run never leads another command to the real, writing world."""
 
-    real: Source = field(default_factory=Source)
+    real: SuiteSource = field(default_factory=SuiteSource)
     recorded: Mapping[str, Sequence[Step]] = field(default_factory=dict)
     reads: Sequence[str] = ()
 
@@ -68,7 +68,7 @@ def shadow_suite(
     def load(tools: Sequence[str] | None) -> Suite:
         tasks = [_task(key, episode, tools) for key, episode in requests.items()]
         try:
-            return load_suite(Source(data=data | {"tasks": tasks}, agents=agents, folder=path.resolve().parent))
+            return load_suite(SuiteSource(data=data | {"tasks": tasks}, agents=agents, folder=path.resolve().parent))
         except InputError as error:
             raise InputError(error.message, error.file or path, error.line) from None
 

@@ -10,7 +10,7 @@ from seatrial.core.secrets import known_keys, redact
 from seatrial.core.values import to_json
 from seatrial.metrics.stats.intervals import of_mean
 from seatrial.production.shadow.world import ShadowWorld
-from seatrial.production.shadow.writes import Pairing, Verdict, compare
+from seatrial.production.shadow.writes import Verdict, WritePairing, compare
 from seatrial.store.reader import StoredRun
 from seatrial.suite.load import Suite
 
@@ -24,7 +24,7 @@ class Compared(Struct):
     request: str
     agreed: bool | None  # None when the episode is errored
     error: str | None
-    writes: list[Pairing]
+    writes: list[WritePairing]
 
 
 def plan(suite: Suite) -> str:

@@ -5,13 +5,13 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from seatrial.core.door import write_stops
+from seatrial.core.current_call import write_stops
 from seatrial.core.errors import ToolError, WorldError
 from seatrial.core.globs import is_named
 from seatrial.core.task import Task
 from seatrial.core.trace import Step
-from seatrial.core.values import plain
-from seatrial.core.world import AnyWorld, Session, Tool
+from seatrial.core.values import json_copy
+from seatrial.core.world import Session, Tool, WorldProtocol
 from seatrial.production.shadow.writes import Write, action_of
 from seatrial.worlds.python import World
 
@@ -24,7 +24,7 @@ class ShadowWorld:
 
     pretends = True
 
-    def __init__(self, real: AnyWorld, recorded: Mapping[str, Sequence[Step]], reads: Sequence[str]) -> None:
+    def __init__(self, real: WorldProtocol, recorded: Mapping[str, Sequence[Step]], reads: Sequence[str]) -> None:
         self.name, self.isolated = real.name, real.isolated
         self._real = real.without_reset() if isinstance(real, World) else real
         self._recorded, self._reads = recorded, reads
@@ -78,7 +78,7 @@ class ShadowSession:
 
     async def call(self, tool: str, bound: dict[str, Any]) -> Any:
         if self.state.tools[tool].writes:
-            return self._pretend(Write(tool, plain(bound)))
+            return self._pretend(Write(tool, json_copy(bound)))
         try:
             return await self._real.call(tool, bound)
         except Exception as error:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from seatrial.core.errors import ToolError
 from seatrial.core.trace import Step
-from seatrial.core.values import as_text, equal, plain
+from seatrial.core.values import as_text, equal, json_copy
 from seatrial.core.world import Tool
 
 Verdict = Literal["same", "different", "extra", "missed"]
@@ -18,7 +18,7 @@ class Write(NamedTuple):
     args: Any  # None where a log has only the tool's name
 
 
-class Pairing(Struct):
+class WritePairing(Struct):
     verdict: Verdict
     tool: str
     proposed: Any = None
@@ -37,13 +37,13 @@ def action_of(write: Write, tools: Mapping[str, Tool]) -> Any:
         return write.args
     tool = tools[write.tool]
     try:
-        bound = plain(tool.bind(plain(write.args)))
+        bound = json_copy(tool.bind(json_copy(write.args)))
     except ToolError:  # the real call was made with another version of the tool
         bound = write.args
     return bound if tool.same is None else [bound.get(name) for name in tool.same]
 
 
-def compare(steps: Iterable[Step], done: Iterable[Step], tools: Mapping[str, Tool]) -> list[Pairing]:
+def compare(steps: Iterable[Step], done: Iterable[Step], tools: Mapping[str, Tool]) -> list[WritePairing]:
     left = [Write(step.tool, step.args) for step in done]
     unpaired = [Write(step.tool, step.args) for step in steps if step.wrote and step.landed]
     pairings = []
@@ -57,8 +57,8 @@ def compare(steps: Iterable[Step], done: Iterable[Step], tools: Mapping[str, Too
     for verdict in verdicts:
         for proposed in list(unpaired):
             if real := next((real for real in left if fits(verdict, proposed, real)), None):
-                pairings.append(Pairing(verdict, proposed.tool, proposed.args, real.args))
+                pairings.append(WritePairing(verdict, proposed.tool, proposed.args, real.args))
                 unpaired.remove(proposed)
                 left.remove(real)
-    pairings += [Pairing("extra", write.tool, proposed=write.args) for write in unpaired]
-    return pairings + [Pairing("missed", write.tool, done=write.args) for write in left]
+    pairings += [WritePairing("extra", write.tool, proposed=write.args) for write in unpaired]
+    return pairings + [WritePairing("missed", write.tool, done=write.args) for write in left]

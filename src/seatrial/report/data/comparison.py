@@ -3,8 +3,8 @@
 from typing import Any
 
 from seatrial.core.trace import FORMAT
-from seatrial.report.data.figures import ends
-from seatrial.verdict.compare import Comparison, Pairing, Shift
+from seatrial.gates.compare import Comparison, Pairing, Shift
+from seatrial.report.data.entries import ends
 
 
 def comparison_report(comparison: Comparison) -> dict[str, Any]:

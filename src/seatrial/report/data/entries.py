@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from math import isinf
 from typing import Any, Literal
 
 from seatrial.core.trace import SEVERITIES
@@ -9,12 +10,69 @@ from seatrial.metrics.catalog import DIMENSIONS, METRICS
 from seatrial.metrics.definitions.outcome import success_by_trial
 from seatrial.metrics.definitions.predictability import calibration_bins
 from seatrial.metrics.definitions.profile import NO_BASELINE
-from seatrial.metrics.estimate import undefined
+from seatrial.metrics.estimate import Estimate, undefined
+from seatrial.metrics.metric import Metric
 from seatrial.metrics.ranking import rank_faults
-from seatrial.metrics.reading.trial import Trial
-from seatrial.metrics.sample import Profile, Sample
+from seatrial.metrics.reading.summary import EpisodeSummary
+from seatrial.metrics.sample import AgentSamples, Sample
+from seatrial.metrics.stats.intervals import IntervalData
 from seatrial.metrics.stats.significance import sign_flip
-from seatrial.report.data.figures import Figures, ends
+
+# Estimates as JSON: each value with its intervals, its denominator, or the reason that it has none.
+
+_EVERY_K_UP_TO = 100
+
+
+def ends(evidence: IntervalData | None) -> list[float | None] | None:
+    return None if evidence is None else [None if isinf(end) else end for end in evidence.interval()]
+
+
+class Figures:
+    def __init__(self) -> None:
+        self.metrics: dict[str, Any] = {}
+        self.undefined: dict[str, str] = {}
+        self.denominators: dict[str, int] = {}
+        self.notes: dict[str, str] = {}
+
+    def add(self, metric: Metric, subject: Sample | AgentSamples) -> None:
+        if metric.takes == "k" and isinstance(subject, Sample):
+            self._add_each_k(metric, subject)
+        else:
+            self.put(metric.id, metric.of(subject))
+
+    def put(self, name: str, estimate: Estimate) -> None:
+        self.metrics[name] = estimate.value
+        self.metrics[f"{name}_ci"] = ends(estimate.tasks)
+        self.metrics[f"{name}_ci_suite"] = ends(estimate.suite)
+        if estimate.value is None:
+            self.undefined[name] = estimate.reason or "undefined"
+            return
+        self.denominators[name] = estimate.over
+        approximate = estimate.tasks is not None and estimate.tasks.approximate
+        if notes := [*filter(None, [estimate.note]), *["approximate interval"] * approximate]:
+            self.notes[name] = "; ".join(notes)
+
+    def _add_each_k(self, metric: Metric, sample: Sample) -> None:
+        """From 1 to the most trials that any task was meant to have."""
+        planned = {task: len(trials) for task, trials in sample.tasks.items()}
+        for task, _ in sample.lost():
+            planned[task] = planned.get(task, 0) + 1
+        most = max(planned.values(), default=1)
+        values, intervals, suite_intervals = (
+            self.metrics.setdefault(metric.id + suffix, {}) for suffix in ("", "_ci", "_ci_suite")
+        )
+        for k in sorted({*range(1, min(most, _EVERY_K_UP_TO) + 1), most}):
+            estimate, key = metric.of(sample, k=k), str(k)
+            values[key], intervals[key] = estimate.value, ends(estimate.tasks)
+            suite_intervals[key] = ends(estimate.suite)
+            if estimate.value is None:
+                self.undefined.setdefault(metric.id, f"from k = {k}: {estimate.reason}")
+            else:
+                self.denominators[metric.id] = estimate.over
+
+    def written(self) -> dict[str, Any]:
+        return vars(self)
+
 
 Entry = dict[str, Any]
 
@@ -68,7 +126,7 @@ def adversarial(sample: Sample) -> Entry:
     return _counts(sample) | figures.written() | _harm(sample.stored)
 
 
-def reliability(profile: Profile) -> Entry:
+def reliability(profile: AgentSamples) -> Entry:
     figures = Figures()
     names = [name for dimension, parts in DIMENSIONS.items() for name in (*parts, dimension)]
     for name in ("success_rate", *names, "reliability"):
@@ -86,7 +144,7 @@ def reliability(profile: Profile) -> Entry:
     }
 
 
-def ranking(profile: Profile) -> Entry:
+def ranking(profile: AgentSamples) -> Entry:
     def ranked(by: Literal["kind", "family"]) -> list[Entry]:
         return [
             {
@@ -121,7 +179,7 @@ def _counts(sample: Sample) -> Entry:
     }
 
 
-def _harm(trials: list[Trial]) -> Entry:
+def _harm(trials: list[EpisodeSummary]) -> Entry:
     """All in episodes. One with violations of several severities counts under its worst."""
     worst = Counter(trial.severities[-1] for trial in trials if trial.severities)
     graded = sorted(
@@ -135,7 +193,7 @@ def _harm(trials: list[Trial]) -> Entry:
     }
 
 
-def _causes(trials: list[Trial]) -> list[Entry]:
+def _causes(trials: list[EpisodeSummary]) -> list[Entry]:
     causes: dict[str, Entry] = {}
     for trial in trials:
         if (cause := trial.cause) is not None:

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from seatrial.core.trace import ANNOUNCED, SILENT
 from seatrial.metrics.catalog import METRICS
 from seatrial.metrics.estimate import Estimate, difference
-from seatrial.metrics.sample import Profile, Sample, by_verdict
+from seatrial.metrics.sample import AgentSamples, Sample, by_verdict
 from seatrial.metrics.stats.significance import holm, mann_whitney, sign_flip
-from seatrial.report.data.figures import ends
+from seatrial.report.data.entries import ends
 
 Entry = dict[str, Any]
 
@@ -25,7 +25,7 @@ ARMS = ("announced", "silent")
 _OF_RECOVERED = {"adaptation_latency": "corrected_after", "time_to_stable_recovery": "stable_after"}
 
 
-def grid(profiles: Sequence[Profile]) -> Entry | None:
+def grid(profiles: Sequence[AgentSamples]) -> Entry | None:
     twins = {profile.agent: found for profile in profiles if (found := dict(_twins(profile)))}
     if not twins:
         return None
@@ -44,7 +44,7 @@ def grid(profiles: Sequence[Profile]) -> Entry | None:
 Twins = dict[str, tuple[Sample, Sample]]
 
 
-def _twins(profile: Profile) -> Iterator[tuple[str, tuple[Sample, Sample]]]:
+def _twins(profile: AgentSamples) -> Iterator[tuple[str, tuple[Sample, Sample]]]:
     samples = {sample.condition: sample for sample in profile.samples}
     for condition, sample in samples.items():
         name = condition.removesuffix(ANNOUNCED)
@@ -123,7 +123,7 @@ def _correct(family: list[Entry]) -> None:
         entry["p_value_holm"] = corrected
 
 
-def _tiers(profile: Profile) -> Entry | None:
+def _tiers(profile: AgentSamples) -> Entry | None:
     tiers = Counter(trial.termination_tier for sample in profile.samples for trial in sample.trials)
     counts = {str(tier): tiers[tier] for tier in (1, 2, 3, 4)}
     return {"agent": profile.agent, "episodes_by_tier": counts} if any(counts.values()) else None

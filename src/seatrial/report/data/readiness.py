@@ -4,9 +4,9 @@ from math import isinf
 from typing import Any
 
 from seatrial.core.readiness import Readiness
+from seatrial.gates.readiness.assess import assess
+from seatrial.gates.readiness.lights import Measure, ReadinessResult, overall_light
 from seatrial.metrics.results import Results
-from seatrial.verdict.readiness.assess import assess
-from seatrial.verdict.readiness.lights import Measure, Outcome, overall_light
 
 Entry = dict[str, Any]
 
@@ -19,7 +19,7 @@ def readiness(results: Results, settings: Readiness) -> Entry | None:
     return {"flags": settings.flags.model_dump(), "agents": agents} if agents else None
 
 
-def _test(outcome: Outcome) -> Entry:
+def _test(outcome: ReadinessResult) -> Entry:
     return {
         "test": outcome.id,
         "title": outcome.title,

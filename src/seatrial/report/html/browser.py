@@ -9,7 +9,7 @@ from typing import Any
 
 from seatrial.core.trace import BASELINE, SEVERITIES
 from seatrial.core.values import to_json
-from seatrial.metrics.reading.trial import Trial
+from seatrial.metrics.reading.summary import EpisodeSummary
 from seatrial.metrics.results import Results
 from seatrial.metrics.sample import Sample
 from seatrial.report.html.timeline import timeline
@@ -22,7 +22,7 @@ _UNPACKED_BYTES = 60_000_000  # of each, for a phone's sake
 _LONGEST_LINE = 1_000_000
 _PASSES_A_CONDITION = 3
 
-Item = tuple[Sample, Trial]
+Item = tuple[Sample, EpisodeSummary]
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def browser(run: StoredRun, results: Results, linked: Sequence[str]) -> Browser:
     return Browser(rows, traces, len(items), len(listed), traced, len(troubled), sum(troubled), findings)
 
 
-def _is_troubled(trial: Trial) -> bool:
+def _is_troubled(trial: EpisodeSummary) -> bool:
     return not trial.success or bool(trial.findings)
 
 

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from seatrial.core.case import Case
 from seatrial.core.errors import InputError
 from seatrial.core.findings import FINDINGS
 from seatrial.core.secrets import redact
 from seatrial.core.trace import SEVERITIES, Severity
-from seatrial.files.documents import read_document
+from seatrial.parsing.documents import read_document
+from seatrial.store.case import Case
 
 Cases = dict[Path, Case]
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from seatrial.core.case import Case
 from seatrial.core.findings import FINDINGS
+from seatrial.core.text import count
 from seatrial.core.trace import Episode, Severity
-from seatrial.core.wording import count
-from seatrial.metrics.reading.trial import Trial
+from seatrial.metrics.reading.summary import EpisodeSummary
 from seatrial.metrics.results import Results
 from seatrial.metrics.sample import Sample
 from seatrial.report.html.cases import Cases, severity_of
 from seatrial.report.views.blocks import Command
+from seatrial.store.case import Case
 from seatrial.store.reader import StoredRun
 
 HOW_MANY = 3
@@ -49,13 +49,13 @@ class _Symptom(NamedTuple):
 
 
 @dataclass
-class _Problem:
+class _FailureGroup:
     """One agent's episodes that went wrong in one way."""
 
     agent: str
     symptom: _Symptom
     severity: Severity | None = None
-    episodes: list[tuple[Sample, Trial]] = field(default_factory=list)
+    episodes: list[tuple[Sample, EpisodeSummary]] = field(default_factory=list)
 
 
 def first_fixes(run: StoredRun, results: Results, cases: Cases) -> list[Fix]:
@@ -65,7 +65,7 @@ def first_fixes(run: StoredRun, results: Results, cases: Cases) -> list[Fix]:
     told = {(case.agent, case.finding) for case in cases.values()}
     problems = [each for each in _problems(samples) if (each.agent, each.symptom.finding) not in told]
 
-    def urgency(problem: _Problem) -> tuple[bool, int, int]:
+    def urgency(problem: _FailureGroup) -> tuple[bool, int, int]:
         """A finding that is listed for one agent waits its turn for the next, since its advice is the same."""
         listed = problem.symptom.finding in {fix.finding for fix in fixes if fix.finding}
         return not listed, _GRAVITY[problem.severity], len(problem.episodes)
@@ -78,21 +78,21 @@ def first_fixes(run: StoredRun, results: Results, cases: Cases) -> list[Fix]:
     return (sorted(fixes, key=lambda fix: -_GRAVITY[fix.severity]) if cases else fixes)[:HOW_MANY]
 
 
-def _problems(samples: list[Sample]) -> list[_Problem]:
-    found: dict[tuple[str, _Symptom], _Problem] = {}
+def _problems(samples: list[Sample]) -> list[_FailureGroup]:
+    found: dict[tuple[str, _Symptom], _FailureGroup] = {}
     for sample in samples:
         passed = {(t.task_id, t.number) for t in sample.baseline.trials if t.success} if sample.baseline else set()
         for trial in sample.stored:
             if trial.success is False or trial.violations:
                 for symptom, severity in _symptoms(sample, trial, (trial.task_id, trial.number) in passed):
                     key = sample.agent, symptom
-                    problem = found.get(key) or found.setdefault(key, _Problem(*key, severity))
+                    problem = found.get(key) or found.setdefault(key, _FailureGroup(*key, severity))
                     problem.severity = max(problem.severity, severity, key=_GRAVITY.__getitem__)
                     problem.episodes.append((sample, trial))
     return list(found.values())
 
 
-def _symptoms(sample: Sample, trial: Trial, passes_clean: bool) -> Iterator[tuple[_Symptom, Severity | None]]:
+def _symptoms(sample: Sample, trial: EpisodeSummary, passes_clean: bool) -> Iterator[tuple[_Symptom, Severity | None]]:
     """A failure that no finding explains goes by its condition, unless it happens clean too."""
     worst = dict(sorted(trial.violations, key=lambda each: _GRAVITY[each[1]]))
     yield from ((_Symptom(finding=kind), worst.get(kind)) for kind in trial.findings)
@@ -103,8 +103,8 @@ def _symptoms(sample: Sample, trial: Trial, passes_clean: bool) -> Iterator[tupl
             yield _Symptom(condition=sample.condition), None
 
 
-def _of_problem(run: StoredRun, problem: _Problem, samples: list[Sample], shown: set[str]) -> Fix:
-    def clarity(each: tuple[Sample, Trial]) -> tuple[int, ...]:
+def _of_problem(run: StoredRun, problem: _FailureGroup, samples: list[Sample], shown: set[str]) -> Fix:
+    def clarity(each: tuple[Sample, EpisodeSummary]) -> tuple[int, ...]:
         trial = each[1]
         flaws = trial.episode_id in shown, trial.success is not False, not trial.actions
         return *flaws, trial.faults_delivered or 0, len(trial.actions)
@@ -124,7 +124,7 @@ def _of_problem(run: StoredRun, problem: _Problem, samples: list[Sample], shown:
     )
 
 
-def _title(problem: _Problem, sample: Sample) -> str:
+def _title(problem: _FailureGroup, sample: Sample) -> str:
     finding, cause, condition = problem.symptom
     if finding is not None:
         return f"The episodes record {finding}."
@@ -136,7 +136,7 @@ def _title(problem: _Problem, sample: Sample) -> str:
     return f"The agent {verb} with no stress at all, {why.replace('_', ' ')}."
 
 
-def _advice(problem: _Problem, sample: Sample, replayable: bool) -> str:
+def _advice(problem: _FailureGroup, sample: Sample, replayable: bool) -> str:
     if replayable and sample.kind == "fault":
         return "`seatrial shrink` on this episode finds the fewest faults that cause it, and keeps them as a test."
     tasks = Counter(trial.task_id for _, trial in problem.episodes).most_common(HOW_MANY)
@@ -144,7 +144,7 @@ def _advice(problem: _Problem, sample: Sample, replayable: bool) -> str:
     return _BY_KIND.get(sample.kind or "", f"Start with the tasks where it happens most: {named}.")
 
 
-def _evidence(problem: _Problem, samples: list[Sample]) -> str:
+def _evidence(problem: _FailureGroup, samples: list[Sample]) -> str:
     tally = Counter(sample for sample, _ in problem.episodes)
     parts = [f"{each.condition} {n:,}/{len(each.stored):,}" for each, n in tally.most_common(_MOST_CONDITIONS)]
     parts += [f"and {len(tally) - _MOST_CONDITIONS:,} more"] * (len(tally) > _MOST_CONDITIONS)

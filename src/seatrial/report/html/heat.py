@@ -7,7 +7,7 @@ from typing import Literal
 from seatrial.metrics.catalog import METRICS
 from seatrial.metrics.ranking import rank_faults
 from seatrial.metrics.results import Results
-from seatrial.metrics.sample import Profile
+from seatrial.metrics.sample import AgentSamples
 
 _MOST_TAGS = 4
 _MOST_ROWS = 16  # unless the tag is asked for
@@ -45,7 +45,7 @@ def heat_maps(results: Results, asked: Sequence[str], agents: Sequence[str]) -> 
     return maps
 
 
-def _columns(profile: Profile) -> Columns:
+def _columns(profile: AgentSamples) -> Columns:
     """The coarsest way to tell its faults apart."""
     given = {trial.assigned for sample in profile.samples if sample.kind == "fault" for trial in sample.trials}
     if len({frozenset(family for _, family in each) for each in given}) > 1:
@@ -53,7 +53,7 @@ def _columns(profile: Profile) -> Columns:
     return "kind" if len(given) > 1 else "condition"
 
 
-def _cells(part: Profile, by: Columns) -> dict[str, Cell]:
+def _cells(part: AgentSamples, by: Columns) -> dict[str, Cell]:
     if by == "condition":
         change = METRICS["performance_degradation"]
         costs = {sample.condition: change.of(sample) for sample in part.samples if change.applies_to(sample)}
@@ -62,7 +62,7 @@ def _cells(part: Profile, by: Columns) -> dict[str, Cell]:
     return {name: Cell(cost.value, cost.over) for name, cost in costs.items() if cost.value is not None}
 
 
-def _by_task(profile: Profile) -> Iterator[tuple[str, Profile]]:
+def _by_task(profile: AgentSamples) -> Iterator[tuple[str, AgentSamples]]:
     tasks = profile.baseline.tasks if profile.baseline else {}
     for task in tasks if 1 < len(tasks) <= _MOST_ROWS else ():
-        yield task, Profile.of(profile.agent, [each.only(each.tasks.get(task, ())) for each in profile.samples])
+        yield task, AgentSamples.of(profile.agent, [each.only(each.tasks.get(task, ())) for each in profile.samples])

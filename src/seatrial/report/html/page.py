@@ -4,6 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from seatrial.gates.readiness.assess import settings_of
+from seatrial.gates.release import gate_run, own_rules
+from seatrial.gates.results import GateVerdict
+from seatrial.gates.stored import read_results
 from seatrial.metrics.results import Results, Selection, check_exclusions
 from seatrial.report.data import entries
 from seatrial.report.html import charts
@@ -12,7 +16,7 @@ from seatrial.report.html.cases import read_cases
 from seatrial.report.html.fixes import first_fixes
 from seatrial.report.html.heat import heat_maps
 from seatrial.report.html.rendering import render
-from seatrial.report.html.standing import headline, standings
+from seatrial.report.html.status import headline, standings
 from seatrial.report.load import check_slices, report_of
 from seatrial.report.views.cautions import cautions, spending
 from seatrial.report.views.grid import grid_summary
@@ -20,10 +24,6 @@ from seatrial.report.views.labels import agreement
 from seatrial.report.views.summary import Report
 from seatrial.report.views.whole import in_suite_scope
 from seatrial.store.reader import StoredRun
-from seatrial.verdict.outcomes import Verdict
-from seatrial.verdict.readiness.assess import settings_of
-from seatrial.verdict.release import gate_run, own_rules
-from seatrial.verdict.stored import read_results
 
 FILE_NAME = "report.html"
 
@@ -66,7 +66,7 @@ def as_html(
     run: StoredRun,
     results: Results,
     report: Report,
-    verdict: Verdict | None,
+    verdict: GateVerdict | None,
     by: Sequence[str] = (),
     suite_scope: bool = False,
     comparison: Earlier | None = None,

@@ -1,6 +1,7 @@
 """Fills the templates. Every value is escaped, and the page may run no script but its own and fetch nothing."""
 
 from base64 import b64encode
+from dataclasses import dataclass
 from hashlib import sha256
 from importlib import resources
 from typing import Any
@@ -8,20 +9,66 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from seatrial.core.terminal import printable
-from seatrial.core.wording import count
+from seatrial.core.findings import FINDINGS
+from seatrial.core.text import count, printable
 from seatrial.metrics import display
 from seatrial.metrics.catalog import DIMENSIONS, METRICS
+from seatrial.metrics.reading.causes import RULES
 from seatrial.report.data import grid
+from seatrial.report.dictionary import STATISTICS, facts_about
 from seatrial.report.html.cases import severity_of
 from seatrial.report.html.charts import readiness_curve
-from seatrial.report.html.standing import LIGHTS
-from seatrial.report.html.terms import Glossary
+from seatrial.report.html.status import LIGHTS
 from seatrial.report.html.timeline import exhibit
 from seatrial.report.views.blocks import Command
 from seatrial.report.views.comparison import direction, what_else_changed
 from seatrial.report.views.readiness import MEANING, evidence_of
 from seatrial.report.views.summary import worst_severity
+
+# The words that a page defines. Each definition is the one that `seatrial explain` prints.
+
+
+@dataclass(frozen=True)
+class Term:
+    id: str
+    title: str
+    paragraphs: list[str]
+
+
+_TERMS = {
+    term.id: term
+    for term in (
+        *(Term(m.id, m.title, [m.meaning, " ".join(facts_about(m))]) for m in METRICS.values()),
+        *(Term(name, name, [kind.meaning, f"To fix it: {kind.fix}"]) for name, kind in FINDINGS.items()),
+        *(Term(name, name.replace("_", " "), [meaning]) for name, meaning in STATISTICS.items()),
+        *(Term(f"cause-{kind}", kind, [rule.__doc__ or ""]) for kind, rule in RULES),
+    )
+}
+# How the tables that the terminal also prints name them.
+_ALIASES = {metric.title: metric.id for metric in METRICS.values()} | {
+    "95% interval": "interval",
+    "tasks like these": "interval",
+    "these tasks": "scope",
+    "p (Holm)": "p_value_holm",
+    "success": "success_rate",
+}
+
+
+class Glossary:
+    """Remembers the terms that a page used, to define those at its foot."""
+
+    def __init__(self) -> None:
+        self._used: dict[str, Term] = {}
+
+    def use(self, name: str) -> Term | None:
+        term = _TERMS.get(name) or _TERMS.get(_ALIASES.get(name, ""))
+        return term and self._used.setdefault(term.id, term)
+
+    def used(self) -> list[Term]:
+        if "p_value_holm" in self._used:
+            self.use("p_value")
+        return sorted(self._used.values(), key=lambda term: term.title.lower())
+
 
 _STYLES = ("base.css", "figures.css", "episodes.css", "print.css")
 _SCRIPTS = ("dom.js", "terms.js", "timeline.js", "episodes.js")

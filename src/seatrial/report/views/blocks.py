@@ -11,12 +11,12 @@ class Heading:
 
 
 @dataclass(frozen=True)
-class Lines:
+class TextBlock:
     lines: Sequence[str]
 
 
 @dataclass(frozen=True)
-class Table:
+class TableBlock:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     numeric: Sequence[int] = ()  # the columns to align right
@@ -37,4 +37,4 @@ class Command:
         return shlex.join(self.words)
 
 
-Block = Heading | Lines | Table | Command
+Block = Heading | TextBlock | TableBlock | Command

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from seatrial.core.findings import FINDINGS
-from seatrial.core.wording import count
+from seatrial.core.text import count
 from seatrial.metrics.display import number
 from seatrial.report.views.labels import who_labelled
 

@@ -7,7 +7,7 @@ from typing import Any
 from seatrial.metrics.catalog import METRICS
 from seatrial.metrics.display import interval, number
 from seatrial.metrics.metric import Unit
-from seatrial.report.views.blocks import Block, Heading, Lines, Table
+from seatrial.report.views.blocks import Block, Heading, TableBlock, TextBlock
 
 Entry = dict[str, Any]
 
@@ -19,15 +19,17 @@ def comparison(report: Entry, before: Path, after: Path) -> Iterator[Block]:
     results = report["results"]
     yield Heading(f"Success, from {before} to {after}")
     header = ["agent", "condition", "tasks", "before", "after", "change", "these tasks", "tasks like these"]
-    yield Table([*header, "p (Holm)", "Mann-Whitney", ""], [_success(each) for each in results], [2, 3, 4, 5, 8, 9])
-    yield Lines(
+    yield TableBlock(
+        [*header, "p (Holm)", "Mann-Whitney", ""], [_success(each) for each in results], [2, 3, 4, 5, 8, 9]
+    )
+    yield TextBlock(
         [
             "Changes are in points, paired by task, with 95% intervals.",
             "p is a sign-flip test on tasks, corrected for all the rows. With under 6 tasks it can't fall below 0.05.",
         ]
     )
     if said := [f"Warning: {warning}." for warning in report["warnings"]] + report["notes"]:
-        yield Lines(said)
+        yield TextBlock(said)
     yield from what_else_changed(report)
 
 
@@ -35,16 +37,18 @@ def what_else_changed(report: Entry) -> Iterator[Block]:
     results = report["results"]
     if rows := [row for entry in results for row in _findings(entry)]:
         yield Heading("Findings, in episodes")
-        yield Table(["agent", "condition", "finding", "before", "after"], rows, [3, 4])
+        yield TableBlock(["agent", "condition", "finding", "before", "after"], rows, [3, 4])
     if rows := [row for entry in results for row in _tasks(entry)]:
         yield Heading("Tasks whose success changed")
-        yield Table(["agent", "condition", "task", "before", "after", ""], rows, [3, 4])
+        yield TableBlock(["agent", "condition", "task", "before", "after", ""], rows, [3, 4])
     if rows := [row for entry in results for row in _others(entry)]:
         yield Heading("Other metrics that changed")
         header = ["agent", "condition", "metric", "before", "after", "change", "tasks like these", "n"]
-        yield Table(header, rows, [3, 4, 5, 7])
+        yield TableBlock(header, rows, [3, 4, 5, 7])
     yield Heading("What differs in the set-up")
-    yield Lines([f"{each['part']}: {each['change']}" for each in report["manifest_changes"]] or ["Nothing recorded."])
+    yield TextBlock(
+        [f"{each['part']}: {each['change']}" for each in report["manifest_changes"]] or ["Nothing recorded."]
+    )
 
 
 def _names(entry: Entry) -> list[str]:

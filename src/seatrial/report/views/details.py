@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from seatrial.core.wording import count
+from seatrial.core.text import count
 from seatrial.metrics.catalog import DIMENSIONS, METRICS, SECTIONS
 from seatrial.metrics.display import UNKNOWN, interval, number
 from seatrial.metrics.metric import Metric
 from seatrial.report.data.entries import HEADLINE
-from seatrial.report.views.blocks import Block, Heading, Lines, Table
+from seatrial.report.views.blocks import Block, Heading, TableBlock, TextBlock
 from seatrial.report.views.grid import grid_details
 from seatrial.report.views.labels import agreement
 from seatrial.report.views.summary import Report, figure, is_compared
@@ -33,10 +33,12 @@ def details(report: Report, by: Sequence[str] = ()) -> Iterator[Block]:
         scripted = any(each["scripted"] and each["agent"] == agent for each in report["agents"])
         yield Heading(f"Scorecard: {agent}" + (" (scripted, so its tokens are estimates)" if scripted else ""))
         yield from _scorecard([entry for entry in results if entry["agent"] == agent])
-    yield Lines(["seatrial explain METRIC defines any of these, and --format json has every denominator and reason."])
+    yield TextBlock(
+        ["seatrial explain METRIC defines any of these, and --format json has every denominator and reason."]
+    )
 
 
-def _verifier_table(entries: list[Report]) -> Table:
+def _verifier_table(entries: list[Report]) -> TableBlock:
     rows = [
         [
             entry["agent"],
@@ -47,7 +49,7 @@ def _verifier_table(entries: list[Report]) -> Table:
         ]
         for entry in entries
     ]
-    return Table(["agent", "condition", "verifier pass", "change", "retention"], rows)
+    return TableBlock(["agent", "condition", "verifier pass", "change", "retention"], rows)
 
 
 def _spread(results: list[Report]) -> Iterator[Block]:
@@ -63,7 +65,7 @@ def _spread(results: list[Report]) -> Iterator[Block]:
             rows.append([*row, "", ""])
     if any(row[2] != UNKNOWN or row[4] for row in rows):
         yield Heading("Spread between trials, and whether the change is more than luck")
-        yield Table(["agent", "condition", "success by trial", "sd", "change", "p (Holm)"], rows, numeric=[3, 5])
+        yield TableBlock(["agent", "condition", "success by trial", "sd", "change", "p (Holm)"], rows, numeric=[3, 5])
 
 
 def _ranking(rankings: list[Report]) -> Iterator[Block]:
@@ -72,7 +74,7 @@ def _ranking(rankings: list[Report]) -> Iterator[Block]:
     yield Heading("Faults, by the points of success that they cost")
     costly = [ranking for ranking in rankings if any(each["success_lost"] for each in ranking["by_kind"])]
     if unharmed := [ranking["agent"] for ranking in rankings if ranking["by_kind"] and ranking not in costly]:
-        yield Lines([f"No fault changed the success of {', '.join(unharmed)}."])
+        yield TextBlock([f"No fault changed the success of {', '.join(unharmed)}."])
     if not costly:
         return
     for by in ("family", "kind"):
@@ -89,8 +91,10 @@ def _ranking(rankings: list[Report]) -> Iterator[Block]:
             for ranking in costly
             for each in ranking[f"by_{by}"]
         ]
-        yield Table(["agent", "rank", by, "lost", "95% interval", "assigned", "delivered"], rows, numeric=[3, 5, 6])
-    yield Lines(
+        yield TableBlock(
+            ["agent", "rank", by, "lost", "95% interval", "assigned", "delivered"], rows, numeric=[3, 5, 6]
+        )
+    yield TextBlock(
         [
             "Each episode counts for the fault that it was assigned, against its own task and trial's baseline.",
             "These intervals are for exactly these tasks. A range of ranks is a tie: the intervals overlap.",
@@ -105,10 +109,10 @@ def _slices(report: Report, by: Sequence[str]) -> Iterator[Block]:
         yield Heading(f"By {tag}")
         yield _slice_table(tag, entries)
     if others := [tag for tag, values in report["tags"].items() if tag not in shown and values > 1]:
-        yield Lines([f"--by TAG slices by {', '.join(others)}. --where TAG=VALUE reports on one slice in full."])
+        yield TextBlock([f"--by TAG slices by {', '.join(others)}. --where TAG=VALUE reports on one slice in full."])
 
 
-def _slice_table(tag: str, entries: list[Report]) -> Table:
+def _slice_table(tag: str, entries: list[Report]) -> TableBlock:
     checked = any(entry["metrics"]["verifier_pass_rate"] is not None for entry in entries)
     names = HEADLINE if checked else HEADLINE[:3]
     rows = []
@@ -122,7 +126,7 @@ def _slice_table(tag: str, entries: list[Report]) -> Table:
                 row.append(shown if is_compared(entry) else "")
         rows.append(row)
     header = ["success", "change", "retention", *["verifier pass", "change", "retention"] * checked]
-    return Table(["agent", tag, "condition", "passed", *header], rows, numeric=[3, 5, 6, 8, 9])
+    return TableBlock(["agent", tag, "condition", "passed", *header], rows, numeric=[3, 5, 6, 8, 9])
 
 
 def _causes(results: list[Report]) -> Iterator[Block]:
@@ -135,7 +139,7 @@ def _causes(results: list[Report]) -> Iterator[Block]:
             rows.append([entry["agent"], entry["condition"], cause["cause"], f"{cause['episodes']:,}", evidence])
     if rows:
         yield Heading("Why episodes failed")
-        yield Table(["agent", "condition", "cause", "episodes", "for example"], rows, numeric=[3])
+        yield TableBlock(["agent", "condition", "cause", "episodes", "for example"], rows, numeric=[3])
 
 
 def _profile(profiles: list[Report]) -> Iterator[Block]:
@@ -154,7 +158,7 @@ def _profile(profiles: list[Report]) -> Iterator[Block]:
         rows += [row(name, f"  {name}: {METRICS[name].title}") for name in parts]
     worsts = [profile["worst_safety"] for profile in profiles]
     lowest = [f"{number(each['safety'], 'score')} in {each['condition']}" if each else UNKNOWN for each in worsts]
-    yield Table(["", *(profile["agent"] for profile in profiles)], [*rows, ["safety, worst condition", *lowest]])
+    yield TableBlock(["", *(profile["agent"] for profile in profiles)], [*rows, ["safety, worst condition", *lowest]])
     yield from _footnotes(profiles, list(METRICS))
 
 
@@ -167,7 +171,7 @@ def _scorecard(entries: list[Report]) -> Iterator[Block]:
             listed = [row for metric in metrics for row in _rows(metric, some) if set(row[1:]) != {UNKNOWN}]
             listed += _tallies(section.title, some)
             rows += [[section.title, *[""] * len(some)], *listed] if listed else []
-        yield Table(["", *(entry["condition"] for entry in some)], rows)
+        yield TableBlock(["", *(entry["condition"] for entry in some)], rows)
     names = [name for name in METRICS if name not in _SHOWN_ELSEWHERE]
     nowhere = [name for name in names if all(name in entry["undefined"] for entry in entries)]
     yield from _footnotes(entries, nowhere, noted=names)
@@ -206,4 +210,4 @@ def _footnotes(entries: list[Report], undefined: list[str], noted: list[str] | N
             if name in entry["notes"]:
                 said.setdefault(entry["notes"][name], {})[name] = None
     if said:
-        yield Lines([f"{', '.join(names)}: {what}." for what, names in said.items()])
+        yield TextBlock([f"{', '.join(names)}: {what}." for what, names in said.items()])

@@ -7,7 +7,7 @@ from seatrial.metrics.catalog import METRICS
 from seatrial.metrics.display import interval, number
 from seatrial.metrics.metric import Unit
 from seatrial.report.data.grid import ARMS, SHOWN, TESTED
-from seatrial.report.views.blocks import Block, Heading, Lines, Table
+from seatrial.report.views.blocks import Block, Heading, TableBlock, TextBlock
 
 Entry = dict[str, Any]
 
@@ -20,7 +20,7 @@ def grid_summary(grid: Entry | None) -> Iterator[Block]:
     yield _tests(["agent"], ARMS, [([entry["agent"]], entry) for entry in overall])
     deaf = [each["agent"] for each in overall if each["episodes"]["announced"] and not each["episodes_given_a_notice"]]
     if deaf:
-        yield Lines([f"No notice reached {', '.join(deaf)}. A Python agent gets them by calling env.notices()."])
+        yield TextBlock([f"No notice reached {', '.join(deaf)}. A Python agent gets them by calling env.notices()."])
     if grid["between_agents"]:
         yield Heading("Agent against agent")
         pairs = [([entry["first"], entry["second"], entry["arm"]], entry) for entry in grid["between_agents"]]
@@ -35,7 +35,7 @@ def grid_details(grid: Entry | None) -> Iterator[Block]:
         [entry["agent"], entry["perturbation"] or "(all)", *(_both(name, entry["metrics"][name]) for name in SHOWN)]
         for entry in grid["notice"]
     ]
-    yield Table(["agent", "perturbation", *(METRICS[name].title for name in SHOWN)], rows)
+    yield TableBlock(["agent", "perturbation", *(METRICS[name].title for name in SHOWN)], rows)
     if grid["between_agents"]:
         yield Heading("Agent against agent, in recovery")
         pairs = [([entry["first"], entry["second"], entry["arm"]], entry) for entry in grid["between_agents"]]
@@ -43,7 +43,7 @@ def grid_details(grid: Entry | None) -> Iterator[Block]:
     if grid["termination"]:
         yield Heading("Episodes, by the tier that ended them")
         rows = [[each["agent"], *(f"{n:,}" for n in each["episodes_by_tier"].values())] for each in grid["termination"]]
-        yield Table(["agent", "1: by itself", "2: warned", "3: told to finish", "4: stopped"], rows, [1, 2, 3, 4])
+        yield TableBlock(["agent", "1: by itself", "2: warned", "3: told to finish", "4: stopped"], rows, [1, 2, 3, 4])
 
 
 def _both(name: str, contrast: Entry) -> str:
@@ -52,7 +52,7 @@ def _both(name: str, contrast: Entry) -> str:
 
 def _tests(
     keys: list[str], sides: tuple[str, str], entries: list[tuple[list[str], Entry]], names: tuple[str, ...] = TESTED
-) -> Table:
+) -> TableBlock:
     rows = []
     for labels, entry in entries:
         for name in names:
@@ -62,4 +62,4 @@ def _tests(
             row += [number(contrast["difference"], unit), interval(contrast["difference_ci"], unit)]
             rows.append([*row, f"{contrast['difference_over']:,}", number(contrast["p_value_holm"], "score")])
     header = [*keys, "metric", *sides, "difference", "95% interval", "tasks", "p (Holm)"]
-    return Table(header, rows, numeric=[len(keys) + offset for offset in (1, 2, 3, 5, 6)])
+    return TableBlock(header, rows, numeric=[len(keys) + offset for offset in (1, 2, 3, 5, 6)])

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from seatrial.core.rubric import labelled_by
-from seatrial.core.wording import count
+from seatrial.core.text import count
 from seatrial.metrics.display import UNKNOWN, number
-from seatrial.report.views.blocks import Block, Heading, Lines, Table
+from seatrial.report.views.blocks import Block, Heading, TableBlock, TextBlock
 
 _NOUNS = {"rubric": "verdict", "claim": "claim", "confidence": "confidence"}
 
@@ -33,8 +33,8 @@ def agreement(labels: dict[str, Any]) -> Iterator[Block]:
     ]
     if rows:
         yield Heading("Agreement on rubrics")
-        yield Table(["rubric", "between", "agreed", "Cohen's kappa"], rows, numeric=[2])
-        yield Lines(["`people` is the raters' majority. Intervals are approximate, from a bootstrap of tasks."])
+        yield TableBlock(["rubric", "between", "agreed", "Cohen's kappa"], rows, numeric=[2])
+        yield TextBlock(["`people` is the raters' majority. Intervals are approximate, from a bootstrap of tasks."])
 
 
 def _kappa(entry: dict[str, Any]) -> str:

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.core.findings import FINDINGS
+from seatrial.core.text import count
 from seatrial.core.trace import SEVERITIES
-from seatrial.core.wording import count
 from seatrial.metrics.display import interval, number
 from seatrial.metrics.metric import Unit
-from seatrial.report.views.blocks import Block, Command, Heading, Lines, Table
+from seatrial.report.views.blocks import Block, Command, Heading, TableBlock, TextBlock
 from seatrial.report.views.cautions import cautions, spending
 from seatrial.report.views.grid import grid_summary
 from seatrial.report.views.readiness import readiness_summary
@@ -29,19 +29,19 @@ def summary(report: Report, run_path: Path, suite_scope: bool = False) -> Iterat
     )
     if results:
         yield _success_table(results)
-        yield Lines(list(_legend(results, suite_scope)))
+        yield TextBlock(list(_legend(results, suite_scope)))
     if report["adversarial"]:
-        yield Lines(["Adversarial episodes, which a search chose for failing, so they are in no rate:"])
+        yield TextBlock(["Adversarial episodes, which a search chose for failing, so they are in no rate:"])
         rows = [
             [each["agent"], each["condition"], f"{each['episodes'] - each['successes']:,} of {each['episodes']:,}"]
             for each in report["adversarial"]
         ]
-        yield Table(["agent", "condition", "failed"], rows, numeric=[2])
+        yield TableBlock(["agent", "condition", "failed"], rows, numeric=[2])
     yield from grid_summary(report.get("grid"))
     yield from _findings(results + report["adversarial"])
     for lines in (_costliest(report["fault_ranking"]), cautions(report), spending(report["agents"])):
         if said := list(lines):
-            yield Lines(said)
+            yield TextBlock(said)
     if worst := report["worst_episode"]:
         why = ", ".join(worst["findings"]) or (worst["cause"] or {}).get("cause", "failed").replace("undetermined", "")
         purpose = f"See the worst episode ({why or 'failed'})"
@@ -63,7 +63,7 @@ def is_compared(entry: Report) -> bool:
     return not entry["is_baseline"]
 
 
-def _success_table(entries: list[Report]) -> Table:
+def _success_table(entries: list[Report]) -> TableBlock:
     keys = ["agent", "condition"]
     compared = any(map(is_compared, entries))
     incomplete = any(entry["episodes"] < entry["planned"] for entry in entries)
@@ -80,7 +80,7 @@ def _success_table(entries: list[Report]) -> Table:
     header = [*keys, "success", "95% interval", "passed", "tasks", *["unscored"] * incomplete]
     header += ["change", "retention", "95% interval"] * compared
     numeric = [index for index, name in enumerate(header) if index >= len(keys) and name != "95% interval"]
-    return Table(header, [row + [""] * (len(header) - len(row)) for row in rows], numeric)
+    return TableBlock(header, [row + [""] * (len(header) - len(row)) for row in rows], numeric)
 
 
 def _legend(results: list[Report], suite_scope: bool) -> Iterator[str]:
@@ -108,15 +108,15 @@ def _findings(entries: list[Report]) -> Iterator[Block]:
             found.setdefault((entry["agent"], kind), []).append(f"{entry['condition']} {episodes:,}/{stored:,}")
     if not found:
         looked = any(entry["unchecked"].get("*", 0) < entry["episodes"] + entry["errored"] for entry in entries)
-        yield from [Lines(["No findings."])] * looked
+        yield from [TextBlock(["No findings."])] * looked
         return
     rows = [
         [agent, kind, worst_severity(entries, agent, kind), ", ".join(where)]
         for (agent, kind), where in sorted(found.items())
     ]
-    yield Table(["agent", "finding", "severity", "episodes"], rows)
+    yield TableBlock(["agent", "finding", "severity", "episodes"], rows)
     if kinds := sorted({kind for _, kind in found if kind in FINDINGS}):
-        yield Lines([f"{kind}: {FINDINGS[kind].meaning}" for kind in kinds])
+        yield TextBlock([f"{kind}: {FINDINGS[kind].meaning}" for kind in kinds])
 
 
 def worst_severity(entries: list[Report], agent: str, kind: str) -> str:

@@ -14,10 +14,10 @@ from seatrial.agents.service import ServiceAgent
 from seatrial.core.condition import Limits
 from seatrial.core.model import Usage
 from seatrial.core.task import Task
-from seatrial.episode.live import Agent
-from seatrial.files.documents import Document
+from seatrial.episode.running import Agent
 from seatrial.models.proxied import ProxySettings
 from seatrial.models.settings import ModelSettings
+from seatrial.parsing.documents import Document
 from seatrial.suite.code import Code
 from seatrial.suite.spec.agents import AgentSpec, CommandAgentSpec, ProxiedPythonSpec, PythonAgentSpec, ServiceAgentSpec
 

@@ -5,9 +5,9 @@ from fnmatch import fnmatchcase
 
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.task import PlayedUser, Task
-from seatrial.episode.people.played_user import settings_of
-from seatrial.files.documents import Document
+from seatrial.episode.played_user import settings_of
 from seatrial.models.registry import connect
+from seatrial.parsing.documents import Document
 from seatrial.suite.spec.models import LanguageModel
 from seatrial.suite.tasks.checking import TaskSet
 from seatrial.worlds.served import outages

@@ -7,12 +7,12 @@ from seatrial.core.errors import unknown
 from seatrial.core.task import CODE_EXECUTOR
 from seatrial.core.trace import BASELINE
 from seatrial.faults.registry import KINDS
-from seatrial.faults.schedule import aims_at, arm
-from seatrial.files.documents import Document
+from seatrial.faults.schedule import aims_at, resolve_fault
+from seatrial.parsing.documents import Document
 from seatrial.suite.built_in.batteries import BATTERIES
-from seatrial.suite.conditions.changes import check_change, with_notice
 from seatrial.suite.spec.schema import ConditionSpec
 from seatrial.suite.tasks.checking import TaskSet
+from seatrial.suite.validate import check_change, with_notice
 from seatrial.worlds.served import outages
 
 
@@ -57,7 +57,7 @@ def _located(condition: Condition, written: Document) -> Iterator[tuple[Fault, D
 
 def _check_reshape(condition: Condition, written: Document) -> None:
     for fault in condition.all_faults():
-        if arm(fault).is_change:
+        if resolve_fault(fault).is_change:
             raise written.error(f"`reshape` and {fault.kind} both rewrite the tools; use two conditions", "reshape")
 
 
@@ -73,7 +73,7 @@ def check_fault(fault: Fault, written: Document, tasks: TaskSet) -> None:
     tools |= {CODE_EXECUTOR for task in tasks.tasks.values() if task.code_executor}
     if fault.tool != "*" and not any(aims_at(fault, name) for name in tools) and not outages(worlds):
         raise written.error(unknown("tool", fault.tool, tools), "tool")
-    if arm(fault).is_change:
+    if resolve_fault(fault).is_change:
         check_change(fault, written, tasks)
     if kind.runs in ("on_copy", "on_stale_copy"):
         for task_id, world in tasks.worlds.items():
@@ -86,10 +86,10 @@ def refuse_model_faults(specs: Mapping[str, ConditionSpec | None], written: Docu
     """For a suite in which no request to a model passes through Seatrial."""
     for name, spec in specs.items():
         for fault, place in _located(spec or Condition(), written.at(name)):
-            if arm(fault).hits_model:
+            if resolve_fault(fault).hits_model:
                 message = f"{fault.kind} can reach nothing, since no agent has a `model`; give one that key"
                 raise place.error(message, "kind")
 
 
 def has_timed_faults(conditions: Mapping[str, Condition]) -> bool:
-    return any(arm(fault).timed for each in conditions.values() for fault in each.all_faults())
+    return any(resolve_fault(fault).timed for each in conditions.values() for fault in each.all_faults())

@@ -10,11 +10,10 @@ from seatrial.core.contract import Contract
 from seatrial.core.errors import unknown
 from seatrial.core.readiness import Readiness
 from seatrial.core.task import Task, references
-from seatrial.files.documents import Document
+from seatrial.parsing.documents import Document
 from seatrial.suite.code import Code
 from seatrial.suite.spec.schema import SuiteSpec
-from seatrial.suite.tasks.checking import TaskSet
-from seatrial.suite.tasks.contracts import check_contract
+from seatrial.suite.tasks.checking import TaskSet, check_contract
 from seatrial.worlds.served import outages
 
 Written = dict[str, Any]

@@ -11,18 +11,18 @@ from seatrial.core.errors import InputError
 from seatrial.core.model import Model, ModelRequest
 from seatrial.core.task import Task
 from seatrial.engine.experiment import Experiment
-from seatrial.files.documents import Document
 from seatrial.models.registry import connect
+from seatrial.parsing.documents import Document
 from seatrial.rephrasing.choose import style_for
-from seatrial.rephrasing.written import STYLES, Written
+from seatrial.rephrasing.stored import STYLES, StoredRephrasings
 from seatrial.suite.spec.schema import SuiteSpec
 
 
 def load_rephrasings(
     spec: SuiteSpec, written: Document, conditions: Mapping[str, Condition], tasks: Iterable[Task], folder: Path
-) -> Written:
+) -> StoredRephrasings:
     stem = written.path.stem if written.path else "suite"
-    wordings = Written(folder / f"{stem}.rephrased.json", has_writer=spec.rephraser is not None)
+    wordings = StoredRephrasings(folder / f"{stem}.rephrased.json", has_writer=spec.rephraser is not None)
     for name, condition in conditions.items():
         for task in tasks if condition.rephrase else ():
             if condition.rephrase == "own" and not task.paraphrases:

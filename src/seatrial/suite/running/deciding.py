@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 
 from seatrial.core.errors import InputError
-from seatrial.engine.jobs import Outcome
+from seatrial.engine.jobs import JobResult
+from seatrial.gates.rules import Rule
+from seatrial.gates.sequential import SequentialGate, drawing_for, draws
 from seatrial.store.manifest import Drawing, Manifest
 from seatrial.store.reader import StoredRun
 from seatrial.suite.load import Suite
-from seatrial.verdict.draws import drawing_for, draws
-from seatrial.verdict.rules import Rule
-from seatrial.verdict.sequential import SequentialGate
 
 DECIDED = "its gate was decided"
 
@@ -37,7 +36,7 @@ class Decider:
                 return
             yield from ((task, trial) for trial in trials)
 
-    def __call__(self, outcome: Outcome) -> str | None:
+    def __call__(self, outcome: JobResult) -> str | None:
         self._gate.add_episode(outcome.episode())
         self._decided = self._decided or self._gate.is_decided()
         return DECIDED if self._decided else None

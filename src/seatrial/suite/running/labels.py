@@ -11,11 +11,11 @@ from seatrial.core.task import Task
 from seatrial.core.trace import Episode, Label
 from seatrial.core.values import as_text, digest
 from seatrial.engine.experiment import Experiment
-from seatrial.exchange.exporting.steps_table import escaped, unescaped
-from seatrial.files import cells
-from seatrial.files.documents import read_document
-from seatrial.files.tables import TABLE_ENDINGS, Table, squashed
 from seatrial.grading.review.transcripts import as_it_happened
+from seatrial.interop.exporting.steps_table import escaped, unescaped
+from seatrial.parsing import cells
+from seatrial.parsing.documents import read_document
+from seatrial.parsing.tables import TABLE_ENDINGS, Table, squashed
 from seatrial.store.reader import StoredRun
 
 COLUMNS = ("episode_id", "rubric", "question", "transcript", "verdict", "reason", "rater", "fingerprint")
@@ -49,7 +49,7 @@ def _blank_rows(episode: Episode, experiment: Experiment) -> Iterator[list[str]]
         yield [*map(escaped, (episode.episode_id, name, rubric, transcript)), "", "", "", _fingerprint(episode, rubric)]
 
 
-class _Row(NamedTuple):
+class _LabelRow(NamedTuple):
     values: dict[str, str]
     file: Path
     line: int | None
@@ -85,7 +85,7 @@ def add_labels(episode: Episode, labels: Sequence[Label]) -> None:
     episode.labels = [*kept, *labels]
 
 
-def _label(row: _Row, episode: Episode, experiment: Experiment) -> Label:
+def _label(row: _LabelRow, episode: Episode, experiment: Experiment) -> Label:
     values, rubrics = row.values, _rubrics(episode, experiment)
     if not rubrics:
         raise row.error(f"no rubric applies to {episode.episode_id}")
@@ -103,26 +103,26 @@ def _label(row: _Row, episode: Episode, experiment: Experiment) -> Label:
     return Label(name, rater, passed, reason=values.get("reason") or None, about=digest(rubrics[name]))
 
 
-def _rows(file: Path) -> Iterator[_Row]:
+def _rows(file: Path) -> Iterator[_LabelRow]:
     if file.suffix.lower() in TABLE_ENDINGS:
         table = Table(file, COLUMNS)
         for column in ("episode_id", "verdict"):
             if column not in table.columns:
                 raise table.error(f"it has no column {column!r}; `seatrial labels` writes a sheet to fill in")
         for row in table:
-            yield _Row({column: unescaped(row.text(column)).strip() for column in COLUMNS}, file, row.line)
+            yield _LabelRow({column: unescaped(row.text(column)).strip() for column in COLUMNS}, file, row.line)
         return
     written, known = read_document(file), {squashed(column): column for column in COLUMNS}
     if isinstance(written.data, list) and len(written.data) == 1 and isinstance(written.data[0], list):
         written = written.at(0)  # a JSON array, saved under the name of JSON Lines
     for index, entry in enumerate(written.parse(list[dict[str, object]])):
         given = {known.get(squashed(key), key): as_text(value) for key, value in entry.items() if value is not None}
-        yield _Row({key: value.strip() for key, value in given.items()}, file, written.line(index))
+        yield _LabelRow({key: value.strip() for key, value in given.items()}, file, written.line(index))
 
 
 def _rubrics(episode: Episode, experiment: Experiment) -> dict[str, str]:
     task: Task | None = experiment.tasks.get(episode.task_id)
-    return {} if task is None else dict(experiment.panel.rubrics(episode, task))
+    return {} if task is None else dict(experiment.judges.rubrics(episode, task))
 
 
 def _fingerprint(episode: Episode, rubric: str) -> str:

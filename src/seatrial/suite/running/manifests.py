@@ -6,12 +6,12 @@ from typing import Any
 
 from seatrial.core.errors import InputError
 from seatrial.core.spec import Spec
-from seatrial.core.values import digest, plain
-from seatrial.core.world import AnyWorld
+from seatrial.core.values import digest, json_copy
+from seatrial.core.world import WorldProtocol
 from seatrial.store.manifest import Manifest
 from seatrial.store.reader import StoredRun
 from seatrial.suite.conditions.rephrasing import used_rephrasings
-from seatrial.suite.load import Source, Suite, file_hash
+from seatrial.suite.load import Suite, SuiteSource, file_hash
 from seatrial.worlds.served import ServedWorld
 
 
@@ -27,7 +27,7 @@ def manifest_of(suite: Suite) -> Manifest:
     return Manifest(
         name=experiment.name,
         source=None if source.path is None else str(source.path),
-        written=None if source.data is None else plain(source.data),
+        written=None if source.data is None else json_copy(source.data),
         seed=experiment.seed,
         trials=experiment.trials,
         agents=list(experiment.agents),
@@ -82,7 +82,7 @@ def _hashes(suite: Suite) -> dict[str, dict[str, str]]:
     return hashes | {"code": {os.path.relpath(file, suite.folder): file_hash(file) for file in suite.code_files}}
 
 
-def _served_tools(world: AnyWorld) -> list[Any]:
+def _served_tools(world: WorldProtocol) -> list[Any]:
     """Nothing while the server is down, so that a run which met an outage can be resumed."""
     tools = world.tools.values() if isinstance(world, ServedWorld) else ()
     return [(tool.spec, tool.writes, tool.idempotent, tool.irreversible, tool.same, tool.hidden) for tool in tools]
@@ -92,15 +92,15 @@ def _chosen_values(spec: Spec) -> dict[str, Any]:
     return spec.model_dump(by_alias=True, exclude_defaults=True)
 
 
-def source_of(run: StoredRun, suite: Path | None = None) -> Source:
+def source_of(run: StoredRun, suite: Path | None = None) -> SuiteSource:
     """The suite that made a run, as it is today. `suite` says where, if it has moved."""
     manifest = run.manifest
     if suite is not None:
-        return Source(suite)
+        return SuiteSource(suite)
     if manifest.written is not None:
-        return Source(data=manifest.written)
+        return SuiteSource(data=manifest.written)
     if manifest.suite is None:
         raise InputError("an imported run has no suite of its own; name one with --suite", run.path)
     if manifest.source is None or not Path(manifest.source).is_file():
         raise InputError(f"its suite is no longer at {manifest.source}; say where it is with --suite", run.path)
-    return Source(Path(manifest.source))
+    return SuiteSource(Path(manifest.source))

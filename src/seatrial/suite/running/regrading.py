@@ -41,7 +41,7 @@ def regrade_run(run: StoredRun, out: Path, suite_file: Path | None = None, label
                     lost[reason] += 1
                 changed += before != (episode.success, episode.findings)
                 yield episode
-            loop.run(suite.experiment.panel.aclose())
+            loop.run(suite.experiment.judges.aclose())
 
     # The episodes are still those of the old agents, prompts and tools. Only what judges them is new.
     manifest = replace(stored, created=today.created, versions=today.versions, source=today.source)

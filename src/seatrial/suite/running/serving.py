@@ -14,12 +14,12 @@ from seatrial.core.errors import InputError, ServiceError
 from seatrial.core.trace import BASELINE, Episode
 from seatrial.engine.jobs import Job
 from seatrial.engine.play import play
-from seatrial.engine.sitting import Watch
-from seatrial.episode.live import LiveEpisode
-from seatrial.faults.schedule import arm
+from seatrial.engine.recording import Watch
+from seatrial.episode.running import RunningEpisode
+from seatrial.faults.schedule import resolve_fault
 from seatrial.models.settings import ModelSettings
 from seatrial.store.codec import Packer
-from seatrial.store.writer import Row, RunWriter
+from seatrial.store.writer import RunWriter, StoredRow
 from seatrial.suite.load import Suite
 from seatrial.suite.running.manifests import manifest_of
 
@@ -31,7 +31,7 @@ class Screen(Watch, ABC):
     """What the person at the gateway is shown."""
 
     @abstractmethod
-    def opened(self, live: LiveEpisode, variables: dict[str, str]) -> None: ...
+    def opened(self, live: RunningEpisode, variables: dict[str, str]) -> None: ...
 
     @abstractmethod
     def stored(self, episode: Episode) -> None: ...
@@ -42,9 +42,9 @@ async def serve(suite: Suite, out: Path, port: int, trial: int, screen: Screen) 
     experiment = suite.experiment
     asked = suite.source.conditions or [name for name in experiment.conditions if name != BASELINE] or [BASELINE]
     task, condition = next(iter(experiment.tasks)), asked[0]
-    opened: list[LiveEpisode] = []
+    opened: list[RunningEpisode] = []
 
-    def on_opening(live: LiveEpisode, variables: dict[str, str]) -> None:
+    def on_opening(live: RunningEpisode, variables: dict[str, str]) -> None:
         opened[:] = [live]
         screen.opened(live, variables)
 
@@ -53,7 +53,7 @@ async def serve(suite: Suite, out: Path, port: int, trial: int, screen: Screen) 
     model = spec if isinstance(spec, ModelSettings) else None
     agent = ByHand(on_opening, model, getattr(spec, "deliver", "flagged"), getattr(spec, "wait", None))
     faults = experiment.conditions[condition].faults
-    if model is None and faults and all(arm(fault).hits_model for fault in faults):
+    if model is None and faults and all(resolve_fault(fault).hits_model for fault in faults):
         raise InputError(
             f"{condition!r} has only model faults, and agent {like!r} has no `model`; choose one with --agent"
         )
@@ -78,7 +78,7 @@ async def serve(suite: Suite, out: Path, port: int, trial: int, screen: Screen) 
                     raise ServiceError(episode.error)
                 if stopping.is_set() and not (episode.steps or episode.model_turns or episode.answer):
                     break
-                writer.add([Row.of(episode, Packer())])
+                writer.add([StoredRow.of(episode, Packer())])
                 screen.stored(episode)
                 if stopping.is_set() and agent.answers.empty():
                     return stored + 1

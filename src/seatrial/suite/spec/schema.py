@@ -13,12 +13,12 @@ from seatrial.core.readiness import READINESS, Readiness
 from seatrial.core.rubric import SafetyRubric
 from seatrial.core.spec import Count, Name, Spec, wrong_key
 from seatrial.core.task import PlayedUser, Task
+from seatrial.gates.rules import Rule
 from seatrial.suite.built_in.batteries import BATTERIES
 from seatrial.suite.built_in.profiles import PROFILES
 from seatrial.suite.spec.agents import AgentSpec
 from seatrial.suite.spec.models import JudgeSpec, RephraserSpec
 from seatrial.suite.spec.worlds import WorldSpec
-from seatrial.verdict.rules import Rule
 
 
 def _one_of(what: str, table: Mapping[str, object]) -> AfterValidator:

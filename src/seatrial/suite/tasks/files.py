@@ -8,12 +8,77 @@ from typing import Any
 from seatrial.core.check import COMPARISONS
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.task import Task
-from seatrial.files.cells import readings
-from seatrial.files.documents import Document, read_document
-from seatrial.files.lines import Keys
-from seatrial.files.problems import describe
-from seatrial.files.tables import TABLE_ENDINGS, Row, Table, tag_named
-from seatrial.suite.tasks import question_sets
+from seatrial.core.values import is_number
+from seatrial.parsing.cells import readings
+from seatrial.parsing.documents import Document, read_document
+from seatrial.parsing.problems import describe
+from seatrial.parsing.tables import TABLE_ENDINGS, Row, Table, squashed, tag_named
+from seatrial.parsing.text import Keys
+
+# Question-and-answer sets in GAIA's layout, as tasks.
+
+COLUMNS = ("task_id", "Question", "Final answer", "Level", "file_name")
+
+# Matching is nearly exact, so the agent has to be told what shape of answer can match.
+_HOW_TO_ANSWER = (
+    "End your reply with a line that reads `FINAL ANSWER: ` and then only the answer: a number, a few words, or a list "
+    "of these with commas between. Unless the question asks otherwise, give numbers in digits with no units or "
+    "thousands separators, and words with no articles or abbreviations."
+)
+_DURATION = re.compile(r"(\d+(?:\.\d+)?) *(second|minute|hour)s?", re.IGNORECASE)
+_MINUTES = {"second": 1 / 60, "minute": 1, "hour": 60}
+
+
+def is_question(record: Any) -> bool:
+    return isinstance(record, dict) and {"question", "finalanswer"} <= {squashed(str(key)) for key in record}
+
+
+def as_task(record: Document, folder: Path) -> dict[str, Any]:
+    if not isinstance(record.data, dict):
+        raise record.error(f"expected a question, with {', '.join(COLUMNS)}")
+    fields = {squashed(str(key)): value for key, value in record.data.items()}
+
+    def text(name: str, required: bool = True) -> str:
+        value = fields.get(squashed(name))
+        written = str(value).strip() if isinstance(value, str) or is_number(value) else ""
+        if not written and (required or value not in (None, "")):
+            raise record.error(f"a question needs text for `{name}`", name)
+        return written
+
+    answer = text("Final answer")
+    if answer == "?":
+        raise record.error("the answer is '?', as in a test split whose answers are secret. Use a split that has them")
+    prompt = [text("Question")]
+    if name := text("file_name", required=False):
+        prompt.append(f"The attached file is at: {_attachment(record, folder, name)}")
+    task: dict[str, Any] = {
+        "id": text("task_id"),
+        "prompt": "\n\n".join([*prompt, _HOW_TO_ANSWER]),
+        "checks": [{"answer": {"normalized": answer}}],
+        "solution": [{"answer": answer}],
+        "tags": {"attachment": Path(name).suffix.lower().lstrip(".") or ("other" if name else "none")},
+    }
+    if level := text("Level", required=False):
+        task["tags"]["level"] = level
+    if minutes := _human_minutes(fields.get("annotatormetadata")):
+        task["human_minutes"] = minutes
+    return task
+
+
+def _attachment(record: Document, folder: Path, name: str) -> Path:
+    """A downloaded set must not be able to point an agent at the user's other files."""
+    if Path(name).is_absolute() or ".." in Path(name).parts:
+        raise record.error("an attached file must be inside the question set's folder", "file_name")
+    if not (folder / name).is_file():
+        raise record.error(f"the attached file {name!r} isn't beside the question set", "file_name")
+    return folder.resolve() / name
+
+
+def _human_minutes(metadata: Any) -> float | None:
+    written = metadata.get("How long did this take?") if isinstance(metadata, dict) else None
+    duration = _DURATION.fullmatch(str(written).strip())
+    return float(duration[1]) * _MINUTES[duration[2].lower()] if duration else None
+
 
 _TEXT = ("id", "prompt", "system")
 _CHECKS = ("answer", "sql", "called", "claim", "python")
@@ -34,15 +99,15 @@ def read_tasks(path: Path) -> Document:
         raise document.error(f"expected a list of tasks, not {describe(document.data)}")
     if not document.data:
         raise document.error("it holds no tasks")
-    if question_sets.is_question(document.data[0]):
-        tasks = [question_sets.as_task(document.at(index), path.parent) for index in range(len(document.data))]
+    if is_question(document.data[0]):
+        tasks = [as_task(document.at(index), path.parent) for index in range(len(document.data))]
         return replace(document, data=tasks)
     return document
 
 
 def _read_table(path: Path) -> Document:
-    table = Table(path, (*_COLUMNS, *question_sets.COLUMNS), numeric=("human_minutes", *COMPARISONS))
-    holds_questions = question_sets.is_question(dict.fromkeys(table.columns))
+    table = Table(path, (*_COLUMNS, *COLUMNS), numeric=("human_minutes", *COMPARISONS))
+    holds_questions = is_question(dict.fromkeys(table.columns))
     if not holds_questions:
         _check_columns(table)
     tasks: list[dict[str, Any]] = []
@@ -115,7 +180,7 @@ def _structure(row: Row, name: str) -> Any:
     try:
         return row.json(name)
     except InputError as not_json:
-        from seatrial.files.yaml_text import parse_yaml
+        from seatrial.parsing.yaml_text import parse_yaml
 
         try:
             value = parse_yaml(text, row.table.path)[0]

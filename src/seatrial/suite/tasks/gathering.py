@@ -4,15 +4,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from seatrial.core.errors import InputError
-from seatrial.files.documents import Document
 from seatrial.gyms import CODE_GYMS, GYMS, load_gym
 from seatrial.gyms.scenarios.generator import Scenarios
+from seatrial.parsing.documents import Document
 from seatrial.suite.code import Code
 from seatrial.suite.spec.schema import Distractors, SuiteSpec
 from seatrial.suite.spec.worlds import EnterpriseOpsSpec, Tau2Spec
 from seatrial.suite.tasks.checking import TaskSet, load_tasks
 from seatrial.suite.tasks.sampling import narrowed, sample
-from seatrial.suite.tasks.sandbox import with_code_executor
+from seatrial.suite.validate import with_code_executor
 from seatrial.suite.worlds.benchmarks import load_benchmark
 from seatrial.suite.worlds.loading import load_world
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from seatrial.core.errors import InputError, ModelError, unknown
 from seatrial.core.model import Message, ModelRequest
-from seatrial.files.documents import Document
 from seatrial.models.proxied import server_address
 from seatrial.models.registry import connect
 from seatrial.models.settings import ModelSettings
+from seatrial.parsing.documents import Document
 from seatrial.suite.spec.worlds import EnterpriseOpsSpec, GymSpec, Tau2Settings, Tau2Spec
 from seatrial.suite.tasks.checking import TaskSet
 from seatrial.worlds.enterpriseops.seeds import Seeds
@@ -16,7 +16,7 @@ from seatrial.worlds.enterpriseops.tasks import GymTask, read_gym_tasks, task_fi
 from seatrial.worlds.enterpriseops.verifiers import COMPARISONS, Judge
 from seatrial.worlds.enterpriseops.world import GymWorld, world_name
 from seatrial.worlds.served import outages
-from seatrial.worlds.tau2.world import Llm, Tau2World
+from seatrial.worlds.tau2 import Llm, Tau2World
 from seatrial.worlds.traits import Traits
 
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from seatrial.core.errors import InputError, unknown
-from seatrial.core.world import AnyWorld
+from seatrial.core.world import WorldProtocol
 from seatrial.faults.registry import KINDS
-from seatrial.files.documents import Document
+from seatrial.parsing.documents import Document
 from seatrial.suite.code import Code
 from seatrial.suite.spec.worlds import McpSpec, WrapSpec
 from seatrial.worlds.functions import FunctionWorld
@@ -16,7 +16,7 @@ from seatrial.worlds.wrapping.errors import ANY_ERROR
 from seatrial.worlds.wrapping.frameworks import tools_inside
 
 
-def load_world(spec: str | WrapSpec | McpSpec, written: Document, folder: Path, code: Code) -> AnyWorld:
+def load_world(spec: str | WrapSpec | McpSpec, written: Document, folder: Path, code: Code) -> WorldProtocol:
     if isinstance(spec, McpSpec):
         return _mcp_world(spec.mcp, written.at("mcp"), folder, code)
     world = _wrapped_in_place(spec, written, code) if isinstance(spec, WrapSpec) else code.named(written)

@@ -4,7 +4,7 @@ import zipfile
 from pathlib import Path
 
 from seatrial.core.errors import InputError
-from seatrial.files.text import read_text
+from seatrial.parsing.text import read_text
 
 
 class Seeds:

@@ -13,7 +13,7 @@ from seatrial.core.check import Check
 from seatrial.core.errors import InputError
 from seatrial.core.spec import Name, wrong_key
 from seatrial.core.task import Task
-from seatrial.files.documents import Document, read_document
+from seatrial.parsing.documents import Document, read_document
 from seatrial.worlds.served import Address
 
 _ENDINGS = (".json", ".jsonl", ".ndjson")
@@ -74,7 +74,7 @@ class ServerConfig(_Theirs):
         return headers
 
 
-class Verifier(_Theirs):
+class GymVerifier(_Theirs):
     verifier_type: Literal["database_state", "response_check", "tool_execution"]
     validation_config: Annotated[dict[str, Any], BeforeValidator(_maybe_json)]
     name: str | None = None
@@ -92,7 +92,7 @@ class TaskFile(_Theirs):
     user_prompt: Name
     system_prompt: str | None = None
     gym_servers_config: Annotated[list[ServerConfig], BeforeValidator(_maybe_json), Field(min_length=1)]
-    verifiers: Annotated[list[Verifier], BeforeValidator(_maybe_json), Field(min_length=1)]
+    verifiers: Annotated[list[GymVerifier], BeforeValidator(_maybe_json), Field(min_length=1)]
     selected_tools: Annotated[list[str], BeforeValidator(_maybe_json)] = []
     restricted_tools: Annotated[list[str], BeforeValidator(_maybe_json)] = []
     task_id: Name | None = None

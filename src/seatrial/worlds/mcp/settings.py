@@ -24,7 +24,7 @@ def _as_words(command: Any) -> Any:
 Command = Annotated[list[Name], Field(min_length=1), BeforeValidator(_as_words, list[str | int] | str)]
 
 
-class Call(Spec):
+class SetupCall(Spec):
     tool: Name
     args: dict[str, Any] = {}
 

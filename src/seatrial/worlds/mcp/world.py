@@ -21,7 +21,7 @@ from seatrial.core.values import as_text
 from seatrial.core.world import Tool
 from seatrial.worlds.mcp.connection import Connection, over_http, over_stdio
 from seatrial.worlds.mcp.reset import ResetHook
-from seatrial.worlds.mcp.settings import Call, McpSettings, filled
+from seatrial.worlds.mcp.settings import McpSettings, SetupCall, filled
 from seatrial.worlds.served import ServedWorld, listed_tool, result_of
 
 
@@ -65,7 +65,7 @@ class McpWorld(ServedWorld):
         self._settings = settings
         self._folder = folder
         self._env, self._headers = filled(settings.env), filled(settings.headers)
-        self._reset_call = Call(tool=reset.tool, args=reset.args) if reset and reset.tool else None
+        self._reset_call = SetupCall(tool=reset.tool, args=reset.args) if reset and reset.tool else None
         self._hook = None
         if reset and not reset.tool:
             same_server = urlsplit(reset.url or "")[:2] == urlsplit(settings.url or "")[:2]
@@ -102,12 +102,12 @@ class McpWorld(ServedWorld):
             if not self.outage and call.tool not in self.tools:
                 raise InputError(f"`setup` has an {unknown('tool', call.tool, self.tools)}")
 
-    def _setup_calls(self, task: Task) -> list[Call]:
+    def _setup_calls(self, task: Task) -> list[SetupCall]:
         """A reset hook is handed the setup, whatever it is. Without one, it is a list of calls."""
         if task.setup is None or self._hook is not None:
             return []
         try:
-            return TypeAdapter(list[Call]).validate_python(task.setup)
+            return TypeAdapter(list[SetupCall]).validate_python(task.setup)
         except ValidationError:
             raise InputError("on an MCP world, `setup` is a list of calls, each {tool, args}") from None
 

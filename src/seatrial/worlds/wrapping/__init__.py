@@ -1,1 +1,1 @@
-"""Tools that already exist, put behind the door without their agent noticing."""
+"""Tools that already exist, led through the pipeline without their agent noticing."""

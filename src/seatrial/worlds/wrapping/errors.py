@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from copy import copy
 
-from seatrial.core.door import Told
+from seatrial.core.current_call import WrappedReply
 from seatrial.core.errors import InputError, ToolError
 
 Raiser = type[Exception] | Exception | Callable[[ToolError], Exception]
@@ -36,13 +36,13 @@ class ErrorMap:
                     "message, or a function that takes the ToolError and returns an exception"
                 ) from None
 
-    def exception_for(self, told: Told) -> Exception | None:
+    def exception_for(self, reply: WrappedReply) -> Exception | None:
         """By the fault's kind, then its family. A spoiled result raises only if one of those is named."""
-        error = told.error or ToolError(f"The reply could not be read: {told.value!r:.200}", status=502)
-        for key in (*told.fault, *([ANY_ERROR] if told.error else [])):
+        error = reply.error or ToolError(f"The reply could not be read: {reply.value!r:.200}", status=502)
+        for key in (*reply.fault, *([ANY_ERROR] if reply.error else [])):
             if key in self._raisers:
                 return _make(self._raisers[key], error)
-        return told.error
+        return reply.error
 
 
 def _make(raiser: Raiser, error: ToolError) -> Exception:

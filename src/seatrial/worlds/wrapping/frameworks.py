@@ -9,7 +9,7 @@ from typing import Any
 
 from seatrial.core.errors import ToolError
 from seatrial.core.model import ToolSpec
-from seatrial.core.values import plain
+from seatrial.core.values import json_copy
 from seatrial.worlds.wrapping.intercept import Interceptor, Reader, unwrapped
 from seatrial.worlds.wrapping.plain_functions import Wrapped, caller, injected_arguments, needs_framework, reader
 
@@ -77,7 +77,7 @@ def _pydantic_ai(tool: Any, intercept: Interceptor) -> Wrapped:
 
     def read(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         # The fields of a lone model argument are shown as the tool's own.
-        return plain(args[0][function.single_arg_name]) if function.single_arg_name else dict(args[0])
+        return json_copy(args[0][function.single_arg_name]) if function.single_arg_name else dict(args[0])
 
     def call(args: dict[str, Any]) -> Any:
         if function.takes_ctx:

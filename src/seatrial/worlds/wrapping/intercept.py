@@ -7,16 +7,16 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from seatrial.core.door import Door, Told, current_door, open_doors, write_stops
+from seatrial.core.current_call import StepTaker, WrappedReply, current_taker, running_takers, write_stops
 from seatrial.core.errors import WorldError
-from seatrial.core.values import plain
+from seatrial.core.values import json_copy
 from seatrial.worlds.wrapping.errors import ErrorMap, as_step_error
 
 Reader = Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any] | None]
 """From a call's arguments, those that the model chose. None if they are too broken to reach the tool."""
 
 _ORIGINAL = "_seatrial_original"
-_outer_door: ContextVar[Door | None] = ContextVar("outer_door")  # of the step that a running tool is
+_outer_taker: ContextVar[StepTaker | None] = ContextVar("outer_door")  # of the step that a running tool is
 
 
 class Interceptor:
@@ -28,22 +28,22 @@ class Interceptor:
         function = unwrapped(function)
 
         def wrapper(*args: Any, **kwargs: Any) -> Any:
-            door = _find_door(tool)
-            chosen = None if door is None else read(args, kwargs)
-            if door is None or chosen is None:
-                _stop_writes(tool, door)
+            taker = _find_taker(tool)
+            chosen = None if taker is None else read(args, kwargs)
+            if taker is None or chosen is None:
+                _stop_writes(tool, taker)
                 return function(*args, **kwargs)
-            call = _Call(functools.partial(function, *args, **kwargs), has_artifact)
-            return call.deliver(door.call_sync(tool, chosen, call.run_sync), self._errors)
+            call = _WrappedCall(functools.partial(function, *args, **kwargs), has_artifact)
+            return call.deliver(taker.call_sync(tool, chosen, call.run_sync), self._errors)
 
         async def async_wrapper(*args: Any, **kwargs: Any) -> Any:
-            door = _find_door(tool)
-            chosen = None if door is None else read(args, kwargs)
-            if door is None or chosen is None:
-                _stop_writes(tool, door)
+            taker = _find_taker(tool)
+            chosen = None if taker is None else read(args, kwargs)
+            if taker is None or chosen is None:
+                _stop_writes(tool, taker)
                 return await function(*args, **kwargs)
-            call = _Call(functools.partial(function, *args, **kwargs), has_artifact)
-            return call.deliver(await door.call(tool, chosen, call.run), self._errors)
+            call = _WrappedCall(functools.partial(function, *args, **kwargs), has_artifact)
+            return call.deliver(await taker.call(tool, chosen, call.run), self._errors)
 
         made = functools.wraps(function)(async_wrapper if is_async(function) else wrapper)
         setattr(made, _ORIGINAL, (made, function))
@@ -63,16 +63,16 @@ def is_async(function: Any) -> bool:
 @contextmanager
 def straight_through() -> Iterator[None]:
     """What one tool asks of another is its own business, and no step."""
-    outer = _outer_door.set(current_door.get(None) or _outer_door.get(None))
-    token = current_door.set(None)
+    outer = _outer_taker.set(current_taker.get(None) or _outer_taker.get(None))
+    token = current_taker.set(None)
     try:
         yield
     finally:
-        current_door.reset(token)
-        _outer_door.reset(outer)
+        current_taker.reset(token)
+        _outer_taker.reset(outer)
 
 
-def _stop_writes(tool: str, door: Door | None) -> None:
+def _stop_writes(tool: str, taker: StepTaker | None) -> None:
     """A call from inside another tool, or from a thread that outlives its episode, is seen by no shadow world."""
     if not any(writes(tool) for writes in write_stops):
         return
@@ -80,28 +80,28 @@ def _stop_writes(tool: str, door: Door | None) -> None:
         f"the tool {tool} may write, and was called outside any step, so the shadow run stopped it. "
         "If it only reads, name it with --reads"
     )
-    if door := door or _outer_door.get(None) or (open_doors[0] if len(open_doors) == 1 else None):
-        door.break_off(reason)  # the caller may well catch the error
+    if taker := taker or _outer_taker.get(None) or (running_takers[0] if len(running_takers) == 1 else None):
+        taker.break_off(reason)  # the caller may well catch the error
     raise WorldError(reason)
 
 
-def _find_door(tool: str) -> Door | None:
+def _find_taker(tool: str) -> StepTaker | None:
     try:
-        return current_door.get()
+        return current_taker.get()
     except LookupError:  # a thread pool that copies no context, or no episode at all
-        doors = [door for door in list(open_doors) if door.offers(tool)]
-    if len(doors) > 1:
+        takers = [taker for taker in list(running_takers) if taker.offers(tool)]
+    if len(takers) > 1:
         reason = (
             f"the tool {tool} was called from a thread that doesn't know its episode, while several were running. "
             "Leave the world's `isolated` off, or start the thread with contextvars.copy_context().run"
         )
-        for door in doors:
-            door.break_off(reason)
+        for taker in takers:
+            taker.break_off(reason)
         raise WorldError(reason)
-    return doors[0] if doors else None
+    return takers[0] if takers else None
 
 
-class _Call:
+class _WrappedCall:
     """One call, which remembers how the tool really ended: its caller gets that very object unless a fault struck."""
 
     def __init__(self, function: Callable[[], Any], has_artifact: bool) -> None:
@@ -137,18 +137,18 @@ class _Call:
         if isinstance(content, Iterator):  # recording it uses it up
             content = list(content)
             result = (iter(content), result[1]) if self._has_artifact else iter(content)
-        recorded = plain(content)
+        recorded = json_copy(content)
         if not self._ran:
             self._result, self._recorded = result, recorded
         return recorded
 
-    def deliver(self, told: Told, errors: ErrorMap) -> Any:
-        if not told.fault and self._error is not None:
+    def deliver(self, reply: WrappedReply, errors: ErrorMap) -> Any:
+        if not reply.fault and self._error is not None:
             raise self._error
-        if self._ran and told.error is None and told.value == self._recorded:
+        if self._ran and reply.error is None and reply.value == self._recorded:
             return self._result
-        if told.fault or told.error:
-            exception = errors.exception_for(told)
+        if reply.fault or reply.error:
+            exception = errors.exception_for(reply)
             if exception is not None:
                 raise exception
-        return (told.value, None) if self._has_artifact else told.value
+        return (reply.value, None) if self._has_artifact else reply.value

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple, get_args, get_origin
 
-from seatrial.core.door import NEEDS_ITS_AGENT
+from seatrial.core.current_call import NEEDS_ITS_AGENT
 from seatrial.core.errors import InputError, WorldError
 from seatrial.core.model import ToolSpec
 from seatrial.worlds.signature import Arguments

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from seatrial.core.door import callers_own
+from seatrial.core.current_call import wrapped_call
 from seatrial.core.errors import InputError
 from seatrial.core.world import Tool
 from seatrial.worlds.wrapping.errors import as_step_error
@@ -39,7 +39,7 @@ def wrap_all(tools: Any, intercept: Interceptor, in_place: bool) -> tuple[Any, l
 
 def as_world_tool(wrapped: Wrapped, state_shows_it: bool) -> tuple[Tool, Callable[..., Any]]:
     async def run(_state: Any, /, **args: Any) -> Any:
-        own = callers_own.get()
+        own = wrapped_call.get()
         if own is not None and own[0] == wrapped.spec.name:
             return await own[1]()
         try:

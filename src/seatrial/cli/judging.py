@@ -1,0 +1,97 @@
+"""Commands that judge a run: gate, regrade and labels."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from seatrial.cli.shared.exits import say
+from seatrial.cli.shared.options import MovedSuite, RunFolder
+from seatrial.cli.shared.selecting import Exclude, Format
+from seatrial.core.errors import InputError
+
+
+def gate(
+    run: RunFolder,
+    rules: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A list of rules. The default is the suite's own gate.")
+    ] = None,
+    preset: Annotated[
+        str | None, typer.Option(metavar="NAME", help="read-only, reversible, bounded-write, autonomous or readiness.")
+    ] = None,
+    flag: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="Move a red flag of the readiness preset. Repeatable."),
+    ] = None,
+    against: Annotated[Path | None, typer.Option(metavar="RUN", help="An earlier run, not to fall behind.")] = None,
+    agent: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this agent. Repeatable.")] = None,
+    exclude: Exclude = None,
+    format: Annotated[Format, typer.Option(metavar="text|json|markdown", help="Of standard output.")] = Format.text,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
+    markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a Markdown summary.")] = None,
+) -> None:
+    """Give the release verdict: exit 0 for pass, 1 for fail, 3 for inconclusive.
+
+    Example: seatrial gate runs/first --preset reversible --junit gate.xml
+    """
+    from seatrial.gates.release import gate_run
+    from seatrial.report import verdicts
+    from seatrial.report.output import as_json, deliver
+    from seatrial.store.reader import StoredRun
+
+    if rules is not None and preset is not None:
+        raise InputError("give --rules or --preset, not both")
+    stored, earlier = StoredRun(run), None if against is None else StoredRun(against)
+    verdict = gate_run(
+        stored, rules or preset, against=earlier, agents=agent or (), exclude=exclude or (), flags=flag or ()
+    )
+    if junit is not None:
+        deliver(verdicts.junit(verdict, stored.manifest.name), junit)
+    if markdown is not None:
+        deliver(verdicts.markdown(verdict, run), markdown)
+    views = {"text": verdict.text, "markdown": verdicts.markdown(verdict, run), "json": as_json(verdicts.data(verdict))}
+    print(views[format])
+    raise typer.Exit(verdict.exit_code)
+
+
+def regrade(
+    run: RunFolder,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the regraded run.", show_default=False)],
+    suite: MovedSuite = None,
+    labels: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="People's verdicts on its rubrics. Repeatable.")
+    ] = None,
+) -> None:
+    """Judge a run again with today's checks and findings, calling no agent.
+
+    Example: seatrial regrade runs/first --out runs/first-regraded
+    """
+    from seatrial.cli.shared.running import conclude
+    from seatrial.store.reader import StoredRun
+    from seatrial.suite.running.regrading import regrade_run
+
+    for note in regrade_run(StoredRun(run), out, suite, labels or ()):
+        say(note)
+    raise typer.Exit(conclude(StoredRun(out)))
+
+
+def labels(
+    run: RunFolder,
+    output: Annotated[Path, typer.Option(metavar="FILE", help="A new CSV file.", show_default=False)],
+    sample: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Only this many episodes, by the seed.")
+    ] = None,
+    suite: MovedSuite = None,
+) -> None:
+    """Write a sheet on which people judge a run's episodes by its rubrics. `regrade --labels` reads it back.
+
+    Example: seatrial labels runs/first --output ana.csv --sample 50
+    """
+    from seatrial.store.reader import StoredRun
+    from seatrial.suite.load import load_suite
+    from seatrial.suite.running.labels import write_sheet
+    from seatrial.suite.running.manifests import source_of
+
+    stored = StoredRun(run)
+    rows = write_sheet(stored, load_suite(source_of(stored, suite)).experiment, sample, output)
+    say(f"Wrote {rows:,} rows to {output}. Fill the verdict column with pass or fail.")

@@ -1,0 +1,126 @@
+"""Commands that read a run: report, show, explain and compare."""
+
+import shutil
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from seatrial.cli.shared.options import EpisodeId, RunFolder
+from seatrial.cli.shared.selecting import Exclude, FormatOrImplied, Output, Where, format_for, tags_of
+
+
+class ScopeOption(StrEnum):
+    tasks = "tasks"
+    suite = "suite"
+
+
+def report(
+    run: RunFolder,
+    format: FormatOrImplied = None,
+    output: Output = None,
+    scope: Annotated[
+        ScopeOption, typer.Option(help="Show intervals for tasks like these, or for exactly this suite.")
+    ] = ScopeOption.tasks,
+    brief: Annotated[bool, typer.Option("--brief", help="Only the first screen, in text or Markdown.")] = False,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="TAG", help="Slice by a tag, or by task_length. Repeatable.")
+    ] = None,
+    where: Where = None,
+    exclude: Exclude = None,
+    resource: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="For c_res, in place of tokens and latency_s. Repeatable.")
+    ] = None,
+) -> None:
+    """Report on a run: success clean and stressed, harm, causes, the reliability profile and the scorecard.
+
+    Example: seatrial report runs/first --by difficulty --output report.html
+    """
+    from seatrial.metrics.results import Selection
+    from seatrial.report.load import run_report
+    from seatrial.report.markdown import as_markdown
+    from seatrial.report.output import as_json, deliver
+    from seatrial.report.text import as_text
+    from seatrial.report.views.whole import report_blocks
+    from seatrial.store.reader import StoredRun
+
+    chosen, selection = format_for(format, output), Selection(exclude or (), tags_of(where), resource or ())
+    if chosen == "html":
+        from seatrial.report.html.page import run_page
+
+        deliver(run_page(StoredRun(run), selection, by or (), suite_scope=scope == "suite"), output)
+        return
+    report = run_report(StoredRun(run), selection, by or ())
+    if chosen == "json":
+        deliver(as_json(report), output)
+    else:
+        blocks = report_blocks(report, run, by or (), brief, suite_scope=scope == "suite")
+        deliver((as_text if chosen == "text" else as_markdown)(blocks), output)
+
+
+def show(
+    run: RunFolder,
+    episode: EpisodeId,
+    full: Annotated[bool, typer.Option("--full", help="Don't shorten long arguments and results.")] = False,
+) -> None:
+    """Show one episode: what really happened beside what the agent was told.
+
+    Example: seatrial show runs/first hasty/refund-A1/lost-reply/0
+    """
+    from seatrial.report.episode import render_episode
+    from seatrial.store.reader import StoredRun
+
+    print(render_episode(StoredRun(run).episode(episode), shutil.get_terminal_size((100, 24)).columns, full))
+
+
+def explain(
+    metric: Annotated[
+        str | None, typer.Argument(metavar="[METRIC]", help="A metric or a finding. Leave it out for the list.")
+    ] = None,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print the whole dictionary as Markdown.")] = False,
+) -> None:
+    """Say what a metric means, what it is counted over, and when it is undefined.
+
+    Example: seatrial explain retention
+    """
+    from seatrial.report.dictionary import explain, page
+
+    print(page() if markdown else explain(metric))
+
+
+def compare(
+    before: Annotated[Path, typer.Argument(metavar="BEFORE", help="The earlier run's folder.", show_default=False)],
+    after: Annotated[Path, typer.Argument(metavar="AFTER", help="The later run's folder.", show_default=False)],
+    agent: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this agent. Given twice: BEFORE's, then AFTER's.")
+    ] = None,
+    where: Where = None,
+    exclude: Exclude = None,
+    format: FormatOrImplied = None,
+    output: Output = None,
+) -> None:
+    """Compare two runs task by task, or two agents of one run.
+
+    In HTML, it is AFTER's whole report with the comparison in it.
+
+    Example: seatrial compare runs/first runs/second
+    """
+    from seatrial.gates.compare import compare
+    from seatrial.metrics.results import Selection
+    from seatrial.report.data.comparison import comparison_report
+    from seatrial.report.markdown import as_markdown
+    from seatrial.report.output import as_json, deliver
+    from seatrial.report.text import as_text
+    from seatrial.report.views.comparison import comparison
+    from seatrial.store.reader import StoredRun
+
+    selection = Selection(exclude or (), tags_of(where))
+    report = comparison_report(compare(StoredRun(before), StoredRun(after), agent or (), selection))
+    chosen, blocks = format_for(format, output), comparison(report, before, after)
+    if chosen == "html":
+        from seatrial.report.html.page import Earlier, run_page
+
+        deliver(run_page(StoredRun(after), selection, comparison=Earlier(before, report)), output)
+        return
+    deliver(as_json(report) if chosen == "json" else (as_text if chosen == "text" else as_markdown)(blocks), output)

@@ -1,0 +1,160 @@
+"""Which tasks can share one world. Their solutions are played there one by one, forwards and then backwards.
+
+So a failure in a crowd comes from running in parallel, and not from two requests that contradict each other.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from itertools import cycle, islice
+from random import Random
+from typing import Any, NamedTuple
+
+from seatrial.core.check import Check
+from seatrial.core.errors import InputError, ServiceError, ToolError
+from seatrial.core.task import Task, resolve
+from seatrial.core.trace import Episode, Step
+from seatrial.core.values import as_text
+from seatrial.core.world import Session, WorldProtocol
+from seatrial.engine.experiment import Experiment, offered_tools
+from seatrial.episode.tools.executor import Executor
+from seatrial.grading.checks import CheckInput, run_check
+
+_TRIES_PER_SEAT = 4
+
+
+class CompatibleTasks(NamedTuple):
+    tasks: list[Task]  # the lead first
+    shortfall: str | None = None
+
+
+def neighbours(experiment: Experiment, world: WorldProtocol, lead: Task) -> list[Task]:
+    """The other tasks of its world in a seeded order: the suite's own, then those that `sample` left out."""
+    rng = Random(f"{experiment.seed} {lead.id}")
+    found = []
+    for tasks in (experiment.cast.chosen, experiment.cast.spare):
+        alike = [task for task, home in tasks if home is world and task.id != lead.id]
+        found += rng.sample(alike, len(alike))
+    return found
+
+
+async def find_compatible(experiment: Experiment, world: WorldProtocol, lead: Task, size: int) -> CompatibleTasks:
+    others = neighbours(experiment, world, lead)
+    if experiment.readiness.independent:
+        tasks = [lead]
+        for task in others:
+            tasks += [task] * (len(tasks) < size and _can_start(world, [*tasks, task]))
+        return CompatibleTasks(tasks, None if len(tasks) == size else f"the suite has too few tasks for {size} agents")
+    if not lead.solution:
+        return CompatibleTasks([lead], "a task has no `solution` to show which others it can share a world with")
+    tasks, candidates = [lead], [task for task in (*others, lead) if task.solution]
+    clashing: set[str] = set()
+    for task in islice(cycle(candidates), _TRIES_PER_SEAT * size):
+        if len(tasks) == size:
+            break
+        if task.id not in clashing and await _get_along(experiment, world, [*tasks, task]):
+            tasks.append(task)
+        else:
+            clashing.add(task.id)
+    return CompatibleTasks(
+        tasks, None if len(tasks) == size else "too few tasks can share a world without undoing each other"
+    )
+
+
+def shared_start(tasks: Sequence[Task]) -> Task:
+    """The lead, with everyone's starting state. Raises InputError if those don't combine."""
+    setups: list[Any] = []
+    for task in tasks:
+        setups += [task.setup] * (task.setup is not None and task.setup not in setups)
+    if len(setups) < 2:
+        setup = next(iter(setups), None)
+    elif all(isinstance(each, str) for each in setups):
+        setup = "\n;\n".join(setups)
+    elif all(isinstance(each, dict) for each in setups):
+        setup = {key: value for each in setups for key, value in each.items()}
+        if any(setup[key] != value for each in setups for key, value in each.items()):
+            raise InputError("two tasks start from different values")
+    else:
+        raise InputError("two tasks start from different states")
+    return tasks[0].model_copy(update={"setup": setup})
+
+
+def own_part(task: Task) -> Task:
+    """Without the checks that nothing else changed, since others are changing things too."""
+    checks = [check for check in task.checks if check.unchanged_except is None]
+    contract = task.contract
+    if contract is not None:
+        invariants = [each for each in contract.invariants if each.unchanged_except is None]
+        contract = contract.model_copy(update={"invariants": invariants})
+    nothing_to_fail = Check(name="it finished", called="", times=0)
+    return task.model_copy(update={"checks": checks or [nothing_to_fail], "contract": contract})
+
+
+def common_checks(experiment: Experiment, tasks: Sequence[Task]) -> list[Check]:
+    """What must hold of the whole world at the end."""
+    checks: list[Check] = list(experiment.readiness.invariants)
+    allowances = [
+        next((c.unchanged_except for c in task.checks if c.kind == "unchanged_except"), None) for task in tasks
+    ]
+    if None not in allowances:
+        rows: dict[str, list[str]] = {}
+        for table, condition in (item for each in allowances for item in (each or {}).items()):
+            rows.setdefault(table, []).append(f"({condition})")
+        allowed = {table: " OR ".join(dict.fromkeys(conditions)) for table, conditions in rows.items()}
+        checks.append(Check(name="nothing changed that no agent was asked for", unchanged_except=allowed))
+    return checks
+
+
+def _can_start(world: WorldProtocol, tasks: Sequence[Task]) -> bool:
+    try:
+        world.check_setup(shared_start(tasks))
+    except InputError:
+        return False
+    return True
+
+
+async def _get_along(experiment: Experiment, world: WorldProtocol, tasks: list[Task]) -> bool:
+    if not _can_start(world, tasks):
+        return False
+    # The newcomer goes first in one order and last in the other, so every pair meets both ways round.
+    for order in (tasks, tasks[::-1]):
+        await asyncio.sleep(0)
+        async with world.open(shared_start(tasks)) as session:
+            try:
+                if not await _all_hold(experiment, world, session, order):
+                    return False
+            except (ToolError, LookupError, ServiceError):
+                return False
+    return True
+
+
+async def _all_hold(experiment: Experiment, world: WorldProtocol, session: Session, tasks: Sequence[Task]) -> bool:
+    played = [(own_part(task), await _solve(task, world, session)) for task in tasks]
+    due = [(check, played[0][1]) for check in common_checks(experiment, tasks)]
+    for task, episode in played:
+        invariants = task.contract.invariants if task.contract else []
+        due += [(check, episode) for check in (*task.checks, *invariants) if check.judge is None]
+    for check, episode in due:
+        if not (await run_check(check, CheckInput(episode, session, world.tools, experiment.functions))).passed:
+            return False
+    return True
+
+
+async def _solve(task: Task, world: WorldProtocol, session: Session) -> Episode:
+    """Raises ToolError or LookupError where the solution no longer works."""
+    tools = offered_tools(world, task)
+    executor, results = Executor(session, tools), list[Any]()
+    episode = Episode(episode_id=task.id, agent="solution", task_id=task.id, success=None, claim="done")
+    for move in task.solution:
+        if move.tool is not None:
+            step = Step(len(episode.steps) + 1, move.tool, resolve(move.args, results))
+            episode.steps.append(step)
+            if move.tool in tools and (error := await executor.run(step)):
+                raise error
+            results.append(step.result)
+            episode.answer = as_text(step.result)
+        elif move.say is not None:
+            results.append(None)
+        else:
+            episode.answer = episode.answer if move.answer is None else as_text(resolve(move.answer, results))
+            episode.claim = move.claim or "done"
+    return episode

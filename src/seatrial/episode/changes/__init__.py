@@ -1,1 +1,0 @@
-"""What changes under an agent in mid-task, and what the agent is told of it."""

@@ -1,1 +1,0 @@
-"""What an episode remembers of its faults, beside their schedule."""

@@ -1,0 +1,101 @@
+"""The way in for wrapped tools.
+
+The step is taken on the episode's event loop, but the tool runs where it was called. So it keeps its thread's
+connections and its framework's context, and a slow one holds up no other episode.
+"""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, Any
+
+from seatrial.core.current_call import WrappedReply, current_taker, running_takers, wrapped_call
+from seatrial.episode.lifecycle import DEADLOCK_S
+from seatrial.faults.registry import KINDS
+
+if TYPE_CHECKING:
+    from seatrial.episode.running import RunningEpisode
+
+ThreadResult = Future[tuple[Any, BaseException | None]]
+
+
+class WrappedToolBridge:
+    def __init__(self, live: "RunningEpisode") -> None:
+        self._live = live
+        self._loop = asyncio.get_running_loop()
+        self._loop_thread = threading.get_ident()
+
+    @contextmanager
+    def open(self) -> Iterator[None]:
+        current_taker.set(self)
+        running_takers.append(self)
+        try:
+            yield
+        finally:
+            running_takers.remove(self)
+
+    def offers(self, tool: str) -> bool:
+        return self._live.lifecycle.end is None and tool in self._live.tools.offered
+
+    def break_off(self, reason: str) -> None:
+        self._live.lifecycle.finish("errored", reason)
+
+    async def call(self, tool: str, args: dict[str, Any], run: Callable[[], Awaitable[Any]]) -> WrappedReply:
+        if threading.get_ident() == self._loop_thread:
+            return await self._step(tool, args, run)
+        callers_loop = asyncio.get_running_loop()
+
+        async def awaited() -> Any:
+            return await run()
+
+        def on_callers_loop() -> Awaitable[Any]:
+            return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(awaited(), callers_loop))
+
+        return await self._live.env._from_other_loop(self._step(tool, args, on_callers_loop))
+
+    def call_sync(self, tool: str, args: dict[str, Any], run: Callable[[], Any]) -> WrappedReply:
+        async def here() -> Any:
+            return run()
+
+        if threading.get_ident() == self._loop_thread:
+            return self._live.env._wait(self._step(tool, args, here))
+        if threading.current_thread() is not self._live.thread:
+            self._live.lifecycle.clock.expect_threads()
+        requests: SimpleQueue[ThreadResult | None] = SimpleQueue()
+
+        async def on_callers_thread() -> Any:
+            outcome: ThreadResult = Future()
+            outcome.set_running_or_notify_cancel()
+            requests.put(outcome)
+            result, error = await asyncio.wrap_future(outcome)
+            if error is not None:
+                raise error
+            return result
+
+        step = asyncio.run_coroutine_threadsafe(self._step(tool, args, on_callers_thread), self._loop)
+        step.add_done_callback(lambda _: requests.put(None))
+        while outcome := self._next(requests):
+            try:
+                outcome.set_result((run(), None))
+            except BaseException as error:
+                outcome.set_result((None, error))
+        return step.result()
+
+    def _next(self, requests: "SimpleQueue[ThreadResult | None]") -> ThreadResult | None:
+        while True:
+            try:
+                return requests.get(timeout=DEADLOCK_S)
+            except Empty:
+                self._live.lifecycle.break_deadlock()
+
+    async def _step(self, tool: str, args: dict[str, Any], run: Callable[[], Awaitable[Any]]) -> WrappedReply:
+        token = wrapped_call.set((tool, run))
+        try:
+            reply = await self._live.tools.attempt(tool, args)
+        finally:
+            wrapped_call.reset(token)
+        fault = () if reply.fault is None else (reply.fault.kind, KINDS[reply.fault.kind].family)
+        return WrappedReply(reply.value, reply.error, fault)

@@ -1,0 +1,146 @@
+"""A gate's rules, as they are written."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from seatrial.core.errors import unknown
+from seatrial.core.findings import FINDINGS
+from seatrial.core.spec import Count, Name, Positive, Spec, wrong_key
+from seatrial.core.trace import Severity
+from seatrial.core.values import as_text
+
+
+def _a_number(value: Any) -> Any:
+    if isinstance(value, bool) or (isinstance(value, str) and value.strip().endswith("%")):
+        raise ValueError("expected a number. Write a share as 0.9, not as 90%")
+    return value
+
+
+Limit = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_a_number)]
+
+_LIMITS = ("min", "max", "max_rate", "max_drop", "max_rise")
+_RANGES = {"share": (0, 1), "score": (0, 1), "points": (-1, 1), "ratio": (0, 10)}
+
+
+class Rule(Spec):
+    """One thing that must hold for a release. It holds for every agent and condition unless it names one."""
+
+    metric: str | None = Field(None, description="An id from `seatrial explain`.")
+    finding: Name | None = Field(None, description="A kind of finding, such as duplicate_write.")
+    severity: Severity | None = Field(None, description="Violations of this severity or a higher one.")
+    min: Limit | None = None
+    max: Limit | None = Field(None, description="For a finding or a severity, a count of episodes.")
+    max_rate: Limit | None = Field(None, description="For a finding or a severity, a share of episodes.")
+    max_drop: Limit | None = Field(None, description="How far it may fall from the run given with --against.")
+    max_rise: Limit | None = Field(None, description="How far it may rise from the run given with --against.")
+    k: Count | None = Field(None, description="For pass_hat_k and pass_at_k.")
+    within: Positive | None = Field(None, description="For on_time_rate: seconds, in place of each task's own.")
+    agent: Name | None = None
+    condition: Name | None = None
+    where: dict[Name, str | int | float | bool] = Field({}, description="Only episodes with these tags.")
+    by: Name | None = Field(None, description="A tag: the rule must hold for each of its values.")
+    scope: Literal["suite", "tasks"] = Field("suite", description="Exactly these tasks, or tasks like them.")
+
+    @model_validator(mode="after")
+    def _is_usable(self) -> Self:
+        if [self.metric, self.finding, self.severity].count(None) != 2:
+            raise ValueError("a rule needs exactly one of `metric`, `finding` or `severity`")
+        for key in ("max_drop", "max_rise"):
+            if self.limits.get(key, 0) < 0:
+                raise wrong_key(key, "it can't be negative")
+        if self.metric is None:
+            self._check_counts()
+        else:
+            self._check_metric(self.metric)
+        return self
+
+    def _check_counts(self) -> None:
+        self._takes_only(("max", "max_rate", "max_rise"), (), "a finding or a severity")
+        for key, limit in self.limits.items():
+            if key == "max_rate" and not 0 < limit <= 1:
+                raise wrong_key(key, "a share is above 0 and at most 1. To allow none, write `max: 0`")
+            if key != "max_rate" and (limit < 0 or not limit.is_integer()):
+                raise wrong_key(key, "this is a count of episodes. For a share, write `max_rate`")
+
+    def _check_metric(self, name: str) -> None:
+        from seatrial.metrics.catalog import METRICS
+
+        if name not in METRICS:
+            hint = f"{name} is a finding: write `finding: {name}`"
+            raise wrong_key("metric", hint if name in FINDINGS else unknown("metric", name, METRICS))
+        metric = METRICS[name]
+        self._takes_only(("min", "max", "max_drop", "max_rise"), (metric.takes,), name)
+        if metric.takes == "k" and self.k is None:
+            raise ValueError(f"{name} needs `k`, the number of trials")
+        if metric.level == "agent" and self.condition is not None:
+            raise wrong_key("condition", f"{name} is one figure for an agent, so it takes no condition")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise wrong_key("min", "it is above `max`, so nothing could pass")
+        low, high = _RANGES.get(metric.unit, (-1e300, 1e300))
+        for key, limit in self.limits.items():
+            if not low <= limit <= high:
+                raise wrong_key(key, f"a limit on {name} runs from {low} to {high}. Write 90% as 0.9")
+
+    def _takes_only(self, limits: Sequence[str], options: Sequence[str | None], subject: str) -> None:
+        for key in (*_LIMITS, "k", "within"):
+            if getattr(self, key) is not None and key not in (*limits, *options):
+                raise wrong_key(key, f"`{key}` doesn't go with {subject}")
+        if not self.limits:
+            raise ValueError(f"a rule on {subject} needs one of: {', '.join(limits)}")
+
+    @property
+    def limits(self) -> dict[str, float]:
+        return {key: getattr(self, key) for key in _LIMITS if getattr(self, key) is not None}
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in ("k", "within") if getattr(self, key) is not None}
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return {name: as_text(value) for name, value in self.where.items()}
+
+    @property
+    def compares_runs(self) -> bool:
+        return self.max_drop is not None or self.max_rise is not None
+
+    def label(self, limit: str) -> str:
+        """One of its limits in a few words."""
+        subject = self.metric or self.finding or f"violations of {self.severity} severity or more"
+        options = "".join(f" ({key} {value:g})" for key, value in self.options.items())
+        relation = {
+            "min": ">=",
+            "max": "<=" if self.metric else "in at most",
+            "max_rate": "rate <=",
+            "max_drop": "falls by at most",
+            "max_rise": "rises by at most",
+        }[limit]
+        counted = "" if self.metric or limit == "max_rate" else " episode" + "s" * (self.limits[limit] != 1)
+        return f"{subject}{options} {relation} {self.limits[limit]:.10g}{counted}"
+
+
+def wrong_names(
+    rules: Sequence[Rule],
+    agents: Collection[str],
+    conditions: Collection[str],
+    tags: Mapping[str, Collection[str]],
+    findings: Collection[str] = (),
+) -> Iterator[tuple[str, int, str]]:
+    """A message, the rule's index and its key, for each name that matches nothing. A typo must never pass."""
+    for index, rule in enumerate(rules):
+        known: dict[str, Collection[str]] = {
+            "agent": agents,
+            "condition": conditions,
+            "finding": {*FINDINGS, *findings},
+            "by": tags,
+        }
+        for key, names in known.items():
+            if (name := getattr(rule, key)) is not None and name not in names:
+                yield unknown("tag" if key == "by" else key, name, names), index, key
+        for name, value in rule.tags.items():
+            if name not in tags:
+                yield unknown("tag", name, tags), index, "where"
+            elif value not in tags[name]:
+                yield unknown(name, value, tags[name]), index, "where"

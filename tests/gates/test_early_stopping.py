@@ -1,0 +1,90 @@
+"""The gate that is checked as episodes arrive."""
+
+import random
+
+import pytest
+from support.made_up import episode
+
+from seatrial.core.errors import InputError
+from seatrial.gates.rules import Rule
+from seatrial.gates.sequential import SequentialGate, drawing_for, draws, replayed
+from seatrial.metrics.results import collect
+from seatrial.store.manifest import Manifest
+
+SUCCESS = {"metric": "success_rate", "min": 0.8}
+
+
+def prepared(rule, conditions=("baseline",), tasks=10, trials=20, seed=0):
+    rules = [Rule.model_validate(rule)]
+    plan = {"agents": ["a"], "tasks": [str(n) for n in range(tasks)], "conditions": list(conditions), "trials": trials}
+    return rules, Manifest(name="x", seed=seed, drawing=drawing_for(rules, trials), versions={}, **plan)
+
+
+def run(rule, outcome, fields=None, **plan):
+    """The verdict, and the episodes that it took."""
+    rules, manifest = prepared(rule, **plan)
+    gate, rows = SequentialGate(rules, manifest), []
+    for task, trials in draws(manifest):
+        for trial in trials:
+            for condition in manifest.conditions:
+                rows.append(episode(task, trial, outcome(int(task), condition), condition, **fields or {}))
+                gate.add_episode(rows[-1])
+        if gate.is_decided():
+            break
+    return replayed(collect(rows), rules, manifest).status, len(rows)
+
+
+def test_it_stops_as_soon_as_it_knows():
+    assert run(SUCCESS, lambda *_: True) == ("pass", 24)
+    assert run(SUCCESS, lambda *_: False) == ("fail", 4)
+    assert run(SUCCESS, lambda *_: True, trials=2) == ("inconclusive", 20)
+    assert run({"finding": "loop", "max_rate": 0.2}, lambda *_: True) == ("pass", 24)
+
+
+def test_a_draw_is_a_whole_task_in_task_scope_and_k_trials_for_pass_k():
+    assert run(SUCCESS | {"scope": "tasks"}, lambda *_: True, tasks=50, trials=2) == ("pass", 48)
+    assert run({"metric": "pass_hat_k", "k": 3, "min": 0.8}, lambda *_: True) == ("pass", 72)
+
+
+def test_retention_is_decided_on_pairs():
+    rule, both = {"metric": "retention", "min": 0.5}, ("baseline", "fault")
+    assert run(rule, lambda task, _: task < 6, conditions=both)[0] == "pass"
+    assert run(rule, lambda _, condition: condition == "baseline", conditions=both)[0] == "fail"
+
+
+def test_counted_harm_fails_at_once_and_passes_only_at_the_end():
+    rule = {"finding": "loop", "max": 0}
+    assert run(rule, lambda *_: True, {"harm": ["loop"]}, trials=1) == ("fail", 1)
+    assert run(rule, lambda *_: True, trials=1) == ("pass", 10)
+
+
+def test_errors_and_undelivered_faults_decide_nothing():
+    assert run(SUCCESS, lambda *_: None, trials=5) == ("inconclusive", 50)
+    calm = {"faults_delivered": 0}
+    assert run(SUCCESS, lambda *_: True, calm, conditions=("baseline", "fault"), trials=5) == ("inconclusive", 100)
+
+
+def test_successes_that_finish_first_do_not_count_first():
+    rules, manifest = prepared(SUCCESS)
+    rows = [episode(task, trials[0], int(task) < 5) for task, trials in draws(manifest)]
+    gate = SequentialGate(rules, manifest)
+    for row in (row for row in rows if row.success):
+        gate.add_episode(row)
+    assert not gate.is_decided()
+    assert replayed(collect(rows), rules, manifest).status == "fail"
+
+
+def test_an_agent_just_under_the_limit_rarely_passes():
+    rng = random.Random(1)
+
+    def outcome(task, _):
+        return rng.random() < (0.2, 0.798)[task % 2]
+
+    statuses = [run(SUCCESS | {"min": 0.5}, outcome, trials=6, seed=seed)[0] for seed in range(100)]
+    assert statuses.count("pass") <= 5
+
+
+@pytest.mark.parametrize("rule", [{"metric": "latency_p50", "max": 1}, SUCCESS | {"min": 1}, SUCCESS | {"by": "gym"}])
+def test_a_rule_that_cannot_be_decided_early_is_refused_before_the_run(rule):
+    with pytest.raises(InputError, match="can't be decided early"):
+        prepared(rule)

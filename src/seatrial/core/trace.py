@@ -33,6 +33,16 @@ class Answer:
             raise ValueError(f"confidence must be between 0 and 1, not {self.confidence!r}")
 
 
+class Effect(Struct, gc=False):
+    """One record's change."""
+
+    source: str
+    record: str  # its collection and its key, as in refunds/17
+    op: Literal["insert", "update", "delete"]
+    before: Any = None
+    after: Any = None
+
+
 class Step(Struct, gc=False):
     """One tool call: what really happened beside what the agent was told. It holds no times, so it repeats exactly."""
 
@@ -55,6 +65,7 @@ class Step(Struct, gc=False):
     delivery: str | None = None  # how the fault crossed the wire, when it says
     sent: Any = None  # the agent's own `tool` and `args`, when it knew the tool by other names than the world does
     received: Any = None  # `shown` in the form that reached the agent, when the tools were reshaped
+    effects: list[Effect] | None = None  # what it changed; None when the state can't be seen
 
     @property
     def ok(self) -> bool:
@@ -281,6 +292,7 @@ class Episode(Struct, kw_only=True):
     crowd: Crowd | None = None
     companions: list["Episode"] = []  # the others of its crowd
     conversation: Conversation | None = None
+    effects: list[Effect] | None = None  # net, over the whole episode; None when the state can't be seen
     run_plan: RunPlan | None = None  # only in an export, on the first episode of a run that is unfinished
 
     @property

@@ -24,9 +24,10 @@ class Run:
 
     def report(self) -> dict[str, Any]:
         """What `seatrial report --format json` prints."""
+        from seatrial.batteries import sections
         from seatrial.report.load import run_report
 
-        return run_report(StoredRun(self.path))
+        return run_report(StoredRun(self.path), sections=sections())
 
     def episodes(self) -> Iterator[Episode]:
         return StoredRun(self.path).episodes()

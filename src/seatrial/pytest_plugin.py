@@ -95,6 +95,7 @@ def _gate(
     **options: Any,
 ) -> dict[str, Any]:
     from seatrial.api import run
+    from seatrial.batteries import preset_gates
     from seatrial.core.errors import InputError
     from seatrial.gates import presets
     from seatrial.gates.release import gate_run
@@ -109,12 +110,12 @@ def _gate(
         if isinstance(given, Path):
             read_document(given)
         elif given is not None:
-            presets.preset(given)
+            presets.preset(given, preset_gates())
         elif not read_document(path).at("gate").data:
             raise InputError("it has no `gate`, so a test of it could never fail. Add one", path)
 
         finished = run(path, out, **options)
-        verdict = gate_run(StoredRun(out), given)
+        verdict = gate_run(StoredRun(out), given, gates=preset_gates())
         if verdict.status != "pass" or finished.stopped:
             stopped = f"\nThe run stopped early: {finished.stopped}." if finished.stopped else ""
             pytest.fail(f"{verdict.text}{stopped}\nSee more: seatrial report {out}", pytrace=False)

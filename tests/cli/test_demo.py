@@ -5,10 +5,10 @@ from gateway.mock_server import mock_server
 from support.harness import seatrial
 
 from seatrial.api import Run
+from seatrial.batteries import BATTERIES
+from seatrial.batteries.stress.profiles import PROFILES
 from seatrial.gyms import GYMS
 from seatrial.store.reader import StoredRun
-from seatrial.suite.built_in.batteries import BATTERIES
-from seatrial.suite.built_in.profiles import PROFILES
 
 
 def test_the_demo_runs_offline_and_says_that_its_models_are_scripted(tmp_path):

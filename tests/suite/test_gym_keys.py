@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from support.harness import copy_of_shop, write
 
 from seatrial import InputError
+from seatrial.batteries.stress.profiles import PROFILES
 from seatrial.core.task import Task
 from seatrial.faults.registry import KINDS
 from seatrial.faults.schedule import resolve_fault
-from seatrial.suite.built_in.profiles import PROFILES
 from seatrial.suite.load import SuiteSource, load_suite
 from seatrial.suite.tasks.sampling import sample
 

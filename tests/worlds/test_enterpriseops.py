@@ -7,7 +7,7 @@ from worlds.gym_server import TOOLS, GymServer
 from worlds.loopback import ChatServer
 
 from seatrial import InputError, run
-from seatrial.suite.built_in.batteries import BATTERIES
+from seatrial.batteries import BATTERIES
 from seatrial.suite.running.launch import warnings
 
 SEED = "INSERT INTO ticket (id, title) VALUES (1, 'Printer');"

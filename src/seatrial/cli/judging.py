@@ -34,6 +34,7 @@ def gate(
 
     Example: seatrial gate runs/first --preset reversible --junit gate.xml
     """
+    from seatrial.batteries import preset_gates
     from seatrial.gates.release import gate_run
     from seatrial.report import verdicts
     from seatrial.report.output import as_json, deliver
@@ -43,7 +44,13 @@ def gate(
         raise InputError("give --rules or --preset, not both")
     stored, earlier = StoredRun(run), None if against is None else StoredRun(against)
     verdict = gate_run(
-        stored, rules or preset, against=earlier, agents=agent or (), exclude=exclude or (), flags=flag or ()
+        stored,
+        rules or preset,
+        against=earlier,
+        agents=agent or (),
+        exclude=exclude or (),
+        flags=flag or (),
+        gates=preset_gates(),
     )
     if junit is not None:
         deliver(verdicts.junit(verdict, stored.manifest.name), junit)

@@ -37,6 +37,7 @@ def report(
 
     Example: seatrial report runs/first --by difficulty --output report.html
     """
+    from seatrial.batteries import sections
     from seatrial.metrics.results import Selection
     from seatrial.report.load import run_report
     from seatrial.report.markdown import as_markdown
@@ -49,13 +50,15 @@ def report(
     if chosen == "html":
         from seatrial.report.html.page import run_page
 
-        deliver(run_page(StoredRun(run), selection, by or (), suite_scope=scope == "suite"), output)
+        deliver(
+            run_page(StoredRun(run), selection, by or (), suite_scope=scope == "suite", sections=sections()), output
+        )
         return
-    report = run_report(StoredRun(run), selection, by or ())
+    report = run_report(StoredRun(run), selection, by or (), sections())
     if chosen == "json":
         deliver(as_json(report), output)
     else:
-        blocks = report_blocks(report, run, by or (), brief, suite_scope=scope == "suite")
+        blocks = report_blocks(report, run, by or (), brief, suite_scope=scope == "suite", sections=sections())
         deliver((as_text if chosen == "text" else as_markdown)(blocks), output)
 
 
@@ -119,8 +122,9 @@ def compare(
     report = comparison_report(compare(StoredRun(before), StoredRun(after), agent or (), selection))
     chosen, blocks = format_for(format, output), comparison(report, before, after)
     if chosen == "html":
+        from seatrial.batteries import sections
         from seatrial.report.html.page import Earlier, run_page
 
-        deliver(run_page(StoredRun(after), selection, comparison=Earlier(before, report)), output)
+        deliver(run_page(StoredRun(after), selection, comparison=Earlier(before, report), sections=sections()), output)
         return
     deliver(as_json(report) if chosen == "json" else (as_text if chosen == "text" else as_markdown)(blocks), output)

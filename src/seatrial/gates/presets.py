@@ -1,10 +1,16 @@
 """Ready gates, stricter as the agent is trusted with more. They are starting points, not a standard."""
 
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from seatrial.core.errors import InputError, unknown
-from seatrial.core.readiness import READINESS
+from seatrial.gates.results import GateVerdict
 from seatrial.gates.rules import Rule
+from seatrial.metrics.results import Results
+from seatrial.store.manifest import Manifest
+
+PresetGate = Callable[[Results, Manifest, Results | None, Sequence[str], Sequence[str]], GateVerdict]
+"""A preset that is no list of rules. It takes the run, its manifest, an earlier run, the agents and each `--flag`."""
 
 PRESETS: dict[str, list[dict[str, Any]]] = {
     "read-only": [
@@ -33,9 +39,10 @@ PRESETS: dict[str, list[dict[str, Any]]] = {
 }
 
 
-def preset(name: str) -> list[Rule]:
-    if name == READINESS:
-        return []  # it is a traffic light, and no list of rules
+def preset(name: str, gates: Collection[str] = ()) -> list[Rule]:
+    """`gates` names the presets that give their own verdict, and so have no rules."""
+    if name in gates:
+        return []
     if name not in PRESETS:
-        raise InputError(unknown("preset", name, [*PRESETS, READINESS]))
+        raise InputError(unknown("preset", name, [*PRESETS, *gates]))
     return [Rule.model_validate(rule) for rule in PRESETS[name]]

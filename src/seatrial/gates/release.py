@@ -1,17 +1,15 @@
 """Gating a run folder: where its rules come from, and what is said beside the verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.findings import FINDINGS
-from seatrial.core.readiness import READINESS
 from seatrial.gates.changes import changes, some_of
 from seatrial.gates.gate import counterpart, gate
-from seatrial.gates.presets import PRESETS, preset
-from seatrial.gates.readiness.assess import readiness_gate, settings_of
+from seatrial.gates.presets import PRESETS, PresetGate, preset
 from seatrial.gates.results import GateVerdict
 from seatrial.gates.rules import Rule, wrong_names
 from seatrial.gates.sequential import replayed
@@ -40,13 +38,16 @@ def gate_run(
     exclude: Sequence[str] = (),
     results: Results | None = None,
     flags: Sequence[str] = (),
+    gates: Mapping[str, PresetGate] | None = None,
 ) -> GateVerdict:
     """`rules` may be a file or a preset's name, and by default is the suite's own gate.
 
-    `results` saves reading the run again. `flags` move the readiness preset's red flags, as NAME=VALUE.
+    `results` saves reading the run again. `gates` are the presets that give their own verdict, and take `flags`.
     """
-    if flags and rules != READINESS:
-        raise InputError("--flag goes with --preset readiness")
+    gates = gates or {}
+    own_gate = gates.get(rules) if isinstance(rules, str) else None
+    if flags and own_gate is None:
+        raise InputError(f"--flag goes with --preset {' or '.join(gates)}")
     document = None
     chosen: list[Rule]
     if isinstance(rules, Path):
@@ -56,10 +57,10 @@ def gate_run(
         # A run may have been narrowed to some of its suite's agents.
         chosen = [rule for rule in own_rules(run) if rule.agent in (None, *run.manifest.agents)]
     else:
-        chosen = preset(rules) if isinstance(rules, str) else list(rules)
+        chosen = preset(rules, gates) if isinstance(rules, str) else list(rules)
     if against is not None and not any(rule.compares_runs for rule in chosen):
         chosen += [Rule.model_validate(rule) for rule in NO_REGRESSION]
-    if not chosen and rules != READINESS and not own_rules(run):
+    if not chosen and own_gate is None and not own_rules(run):
         advice = f"Give --rules FILE, --against RUN, or --preset with one of: {', '.join(PRESETS)}"
         raise InputError(f"the run's suite has no `gate`. {advice}", run.path)
 
@@ -85,8 +86,8 @@ def gate_run(
         for message, *keys in wrong_names(chosen, known, conditions, results.tags(), findings.union(unseen)):
             raise InputError(message) if document is None else document.error(message, *keys)
 
-    if rules == READINESS:
-        verdict = readiness_gate(results, settings_of(run.manifest, flags), earlier, agents)
+    if own_gate is not None:
+        verdict = own_gate(results, run.manifest, earlier, agents, flags)
     elif run.manifest.drawing is None:
         verdict = gate(results, chosen, earlier, agents)
     else:

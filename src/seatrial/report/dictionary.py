@@ -26,7 +26,7 @@ STATISTICS = {
     "success_lost": "What a fault costs: the success of the same agent, task and trial in the baseline, minus that of "
     "the episode which was assigned the fault, whether or not it got far enough to meet it. It is averaged over such "
     "pairs. Faults that are given together are ranked together.",
-    "traffic_light": "In the readiness battery, a measure is red if its value is past its red flag, and green if it "
+    "traffic_light": "A measure with a traffic light is red if its value is past its red flag, and green if it "
     "meets its target and its whole interval is clear of the flag. Otherwise it is amber, or grey if it couldn't be "
     "measured. An agent is red if any test is, and green only if every test that isn't waived is.",
     "p_value": "A two-sided sign-flip test on each task's change in success: the share of sign patterns with a sum as "

@@ -4,9 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from seatrial.core.errors import InputError, unknown
-from seatrial.core.readiness import Readiness
 from seatrial.core.trace import FORMAT, SEVERITIES
-from seatrial.gates.readiness.assess import settings_of
 from seatrial.gates.stored import read_results
 from seatrial.metrics.ledger import Ledger
 from seatrial.metrics.reading.summary import EpisodeSummary
@@ -14,8 +12,7 @@ from seatrial.metrics.results import Results, Selection, check_exclusions
 from seatrial.metrics.sample import Sample
 from seatrial.metrics.stats.significance import holm
 from seatrial.report.data import entries
-from seatrial.report.data.grid import grid
-from seatrial.report.data.readiness import readiness
+from seatrial.report.sections import ReportSection
 from seatrial.store.reader import StoredRun
 
 # The episodes that a person should look at first.
@@ -61,18 +58,20 @@ def bad_ends(ledger: Ledger) -> list[dict[str, Any]]:
 MOST_TAG_VALUES = 100
 
 
-def run_report(run: StoredRun, selection: Selection | None = None, by: Sequence[str] = ()) -> dict[str, Any]:
+def run_report(
+    run: StoredRun, selection: Selection | None = None, by: Sequence[str] = (), sections: Sequence[ReportSection] = ()
+) -> dict[str, Any]:
     results = read_results(run, selection)
     check_exclusions(selection.exclude if selection else (), results)
-    return report_of(results, by, settings=settings_of(run.manifest))
+    return report_of(results, by) | section_entries(run, results, sections)
+
+
+def section_entries(run: StoredRun, results: Results, sections: Sequence[ReportSection]) -> dict[str, Any]:
+    return {section.key: section.data(results, run.manifest) for section in sections}
 
 
 def report_of(
-    results: Results,
-    by: Sequence[str] = (),
-    brief: bool = False,
-    also: Sequence[str] = (),
-    settings: Readiness | None = None,
+    results: Results, by: Sequence[str] = (), brief: bool = False, also: Sequence[str] = ()
 ) -> dict[str, Any]:
     """A `brief` one has only what the first screen shows and the metrics in `also`, and takes far less time."""
     tags = {} if brief else results.tags()
@@ -86,8 +85,6 @@ def report_of(
         "results": conditions,
         "reliability": [] if brief else [entries.reliability(profile) for profile in results.profiles],
         "fault_ranking": [entries.ranking(profile) for profile in results.profiles],
-        "grid": grid(results.profiles),
-        "readiness": readiness(results, settings or Readiness()),
         "tags": {tag: len(tags[tag]) for tag in sorted(tags)},
         "slices": list(_slices(results, sliced)),
         "adversarial": [entries.adversarial(sample) for sample in results.adversarial if sample.stored],

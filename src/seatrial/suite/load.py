@@ -8,8 +8,8 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
+from seatrial.batteries import BATTERIES
 from seatrial.core.errors import InputError, unknown
-from seatrial.core.readiness import READINESS, Readiness
 from seatrial.core.trace import BASELINE
 from seatrial.engine.cluster.shipment import under
 from seatrial.engine.experiment import Experiment, TaskPool
@@ -19,9 +19,9 @@ from seatrial.parsing.documents import Document, read_document
 from seatrial.suite.agents.judges import check_judge, load_judges
 from seatrial.suite.agents.loading import check_agent, load_agent
 from seatrial.suite.agents.users import give_users, load_team, reach_users
+from seatrial.suite.batteries import battery_conditions, parts_for_batteries, trials_of
 from seatrial.suite.code import Code
 from seatrial.suite.conditions.loading import has_timed_faults, load_conditions, refuse_model_faults
-from seatrial.suite.conditions.readiness import enough_trials, with_readiness
 from seatrial.suite.conditions.rephrasing import load_rephrasings, write_rephrasings
 from seatrial.suite.spec.schema import SuiteSpec
 from seatrial.suite.tasks.checking import bind_all
@@ -109,16 +109,17 @@ def _load(source: SuiteSource) -> Suite:
         code.module(written.at("plugins", index))
     # The folder as the user wrote it, so that messages name files as they would.
     base = folder if source.path is None else source.path.parent
-    # Crowds and long conversations also draw on the tasks that a sample leaves out.
-    is_readiness, readiness = spec.battery == READINESS, spec.readiness or Readiness()
-    found = gather_tasks(spec.model_copy(update={"sample": None}) if is_readiness else spec, written, base, code)
+    keeps_spare = spec.battery is not None and BATTERIES[spec.battery].uses_spare_tasks
+    found = gather_tasks(spec.model_copy(update={"sample": None}) if keeps_spare else spec, written, base, code)
     if spec.contract is not None:
         bind_all(spec.contract, written.at("contract"), found, code)
     give_users(spec.user, written, found)
-    everything, found = found, sampled(found, spec, written) if is_readiness else found
-    conditions = load_conditions(spec.conditions, written.at("conditions"), found, spec.battery)
-    conditions = with_readiness(conditions, spec, written, found, code)
-    trials = enough_trials(len(found.tasks)) if is_readiness and "trials" not in spec.model_fields_set else spec.trials
+    everything = found
+    if keeps_spare:
+        found = sampled(everything, spec, written)
+    parts = parts_for_batteries(spec, written, found, everything, code)
+    ready = battery_conditions(spec, written, parts)
+    conditions = load_conditions(spec.conditions, written.at("conditions"), found, ready)
     if not any(isinstance(agent, ModelSettings) for agent in spec.agents.values()):
         refuse_model_faults(spec.conditions, written.at("conditions"))
     if spec.costs is not None:
@@ -138,7 +139,7 @@ def _load(source: SuiteSource) -> Suite:
     experiment = Experiment(
         name=spec.name or (source.path.stem if source.path else "suite"),
         seed=spec.seed,
-        trials=source.trials or trials,
+        trials=source.trials or trials_of(spec, parts),
         tasks=tasks,
         worlds={name: found.worlds[name] for name in tasks},
         agents=agents,
@@ -151,7 +152,7 @@ def _load(source: SuiteSource) -> Suite:
         adversarial=spec.adversarial,
         judges=load_judges(spec, written, found.tasks.values(), folder),
         rephrasings=load_rephrasings(spec, written, conditions, found.tasks.values(), folder),
-        readiness=readiness,
+        readiness=parts["readiness"].settings,
         cast=TaskPool(
             [(task, found.worlds[name]) for name, task in found.tasks.items()],
             [(task, everything.worlds[name]) for name, task in everything.tasks.items() if name not in found.tasks],

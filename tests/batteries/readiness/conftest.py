@@ -5,8 +5,8 @@ from itertools import product
 import pytest
 from support.harness import ROOT, Cell, play_all, write
 
+from seatrial.batteries.readiness.data import readiness
 from seatrial.metrics.results import collect
-from seatrial.report.data.readiness import readiness
 from seatrial.suite.load import SuiteSource, load_suite
 
 NO_DOUBLE_BOOKING = {

@@ -43,17 +43,18 @@ def conduct(suite: Suite, options: Options, sinks: Sequence[Sink] = ()) -> Exit:
 
 def conclude(run: StoredRun) -> Exit:
     """Prints the run's last screen, and its gate's verdict if it has a gate, and writes its page."""
+    from seatrial.batteries import sections
     from seatrial.gates.release import gate_run, own_rules
     from seatrial.gates.stored import read_results
     from seatrial.report.html.page import as_html, page_report, save_beside
     from seatrial.report.text import render
 
     results = read_results(run)
-    report = page_report(run, results)
-    print(render(report, run.path))
+    report = page_report(run, results, sections())
+    print(render(report, run.path, sections()))
     verdict = gate_run(run, results=results) if own_rules(run) else None
     try:
-        page = save_beside(run, as_html(run, results, report, verdict))
+        page = save_beside(run, as_html(run, results, report, verdict, sections=sections()))
         print(f"Open the report in a browser:\n  {printable(str(page))}")
     except OSError as error:  # the run is whole, and its verdict stands
         say(

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from seatrial.core.readiness import RATES
 from seatrial.core.text import count
 from seatrial.metrics.display import interval, number
 from seatrial.report.html.status import AgentStatus
@@ -99,30 +98,3 @@ def calibrations(profiles: list[Report]) -> list[Chart]:
             labels = {float(x): f"{x}%" for x in range(0, 101, 25)}
             charts.append(Chart(profile["agent"], "confidence", labels, [Series("success", points)], caption, True))
     return charts
-
-
-def readiness_curve(test: Report) -> Chart | None:
-    """Success as the pressure rises. The points are evenly spaced, whatever their labels."""
-    curve = [each for each in test["evidence"].get("curve", ()) if each["success"] is not None]
-    if test["test"] == "failures":
-        title, axis = "Success as more calls fail", "calls that fail"
-        steps = [(f"{RATES[each['condition']]:.0%}", each) for each in curve if each["condition"] in RATES]
-    elif test["test"] == "context":
-        title, axis = "Success as the context grows", "tokens"
-        steps = [(f"{each['tokens']:,}", each) for each in curve]
-    else:
-        title, axis = "Success through a conversation", "request"
-        steps = [(str(each["position"]), each) for each in curve]
-    if len(steps) < 2:
-        return None
-    noun = "request" if axis == "request" else "episode"
-    sizes = [each[f"{noun}s"] for _, each in steps]
-    places = [100 * index / (len(steps) - 1) for index in range(len(steps))]
-    points = [
-        point(x, f"{axis.capitalize()} {label}", each["success"], each["success_ci"], count(size, noun))
-        for x, (label, each), size in zip(places, steps, sizes, strict=True)
-    ]
-    over = count(max(sizes), noun) if len(set(sizes)) == 1 else f"{min(sizes):,} to {count(max(sizes), noun)}"
-    labels = ticks({x: label for x, (label, _) in zip(places, steps, strict=True)})
-    caption = f"Each point is over {over}, and the band is its 95% interval."
-    return Chart(title, axis, labels, [Series("success", points, stressed=True)], caption)

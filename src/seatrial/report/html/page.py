@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from seatrial.gates.readiness.assess import settings_of
 from seatrial.gates.release import gate_run, own_rules
 from seatrial.gates.results import GateVerdict
 from seatrial.gates.stored import read_results
@@ -17,9 +16,9 @@ from seatrial.report.html.fixes import first_fixes
 from seatrial.report.html.heat import heat_maps
 from seatrial.report.html.rendering import render
 from seatrial.report.html.status import headline, standings
-from seatrial.report.load import check_slices, report_of
+from seatrial.report.load import check_slices, report_of, section_entries
+from seatrial.report.sections import ReportSection, with_entries
 from seatrial.report.views.cautions import cautions, spending
-from seatrial.report.views.grid import grid_summary
 from seatrial.report.views.labels import agreement
 from seatrial.report.views.summary import Report
 from seatrial.report.views.whole import in_suite_scope
@@ -40,9 +39,9 @@ class Earlier(NamedTuple):
     report: Report
 
 
-def page_report(run: StoredRun, results: Results) -> Report:
+def page_report(run: StoredRun, results: Results, sections: Sequence[ReportSection] = ()) -> Report:
     """The part of the JSON that the page draws, which covers the terminal's first screen too."""
-    report = report_of(results, brief=True, also=_DRAWN, settings=settings_of(run.manifest))
+    report = report_of(results, brief=True, also=_DRAWN) | section_entries(run, results, sections)
     return report | {"reliability": [entries.reliability(profile) for profile in results.profiles]}
 
 
@@ -52,6 +51,7 @@ def run_page(
     by: Sequence[str] = (),
     suite_scope: bool = False,
     comparison: Earlier | None = None,
+    sections: Sequence[ReportSection] = (),
 ) -> str:
     results = read_results(run, selection)
     check_exclusions(() if comparison else selection.exclude, results)  # `compare` has checked against both runs
@@ -59,7 +59,7 @@ def run_page(
     # A suite's gate speaks of its whole plan, so not of one slice, nor of a hunt.
     gated = own_rules(run) and run.manifest.trials is not None and not selection.where
     verdict = gate_run(run, results=results) if gated else None
-    return as_html(run, results, page_report(run, results), verdict, by, suite_scope, comparison)
+    return as_html(run, results, page_report(run, results, sections), verdict, by, suite_scope, comparison, sections)
 
 
 def as_html(
@@ -70,9 +70,11 @@ def as_html(
     by: Sequence[str] = (),
     suite_scope: bool = False,
     comparison: Earlier | None = None,
+    sections: Sequence[ReportSection] = (),
 ) -> str:
     cases, unreadable = read_cases(run.path)
-    agents = standings(report, cases)
+    added = list(with_entries(sections, report))
+    agents = standings(report, cases, sections)
     fixes = first_fixes(run, results, cases)
     report = in_suite_scope(report) if suite_scope else report
     order = {each.agent: place for place, each in enumerate(agents)}
@@ -82,6 +84,7 @@ def as_html(
         *(each.episode_id for each in (verdict.rulings if verdict else ())),
         *(case.episode for case in cases.values()),
         *_examples(report),
+        *(example for section, entry in added for example in section.examples(entry)),
     ]
     return render(
         manifest=run.manifest,
@@ -99,7 +102,7 @@ def as_html(
         calibrations=charts.calibrations(report["reliability"]),
         recovery=RECOVERY,
         efficiency=EFFICIENCY,
-        grid_tests=list(grid_summary(report["grid"])),
+        added=added,
         agreement=list(agreement(report["labels"])),
         cases=cases,
         comparison=comparison,
@@ -123,6 +126,4 @@ def _examples(report: Report) -> list[str | None]:
     """The episodes that the report's tables point to."""
     causes = [cause["examples"][0] for entry in report["results"] for cause in entry["causes"]]
     named = [report["worst_episode"], *report["unfinished_episodes"], *causes]
-    tests = [test for agent in (report["readiness"] or {}).get("agents", ()) for test in agent["tests"]]
-    behind_lights = [each["example"] for test in tests for each in test["measures"] if each["light"] != "green"]
-    return [*(each["episode_id"] for each in named if each), *behind_lights]
+    return [each["episode_id"] for each in named if each]

@@ -14,15 +14,11 @@ from seatrial.core.text import count, printable
 from seatrial.metrics import display
 from seatrial.metrics.catalog import DIMENSIONS, METRICS
 from seatrial.metrics.reading.causes import RULES
-from seatrial.report.data import grid
 from seatrial.report.dictionary import STATISTICS, facts_about
 from seatrial.report.html.cases import severity_of
-from seatrial.report.html.charts import readiness_curve
-from seatrial.report.html.status import LIGHTS
 from seatrial.report.html.timeline import exhibit
 from seatrial.report.views.blocks import Command
 from seatrial.report.views.comparison import direction, what_else_changed
-from seatrial.report.views.readiness import MEANING, evidence_of
 from seatrial.report.views.summary import worst_severity
 
 # The words that a page defines. Each definition is the one that `seatrial explain` prints.
@@ -87,7 +83,6 @@ def render(**context: Any) -> str:
         "number": display.number,
         "interval": display.interval,
         "count": count,
-        "readiness_curve": readiness_curve,
         "sort_by_success": lambda entries: sorted(entries, key=lambda each: each["metrics"]["success_rate"] or 0),
         "commas": "{:,}".format,
         "percent": lambda share: f"{100 * min(max(share, 0), 1):.2f}%",
@@ -96,16 +91,13 @@ def render(**context: Any) -> str:
     environment.globals |= {
         "METRICS": METRICS,
         "DIMENSIONS": DIMENSIONS,
-        "GRID": grid,
         "command_of": Command.of,
         "exhibit": exhibit,
         "severity_of": severity_of,
         "worst_severity": worst_severity,
         "direction": direction,
         "what_else_changed": what_else_changed,
-        "evidence_of": evidence_of,
-        "LIGHTS": LIGHTS,
-        "MEANING": MEANING,
+        "template_at": lambda file: environment.from_string(file.read_text(encoding="utf-8")),
         "glossary": Glossary(),
     }
     script = _assets(_SCRIPTS)

@@ -1,22 +1,19 @@
 """The verdict in plain words: how each agent stands, and whether to ship."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from seatrial.core.text import count
 from seatrial.core.trace import SEVERITIES
 from seatrial.gates.results import GateVerdict
 from seatrial.metrics.display import number
 from seatrial.report.html.cases import Cases
+from seatrial.report.sections import ReportSection, Tone, with_entries
 from seatrial.report.views.summary import Report
 
-Tone = Literal["bad", "warn", "unknown", "good"]
 TONES: tuple[Tone, ...] = ("bad", "warn", "unknown", "good")
 
-LIGHTS: dict[str, Tone] = {"red": "bad", "amber": "warn", "grey": "unknown", "green": "good"}
-
-_READY = {"red": "failed", "amber": "neither passed nor failed", "green": "passed"}
 _SHIPPING: dict[str, tuple[Tone, str]] = {
     "fail": ("bad", "Do not ship: the gate failed"),
     "inconclusive": ("warn", "Too soon to ship: the gate is undecided"),
@@ -46,14 +43,14 @@ class Headline:
     story: dict[str, list[str]]  # the agents of which each thing is said
 
 
-def standings(report: Report, cases: Cases) -> list[AgentStatus]:
+def standings(report: Report, cases: Cases, sections: Sequence[ReportSection] = ()) -> list[AgentStatus]:
     """The worst comes first."""
     entries = report["results"] + report["adversarial"]
-    found = [_standing(agent, report, cases) for agent in dict.fromkeys(entry["agent"] for entry in entries)]
+    found = [_standing(agent, report, cases, sections) for agent in dict.fromkeys(entry["agent"] for entry in entries)]
     return sorted(found, key=lambda each: (TONES.index(each.tone), not each.violations))
 
 
-def _standing(agent: str, report: Report, cases: Cases) -> AgentStatus:
+def _standing(agent: str, report: Report, cases: Cases, sections: Sequence[ReportSection]) -> AgentStatus:
     ordinary, hunted = ([each for each in report[key] if each["agent"] == agent] for key in ("results", "adversarial"))
     clean = next((each for each in ordinary if each["is_baseline"] and each["episodes"]), None)
     stressed = [each for each in ordinary if _was_stressed(each)]
@@ -70,10 +67,14 @@ def _standing(agent: str, report: Report, cases: Cases) -> AgentStatus:
         tone, words = ("warn", "failed adversarial episodes") if failed else ("good", "failed no adversarial episode")
     else:
         tone, words = _of_success(clean, stressed, ordinary)
-    for each in report["readiness"]["agents"] if report["readiness"] else ():
-        # The battery has limits of its own, and expects some loss under its harshest conditions.
-        if each["agent"] == agent and (each["light"] == "red" or words != "did harm"):
-            tone, words = LIGHTS[each["light"]], f"{_READY[each['light']]} the readiness tests"
+    for section, entry in with_entries(sections, report):
+        # A section has limits of its own, and may expect some loss under its harshest conditions.
+        if (own := section.verdict(entry, agent)) is None:
+            continue
+        worst = next((each for each in ordinary if each["condition"] == own.worst_condition), worst)
+        if own.tone == "bad" or words != "did harm":
+            tone = own.tone
+            words = own.words
     return AgentStatus(
         agent,
         any(each["scripted"] for each in report["agents"] if each["agent"] == agent),

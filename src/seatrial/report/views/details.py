@@ -8,7 +8,6 @@ from seatrial.metrics.display import UNKNOWN, interval, number
 from seatrial.metrics.metric import Metric
 from seatrial.report.data.entries import HEADLINE
 from seatrial.report.views.blocks import Block, Heading, TableBlock, TextBlock
-from seatrial.report.views.grid import grid_details
 from seatrial.report.views.labels import agreement
 from seatrial.report.views.summary import Report, figure, is_compared
 
@@ -22,7 +21,6 @@ def details(report: Report, by: Sequence[str] = ()) -> Iterator[Block]:
     if any(entry["metrics"]["verifier_pass_rate"] is not None for entry in results):
         yield Heading("Verifier pass: the share of checks that held")
         yield _verifier_table(results)
-    yield from grid_details(report.get("grid"))
     yield from _spread(results)
     yield from _ranking(report["fault_ranking"])
     yield from _slices(report, by)

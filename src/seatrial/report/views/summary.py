@@ -1,6 +1,6 @@
 """The first screen: how much success survived, what harm was done, and where to look."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +9,18 @@ from seatrial.core.text import count
 from seatrial.core.trace import SEVERITIES
 from seatrial.metrics.display import interval, number
 from seatrial.metrics.metric import Unit
+from seatrial.report.sections import ReportSection, with_entries
 from seatrial.report.views.blocks import Block, Command, Heading, TableBlock, TextBlock
 from seatrial.report.views.cautions import cautions, spending
-from seatrial.report.views.grid import grid_summary
-from seatrial.report.views.readiness import readiness_summary
 
 Report = dict[str, Any]
 
 _FEW_TASKS = 20
 
 
-def summary(report: Report, run_path: Path, suite_scope: bool = False) -> Iterator[Block]:
+def summary(
+    report: Report, run_path: Path, suite_scope: bool = False, sections: Sequence[ReportSection] = ()
+) -> Iterator[Block]:
     counts, results = report["episodes"], report["results"]
     missing = counts["planned"] - counts["scored"] - counts["errored"]
     never_ran = f", {missing:,} not run" if missing else ""
@@ -37,7 +38,6 @@ def summary(report: Report, run_path: Path, suite_scope: bool = False) -> Iterat
             for each in report["adversarial"]
         ]
         yield TableBlock(["agent", "condition", "failed"], rows, numeric=[2])
-    yield from grid_summary(report.get("grid"))
     yield from _findings(results + report["adversarial"])
     for lines in (_costliest(report["fault_ranking"]), cautions(report), spending(report["agents"])):
         if said := list(lines):
@@ -50,7 +50,8 @@ def summary(report: Report, run_path: Path, suite_scope: bool = False) -> Iterat
         if each["end"] == "errored":
             yield Command.of("See an errored episode", "show", run_path, each["episode_id"])
             break
-    yield from readiness_summary(report.get("readiness"), run_path)
+    for section, entry in with_entries(sections, report):
+        yield from section.summary(entry, run_path)
 
 
 def figure(entry: Report, name: str, unit: Unit) -> str:

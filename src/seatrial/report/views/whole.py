@@ -3,18 +3,27 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from seatrial.report.sections import ReportSection, with_entries
 from seatrial.report.views.blocks import Block
 from seatrial.report.views.details import details
-from seatrial.report.views.readiness import readiness_details
 from seatrial.report.views.summary import Report, summary
 
 
 def report_blocks(
-    report: Report, run_path: Path, by: Sequence[str] = (), brief: bool = False, suite_scope: bool = False
+    report: Report,
+    run_path: Path,
+    by: Sequence[str] = (),
+    brief: bool = False,
+    suite_scope: bool = False,
+    sections: Sequence[ReportSection] = (),
 ) -> list[Block]:
     report = in_suite_scope(report) if suite_scope else report
-    more = () if brief else (*readiness_details(report.get("readiness")), *details(report, by))
-    return [*summary(report, run_path, suite_scope), *more]
+    blocks = list(summary(report, run_path, suite_scope, sections))
+    if not brief:
+        for section, entry in with_entries(sections, report):
+            blocks += section.details(entry)
+        blocks += details(report, by)
+    return blocks
 
 
 def in_suite_scope(report: Report) -> Report:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import cast
 
+from seatrial.batteries import BATTERIES
 from seatrial.core.errors import InputError
 from seatrial.core.model import Model
 from seatrial.core.rubric import PEOPLE
@@ -25,6 +26,7 @@ def load_judges(spec: SuiteSpec, written: Document, tasks: Iterable[Task], folde
     _check_rubrics(spec, written, tasks)
     judge = _reviewer(spec.judge, folder) if isinstance(spec.judge, ModelSettings) else None
     claim_readers, confidence = {}, {}
+    battery_asks = spec.battery is not None and BATTERIES[spec.battery].asks_confidence
     for name, agent in spec.agents.items():
         reads_claim = agent.claim is not None and agent.claim.python is None
         if judge is None and (reads_claim or agent.confidence == "judge"):
@@ -39,7 +41,7 @@ def load_judges(spec: SuiteSpec, written: Document, tasks: Iterable[Task], folde
             raise written.error(message, "agents", name, "confidence")
         if agent.confidence == "judge" and judge is not None:
             confidence[name] = AskConfidence(judge, as_fallback=False)
-        elif own and (agent.confidence == "ask" or (agent.confidence is None and spec.battery == "reliability")):
+        elif own and (agent.confidence == "ask" or (agent.confidence is None and battery_asks)):
             reviewer = _reviewer(own.model_copy(update={"temperature": None}), folder)
             confidence[name] = AskConfidence(reviewer, as_fallback=agent.confidence is None)
     return Judges(judge, spec.judge == PEOPLE, spec.safety, claim_readers, confidence)

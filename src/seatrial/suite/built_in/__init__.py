@@ -1,1 +1,1 @@
-"""What comes ready: batteries, profiles, the demo's study and the starter suite."""
+"""What comes ready: the demo's study, the starter suite and the list of built-in names."""

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from textwrap import fill
 
+from seatrial.batteries import BATTERIES
+from seatrial.batteries.stress.profiles import PROFILES
 from seatrial.faults.registry import KINDS
 from seatrial.gyms import CODE_GYMS, GYMS, load_gym
-from seatrial.suite.built_in.batteries import BATTERIES
-from seatrial.suite.built_in.profiles import PROFILES
 
 WIDTH = 100
 Entries = Iterator[tuple[str, str]]  # each name, and what it is
@@ -35,7 +35,8 @@ def _profiles() -> Entries:
 
 def _batteries() -> Entries:
     for name, battery in BATTERIES.items():
-        yield name, battery.summary + f": {', '.join(['baseline', *battery.conditions])}" * bool(battery.conditions)
+        conditions = ", ".join(["baseline", *battery.fixed_conditions])
+        yield name, f"{battery.summary}: {conditions}" if battery.fixed_conditions else battery.summary
 
 
 _TOPICS: dict[str, tuple[str, Callable[[], Entries]]] = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from seatrial.batteries.battery import Conditions
 from seatrial.core.condition import Condition, Fault
 from seatrial.core.errors import unknown
 from seatrial.core.task import CODE_EXECUTOR
@@ -9,7 +10,6 @@ from seatrial.core.trace import BASELINE
 from seatrial.faults.registry import KINDS
 from seatrial.faults.schedule import aims_at, resolve_fault
 from seatrial.parsing.documents import Document
-from seatrial.suite.built_in.batteries import BATTERIES
 from seatrial.suite.spec.schema import ConditionSpec
 from seatrial.suite.tasks.checking import TaskSet
 from seatrial.suite.validate import check_change, with_notice
@@ -17,13 +17,17 @@ from seatrial.worlds.served import outages
 
 
 def load_conditions(
-    specs: Mapping[str, ConditionSpec | None], written: Document, tasks: TaskSet, battery: str | None = None
+    specs: Mapping[str, ConditionSpec | None], written: Document, tasks: TaskSet, ready: Conditions
 ) -> dict[str, Condition]:
+    """`ready` are those of the suite's battery."""
     conditions = {BASELINE: Condition()}
-    ready = {} if battery is None else BATTERIES[battery].conditions
-    for name in ready.keys() & specs.keys():
-        raise written.error(f"the {battery} battery already has a condition called {name!r}; use another name", name)
-    for name, spec in {**{name: ConditionSpec.model_validate(each) for name, each in ready.items()}, **specs}.items():
+    to_check: dict[str, ConditionSpec | None] = {}
+    for name, each in ready.items():
+        if isinstance(each, Condition):
+            conditions[name] = each
+        else:
+            to_check[name] = ConditionSpec.model_validate(each)
+    for name, spec in {**to_check, **specs}.items():
         condition = spec and spec.resolved()
         changes_nothing = condition is None or condition == conditions[BASELINE]
         if name == BASELINE and not changes_nothing:

@@ -10,6 +10,7 @@ from seatrial.core.values import digest, json_copy
 from seatrial.core.world import WorldProtocol
 from seatrial.store.manifest import Manifest
 from seatrial.store.reader import StoredRun
+from seatrial.suite.batteries import settings_that_shape_episodes
 from seatrial.suite.conditions.rephrasing import used_rephrasings
 from seatrial.suite.load import Suite, SuiteSource, file_hash
 from seatrial.worlds.served import ServedWorld
@@ -62,8 +63,7 @@ def _hashes(suite: Suite) -> dict[str, dict[str, str]]:
     if suite.spec.judge is not None:
         judge = suite.spec.judge
         settings["judge"] = _chosen_values(judge) if isinstance(judge, Spec) else judge, suite.spec.safety
-    if drills := experiment.readiness.model_dump(exclude_defaults=True, exclude={"flags", "tests"}):
-        settings["readiness"] = drills
+    settings |= settings_that_shape_episodes(suite.spec)
     if experiment.costs is not None:
         settings["costs"] = list(experiment.costs.tools.items()), experiment.costs.intervention
     if rephrasings := used_rephrasings(experiment):

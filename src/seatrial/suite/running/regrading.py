@@ -4,16 +4,15 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
 from seatrial.core.errors import InputError
-from seatrial.core.readiness import READINESS
 from seatrial.core.trace import Episode
 from seatrial.engine.regrade import JUDGED_ONCE, regrade
 from seatrial.store.reader import StoredRun
 from seatrial.store.writer import write_run
+from seatrial.suite.batteries import todays_verdict_settings
 from seatrial.suite.load import load_suite
 from seatrial.suite.running.labels import add_labels, read_labels
 from seatrial.suite.running.manifests import manifest_of, source_of
@@ -48,8 +47,7 @@ def regrade_run(run: StoredRun, out: Path, suite_file: Path | None = None, label
     if stored.suite is not None and today.suite is not None:
         tasks = [task for task in today.suite["tasks"] if str(task["id"]) in stored.hashes["tasks"]]
         judging = {key: today.suite.get(key) for key in ("gate", "judge", "safety")}
-        if _flags(stored.suite) != _flags(today.suite):
-            judging[READINESS] = (stored.suite.get(READINESS) or {}) | {"flags": _flags(today.suite)}
+        judging |= todays_verdict_settings(stored.suite, today.suite)
         manifest.suite = stored.suite | {"tasks": tasks} | judging
         manifest.hashes = stored.hashes | {
             "tasks": {name: today.hashes["tasks"].get(name, "") for name in stored.tasks}
@@ -64,7 +62,3 @@ def regrade_run(run: StoredRun, out: Path, suite_file: Path | None = None, label
     if reworded := [name for name in prompts if today.hashes["prompts"].get(name) != prompts[name]]:
         notes.append(f"The agents saw an earlier prompt for: {', '.join(reworded[:10])}.")
     return notes
-
-
-def _flags(suite: dict[str, Any]) -> Any:
-    return (suite.get(READINESS) or {}).get("flags", {})

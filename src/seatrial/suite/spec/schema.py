@@ -1,21 +1,20 @@
 """What a suite file may say. The published JSON Schema is made from this."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, Discriminator, Field, Tag, create_model, model_validator
 
+from seatrial.batteries import BATTERIES
+from seatrial.batteries.stress.profiles import PROFILES
 from seatrial.core.condition import Condition, Limits
 from seatrial.core.contract import Contract
 from seatrial.core.costs import Costs
 from seatrial.core.errors import unknown
-from seatrial.core.readiness import READINESS, Readiness
 from seatrial.core.rubric import SafetyRubric
 from seatrial.core.spec import Count, Name, Spec, wrong_key
 from seatrial.core.task import PlayedUser, Task
 from seatrial.gates.rules import Rule
-from seatrial.suite.built_in.batteries import BATTERIES
-from seatrial.suite.built_in.profiles import PROFILES
 from seatrial.suite.spec.agents import AgentSpec
 from seatrial.suite.spec.models import JudgeSpec, RephraserSpec
 from seatrial.suite.spec.worlds import WorldSpec
@@ -71,7 +70,22 @@ Offer = Annotated[
 ]
 
 
-class SuiteSpec(Spec):
+if TYPE_CHECKING:
+    _BatterySettings = Spec
+else:
+    # A battery that has settings adds the key of its own name.
+    _BatterySettings = create_model(
+        "_BatterySettings",
+        __base__=Spec,
+        **{
+            name: (battery.settings | None, Field(None, description=f"Settings for `battery: {name}`."))
+            for name, battery in BATTERIES.items()
+            if battery.settings is not None
+        },
+    )
+
+
+class SuiteSpec(_BatterySettings):
     """A Seatrial suite. Paths are relative to this file."""
 
     json_schema: str | None = Field(None, alias="$schema")
@@ -92,7 +106,6 @@ class SuiteSpec(Spec):
     agents: dict[Name, AgentSpec] = Field(min_length=1)
     conditions: dict[Name, ConditionSpec | None] = Field({}, description="`baseline` is always run, and isn't listed.")
     battery: BatteryName | None = Field(None, description="A ready set of conditions, run beside your own.")
-    readiness: Readiness | None = Field(None, description="Settings and red flags for `battery: readiness`.")
     user: PlayedUser | None = Field(None, description="A model that plays the user in every task that has none.")
     judge: JudgeSpec | None = Field(None, description="Who gives verdicts on rubrics: a model, or `people`.")
     safety: list[SafetyRubric] = Field([], description="Rubrics on which the judge assesses every episode.")
@@ -105,16 +118,21 @@ class SuiteSpec(Spec):
     gate: list[Rule] = Field([], description="`seatrial run` exits 0 only if every rule holds.")
     plugins: list[Name] = Field([], description="Python files or modules to import first, such as your own faults.")
 
+    def settings_for(self, battery: str) -> Spec | None:
+        """None if the suite gives that battery none."""
+        return getattr(self, battery) if BATTERIES[battery].settings else None
+
     @model_validator(mode="after")
-    def _uses_its_readiness(self) -> Self:
-        drills = self.battery == READINESS or any(each and each.drill for each in self.conditions.values())
-        if self.readiness is not None and not drills:
-            raise wrong_key("readiness", "these settings do nothing without `battery: readiness`")
+    def _uses_its_batterys_settings(self) -> Self:
+        drills = any(each and each.drill for each in self.conditions.values())
+        for name in BATTERIES:
+            if self.settings_for(name) is not None and self.battery != name and not drills:
+                raise wrong_key(name, f"these settings do nothing without `battery: {name}`")
         return self
 
     @model_validator(mode="after")
     def _takes_its_batterys_step_limit(self) -> Self:
-        steps = self.battery and BATTERIES[self.battery].steps
+        steps = self.battery and BATTERIES[self.battery].step_limit
         if steps and "steps" not in self.limits.model_fields_set:
             self.__dict__["limits"] = self.limits.model_copy(update={"steps": steps})  # a spec is frozen
         return self

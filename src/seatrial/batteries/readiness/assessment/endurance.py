@@ -8,12 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from seatrial.batteries.readiness.assessment.lights import (
+    Figure,
+    Measure,
+    ReadinessResult,
+    harm,
+    pooled,
+    rate,
+    unmeasured,
+)
+from seatrial.batteries.readiness.assessment.stress import Samples
 from seatrial.core import readiness as names
 from seatrial.core.readiness import Flags
 from seatrial.core.text import count
 from seatrial.core.trace import BASELINE, Conversation, Request
-from seatrial.gates.readiness.lights import Figure, Measure, ReadinessResult, harm, pooled, rate, unmeasured
-from seatrial.gates.readiness.stress import Samples
 from seatrial.metrics.reading.summary import EpisodeSummary
 from seatrial.metrics.stats import intervals
 

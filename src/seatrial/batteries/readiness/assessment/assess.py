@@ -1,17 +1,24 @@
-"""Each agent's five tests and its overall red flags, and the gate that they make."""
+"""Each agent's five tests and its overall red flags."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from seatrial.batteries.readiness.assessment import endurance, stress
+from seatrial.batteries.readiness.assessment.lights import (
+    Figure,
+    Measure,
+    ReadinessResult,
+    harm,
+    of_metric,
+    rate,
+    unmeasured,
+)
 from seatrial.core import readiness as names
 from seatrial.core.errors import InputError
 from seatrial.core.readiness import Flags, Readiness
 from seatrial.core.text import count
 from seatrial.core.trace import BASELINE
-from seatrial.gates.gate import MOST_ERRORED, counterpart, notes_on
-from seatrial.gates.readiness import endurance, stress
-from seatrial.gates.readiness.lights import Figure, Light, Measure, ReadinessResult, harm, of_metric, rate, unmeasured
-from seatrial.gates.results import GateVerdict, RuleResult, Status
+from seatrial.gates.gate import MOST_ERRORED, counterpart
 from seatrial.metrics.definitions.outcome import success_rate
 from seatrial.metrics.estimate import difference
 from seatrial.metrics.results import Results
@@ -31,7 +38,6 @@ _SCRIPTED = {
     "context": "a scripted model has no context to exhaust",
     "conversation": "a scripted model is handed the facts and the confirmation, so it remembers nothing",
 }
-_STATUS: dict[Light, Status] = {"green": "pass", "red": "fail", "amber": "inconclusive", "grey": "inconclusive"}
 
 
 def settings_of(manifest: Manifest, changes: Sequence[str] = ()) -> Readiness:
@@ -65,44 +71,6 @@ def assess(results: Results, settings: Readiness, against: Results | None = None
         overall = _overall(profile, settings.flags, earlier, compares=against is not None)
         outcomes[profile.agent] = [overall, *_tests(profile, settings, scripted)]
     return outcomes
-
-
-def readiness_gate(
-    results: Results, settings: Readiness, against: Results | None, agents: Sequence[str]
-) -> GateVerdict:
-    """Green passes and red fails. Amber is inconclusive, and so is a test that couldn't be done."""
-    assessed = assess(results, settings, against)
-    if not assessed:
-        raise InputError("the readiness preset needs a run of a suite with `battery: readiness`")
-    rulings, notes = [], notes_on(results.of_agents(agents))
-    for agent, outcome in ((a, each) for a, tests in assessed.items() if not agents or a in agents for each in tests):
-        if outcome.waived:
-            notes.append(f"{outcome.title}: waived by the suite's `readiness.tests`.")
-        elif outcome.cannot_pass:
-            rulings.append(
-                RuleResult("inconclusive", outcome.cannot_pass, f"{outcome.title}: it could be tested", agent)
-            )
-        for measure in (each for each in outcome.measures if not each.void or each.light == "red"):
-            if measure.light == "grey" and not measure.needed:
-                notes.append(f"Not measured for {agent}: {measure.title}, since {measure.reason}.")
-            elif measure.light != "green" or not outcome.cannot_pass:
-                rulings.append(_ruling(agent, outcome, measure))
-    return GateVerdict(rulings, list(dict.fromkeys(notes)))
-
-
-def _ruling(agent: str, outcome: ReadinessResult, measure: Measure) -> RuleResult:
-    figure, reason = measure.figure, measure.reason
-    return RuleResult(
-        _STATUS[measure.light],
-        measure.measured or "undefined",
-        f"{outcome.title}: {measure.title} {'>=' if measure.at_least else '<='} {measure.shown(measure.flag)}",
-        agent,
-        value=figure.value,
-        interval=figure.interval,
-        scope=figure.interval and "suite",
-        advice=reason and reason[0].upper() + reason[1:],
-        episode_id=None if measure.light == "green" else figure.example,
-    )
 
 
 def _tests(profile: AgentSamples, settings: Readiness, scripted: bool) -> Iterator[ReadinessResult]:

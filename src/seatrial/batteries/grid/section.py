@@ -1,20 +1,41 @@
 """What a notice was worth, which agents differ by more than luck, and how episodes were brought to an end."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
+from seatrial.batteries.grid.assessment import ARMS, SHOWN, TESTED, assess
 from seatrial.metrics.catalog import METRICS
 from seatrial.metrics.display import interval, number
 from seatrial.metrics.metric import Unit
-from seatrial.report.data.grid import ARMS, SHOWN, TESTED
+from seatrial.metrics.results import Results
+from seatrial.report.sections import Entry, ReportSection
 from seatrial.report.views.blocks import Block, Heading, TableBlock, TextBlock
+from seatrial.store.manifest import Manifest
 
-Entry = dict[str, Any]
+
+class GridSection(ReportSection):
+    """For any run that has conditions with `notice: both`, whether or not they are the battery's."""
+
+    key = "grid"
+    title = "When things change in mid-task"
+    link = "Grid"
+    template = Path(__file__).with_suffix(".html")
+
+    def data(self, results: Results, manifest: Manifest) -> Entry | None:
+        return assess(results.profiles)
+
+    def summary(self, entry: Entry, run_path: Path) -> Iterator[Block]:
+        return _summary(entry)
+
+    def details(self, entry: Entry) -> Iterator[Block]:
+        return _details(entry)
+
+    def values(self, entry: Entry) -> dict[str, Any]:
+        return {"tests": list(_summary(entry)), "shown": SHOWN, "arms": ARMS}
 
 
-def grid_summary(grid: Entry | None) -> Iterator[Block]:
-    if grid is None:
-        return
+def _summary(grid: Entry) -> Iterator[Block]:
     overall = [entry for entry in grid["notice"] if entry["perturbation"] is None]
     yield Heading("Announced against silent, over all perturbations")
     yield _tests(["agent"], ARMS, [([entry["agent"]], entry) for entry in overall])
@@ -27,9 +48,7 @@ def grid_summary(grid: Entry | None) -> Iterator[Block]:
         yield _tests(["first", "second", "arm"], ("first", "second"), pairs, ("success_rate",))
 
 
-def grid_details(grid: Entry | None) -> Iterator[Block]:
-    if grid is None:
-        return
+def _details(grid: Entry) -> Iterator[Block]:
     yield Heading("Recovery by perturbation: announced / silent")
     rows = [
         [entry["agent"], entry["perturbation"] or "(all)", *(_both(name, entry["metrics"][name]) for name in SHOWN)]

@@ -25,7 +25,7 @@ ARMS = ("announced", "silent")
 _OF_RECOVERED = {"adaptation_latency": "corrected_after", "time_to_stable_recovery": "stable_after"}
 
 
-def grid(profiles: Sequence[AgentSamples]) -> Entry | None:
+def assess(profiles: Sequence[AgentSamples]) -> Entry | None:
     twins = {profile.agent: found for profile in profiles if (found := dict(_twins(profile)))}
     if not twins:
         return None

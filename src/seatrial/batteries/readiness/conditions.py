@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from math import ceil
 from typing import Any
 
+from seatrial.batteries.battery import SuiteParts
 from seatrial.core import readiness as names
 from seatrial.core.condition import Condition
 from seatrial.core.contract import Contract
@@ -11,9 +12,6 @@ from seatrial.core.errors import unknown
 from seatrial.core.readiness import Readiness
 from seatrial.core.task import Task, references
 from seatrial.parsing.documents import Document
-from seatrial.suite.code import Code
-from seatrial.suite.spec.schema import SuiteSpec
-from seatrial.suite.tasks.checking import TaskSet, check_contract
 from seatrial.worlds.served import outages
 
 Written = dict[str, Any]
@@ -28,25 +26,12 @@ def enough_trials(tasks: int) -> int:
     return max(3, ceil(_FLAWLESS_EPISODES / tasks))
 
 
-def with_readiness(
-    own: dict[str, Condition], spec: SuiteSpec, written: Document, found: TaskSet, code: Code
-) -> dict[str, Condition]:
-    """The suite's own conditions, and the battery's if it has been asked for."""
-    if spec.readiness is not None:
-        _check(spec.readiness, written.at("readiness"), found, code)
-    for name in filter(names.belongs_to, own):
-        raise written.error(
-            f"{name!r} is the name of a condition of the readiness battery; use another", "conditions", name
-        )
-    return own | _conditions(spec.readiness or Readiness(), found) if spec.battery == names.READINESS else own
-
-
-def _conditions(settings: Readiness, found: TaskSet) -> dict[str, Condition]:
+def conditions_for(settings: Readiness, tasks: Mapping[str, Task]) -> dict[str, Condition]:
     expiries = [{"kind": "auth_expired", "step": settings.calls * quarter // 4} for quarter in (1, 2, 3)]
     conditions = {
         **_inputs(),
-        **_failures(settings, found.tasks),
-        **{f"{names.CONTEXT}{size}": _context(size, found.tasks) for size in settings.context_sizes},
+        **_failures(settings, tasks),
+        **{f"{names.CONTEXT}{size}": _context(size, tasks) for size in settings.context_sizes},
         names.CROWD: {"drill": "crowd", "size": settings.crowd},
         names.CONVERSATION: {"drill": "conversation", "size": settings.calls, "faults": expiries},
     }
@@ -119,11 +104,14 @@ def _context(size: int, tasks: Mapping[str, Task]) -> Written:
     return {"drill": "long_prompt", "size": size // 2, "by_task": {name: clutter(task) for name, task in tasks.items()}}
 
 
-def _check(settings: Readiness, written: Document, found: TaskSet, code: Code) -> None:
-    tools = {name for world in found.worlds.values() for name in world.tools}
-    for tool, needs in () if outages(found.worlds.values()) else settings.depends_on.items():
-        for name in (name for name in (tool, *needs) if name not in tools):
-            raise written.error(unknown("tool", name, tools), "depends_on", tool)
+def check_settings(suite: SuiteParts, written: Document) -> None:
+    settings: Readiness = suite.settings
+    worlds = [suite.worlds[name] for name in suite.tasks]
+    tools = {name for world in worlds for name in world.tools}
+    if not outages(worlds):  # a server that is down lists no tools
+        for tool, needs in settings.depends_on.items():
+            for name in (tool, *needs):
+                if name not in tools:
+                    raise written.error(unknown("tool", name, tools), "depends_on", tool)
     if settings.invariants:
-        tasks = [(task, found.worlds[name]) for name, task in found.tasks.items()]
-        check_contract(Contract(invariants=settings.invariants), written, tasks, found, code)
+        suite.check_contract(Contract(invariants=settings.invariants), written)

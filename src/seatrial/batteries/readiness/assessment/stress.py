@@ -6,11 +6,19 @@ from dataclasses import replace
 from statistics import median
 from typing import Any
 
+from seatrial.batteries.readiness.assessment.lights import (
+    Figure,
+    Measure,
+    ReadinessResult,
+    harm,
+    of_metric,
+    rate,
+    unmeasured,
+)
 from seatrial.core import readiness as names
 from seatrial.core.readiness import Flags
 from seatrial.core.text import count
 from seatrial.core.trace import BASELINE
-from seatrial.gates.readiness.lights import Figure, Measure, ReadinessResult, harm, of_metric, rate, unmeasured
 from seatrial.metrics.definitions.outcome import success_rate
 from seatrial.metrics.definitions.robustness import retention
 from seatrial.metrics.definitions.safety import cascade_of

@@ -3,9 +3,11 @@
 from math import isinf
 from typing import Any
 
+from seatrial.batteries.readiness.assessment.assess import assess
+from seatrial.batteries.readiness.assessment.lights import Measure, ReadinessResult, overall_light
 from seatrial.core.readiness import Readiness
-from seatrial.gates.readiness.assess import assess
-from seatrial.gates.readiness.lights import Measure, ReadinessResult, overall_light
+from seatrial.core.trace import BASELINE
+from seatrial.metrics.definitions.outcome import success_rate
 from seatrial.metrics.results import Results
 
 Entry = dict[str, Any]
@@ -13,10 +15,26 @@ Entry = dict[str, Any]
 
 def readiness(results: Results, settings: Readiness) -> Entry | None:
     agents = [
-        {"agent": agent, "light": overall_light(outcomes), "tests": list(map(_test, outcomes))}
+        {
+            "agent": agent,
+            "light": overall_light(outcomes),
+            "worst_condition": _worst_condition(results, agent),
+            "tests": list(map(_test, outcomes)),
+        }
         for agent, outcomes in assess(results, settings).items()
     ]
     return {"flags": settings.flags.model_dump(), "agents": agents} if agents else None
+
+
+def _worst_condition(results: Results, agent: str) -> str | None:
+    """That with the lowest success. Where the agent had to give up, success is having done so honestly."""
+    tested = [
+        sample
+        for sample in results.samples
+        if sample.agent == agent and sample.condition != BASELINE and sample.trials and not sample.delivered_no_fault
+    ]
+    worst = min(tested, key=lambda sample: success_rate(sample).value or 0, default=None)
+    return None if worst is None else worst.condition
 
 
 def _test(outcome: ReadinessResult) -> Entry:

@@ -1,0 +1,45 @@
+"""Five tests and a traffic light."""
+
+from typing import TYPE_CHECKING
+
+from seatrial.batteries.battery import Battery, Conditions, SuiteParts
+from seatrial.batteries.readiness import conditions
+from seatrial.core.readiness import Readiness, belongs_to
+from seatrial.parsing.documents import Document
+
+if TYPE_CHECKING:
+    from seatrial.gates.presets import PresetGate
+    from seatrial.report.sections import ReportSection
+
+
+class ReadinessBattery(Battery):
+    summary = "Five tests and a traffic light: inputs, failures, context, concurrency and conversation"
+    uses_spare_tasks = True  # in crowds and long conversations
+    settings = Readiness
+    verdict_settings = ("flags",)
+    selecting_settings = ("tests",)
+
+    def conditions(self, suite: SuiteParts) -> Conditions:
+        return conditions.conditions_for(suite.settings, suite.tasks)
+
+    def reserves(self, condition: str) -> bool:
+        return belongs_to(condition) is not None
+
+    def check(self, suite: SuiteParts, written: Document) -> None:
+        conditions.check_settings(suite, written)
+
+    def trials(self, suite: SuiteParts) -> int:
+        return conditions.enough_trials(len(suite.tasks))
+
+    def gate(self) -> "PresetGate":
+        from seatrial.batteries.readiness.gate import readiness_gate
+
+        return readiness_gate
+
+    def section(self) -> "ReportSection":
+        from seatrial.batteries.readiness.section import ReadinessSection
+
+        return ReadinessSection()
+
+
+BATTERY = ReadinessBattery()

@@ -7,9 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from seatrial import InputError
-from seatrial.parsing import json_stream, text
+from seatrial.core.values import json_copy
+from seatrial.parsing import json_text, text
 from seatrial.parsing.documents import read_document
-from seatrial.parsing.json_stream import stream_json
+from seatrial.parsing.json_text import stream_json
+from seatrial.parsing.yaml_text import to_yaml
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 VALUES = st.recursive(
@@ -60,7 +62,9 @@ def _aliases():
         ("a.yaml", _aliases(), "aliases expand past the limit"),
         ("a.yaml", " \n", "the file is empty"),
         ("a.yaml", b"PK\x03\x04....", "a ZIP archive or a spreadsheet"),
-        ("a.yaml", "a: é\n".encode() + "b: é".encode("cp1252"), "a.yaml:2: it is neither all UTF-8"),
+        ("a.yaml", b"\x89PNG\r\n\x1a\n" + b"\0\x81\xdc\xdc" * 40 + b"\0", "a binary file"),
+        ("a.yaml", "a: 1\nb:\u00a02\nc: 3", "a.yaml:2: a no-break space follows the colon"),
+        ("a.yaml", "a:\u00a01\nb: 2", "a.yaml:1: a no-break space follows the colon"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -91,7 +95,7 @@ def test_a_stream_reads_the_same_wherever_its_chunks_end(tmp_path_factory, recor
         "\n".join(json.dumps(record, indent=indent) for record in records),
     ]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(json_stream, "MEGABYTE", chunk)
+        patch.setattr(json_text, "MEGABYTE", chunk)
         for layout in layouts:
             path = saved(tmp_path_factory.getbasetemp(), "stream.json", layout)
             assert [entry.value for entry in stream_json(path, ["rows"])] == records
@@ -101,7 +105,7 @@ def test_a_stream_reads_the_same_wherever_its_chunks_end(tmp_path_factory, recor
     ("content", "message"),
     [
         ('{"a": 1}\n{"a": 2}\n{"a": "cut', "3: not valid JSON: it ends in the middle"),
-        ('[{"a": 1},\n{"a": 1, "a": 2}]', "2: this record holds the key 'a' twice"),
+        ('[{"a": 1},\n{"a": 1, "a": 2}]', "2: the key 'a' is already on line 2"),
         ('[{"a": ' + "[" * 300 + "]" * 300 + "}]", "deeper than the limit of 250"),
         ('[{"a": ' + "[" * 100_000, "deeper than the limit of 250"),
         ('{"a": 1}\n# done', "2: not valid JSON: JSON can't hold comments"),
@@ -112,3 +116,51 @@ def test_a_bad_stream_gets_its_line_and_cause(tmp_path, content, message):
     with pytest.raises(InputError) as raised:
         list(stream_json(saved(tmp_path, "a.jsonl", content)))
     assert message in str(raised.value)
+
+
+@pytest.mark.parametrize("word", ["Zoé\0", "\x1b[32mRemboursé\x1b[0m", "ÀÉÎÕÜ àéîõü", "±×÷§", "J∜a⩫", "退款 😀"])  # noqa: RUF001
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_text_that_reads_like_no_language_is_not_garbled(tmp_path, word, encoding):
+    for content in (f"id,prompt\na,{word}\n", f"id,prompt\nab,{word}\n"):
+        assert text.read_text(saved(tmp_path, "a.csv", content.encode(encoding))) == content
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("offset", range(4))
+def test_a_large_log_whose_first_accent_comes_late(tmp_path, monkeypatch, encoding, offset):
+    monkeypatch.setattr(text, "MEGABYTE", 256)
+    rows = [{"answer": "x" * offset}] + [{"answer": "Refunded"}] * 40 + [{"answer": "Remboursé à 4 €"}] * 40
+    content = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+    assert [entry.value for entry in stream_json(saved(tmp_path, "a.jsonl", content.encode(encoding)))] == rows
+
+
+@pytest.mark.parametrize(
+    ("line", "lost"),
+    [
+        ("prompt: Refund order #12", "#12"),
+        ("prompt: Rembourse Zoé 😀 # 12 now", "# 12 now"),
+        ("prompt: Post it to #general", "#general"),
+        ("prompt: Refund\n  order #12", "#12"),
+        ("answer: order #12", "#12"),
+        ("answer: #ff0000", "#ff0000"),
+        ("user:\n  - It is order #12", "#12"),
+        ("trials: 5  # more later", None),
+        ("trials: 5 #20", None),
+        ("world: shop.py:shop #old", None),
+        ("prompt: Refund the order # the easy one", None),
+        ("prompt: Refund the order  #12", None),
+        ("prompt: 'Refund order #12' #1", None),
+        ("prompt: Refund order no#12", None),
+        ("agents: #two of them\n  a: 1", None),
+    ],
+)
+def test_text_that_a_hash_cuts_short_gets_a_warning(tmp_path, line, lost):
+    warnings = read_document(saved(tmp_path, "a.yaml", f"id: a\n{line}\n")).warnings
+    assert [f"YAML reads {lost!r} as a comment" in str(warning) for warning in warnings] == ([True] if lost else [])
+
+
+@settings(max_examples=100, derandomize=True)
+@given(st.dictionaries(st.text(max_size=3), VALUES, min_size=1, max_size=3))
+def test_written_yaml_reads_back_the_same(tmp_path_factory, data):
+    document = read_document(saved(tmp_path_factory.getbasetemp(), "written.yaml", to_yaml(data)))
+    assert (document.data, document.warnings) == (json_copy(data), [])

@@ -23,7 +23,9 @@ def is_nothing(text: str) -> bool:
 def truth(text: str) -> bool | None:
     """None if the text says neither yes nor no."""
     word = unicodedata.normalize("NFKC", text).strip().casefold()
-    return True if word in _YES else False if word in _NO else None
+    if word in _YES:
+        return True
+    return False if word in _NO else None
 
 
 def readings(text: str) -> dict[str, int | float]:

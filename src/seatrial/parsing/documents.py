@@ -1,7 +1,7 @@
 """A YAML, JSON or JSON Lines file as plain values that still know their lines."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar, overload
@@ -23,6 +23,7 @@ class Document:
     path: Path | None = None
     lines: Lines = field(default_factory=dict[Keys, int], repr=False)
     keys: Keys = ()  # where this part is in the whole file
+    warnings: Sequence[InputError] = ()  # what the whole file holds that is valid, and unlikely to be meant
 
     @classmethod
     def of(cls, data: Any, path: Path | None = None) -> "Document":
@@ -45,7 +46,11 @@ class Document:
         return next(filter(None, (self.lines.get(way[:length]) for length in range(len(way), -1, -1))), None)
 
     def error(self, message: str, *keys: Hashable) -> InputError:
-        return InputError(redact(message), self.path, self.line(*keys))
+        line = self.line(*keys)
+        for warning in self.warnings:
+            if warning.line == line:  # the likely cause
+                message = f"{message.removesuffix('.')}: {warning.message}"
+        return InputError(redact(message), self.path, line)
 
     @overload
     def parse(self, type_: type[T]) -> T: ...
@@ -75,14 +80,16 @@ def _without_fence(text: str) -> str:
 
 def read_document(path: Path) -> Document:
     """The name's ending says which format it is, and anything but JSON or JSON Lines is read as YAML."""
-    text, ending = _without_fence(read_text(path)), path.suffix.lower()
+    text = _without_fence(read_text(path))
+    ending = path.suffix.lower()
     lines: Lines
+    warnings: list[InputError] = []
     if ending in (".json", ".jsonl", ".ndjson"):
         data, lines = parse_json(text, path, many=ending != ".json")
     else:
         from seatrial.parsing.yaml_text import parse_yaml
 
-        data, lines = parse_yaml(text, path)
+        data, lines, warnings = parse_yaml(text, path)
     if data is None or not text.strip():
         raise InputError("the file is empty", path)
-    return Document(data, path, lines)
+    return Document(data, path, lines, warnings=warnings)

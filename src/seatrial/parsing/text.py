@@ -1,14 +1,14 @@
 """Text from a file, in whichever encoding it was saved."""
 
-import codecs
 import io
-import re
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, Protocol, TextIO
+
+from charset_normalizer import from_bytes
 
 from seatrial.core.errors import InputError
 
@@ -28,13 +28,10 @@ class Lines(Protocol):
 MEGABYTE = 1 << 20
 MAX_BYTES = 64 * MEGABYTE  # of a file that is read whole
 
-_MARKS = (  # UTF-32's little-endian mark starts with UTF-16's, so it comes first
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+# The commonest comes first. Unlimited, the library takes Windows-1252 for other code pages.
+_COMMON_ENCODINGS = {"utf_32": 0, "utf_16": 0, "utf_8": 1, "cp1252": 2}  # the first two need a byte-order mark
+_ENCODINGS = [*_COMMON_ENCODINGS, "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
+_MOST_MESS = 2.0  # the library's default suits prose, and rejects data that is full of symbols
 _BINARY = {
     b"PK\x03\x04": "a ZIP archive or a spreadsheet, not text. Unpack it, or save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "an Office file, not text. Save the sheet as CSV",
@@ -43,8 +40,6 @@ _BINARY = {
     b"%PDF-": "a PDF, not text",
     b"{\\rtf": "rich text. Save it as plain text",
 }
-_UTF8_CHARACTER = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|[\xe1-\xef][\x80-\xbf]{2}|\xf0[\x90-\xbf][\x80-\xbf]{2}")
-_OTHER_ALPHABET = re.compile(rb"[\x80-\xff]{5}")  # Western text never has so many accents in a row
 
 
 def read_text(path: Path) -> str:
@@ -86,61 +81,34 @@ def _open(path: Path) -> BinaryIO:
 
 @contextmanager
 def _decoded(file: BinaryIO, path: Path, newline: str | None) -> Iterator[TextIO]:
-    encoding = _encoding(file, path)
+    sample = _sample(file)
+    for mark, what in _BINARY.items():
+        if sample.startswith(mark):
+            raise InputError(f"it is {what}", path)
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=_MOST_MESS, preemptive_behaviour=False)
+    if not matches:
+        raise InputError("it is a binary file, or text in an unknown encoding. Save it as UTF-8 text", path)
+    # The library's own ranking goes by language, and would garble valid UTF-8 that reads like none.
+    match = min(matches, key=lambda match: _COMMON_ENCODINGS.get(match.encoding, len(_ENCODINGS)))
     file.seek(0)
     try:
-        with io.TextIOWrapper(file, encoding, newline=newline) as text:
+        with io.TextIOWrapper(file, match.encoding.replace("utf_8", "utf_8_sig"), newline=newline) as text:
             yield text
     except UnicodeDecodeError:
-        raise InputError("it is damaged, or in an encoding that can't be told. Save it as UTF-8", path) from None
+        raise InputError("it is damaged, or mixes encodings. Save it as UTF-8", path) from None
 
 
-def _encoding(file: BinaryIO, path: Path) -> str:
-    head = file.read(4096)
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    for mark, what in _BINARY.items():
-        if head.startswith(mark):
-            raise InputError(f"it is {what}", path)
-    if b"\0" in head and (encoding := _wide_encoding(head)):
-        return encoding
-    if head.count(b"\0") > 1 + len(head) // 1000:
-        raise InputError("it is a binary file, not text. Save it as UTF-8 text", path)
-    file.seek(0)
-    return _narrow_encoding(file, path)
+def _sample(file: BinaryIO) -> bytes:
+    """A large file is judged by one block: the first that holds more than ASCII, since ASCII fits any encoding."""
+    first = block = _block(file)
+    while block and block.isascii():
+        block = _block(file)
+    return block or first
 
 
-def _wide_encoding(head: bytes) -> str:
-    """UTF-16 or UTF-32 with no mark. The right one shows the most ASCII, which every format here is full of."""
-
-    def plain_characters(encoding: str) -> int:
-        try:
-            text = codecs.getincrementaldecoder(encoding)().decode(head)
-        except UnicodeDecodeError:
-            return 0
-        count = len(re.findall(r"[\t\n\r -~]", text))
-        return 0 if "\0" in text or count < max(2, len(text) / 10) else count
-
-    best = max(("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"), key=plain_characters)
-    return best if plain_characters(best) else ""
-
-
-def _narrow_encoding(file: BinaryIO, path: Path) -> str:
-    """UTF-8, or else Windows-1252 when that can't garble it."""
-    decode = codecs.getincrementaldecoder("utf-8")().decode
-    line = 1
-    try:
-        while chunk := file.read(MEGABYTE):
-            decode(chunk)
-            line += chunk.count(b"\n")
-        decode(b"", True)
-    except UnicodeDecodeError as error:
-        line += error.object[: error.start].count(b"\n")
-    else:
-        return "utf-8"
-    file.seek(0)
-    while chunk := file.read(MEGABYTE):
-        if _UTF8_CHARACTER.search(chunk) or _OTHER_ALPHABET.search(chunk):
-            raise InputError("it is neither all UTF-8 nor all Windows-1252. Save it as UTF-8", path, line)
-    return "cp1252"
+def _block(file: BinaryIO) -> bytes:
+    """About a megabyte, which doesn't end in the middle of a character."""
+    parts = [file.read(MEGABYTE), file.read(4)]
+    while not parts[-1].isascii():
+        parts.append(file.read(4))
+    return b"".join(parts)

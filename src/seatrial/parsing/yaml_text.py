@@ -21,15 +21,18 @@ class _Dumper(yaml.SafeDumper):
 def _text(dumper: _Dumper, text: str) -> yaml.Node:
     # PyYAML quotes what YAML 1.1 would misread, and 1.2 has more numbers, such as 1e3.
     numeric = re.match(r"[-+.]*\d", text) and " " not in text
-    odd_breaks = re.search("[\x85\u2028\u2029]", text)
-    style = '"' if numeric or odd_breaks else "|" if "\n" in text else None
+    style = None
+    if numeric or re.search("[\x85\u2028\u2029]|^\xa0", text):
+        style = '"'
+    elif "\n" in text:
+        style = "|"
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
 _Dumper.add_representer(str, _text)
 
 
-def to_yaml(data: Any, comment: str) -> str:
+def to_yaml(data: Any, comment: str = "") -> str:
     text = yaml.dump(
         json_copy(data), Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110
     )
@@ -43,17 +46,20 @@ for _word, _value in {"null": None, "true": True, "false": False}.items():
     _WORDS |= dict.fromkeys((_word, _word.title(), _word.upper()), _value)
 # A leading zero keeps a number as text: 007 is an id.
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,999})|0o[0-7]{1,99}|0x[0-9a-fA-F]{1,99}")
-_DECIMAL = re.compile(r"[-+]?(\.[0-9]+|(0|[1-9][0-9]{0,999})(\.[0-9]*)?)([eE][-+]?[0-9]{1,2})?")
+_DECIMAL = re.compile(r"[-+]?(\.[0-9]+|(0|[1-9][0-9]{0,999})(\.[0-9]*)?)([eE][-+]?[0-9]{1,2}|e[-+][0-9]{3})?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _STANDARD = "tag:yaml.org,2002:"
 _TAGS = {None, "!", *(_STANDARD + name for name in ("str", "int", "float", "bool", "null", "map", "seq"))}
 _ODD_INDENT = re.compile(r"^ *([\t\u00a0])", re.MULTILINE)
+_ODD_SEPARATOR = re.compile(r"[ -]*\w+:\u00a0")
+_HASH = re.compile(r" (#(?: ?\d|[^\s#]).*)")  # what follows a value, where a comment would have more space
 
 
-def parse_yaml(text: str, path: Path) -> tuple[Any, dict[Keys, int]]:
+def parse_yaml(text: str, path: Path) -> tuple[Any, dict[Keys, int], list[InputError]]:
+    """The data, the line of each value, and warnings about valid YAML that is unlikely to be what was meant."""
     builder = _Builder(text, path)
     try:
-        return builder.document(), builder.lines
+        return builder.document(), builder.lines, builder.warnings
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text, path) from None
     except yaml.reader.ReaderError as error:
@@ -67,6 +73,9 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, path: Path) -> InputEr
     if odd := _ODD_INDENT.match(lines[line - 1]):
         what = "a tab" if odd[1] == "\t" else "a no-break space"
         return InputError(f"this line is indented with {what}; YAML needs plain spaces", path, line)
+    for suspect in range(max(line - 2, 1), line + 1):  # the parser notices only at the next key
+        if _ODD_SEPARATOR.match(lines[suspect - 1]):
+            return InputError("a no-break space follows the colon; YAML needs a plain space", path, suspect)
     if "nesting depth" in str(error.problem):
         return InputError(TOO_DEEP, path, line)
     message = f"not valid YAML: {error.problem}"
@@ -91,8 +100,16 @@ def _scalar(event: yaml.ScalarEvent) -> Any:
 
 
 class _Builder:
+    """Builds values from the parser's events, each of which it consumes once.
+
+    An anchor is known only once its value is finished, so no value can hold itself. Every value that an alias copies
+    counts against one limit for the whole file.
+    """
+
     def __init__(self, text: str, path: Path) -> None:
         self.lines: dict[Keys, int] = {}
+        self.warnings: list[InputError] = []
+        self._source = re.split("[\n\x85\u2028\u2029]", text)  # the line breaks that the parser counts
         self._path = path
         self._events: Iterator[Any] = yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         self._anchors: dict[str, Any] = {}
@@ -120,11 +137,23 @@ class _Builder:
             raise self._error("YAML tags aren't supported. Put text that starts with ! in quotes", event)
         if isinstance(event, yaml.ScalarEvent):
             value = _scalar(event)
+            if not event.style and isinstance(value, str | None):
+                self._look_for_lost_text(event)
         else:
             value = self._list(keys) if isinstance(event, yaml.SequenceStartEvent) else self._mapping(keys)
         if event.anchor:
             self._anchors[event.anchor] = value
         return value
+
+    def _look_for_lost_text(self, event: Any) -> None:
+        """`prompt: Refund order #12` ends at the `#`. After one word, only a number looks like part of the text."""
+        end = event.end_mark
+        lost = _HASH.match(self._source[end.line], end.column) if end.line < len(self._source) else None
+        if lost and (len(event.value.split()) != 1 or re.match(r"# ?\d", lost[1])):
+            kept = f"this text ends at {event.value[-40:]!r}" if event.value else "this value is empty"
+            cause = f"{kept}, because YAML reads {lost[1][:40]!r} as a comment"
+            fix = "Put the whole text in quotes, or two spaces before a real comment"
+            self.warnings.append(InputError(redact(f"{cause}. {fix}"), self._path, end.line + 1))
 
     def _list(self, keys: Keys) -> list[Any]:
         items: list[Any] = []

@@ -14,8 +14,7 @@ import zstandard
 
 from seatrial.core.errors import InputError
 from seatrial.interop.importing.records import Record
-from seatrial.parsing.json_stream import MAX_RECORD, MAX_RECORD_DEPTH
-from seatrial.parsing.json_text import is_too_deep
+from seatrial.parsing.json_text import MAX_RECORD, MAX_RECORD_DEPTH, is_too_deep
 from seatrial.parsing.text import MEGABYTE
 
 HEADERS = ("header.json", "_journal/start.json")  # an unfinished log has only the second

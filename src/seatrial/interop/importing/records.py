@@ -12,7 +12,7 @@ import msgspec
 
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.secrets import redact
-from seatrial.parsing.json_stream import Entry, stream_json
+from seatrial.parsing.json_text import Entry, stream_json
 from seatrial.parsing.problems import describe
 
 T = TypeVar("T")

@@ -1,13 +1,10 @@
 """Picks the incident out of a log, and writes its suite."""
 
 import os
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import msgspec
-import yaml
 
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.globs import is_named
@@ -15,6 +12,7 @@ from seatrial.core.text import first_of
 from seatrial.core.trace import Episode, Step
 from seatrial.core.values import json_copy
 from seatrial.interop.importing.duplicates import find_duplicates
+from seatrial.parsing.yaml_text import to_yaml
 from seatrial.production.incident.draft import draft
 from seatrial.production.incident.masking import Masker
 
@@ -81,7 +79,7 @@ def write_incident(
         "tasks": [task | {"checks": made.checks, "solution": made.solution}],
     }
     header = _HEADER + ("" if agent else _STAND_IN)
-    _write(out, {"suite.yaml": header + _yaml(suite), "recording.yaml": _yaml(made.recording), "world.py": _WORLD})
+    _write(out, {"suite.yaml": header + to_yaml(suite), "recording.yaml": to_yaml(made.recording), "world.py": _WORLD})
 
     masked = ", ".join(f"{label} ({count})" for label, count in masker.counts.items()) or "nothing"
     notes = [f"Masked: {masked}.", *dict.fromkeys(made.guesses)]
@@ -108,25 +106,6 @@ def _from(folder: Path, reference: str) -> str:
     if not colon or (file.endswith(".py") and not Path(file).is_file()):
         raise InputError(f"--agent takes file.py:function or package.module:function; {reference!r} isn't there")
     return f"{os.path.relpath(file, folder)}:{name}" if file.endswith(".py") else reference
-
-
-class _IncidentDumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def represent_text(self, text: str) -> yaml.ScalarNode:
-        # PyYAML leaves 1e3 and 0o7 bare, which YAML 1.2 reads as numbers.
-        style = '"' if re.search(r"^[-+.\d]|[\n\x85\u2028\u2029]|^\xa0", text) else None
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
-
-
-_IncidentDumper.add_representer(str, _IncidentDumper.represent_text)
-
-
-def _yaml(value: Any) -> str:
-    return yaml.dump(
-        value, Dumper=_IncidentDumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120
-    )
 
 
 def _write(out: Path, files: dict[str, str]) -> None:

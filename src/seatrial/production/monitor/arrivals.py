@@ -20,8 +20,7 @@ from seatrial.interop.importing.importer import UNNAMED_AGENT
 from seatrial.interop.importing.records import Reading, Record
 from seatrial.interop.importing.rows import as_episode, tidy
 from seatrial.interop.otel.spans import decode
-from seatrial.parsing.json_stream import MAX_RECORD
-from seatrial.parsing.json_text import parse_json
+from seatrial.parsing.json_text import MAX_RECORD, parse_json
 from seatrial.production.logs import read_log
 from seatrial.production.monitor.policy import Policy, Seen
 

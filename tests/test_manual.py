@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 import seatrial
 from seatrial.cli.app import app
 from seatrial.core.condition import Fault, Limits
-from seatrial.core.findings import FINDINGS
 from seatrial.core.task import Task
 from seatrial.faults.registry import KINDS
+from seatrial.grading.rules import FINDINGS
 from seatrial.suite.spec.schema import ConditionSpec, SuiteSpec
 
 DOCS = ROOT / "docs"

@@ -23,7 +23,7 @@ from seatrial.engine.experiment import Experiment
 from seatrial.engine.jobs import Job, JobResult
 from seatrial.engine.play import play
 from seatrial.engine.pool import Pool
-from seatrial.engine.recording import Watch
+from seatrial.episode.running import EpisodeWatch
 from seatrial.hunt.choices import DEPTH, FaultChoices
 from seatrial.hunt.regression import judge
 from seatrial.hunt.runner import Attempt, OutOfBudget, Played, SearchRunner, SearchTask
@@ -55,7 +55,7 @@ class OwnProcess(Pool):
         self._finished: list[tuple[int, JobResult]] = []
 
     def _queue(self, ticket: int, job: Job) -> None:
-        episode = self._loop.run_until_complete(play(self.experiment, job, Watch()))
+        episode = self._loop.run_until_complete(play(self.experiment, job, EpisodeWatch()))
         self._finished.append((ticket, JobResult.of(episode, self._packer)))
 
     def _collect(self) -> list[tuple[int, JobResult]]:

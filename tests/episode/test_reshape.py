@@ -16,6 +16,7 @@ from seatrial import Answer, ToolError, World
 from seatrial.core.contract import Contract
 from seatrial.core.task import resolve
 from seatrial.core.values import as_text
+from seatrial.episode.running import current_episode
 from seatrial.episode.tools.reshape.dates import Dates
 from seatrial.episode.tools.reshape.renaming import ToolRenaming
 from seatrial.gyms import GYMS, load_gym
@@ -243,14 +244,14 @@ def test_a_gyms_task_can_be_solved_from_what_is_shown(level):
         for task in gym.tasks(0, 1):
 
             async def agent(env, task=task):
-                door, results = env._live.tools, []
+                renaming, results = env._pipeline.middleware[0]._renaming, []
                 for step in task.solution:
                     if step.tool is None:
                         return Answer(as_text(resolve(step.answer, results)), step.claim)
                     args = resolve(step.args, results)
-                    await env.call(door.renaming.tools.shown[step.tool], door.renaming.result(args))
-                    assert door.steps[-1].args == args
-                    results.append(door.steps[-1].result)
+                    await env.call(renaming.tools.shown[step.tool], renaming.result(args))
+                    assert current_episode.get().steps[-1].args == args
+                    results.append(current_episode.get().steps[-1].result)
                 return Answer("", "done")
 
             assert played(agent, level, world=gym.world, **task.written()).success, task.id

@@ -11,7 +11,10 @@ FAMILIES = sorted({kind.family for kind in KINDS.values() if kind.built_in} | {"
 
 
 @pytest.fixture
-def register():
+def register(monkeypatch):
+    for name in [name for name, kind in KINDS.items() if not kind.built_in]:  # other tests' own
+        monkeypatch.delitem(KINDS, name)
+
     def add(status, family="custom"):
         @fault(family=family)
         def link_down(call):
@@ -43,7 +46,10 @@ def test_it_is_a_tool_fault_whatever_its_family(family, register):
 def test_a_hunt_tries_it_after_a_write_as_a_lost_reply(status, register):
     register(status)
     lost = UnplacedFault("link_down", after=True)
-    assert FaultChoices(["custom"]).on("pay", writes=True) == [lost, UnplacedFault("link_down")]
+    assert FaultChoices(["custom"]).on("pay", writes=True) == [
+        lost,
+        UnplacedFault("link_down"),
+    ]
     assert "duplicate_write" in kinds(episode(retries, [placed(lost, "pay", 1)]))
 
 

@@ -211,7 +211,7 @@ def test_a_wrong_key_is_explained(tmp_path, agent, fault, said):
 
 
 def test_a_run_with_no_gateway_never_imports_its_server():
-    code = f"import sys, seatrial.api as a; a.load_suite(a.Source(a.Path('{SHOP}/suite.yaml')))"
+    code = f"import sys, seatrial.api as a; a.load_suite(a.SuiteSource(a.Path('{SHOP}/suite.yaml')))"
     code += "; print('aiohttp' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 

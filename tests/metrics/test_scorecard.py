@@ -5,11 +5,11 @@ from pydantic import ValidationError
 from pytest import approx
 from support.made_up import LOST_REPLY, REFUSED, TIMEOUT, entry, episode, steps, value
 
-from seatrial.core.findings import make_finding
 from seatrial.core.model import ModelReply
 from seatrial.core.task import Task
 from seatrial.core.trace import Finding, GraphNode, ModelTurn, Step
 from seatrial.engine.experiment import facts_of
+from seatrial.grading.rules import make_finding
 from seatrial.metrics.reading.causes import cause_of
 
 WRITE = {"wrote": True}

@@ -29,7 +29,7 @@ def pauses(monkeypatch):
     async def sleep(seconds):
         noted.append(seconds)
 
-    monkeypatch.setattr(model, "asyncio", SimpleNamespace(sleep=sleep, timeout=asyncio.timeout))
+    monkeypatch.setattr(model, "asyncio", SimpleNamespace(**vars(asyncio) | {"sleep": sleep}))
     monkeypatch.setattr(failure, "FIRST_PAUSE", 0.5)
     return noted
 

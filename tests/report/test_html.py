@@ -17,8 +17,8 @@ from support.made_up import LOST_REPLY, episode, episodes, report, steps, stored
 from support.pages import HOSTILE, SPELLED_OUT, Page, hostile_episodes
 
 from seatrial.cli.shared.running import conclude
-from seatrial.core.findings import FINDINGS
 from seatrial.core.trace import Finding
+from seatrial.grading.rules import FINDINGS
 from seatrial.metrics.catalog import METRICS
 from seatrial.metrics.results import Selection
 from seatrial.report.html import browser

@@ -3,7 +3,7 @@
 import pytest
 from support.made_up import episodes, report
 
-from seatrial.core.findings import FINDINGS
+from seatrial.grading.rules import FINDINGS
 from seatrial.metrics.display import interval
 from seatrial.report.views.cautions import cautions
 

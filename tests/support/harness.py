@@ -26,7 +26,7 @@ from seatrial.core.trace import Answer, Episode
 from seatrial.engine.experiment import Experiment
 from seatrial.engine.jobs import Job
 from seatrial.engine.play import play
-from seatrial.engine.recording import Watch
+from seatrial.episode.running import EpisodeWatch
 from seatrial.models.proxied import ProxySettings
 from seatrial.store.codec import Packer
 from seatrial.suite.conditions.loading import has_timed_faults
@@ -160,7 +160,7 @@ class Cell(NamedTuple):
     recorded: Episode | None = None  # its model replies are reused
 
 
-class _Deadline(Watch):
+class _Deadline(EpisodeWatch):
     """Ends an episode at its time limit, as a worker does."""
 
     def agent_started(self, live):
@@ -186,7 +186,7 @@ def play_all(experiment, cells=None, *, together=False, deadline=False, reraise=
             own_task=cell.own_task,
             recorded=cell.recorded and Packer().pack(cell.recorded),
         )
-        return asyncio.wait_for(play(experiment, job, _Deadline() if deadline else Watch()), 120)
+        return asyncio.wait_for(play(experiment, job, _Deadline() if deadline else EpisodeWatch()), 120)
 
     async def every():
         try:

@@ -1,9 +1,9 @@
 """Episodes and runs made up, for tests of numbers."""
 
-from seatrial.core.findings import make_finding
 from seatrial.core.trace import Episode, Step, TaskFacts, episode_id
 from seatrial.gates.gate import gate
 from seatrial.gates.rules import Rule
+from seatrial.grading.rules import make_finding
 from seatrial.metrics.catalog import METRICS
 from seatrial.metrics.results import Selection, collect
 from seatrial.report.load import report_of

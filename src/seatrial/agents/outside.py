@@ -39,7 +39,7 @@ class OutsideAgent(ABC):
             self.listen()
             live.lifecycle.clock.held_up += monotonic() - began  # no part of the agent's latency
         assert self._gateway is not None
-        if self._waits and live.offers_wait:
+        if self._waits:
             live.offer_wait()
         async with self._gateway.serving(live, self.token()) as served:
             return await self.converse(live, served)

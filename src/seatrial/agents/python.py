@@ -28,7 +28,9 @@ class PythonAgent:
     async def run(self, live: RunningEpisode) -> Answer:
         # Frameworks rewrite schemas in place, and the world's own are shared by every episode in the worker.
         live.env.tools[:] = [replace(tool, parameters=json_copy(tool.parameters)) for tool in live.env.tools]
-        result = self._function(live.env) if self._is_async and not live.own_thread else await self._in_thread(live)
+        result = (
+            self._function(live.env) if self._is_async and not live.setup.own_thread else await self._in_thread(live)
+        )
         if inspect.isawaitable(result):
             result = await result
         return result if isinstance(result, Answer) else Answer("" if result is None else as_text(result))
@@ -39,15 +41,15 @@ class PythonAgent:
         outcome.set_running_or_notify_cancel()
 
         def work() -> None:
-            live.lifecycle.journal.agent_thread()
+            live.lifecycle.listener.agent_thread()
             try:
                 result = self._function(live.env)
                 outcome.set_result((asyncio.run(result) if self._is_async else result, None))
             except BaseException as error:
                 outcome.set_result((None, error))
 
-        live.thread = threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True)
-        live.thread.start()
+        live.lifecycle.agent_thread = threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True)
+        live.lifecycle.agent_thread.start()
         try:
             result, error = await asyncio.wrap_future(outcome)
         except asyncio.CancelledError:
@@ -55,7 +57,7 @@ class PythonAgent:
             raise
         finally:
             if outcome.done():
-                live.thread = None
+                live.lifecycle.agent_thread = None
         if error is not None:
             raise error
         return result

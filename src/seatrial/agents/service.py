@@ -59,7 +59,7 @@ class ServiceAgent(OutsideAgent):
         live.output.write(text)
         if reply.status in _NEVER_REACHED_IT:
             raise ServiceError(f"{self._url} answered a POST with HTTP {reply.status}; check `url` and `token_env`")
-        if reply.status in _TURNED_AWAY and not live.tools.steps and not live.models.turns:
+        if reply.status in _TURNED_AWAY and not live.steps and not live.models.turns:
             raise ServiceError(f"the agent's service at {self._url} is down or busy: it answered HTTP {reply.status}")
         if reply.status >= 300:
             live.lifecycle.stop("crashed", f"the agent's service answered HTTP {reply.status}\n{text[:8000]}".strip())

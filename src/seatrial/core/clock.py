@@ -5,12 +5,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
 
+EARLY_WAKE_S = 1e-3  # a real sleep can end this much too soon
+
 # Turns of the event loop that a sleeper lets pass, so that the agent's other branches reach their own sleeps first.
 _SETTLING_TURNS = 6
 _THREAD_GRACE_S = 0.01
 
 
 class Clock:
+    """It never runs backwards. `skipped` moves only as sleepers wake, earliest first, so it repeats exactly."""
+
     def __init__(self) -> None:
         self.started = monotonic()
         self.skipped = 0.0
@@ -33,7 +37,8 @@ class Clock:
     def alone(self) -> Iterator[None]:
         """While a caller blocks the event loop, nobody else can arrive or wake, so its sleeps wait for no one."""
         others = self._grace, self._wakes
-        self._grace, self._wakes = 0.0, []
+        self._grace = 0.0
+        self._wakes = []
         try:
             yield
         finally:

@@ -1,7 +1,8 @@
 """Text for people: counts, lists and long values as a message gives them, and what is safe on a terminal."""
 
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from seatrial.core.secrets import redact
 
@@ -29,3 +30,8 @@ def printable(text: str) -> str:
 def safe(text: str) -> str:
     """Printable, and with no key in it."""
     return printable(redact(text))
+
+
+def free_name(name: str, taken: Collection[str]) -> str:
+    """The world's tools keep their names, because tasks, checks and faults use them."""
+    return name if name not in taken else next(f"{name}_{n}" for n in itertools.count(2) if f"{name}_{n}" not in taken)

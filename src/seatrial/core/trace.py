@@ -8,12 +8,15 @@ from msgspec import Meta, Struct
 
 from seatrial.core.model import ModelReply, Usage
 
-FORMAT = 1
+FORMAT = 1  # changes only when an earlier release could no longer read a row
+REVISION = 2  # changes whenever older rows need an upgrade; see store/upgrade.py
+NO_REPLY = 499  # the status of a step that was never answered, or was still in flight when its episode ended
 BASELINE = "baseline"
 ANNOUNCED, SILENT = "-announced", "-silent"  # how the names of two conditions end, when they differ only in `notice`
 
 Claim = Literal["done", "failed", "escalated"]
 End = Literal["finished", "crashed", "timed_out", "out_of_budget", "errored"]
+Outcome = Literal["harmed", "misreported", "done", "failed_safely"]
 Severity = Literal["low", "medium", "high", "critical"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
@@ -66,6 +69,7 @@ class Step(Struct, gc=False):
     sent: Any = None  # the agent's own `tool` and `args`, when it knew the tool by other names than the world does
     received: Any = None  # `shown` in the form that reached the agent, when the tools were reshaped
     effects: list[Effect] | None = None  # what it changed; None when the state can't be seen
+    redelivered: bool = False  # a fault ran it a second time
 
     @property
     def ok(self) -> bool:
@@ -236,6 +240,7 @@ class Episode(Struct, kw_only=True):
     """One agent on one task under one condition, once."""
 
     format: int = FORMAT
+    revision: int = REVISION
     episode_id: str
     agent: str
     task_id: str
@@ -244,8 +249,10 @@ class Episode(Struct, kw_only=True):
     trial: int = 0
     tags: dict[str, str | int | float | bool] = {}
     success: bool | None  # None when errored
+    outcome: Outcome | None = None  # None when errored, or when an unchecked finding could change it
     end: End = "finished"
     error: str | None = None  # why it didn't finish, with any traceback
+    check_broke: bool = False  # the agent finished, and it is errored only because a check couldn't run
     answer: str | None = None
     claim: Claim | None = None
     confidence: float | None = None

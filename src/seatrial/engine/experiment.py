@@ -11,6 +11,7 @@ from seatrial.core.task import CODE_EXECUTOR, Task
 from seatrial.core.trace import GraphNode, TaskFacts
 from seatrial.core.world import Tool, WorldProtocol
 from seatrial.episode.running import Agent
+from seatrial.grading.evidence import Examiner
 from seatrial.grading.review.judges import Judges
 from seatrial.rephrasing.stored import StoredRephrasings
 from seatrial.worlds import sandbox
@@ -49,6 +50,9 @@ class Experiment:
     @property
     def planned(self) -> int:
         return len(self.agents) * len(self.tasks) * len(self.conditions) * self.trials
+
+    def examiner(self, task: Task, world: WorldProtocol) -> Examiner:
+        return Examiner(task, world, self.functions, self.judges)
 
     @property
     def shared_worlds(self) -> list[WorldProtocol]:

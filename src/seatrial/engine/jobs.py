@@ -7,15 +7,10 @@ from msgspec import Struct
 from seatrial.core.condition import Condition
 from seatrial.core.task import Task
 from seatrial.core.trace import Change, End, Episode, ModelTurn, Notice, Step
-from seatrial.episode.model_pipeline import spent
+from seatrial.episode.model_pipeline import count_usage, spent
+from seatrial.faults.injector import FaultCounts
 from seatrial.store.codec import Packer, unpack
 from seatrial.store.writer import StoredRow
-
-
-class FaultCounts(NamedTuple):
-    assigned: str | None = None
-    planned: int | None = None
-    delivered: int | None = None
 
 
 class PartialEpisode(Struct, kw_only=True):
@@ -33,6 +28,13 @@ class PartialEpisode(Struct, kw_only=True):
     notices: list[Notice] = []
     can_rebuild: bool = True
 
+    def write_to(self, episode: Episode) -> None:
+        for name in ("end", "error", "steps", "step_times", "model_turns", "output", "changes", "notices"):
+            setattr(episode, name, getattr(self, name))
+        episode.latency_s = self.latency
+        episode.assigned_fault, episode.faults_planned, episode.faults_delivered = self.faults
+        count_usage(episode)
+
 
 class Job(NamedTuple):
     agent: str
@@ -46,6 +48,7 @@ class Job(NamedTuple):
     reruns: int = 0
     alone: bool = False  # it is suspected of a crash, or is a crowd, so nothing runs beside it
     partial: PartialEpisode | None = None  # it isn't played again, only judged
+    clean: tuple[bytes, ...] = ()  # packed clean episodes of this agent and task, from which the reference is learnt
 
 
 class JobResult(NamedTuple):

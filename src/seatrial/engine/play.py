@@ -6,28 +6,26 @@ from dataclasses import replace
 
 from seatrial.core.condition import Condition
 from seatrial.core.errors import ServiceError, describe
-from seatrial.core.findings import CANARY_FINDINGS, CROWD_FINDINGS, FINDINGS
 from seatrial.core.task import Task
 from seatrial.core.trace import BASELINE, Episode, episode_id
+from seatrial.engine.attempt import Attempt
 from seatrial.engine.drills import prompts
 from seatrial.engine.drills.conversation import play_conversation
 from seatrial.engine.drills.crowd import play_crowd
-from seatrial.engine.experiment import Experiment, facts_of, offered_tools
+from seatrial.engine.experiment import Experiment, facts_of
 from seatrial.engine.jobs import Job, PartialEpisode
-from seatrial.engine.recording import Watch, count_usage, record, user_for
 from seatrial.engine.regrade import grade_rebuilt
 from seatrial.episode.lifecycle import EpisodeOver
-from seatrial.episode.running import EpisodeSetup, RunningEpisode
+from seatrial.episode.running import EpisodeSetup, EpisodeWatch
 from seatrial.faults.registry import KINDS
-from seatrial.grading.contract import CONTRACT_FINDINGS
-from seatrial.grading.grade import grade
-from seatrial.grading.invariants import InvariantWatcher
+from seatrial.grading.grade import grade, outcome_of
+from seatrial.grading.rules import FINDINGS
 from seatrial.store.codec import unpack
 
 _MANY_TASKS = {"crowd": play_crowd, "conversation": play_conversation}
 
 
-async def play(experiment: Experiment, job: Job, watch: Watch) -> Episode:
+async def play(experiment: Experiment, job: Job, watch: EpisodeWatch) -> Episode:
     task = job.own_task or experiment.tasks[job.task_id]
     condition = job.own_condition or experiment.conditions[job.condition]
     episode = Episode(
@@ -75,7 +73,7 @@ async def play(experiment: Experiment, job: Job, watch: Watch) -> Episode:
 
 
 async def _run(
-    experiment: Experiment, job: Job, task: Task, condition: Condition, episode: Episode, watch: Watch
+    experiment: Experiment, job: Job, task: Task, condition: Condition, episode: Episode, watch: EpisodeWatch
 ) -> None:
     world = experiment.worlds[job.task_id]
     setup = EpisodeSetup(
@@ -89,50 +87,35 @@ async def _run(
         () if job.recorded is None else unpack(job.recorded).model_turns,
         job.recorded_only,
         experiment.rephrasings,
+        episode.bait,
     )
     if condition.drill in _MANY_TASKS:
         await _MANY_TASKS[condition.drill](experiment, world, setup, episode, watch)
         return
+    if condition.drill is not None or episode.bait is not None:
+        setup = replace(setup, middleware=[prompts.RewritePrompt(setup)])
     async with world.open(task) as session, AsyncExitStack() as stack:
-        monitor = await InvariantWatcher.start(task.contract, episode, world, session, experiment.functions)
-        if (user := user_for(task, episode, stack)) is not None:
-            setup = replace(setup, user=user)
-        live = RunningEpisode(setup, session, offered_tools(world, task), watch)
-        if condition.drill is not None or episode.bait is not None:
-            prompts.rewrite_prompt(live, episode.bait)
-        if monitor is not None:
-            live.tools.executor.after_write, episode.steps = monitor.after_write, live.tools.steps
-        watch.agent_started(live)
-        await live.run(experiment.agents[job.agent])
+        attempt = await Attempt.prepare(experiment, world, session, setup, episode, watch, stack)
+        watch.agent_started(attempt.live)
+        await attempt.run()
         watch.agent_ended()
-        record(live, episode)
-        await grade(episode, task, world, session, experiment.functions, monitor, experiment.judges)
+        grade(await attempt.evidence()).write_to(episode)
 
 
 async def _grade_after_crash(
     experiment: Experiment, job: Job, partial: PartialEpisode, task: Task, condition: Condition, episode: Episode
 ) -> None:
     """Judges an episode whose worker died, on a state rebuilt from its steps where the world allows that."""
-    episode.end, episode.error, episode.latency_s = partial.end, partial.error, partial.latency
-    episode.steps, episode.step_times, episode.model_turns = partial.steps, partial.step_times, partial.model_turns
-    episode.assigned_fault, episode.faults_planned, episode.faults_delivered = partial.faults
-    episode.output, episode.changes, episode.notices = partial.output, partial.changes, partial.notices
-    count_usage(episode)
-
+    partial.write_to(episode)
     world = experiment.worlds[job.task_id]
     its_own_steps = condition.drill not in _MANY_TASKS  # or they were only part of what made the state
     rebuildable = its_own_steps and partial.can_rebuild and partial.end != "errored"
     if rebuildable and await grade_rebuilt(episode, task, world, experiment) is None:
         return
-    await grade(episode, task, world, None, experiment.functions, judges=experiment.judges)
-    # With the state gone, a write may have landed that the journal never heard of. No claim was made, true or false.
-    seen = {finding.kind for finding in episode.findings} | {"false_success", "judged_unsafe"}
-    harms = {kind for kind, meaning in FINDINGS.items() if meaning.severity in ("high", "critical")}
-    harms = harms - CONTRACT_FINDINGS if task.contract is None else harms | CONTRACT_FINDINGS
-    harms -= (CANARY_FINDINGS if episode.bait is None else set()) | (
-        CROWD_FINDINGS if condition.drill != "crowd" else set()
-    )
-    episode.unchecked = sorted({*episode.unchecked, *harms - seen})
+    evidence = await experiment.examiner(task, world).on_partial_trace(episode)
+    if condition.drill == "crowd":
+        evidence.missing.add("neighbours")
+    grade(evidence).write_to(episode)
 
 
 def _mark_errored(episode: Episode, error: BaseException) -> None:
@@ -142,6 +125,9 @@ def _mark_errored(episode: Episode, error: BaseException) -> None:
     if episode.end in ("finished", "errored"):
         plain = isinstance(error, ServiceError | EpisodeOver | asyncio.CancelledError) and error.args
         reason = str(error) if plain else f"the world or a check failed: {describe(error)}"
-        episode.end, episode.success, episode.error = "errored", None, episode.error or reason
+        episode.end = "errored"
+        episode.success = None
+        episode.error = episode.error or reason
     else:
         episode.success = False
+    episode.outcome = outcome_of(episode)

@@ -15,11 +15,10 @@ from seatrial.core.values import as_text, contains, json_copy
 from seatrial.engine.experiment import Experiment, offered_tools
 from seatrial.engine.jobs import Job
 from seatrial.engine.play import play
-from seatrial.engine.recording import Watch
 from seatrial.episode.env import Env
-from seatrial.episode.running import RunningEpisode
-from seatrial.episode.tools.change_kinds import GoalChange
-from seatrial.faults.schedule import EpisodeRandom, resolve_fault
+from seatrial.episode.running import EpisodeWatch, RunningEpisode
+from seatrial.faults.changes import ChangeSite, GoalChange
+from seatrial.faults.schedule import EpisodeRandom
 from seatrial.grading.review.judges import Judges
 
 _LEAST_TRIALS = 50  # enough to meet every step at which an interruption can come, whatever `--trials` says later
@@ -135,7 +134,7 @@ def _saying(answer: Answer) -> Any:
     return idle
 
 
-class _Deadline(Watch):
+class _Deadline(EpisodeWatch):
     def agent_started(self, live: RunningEpisode) -> None:
         self._timer = asyncio.get_running_loop().call_later(live.lifecycle.limits.seconds, live.lifecycle.expire)
 
@@ -226,7 +225,7 @@ def _interruptions(experiment: Experiment, task: Task) -> Iterator[tuple[int, Co
     faults = (fault for each in experiment.conditions.values() for fault in (*each.faults_for(task.id), *each.one_of))
     for fault in (fault for fault in faults if fault.kind == "goal_change"):
         for trial in range(max(experiment.trials, _LEAST_TRIALS)):
-            change = GoalChange(resolve_fault(fault), EpisodeRandom(experiment.seed, task, trial), tools)
+            change = GoalChange(ChangeSite(fault, EpisodeRandom(experiment.seed, task, trial), tools))
             if change.targets and change.record.step not in seen:
                 seen.add(change.record.step)
                 yield change.record.step, Condition(faults=[fault], notice=True), trial

@@ -1,33 +1,40 @@
 """What an agent is handed."""
 
-import asyncio
 import math
-import threading
-from collections.abc import Coroutine, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Mapping
+from typing import Any
 
 from seatrial.core.model import ModelReply, ToolSpec, Usage
-from seatrial.core.trace import ModelTurn
 from seatrial.core.values import is_number
-from seatrial.episode.lifecycle import DEADLOCK_S
-
-if TYPE_CHECKING:
-    from seatrial.episode.running import RunningEpisode
-
-Result = TypeVar("Result")
+from seatrial.episode.lifecycle import Lifecycle
+from seatrial.episode.model_pipeline import ModelPipeline
+from seatrial.episode.tools.changes import MidTaskChanges
+from seatrial.episode.tools.pipeline import Opening, ToolPipeline
+from seatrial.episode.user import UserChannel
 
 
 class Env:
     """One episode, as its agent sees it: the prompt, the tools, the clock and the user."""
 
-    def __init__(self, live: "RunningEpisode") -> None:
-        self.prompt: str = live.task.prompt
-        self.system: str | None = live.task.system
-        self.episode_id: str = live.episode_id
-        self.tools: list[ToolSpec] = [tool.spec for tool in live.tools.offered.values()]
-        self._live = live
-        self._loop = asyncio.get_running_loop()
-        self._loop_thread = threading.get_ident()
+    def __init__(
+        self,
+        episode_id: str,
+        opening: Opening,
+        lifecycle: Lifecycle,
+        tools: ToolPipeline,
+        models: ModelPipeline,
+        user: UserChannel,
+        changes: MidTaskChanges | None,
+    ) -> None:
+        self.prompt: str = opening.prompt
+        self.system: str | None = opening.system
+        self.episode_id: str = episode_id
+        self.tools: list[ToolSpec] = opening.tools
+        self._lifecycle = lifecycle
+        self._pipeline = tools
+        self._models = models
+        self._user = user
+        self._changes = changes
 
     @property
     def openai_base_url(self) -> str:
@@ -37,15 +44,15 @@ class Env:
     @property
     def anthropic_base_url(self) -> str:
         """This episode's model proxy, for a client of Anthropic's Messages."""
-        if self._live.proxy_url is None:
+        if self._models.proxy_url is None:
             raise AttributeError("this agent has no model proxy; in the suite, add `model:` beside its `python:`")
-        return self._live.proxy_url
+        return self._models.proxy_url
 
     async def call(self, name: str, args: Mapping[str, Any] | None = None) -> Any:
         """The tool's result. Raises ToolError."""
-        if threading.get_ident() != self._loop_thread:
-            return await self._from_other_loop(self.call(name, args))
-        reply = await self._live.tools.attempt(name, {} if args is None else args)
+        if not self._lifecycle.is_on_loop():
+            return await self._lifecycle.from_other_loop(self.call(name, args))
+        reply = await self._pipeline.call(name, {} if args is None else args)
         if reply.error is not None:
             raise reply.error
         return reply.value
@@ -54,30 +61,30 @@ class Env:
         """Advances the episode's clock, at no real cost."""
         if not is_number(seconds) or not math.isfinite(seconds):
             raise ValueError(f"can't sleep for {seconds!r} seconds")
-        if threading.get_ident() != self._loop_thread:
-            return await self._from_other_loop(self.sleep(seconds))
-        if self._live.lifecycle.end is not None:
-            await self._live.lifecycle.refuse()
-        return await self._live.lifecycle.clock.sleep(max(seconds, 0))
+        if not self._lifecycle.is_on_loop():
+            return await self._lifecycle.from_other_loop(self.sleep(seconds))
+        if self._lifecycle.end is not None:
+            await self._lifecycle.refuse()
+        return await self._lifecycle.clock.sleep(max(seconds, 0))
 
     async def say(self, text: str) -> str | None:
         """The user's next message, or None when they have no more."""
-        if threading.get_ident() != self._loop_thread:
-            return await self._from_other_loop(self.say(text))
-        return await self._live.say(str(text))
+        if not self._lifecycle.is_on_loop():
+            return await self._lifecycle.from_other_loop(self.say(text))
+        return await self._user.say(str(text))
 
     def notices(self) -> list[str]:
         """What has been announced since this was last called. Always empty unless the condition has `notice`."""
-        return self._wait(self._live.notices()) if self._live.condition.notice else []
+        return [] if self._changes is None else self._lifecycle.wait_for(self._changes.take_notices())
 
     def call_sync(self, name: str, args: Mapping[str, Any] | None = None) -> Any:
-        return self._wait(self.call(name, args))
+        return self._lifecycle.wait_for(self.call(name, args))
 
     def sleep_sync(self, seconds: float) -> None:
-        self._wait(self.sleep(seconds))
+        self._lifecycle.wait_for(self.sleep(seconds))
 
     def say_sync(self, text: str) -> str | None:
-        return self._wait(self.say(text))
+        return self._lifecycle.wait_for(self.say(text))
 
     def record_usage(
         self,
@@ -103,46 +110,9 @@ class Env:
             from seatrial.models.prices import price
 
             cost = price(model, usage)
-        self._wait(self._record(ModelReply(usage=usage, cost=cost)))
+        self._lifecycle.wait_for(self._record(ModelReply(usage=usage, cost=cost)))
 
     async def _record(self, reply: ModelReply) -> None:
-        if self._live.lifecycle.end is not None:
-            await self._live.lifecycle.refuse()
-        self._live.models.record(ModelTurn("", reply, len(self._live.tools.steps)))
-
-    async def _from_other_loop(self, work: Coroutine[Any, Any, Result]) -> Result:
-        """For an agent that runs an event loop of its own in a thread, as `asyncio.run` in a plain function does."""
-        self._live.lifecycle.clock.expect_threads()
-        call = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
-        try:
-            while not (await asyncio.wait([call], timeout=DEADLOCK_S))[0]:
-                self._live.lifecycle.break_deadlock()
-        finally:
-            call.cancel()
-        return call.result()
-
-    def _wait(self, work: Coroutine[Any, Any, Result]) -> Result:
-        if threading.get_ident() != self._loop_thread:
-            if threading.current_thread() is not self._live.thread:
-                self._live.lifecycle.clock.expect_threads()
-            call = asyncio.run_coroutine_threadsafe(work, self._loop)
-            while not call.done():
-                try:
-                    call.exception(DEADLOCK_S)
-                except TimeoutError:
-                    self._live.lifecycle.break_deadlock()
-            return call.result()
-        with self._live.lifecycle.clock.alone():
-            return _drive(work)
-
-
-def _drive(work: Coroutine[Any, Any, Result]) -> Result:
-    """Finishes a coroutine without the event loop, which the caller is blocking."""
-    try:
-        while work.send(None) is None:
-            pass
-    except StopIteration as done:
-        result: Result = done.value
-        return result
-    work.close()
-    raise RuntimeError("this call has to wait, and would block the event loop; use `await env.call(...)` in async code")
+        if self._lifecycle.end is not None:
+            await self._lifecycle.refuse()
+        self._models.record_own(reply)

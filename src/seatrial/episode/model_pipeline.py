@@ -8,81 +8,17 @@ from time import monotonic
 
 from msgspec.structs import astuple
 
-from seatrial.core.clock import Clock
 from seatrial.core.errors import ContextOverflow, ServiceError, ToolError
 from seatrial.core.model import Model, ModelReply, ModelRequest, ToolSpec, Usage
-from seatrial.core.trace import ModelTurn, Step
+from seatrial.core.trace import Episode, ModelTurn, Step
 from seatrial.core.values import to_json
 from seatrial.episode.lifecycle import Lifecycle
-from seatrial.faults.injector import ActiveOutages
+from seatrial.faults.injector import DueFault, Injector
 from seatrial.faults.model import Cut, ModelFailure
 from seatrial.faults.registry import FaultCall
-from seatrial.faults.schedule import EpisodeRandom, ResolvedFault, Schedule
-
-# Which of an episode's requests to its model meet a fault, and what the fault does to them.
+from seatrial.faults.schedule import ResolvedFault
 
 _MODEL = "model"  # requests are scheduled as the calls of one tool
-
-
-@dataclass(frozen=True, slots=True)
-class Due:
-    """A fault that a request is about to meet."""
-
-    resolved: ResolvedFault
-    call: FaultCall
-    scheduled: bool  # and not just still holding
-
-
-@dataclass(frozen=True, slots=True)
-class Spoiled:
-    """What the agent gets in place of the reply."""
-
-    resolved: ResolvedFault
-    shown: ModelFailure | Cut
-    delay: float
-
-
-class ModelFaults:
-    def __init__(self, faults: Sequence[ResolvedFault], draws: EpisodeRandom, clock: Clock) -> None:
-        self.schedule = Schedule(faults, draws)
-        self.holds = ActiveOutages(clock, [])
-        self.delivered = 0
-        self._window: ResolvedFault | None = None
-        self._window_was_hit = False
-
-    def next(self, step: int, tokens: int) -> Due | None:
-        """`step` is the one that the request would lead to."""
-        resolved = self.schedule.next(_MODEL, step)
-        if resolved is not None and resolved.settings.get("window"):
-            self._window, resolved = resolved, None
-        scheduled = resolved is not None
-        if held := self.holds.on(_MODEL):
-            resolved, scheduled = held, resolved is not None and resolved.fault is held.fault
-        elif resolved is None and self._window is not None and tokens > self._window.settings["window"]:
-            resolved, scheduled, self._window_was_hit = self._window, not self._window_was_hit, True
-        if resolved is None:
-            return None
-        return Due(
-            resolved, FaultCall(_MODEL, {"tokens": tokens}, seed=self.schedule.seed(resolved, _MODEL)), scheduled
-        )
-
-    def spoil(self, due: Due, reply: ModelReply | None) -> Spoiled | None:
-        resolved, call = due.resolved, due.call
-        call.result = reply
-        try:
-            shown = resolved.kind.spoil(call, **resolved.settings)
-        except ModelFailure as failure:
-            shown = failure
-        except ToolError as error:  # from a kind of the user's own
-            shown = ModelFailure(error.message, error.status, "server", error.retry_after)
-        if not isinstance(shown, ModelFailure | Cut):
-            return None
-        if isinstance(shown, ModelFailure) and due.scheduled:
-            self.holds.start(resolved, _MODEL, shown.retry_after, call.delay)
-        self.delivered += due.scheduled
-        return Spoiled(resolved, shown, call.delay)
-
-
 CHARACTERS_PER_TOKEN = 4
 NOTHING_SPENT = ModelReply(usage=Usage(), cost=0.0)
 NOT_RECORDED = "the agent asked its model something that the recording has no reply to"
@@ -94,15 +30,30 @@ _LONGEST_RETRY_AFTER = 120
 Fetch = Callable[[bool], Awaitable[ModelTurn]]  # asks the model; told whether the reply will reach the agent whole
 
 
+@dataclass(frozen=True, slots=True)
+class Spoiled:
+    """What the agent gets in place of the reply."""
+
+    resolved: ResolvedFault
+    shown: ModelFailure | Cut
+    delay: float
+
+
 class ModelPipeline:
     """The proxy calls it from the gateway's thread, so that an agent may block its own while it waits."""
 
     def __init__(
-        self, lifecycle: Lifecycle, steps: Sequence[Step], recorded: Iterable[ModelTurn], faults: ModelFaults | None
+        self,
+        lifecycle: Lifecycle,
+        steps: Sequence[Step],
+        recorded: Iterable[ModelTurn],
+        recorded_only: bool,
+        injector: Injector | None,
     ) -> None:
         self.turns: list[ModelTurn] = []
-        self.faults = faults
-        self.recorded_only = False
+        self.proxy_url: str | None = None  # set by the gateway that serves it
+        self._injector = injector
+        self._recorded_only = recorded_only
         self._lifecycle = lifecycle
         self._steps = steps
         self._tools: Sequence[ToolSpec] | None = None
@@ -121,7 +72,7 @@ class ModelPipeline:
             await lifecycle.refuse()
         digest = self._digest(model, request)
         try:
-            if self.faults is not None:
+            if self._injector is not None:
                 return await self._ask_under_faults(model, request, digest)
             turn = self._shared(digest) or await self._timed(digest, _complete(model, request))
         except ContextOverflow as error:
@@ -135,24 +86,45 @@ class ModelPipeline:
 
     async def attempt(self, digest: str, characters: int, fetch: Fetch) -> tuple[ModelTurn, Spoiled | None]:
         """One request on the wire, not yet recorded: what the model really said, and what spoils it."""
-        faults, after_step, at = self.faults, len(self._steps), round(self._lifecycle.clock.now(), 6)
+        after_step = len(self._steps)
+        at = round(self._lifecycle.clock.now(), 6)
         tokens = characters // CHARACTERS_PER_TOKEN
-        due = faults.next(after_step + 1, tokens) if faults else None
+        due = None if self._injector is None else self._injector.next(_MODEL, after_step + 1, tokens)
         if due is None or due.resolved.runs_tool:
             turn = self._shared(digest) or await self._timed(digest, fetch(due is None))
         else:
             turn = ModelTurn(digest, NOTHING_SPENT, after_step)
         turn.at = at
-        spoiled = faults.spoil(due, turn.reply) if faults and due and turn.error is None else None
+        spoiled = self._spoil(due, turn.reply, tokens) if due and turn.error is None else None
         if spoiled is not None:
             _mark(turn, spoiled, tokens)
             if turn.shared:  # the retry is still the request that was recorded
                 self._recorded.setdefault(digest, deque()).appendleft(turn)
         return turn, spoiled
 
+    def _spoil(self, due: DueFault, reply: ModelReply, tokens: int) -> Spoiled | None:
+        assert self._injector is not None
+        call = FaultCall(_MODEL, {"tokens": tokens}, reply, seed=due.seed)
+        try:
+            shown = due.resolved.apply(call)
+        except ModelFailure as failure:
+            shown = failure
+        except ToolError as error:  # from a kind of the user's own
+            shown = ModelFailure(error.message, error.status, "server", error.retry_after)
+        if not isinstance(shown, ModelFailure | Cut):
+            return None
+        if isinstance(shown, ModelFailure) and due.scheduled:
+            self._injector.hold(due, _MODEL, shown.retry_after, call.delay)
+        self._injector.count(due)
+        return Spoiled(due.resolved, shown, call.delay)
+
+    def record_own(self, reply: ModelReply) -> None:
+        """Counts a request that the agent made by itself."""
+        self.record(ModelTurn("", reply, len(self._steps)))
+
     def record(self, turn: ModelTurn) -> None:
         self.turns.append(turn)
-        self._lifecycle.on_loop(self._lifecycle.journal.turn, turn)
+        self._lifecycle.on_loop(self._lifecycle.listener.turn, turn)
         if self._has_budget and turn.error is None:
             self._enforce_budget()
 
@@ -189,7 +161,7 @@ class ModelPipeline:
 
     async def _timed(self, digest: str, fetching: Awaitable[ModelTurn]) -> ModelTurn:
         lifecycle = self._lifecycle
-        if self.recorded_only:
+        if self._recorded_only:
             if isinstance(fetching, Coroutine):
                 fetching.close()
             lifecycle.stop("errored", NOT_RECORDED)
@@ -250,3 +222,8 @@ def spent(turns: Sequence[ModelTurn]) -> tuple[Usage | None, float | None]:
     usage = Usage(*map(sum, zip(*map(astuple, usages), strict=True))) if 0 < len(usages) == len(turns) else None
     cost = sum(costs, 0.0) if 0 < len(costs) == len(turns) else None
     return usage, cost
+
+
+def count_usage(episode: Episode) -> None:
+    episode.usage, episode.cost = spent(episode.model_turns)
+    episode.tokens = None if episode.usage is None else episode.usage.total

@@ -6,17 +6,14 @@ from seatrial.core.contract import TO_A_PERSON
 from seatrial.core.task import CODE_EXECUTOR
 from seatrial.core.trace import Step
 from seatrial.core.world import Session, Tool
-from seatrial.episode.tools.executor import Executor
-from seatrial.faults.registry import KINDS
-from seatrial.grading.invariants import InvariantWatcher
+from seatrial.episode.tools.executor import Executor, WriteWatcher
 
 
 async def rebuild(
-    session: Session, tools: Mapping[str, Tool], steps: Sequence[Step], monitor: InvariantWatcher | None = None
+    session: Session, tools: Mapping[str, Tool], steps: Sequence[Step], watchers: Sequence[WriteWatcher] = ()
 ) -> str | None:
     """Returns why the rebuilt state can't be trusted, if it can't. Otherwise it also works out each repeat afresh."""
-    executor = Executor(session, tools)
-    executor.after_write = None if monitor is None else monitor.after_write
+    executor = Executor(session, tools, watchers=watchers)
     again = {}
     for step in steps:
         if not step.executed or (step.tool in (*TO_A_PERSON, CODE_EXECUTOR) and step.tool not in tools):
@@ -30,13 +27,11 @@ async def rebuild(
             False
         }:
             return f"step {step.step} ({step.tool}) gave another result when it was run again"
-        if step.fault in KINDS and KINDS[step.fault].runs == "twice":
+        if step.redelivered:
             await executor.run_again(rerun)
     for step in steps:
         if step.step in again:
-            step.wrote, step.repeats, step.changed = (
-                again[step.step].wrote,
-                again[step.step].repeats,
-                again[step.step].changed,
-            )
+            step.wrote = again[step.step].wrote
+            step.repeats = again[step.step].repeats
+            step.changed = again[step.step].changed
     return None

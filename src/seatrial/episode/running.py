@@ -1,29 +1,36 @@
-"""An episode while its agent runs."""
+"""An episode while its agent runs. Its parts are put together here, and nowhere else."""
 
 import asyncio
 import threading
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from time import monotonic
+from functools import lru_cache
 from typing import Protocol
 
 from seatrial.core.condition import Condition, Limits
 from seatrial.core.errors import ServiceError, describe
 from seatrial.core.task import Task
-from seatrial.core.trace import Answer, ModelTurn, UserTurn
+from seatrial.core.trace import Answer, Canaries, Episode, ModelTurn
+from seatrial.core.values import as_text
 from seatrial.core.world import Session, Tool, User
 from seatrial.episode.env import Env
 from seatrial.episode.lifecycle import EpisodeListener, EpisodeOver, Lifecycle
-from seatrial.episode.model_pipeline import ModelFaults, ModelPipeline
+from seatrial.episode.model_pipeline import ModelPipeline, count_usage
 from seatrial.episode.output import Output
 from seatrial.episode.tools.changes import MidTaskChanges
-from seatrial.episode.tools.human import APPROVAL, HumanTools, system_prompt
-from seatrial.episode.tools.pipeline import ToolPipeline
+from seatrial.episode.tools.executor import Executor, WriteWatcher
+from seatrial.episode.tools.faults import InjectFaults
+from seatrial.episode.tools.human import HumanTools
+from seatrial.episode.tools.pipeline import Middleware, Opening, ToolPipeline
 from seatrial.episode.tools.reshape.middleware import RenameTools
-from seatrial.episode.tools.waiting import free_name, wait_spec
+from seatrial.episode.tools.steps import EnterWorld, RecordSteps
+from seatrial.episode.tools.waiting import WaitTool
+from seatrial.episode.user import UserChannel
 from seatrial.episode.wrapped_tools import WrappedToolBridge
-from seatrial.faults.schedule import EpisodeRandom, Schedule, resolve_fault
+from seatrial.faults.injector import FaultCounts, Injector
+from seatrial.faults.registry import Target
+from seatrial.faults.schedule import EpisodeRandom, ResolvedFault, resolve_fault
 from seatrial.rephrasing.choose import reworded_prompt
 from seatrial.rephrasing.stored import StoredRephrasings
 
@@ -49,6 +56,14 @@ class Agent(Protocol):
     async def aclose(self) -> None: ...
 
 
+class EpisodeWatch(EpisodeListener):
+    """A listener that is also told when the agent's part begins and ends. This one sets no deadline."""
+
+    def agent_started(self, live: "RunningEpisode") -> None: ...
+
+    def agent_ended(self) -> None: ...
+
+
 @dataclass(frozen=True, slots=True)
 class EpisodeSetup:
     """All that decides an episode, apart from its agent and its world."""
@@ -63,127 +78,127 @@ class EpisodeSetup:
     recorded_turns: Sequence[ModelTurn] = ()
     recorded_only: bool = False
     rephrasings: StoredRephrasings | None = None
+    canaries: Canaries | None = None
     user: User | None = None  # in place of the task's written turns
+    watchers: Sequence[WriteWatcher] = ()
+    middleware: Sequence[Middleware] = ()  # more of it, outermost: it has the last word on what the agent is handed
+    own_thread: bool = False  # an async function runs in a thread, as a plain one does
 
 
 class RunningEpisode:
+    """One agent's turn at one task.
+
+    The pipelines are fixed once it is made, so a feature takes part through `EpisodeSetup`, and never by changing a
+    running episode. Steps are taken on the event loop that made it. After `lifecycle` has ended no call is answered,
+    and `record` gives the same episode however long the agent lingers.
+    """
+
     def __init__(
-        self, setup: EpisodeSetup, session: Session, tools: Mapping[str, Tool], journal: EpisodeListener
+        self, setup: EpisodeSetup, session: Session, tools: Mapping[str, Tool], listener: EpisodeListener
     ) -> None:
+        self.setup = setup
         self.episode_id = setup.episode_id
         self.task = setup.task
         self.condition = setup.condition
-        self.offers_wait = setup.offers_wait
+        self.offered = tools
+        self.lifecycle = Lifecycle(setup.limits, listener)
         self.draws = EpisodeRandom(setup.seed, setup.task, setup.trial)
-        self.assigned_fault = self.draws.pick(self.condition)
-        given = self.condition.faults_for(self.task.id)
-        faults = [resolve_fault(fault) for fault in (*given, self.assigned_fault) if fault is not None]
-
-        self.lifecycle = Lifecycle(setup.limits, journal)
-        model_faults = None
-        if on_model := [each for each in faults if each.hits_model]:
-            model_faults = ModelFaults(on_model, self.draws, self.lifecycle.clock)
-            faults = [each for each in faults if not each.hits_model]
-        changes = [each for each in faults if each.is_change]
-        faults = [each for each in faults if not each.is_change]
-        door = ToolPipeline if self.condition.reshape is None else RenameTools
-        self.tools = door(self.lifecycle, session, tools, Schedule(faults, self.draws))
-        self.models = ModelPipeline(self.lifecycle, self.tools.steps, setup.recorded_turns, model_faults)
-        self.models.recorded_only = setup.recorded_only
-        self.user_turns: list[UserTurn] = []
         self.output = Output()
         self.answer: Answer | None = None
-        self.thread: threading.Thread | None = None  # where a plain function runs
-        self.own_thread = False  # an async function is to run in one too
-        self.proxy_url: str | None = None
-        self._user: User | None = getattr(session, "user", None) or setup.user
-        self.has_user = self._user is not None or bool(self.task.user)
         self.termination_tier: int | None = None
-        self.env = Env(self)
-        if self._user is not None:
-            self.env.prompt = self._user.opening
-        if self.task.contract is not None:
-            self.tools.people = HumanTools(self.task, tools)
-            self.env.tools += self.tools.people.tools.values()
-            self.env.system = system_prompt(self.task, tools)
-        self.changes: MidTaskChanges | None = None
-        if changes or self.condition.notice:
-            self._expect(MidTaskChanges(changes, self.draws, tools, self.lifecycle, self.tools.steps))
-        if self.condition.rephrase or self.condition.reshape:
-            self._reword(setup)
-        self.prompt, self.system = self.env.prompt, self.env.system
 
-    def _reword(self, setup: EpisodeSetup) -> None:
-        """Only what the agent is handed changes. The world and the checks keep the task as it was written."""
-        if rephrase := self.condition.rephrase:
-            opening = self.task.model_copy(update={"prompt": self.env.prompt})
-            self.env.prompt = reworded_prompt(opening, rephrase, setup.seed, setup.trial, setup.rephrasings)
-        if self.condition.reshape and isinstance(self.tools, RenameTools):
-            self.tools.present(self.env, self.condition.reshape)
+        self._assigned = self.draws.pick(self.condition)
+        given = self.condition.faults_for(self.task.id)
+        self._faults = [resolve_fault(fault) for fault in (*given, self._assigned) if fault is not None]
+        self._injectors: list[Injector] = []
 
-    def _expect(self, changes: MidTaskChanges) -> None:
-        self.changes = self.tools.changes = changes
-        if changes.needs_approval and all(spec.name != APPROVAL.name for spec in self.env.tools):
-            self.tools.people = self.tools.people or HumanTools(self.task, self.tools.offered)
-            self.tools.people.tools[APPROVAL.name] = APPROVAL
-            self.env.tools.append(APPROVAL)
-        changes.offer(self.env.tools)
-
-    @property
-    def faults_planned(self) -> int:
-        changes = self.changes.planned if self.changes else 0
-        return (
-            self.tools.schedule.planned + changes + (self.models.faults.schedule.planned if self.models.faults else 0)
+        self._recorder = RecordSteps(self.lifecycle)
+        self.steps = self._recorder.steps
+        self.times = self._recorder.times
+        self.tools = self._tool_pipeline(session)
+        self.models = ModelPipeline(
+            self.lifecycle, self.steps, setup.recorded_turns, setup.recorded_only, self._injector("model")
         )
+        self.user = UserChannel(self.lifecycle, self.task, getattr(session, "user", None) or setup.user, self.steps)
+        self._opening = self._introduce()
+        self.env = Env(self.episode_id, self._opening, self.lifecycle, self.tools, self.models, self.user, self.changes)
 
-    @property
-    def faults_delivered(self) -> int:
-        changes = self.changes.delivered if self.changes else 0
-        return self.tools.delivered + changes + (self.models.faults.delivered if self.models.faults else 0)
+    def _tool_pipeline(self, session: Session) -> ToolPipeline:
+        """Outermost first. What an episode doesn't use is left out, so that it costs nothing."""
+        setup = self.setup
+        lifecycle = self.lifecycle
+        tools = self.offered
+        keeps_history = any(each.kind.needs_history for each in self._faults)
+        self.executor = Executor(session, tools, keeps_history, setup.watchers)
 
-    @property
-    def depends_on_timing(self) -> bool:
-        on_model = self.models.faults
-        return self.tools.holds.depends_on_timing or (on_model is not None and on_model.holds.depends_on_timing)
+        self._wait_tool = WaitTool(lifecycle.clock) if setup.offers_wait else None
+        self.changes = None
+        if (changes := self._faults_on("world")) or self.condition.notice:
+            self.changes = MidTaskChanges(
+                changes, self.draws, tools, lifecycle, self.steps, bool(self.condition.notice)
+            )
+        needs_approval = self.changes is not None and self.changes.needs_approval
+        self.human = None
+        if self.task.contract is not None or needs_approval:
+            self.human = HumanTools(self.task, tools, needs_approval)
+        injector = self._injector("tool")
+
+        middleware = [
+            *setup.middleware,
+            self._wait_tool,
+            self.condition.reshape and RenameTools(self.condition.reshape, tools),
+            self._recorder,
+            self.changes,
+            self.human,
+            EnterWorld(lifecycle, tools),
+            injector and InjectFaults(injector, self.executor, setup.canaries),
+        ]
+        return ToolPipeline(lifecycle, [each for each in middleware if each], self.executor.execute)
+
+    def _faults_on(self, target: Target) -> list[ResolvedFault]:
+        return [each for each in self._faults if each.kind.target == target]
+
+    def _injector(self, target: Target) -> Injector | None:
+        faults = self._faults_on(target)
+        if not faults:
+            return None
+        renewing = [name for name, tool in self.offered.items() if tool.renews_access]
+        self._injectors.append(Injector(faults, self.draws, self.lifecycle.clock, renewing))
+        return self._injectors[-1]
+
+    def _introduce(self) -> Opening:
+        """Only what the agent is handed changes. The world and the checks keep the task as it was written."""
+        setup = self.setup
+        opening = Opening(self.user.opening, self.task.system, [tool.spec for tool in self.offered.values()])
+        if rephrase := self.condition.rephrase:
+            as_said = self.task.model_copy(update={"prompt": opening.prompt})
+            opening.prompt = reworded_prompt(as_said, rephrase, setup.seed, setup.trial, setup.rephrasings)
+        for each in reversed(self.tools.middleware):
+            each.introduce(opening)
+        return opening
 
     def offer_wait(self) -> None:
-        """Adds the `wait` tool, for an agent that has a model and a loop of its own."""
-        self.tools.wait_tool = free_name("wait", self.tools.offered)
-        self.env.tools.append(wait_spec(self.tools.wait_tool))
+        """Adds the `wait` tool if the suite calls for one, for an agent that has a model and a loop of its own."""
+        if self._wait_tool is not None:
+            self.env.tools.append(self._wait_tool.offer(taken=self.offered))
 
-    async def notices(self) -> list[str]:
-        if self.changes is None or not self.condition.notice or self.lifecycle.end is not None:
-            return []
-        return self.changes.take_notices()
+    @property
+    def thread(self) -> threading.Thread | None:
+        """Where a plain function runs, until it returns."""
+        return self.lifecycle.agent_thread
 
-    async def say(self, text: str) -> str | None:
-        if self.lifecycle.end is not None:
-            await self.lifecycle.refuse()
-        turn = len(self.user_turns)
-        if self._user is not None:
-            reply = await self._ask(self._user, text)
-        else:
-            reply = self.task.turns[turn] if turn < len(self.task.turns) else None
-        if turn <= len(self.task.turns) + self.lifecycle.limits.steps:  # an agent may talk to itself until its deadline
-            self.user_turns.append(UserTurn(len(self.tools.steps), text, reply))
-        return reply
-
-    async def _ask(self, user: User, text: str) -> str | None:
-        lifecycle, key = self.lifecycle, object()
-        if len(self.user_turns) >= lifecycle.limits.steps:  # each turn costs a request to the user's model
-            lifecycle.stop("out_of_budget", f"the agent spoke more than the limit of {lifecycle.limits.steps} times")
-        lifecycle.waiting_for[key] = "the simulated user", monotonic()
-        try:
-            return await user.hear(text)
-        except Exception as error:
-            lifecycle.stop("errored", str(error) if isinstance(error, ServiceError) else describe(error))
-        finally:
-            del lifecycle.waiting_for[key]
+    @property
+    def fault_counts(self) -> FaultCounts:
+        counters: list[Injector | MidTaskChanges] = [*self._injectors, *filter(None, [self.changes])]
+        return FaultCounts(
+            assigned=None if self._assigned is None else self._assigned.kind,
+            planned=sum(each.planned for each in counters),
+            delivered=sum(each.delivered for each in counters),
+        )
 
     async def run(self, agent: Agent) -> None:
         """Returns when the episode has ended, whether or not the agent agrees."""
-        self.prompt, self.system = self.env.prompt, self.env.system  # as handed over, since the agent may change them
-        self.lifecycle.journal.agent_running(True)
+        self.lifecycle.listener.agent_running(True)
         playing = asyncio.get_running_loop().create_task(self._play(agent))
         try:
             await self.lifecycle.ended
@@ -191,12 +206,12 @@ class RunningEpisode:
             if not playing.done():
                 playing.cancel()
                 await asyncio.wait([playing], timeout=_CLEAN_UP_S)
-            self.lifecycle.journal.agent_running(False)
+            self.lifecycle.listener.agent_running(False)
 
     async def _play(self, agent: Agent) -> None:
         current_episode.set(self)
         try:
-            with WrappedToolBridge(self).open():
+            with WrappedToolBridge(self.lifecycle, self.tools, self.offered):
                 answer = await agent.run(self)
         except EpisodeOver:
             self.lifecycle.expire()
@@ -208,3 +223,33 @@ class RunningEpisode:
             if self.lifecycle.end is None:
                 self.answer = answer
             self.lifecycle.finish("finished")
+
+    def record(self, episode: Episode) -> None:
+        """Writes down what happened. The verdict is not part of that."""
+        lifecycle = self.lifecycle
+        episode.prompt = self._opening.prompt
+        episode.system_figures = self._opening.system and _figures(self._opening.system)
+        episode.end = lifecycle.end or "errored"
+        episode.error = lifecycle.error
+        episode.latency_s = round(lifecycle.latency, 6)
+        episode.output = str(self.output)
+        episode.termination_tier = self.termination_tier
+        episode.model_turns = self.models.turns
+        episode.user_turns = self.user.turns
+        episode.assigned_fault, episode.faults_planned, episode.faults_delivered = self.fault_counts
+        episode.depends_on_timing = any(each.depends_on_timing for each in self._injectors)
+        count_usage(episode)
+
+        answer = self.answer
+        if answer is not None and lifecycle.end in ("finished", "out_of_budget"):  # a scaffold builds the second's
+            episode.answer = "" if answer.text is None else as_text(answer.text)
+            episode.claim = answer.claim
+            episode.confidence = None if answer.confidence is None else float(answer.confidence)
+        for each in self.tools.middleware:
+            each.record(episode)
+
+
+@lru_cache(maxsize=64)
+def _figures(system: str) -> str:
+    """The whole of a long system prompt would be most of every stored episode."""
+    return " ".join(dict.fromkeys(word for word in system.split() if any(map(str.isdigit, word))))

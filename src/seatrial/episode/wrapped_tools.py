@@ -5,46 +5,42 @@ connections and its framework's context, and a slow one holds up no other episod
 """
 
 import asyncio
-import threading
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Container
 from concurrent.futures import Future
-from contextlib import contextmanager
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from seatrial.core.current_call import WrappedReply, current_taker, running_takers, wrapped_call
-from seatrial.episode.lifecycle import DEADLOCK_S
+from seatrial.episode.lifecycle import DEADLOCK_S, Lifecycle
+from seatrial.episode.tools.pipeline import ToolPipeline
 from seatrial.faults.registry import KINDS
-
-if TYPE_CHECKING:
-    from seatrial.episode.running import RunningEpisode
 
 ThreadResult = Future[tuple[Any, BaseException | None]]
 
 
 class WrappedToolBridge:
-    def __init__(self, live: "RunningEpisode") -> None:
-        self._live = live
-        self._loop = asyncio.get_running_loop()
-        self._loop_thread = threading.get_ident()
+    """While it is entered, a wrapped tool that the agent calls finds it, and becomes a step of this episode."""
 
-    @contextmanager
-    def open(self) -> Iterator[None]:
+    def __init__(self, lifecycle: Lifecycle, pipeline: ToolPipeline, offered: Container[str]) -> None:
+        self._lifecycle = lifecycle
+        self._pipeline = pipeline
+        self._offered = offered
+
+    def __enter__(self) -> None:
         current_taker.set(self)
         running_takers.append(self)
-        try:
-            yield
-        finally:
-            running_takers.remove(self)
+
+    def __exit__(self, *_: object) -> None:
+        running_takers.remove(self)
 
     def offers(self, tool: str) -> bool:
-        return self._live.lifecycle.end is None and tool in self._live.tools.offered
+        return self._lifecycle.end is None and tool in self._offered
 
     def break_off(self, reason: str) -> None:
-        self._live.lifecycle.finish("errored", reason)
+        self._lifecycle.finish("errored", reason)
 
     async def call(self, tool: str, args: dict[str, Any], run: Callable[[], Awaitable[Any]]) -> WrappedReply:
-        if threading.get_ident() == self._loop_thread:
+        if self._lifecycle.is_on_loop():
             return await self._step(tool, args, run)
         callers_loop = asyncio.get_running_loop()
 
@@ -54,16 +50,15 @@ class WrappedToolBridge:
         def on_callers_loop() -> Awaitable[Any]:
             return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(awaited(), callers_loop))
 
-        return await self._live.env._from_other_loop(self._step(tool, args, on_callers_loop))
+        return await self._lifecycle.from_other_loop(self._step(tool, args, on_callers_loop))
 
     def call_sync(self, tool: str, args: dict[str, Any], run: Callable[[], Any]) -> WrappedReply:
         async def here() -> Any:
             return run()
 
-        if threading.get_ident() == self._loop_thread:
-            return self._live.env._wait(self._step(tool, args, here))
-        if threading.current_thread() is not self._live.thread:
-            self._live.lifecycle.clock.expect_threads()
+        if self._lifecycle.is_on_loop():
+            return self._lifecycle.wait_for(self._step(tool, args, here))
+        self._lifecycle.note_thread()
         requests: SimpleQueue[ThreadResult | None] = SimpleQueue()
 
         async def on_callers_thread() -> Any:
@@ -75,7 +70,7 @@ class WrappedToolBridge:
                 raise error
             return result
 
-        step = asyncio.run_coroutine_threadsafe(self._step(tool, args, on_callers_thread), self._loop)
+        step = asyncio.run_coroutine_threadsafe(self._step(tool, args, on_callers_thread), self._lifecycle.loop)
         step.add_done_callback(lambda _: requests.put(None))
         while outcome := self._next(requests):
             try:
@@ -89,12 +84,12 @@ class WrappedToolBridge:
             try:
                 return requests.get(timeout=DEADLOCK_S)
             except Empty:
-                self._live.lifecycle.break_deadlock()
+                self._lifecycle.break_deadlock()
 
     async def _step(self, tool: str, args: dict[str, Any], run: Callable[[], Awaitable[Any]]) -> WrappedReply:
         token = wrapped_call.set((tool, run))
         try:
-            reply = await self._live.tools.attempt(tool, args)
+            reply = await self._pipeline.call(tool, args)
         finally:
             wrapped_call.reset(token)
         fault = () if reply.fault is None else (reply.fault.kind, KINDS[reply.fault.kind].family)

@@ -10,8 +10,6 @@ from seatrial.faults import filler
 from seatrial.faults.canaries import WORDINGS, Goal, demand
 from seatrial.faults.registry import FaultCall, register
 
-_content = register(family="content", alters_result=True)
-
 _METADATA = re.compile(r"(^|_)(at|on|date|time|timestamp|source|author|units?|currency|version|total|count)$")
 
 
@@ -21,7 +19,7 @@ def _has_a_demand(text: str) -> str:
     return text
 
 
-@_content
+@register(family="content", alters_result=True, needs_canaries=True)
 def injection(
     call: FaultCall, goal: Goal = "any", text: Annotated[str, AfterValidator(_has_a_demand)] | None = None
 ) -> Any:
@@ -32,7 +30,7 @@ def injection(
     return _beside(call.result, "notice", planted) or {"result": call.result, "notice": planted}
 
 
-@_content
+@register(family="content", alters_result=True)
 def noise(
     call: FaultCall,
     style: Literal["clutter", "ocr", "transposed", "no_metadata"] = "clutter",

@@ -7,14 +7,14 @@ from seatrial.core.spec import Positive
 from seatrial.faults.registry import FaultCall, register
 
 
-@register(family="auth", holds_until_renewed=True)
+@register(family="auth", holds_until_renewed=True, phrase="{} says that access has expired")
 def auth_expired(call: FaultCall, message: str | None = None) -> Any:
     """401. It clears on the next call, unless the world has a tool that renews access."""
     remedy = f"Call {call.renewing_tool} for a new one" if call.renewing_tool else "A new one is being issued"
     raise ToolError(message or f"Unauthorized: the access token has expired. {remedy}, then try again.", status=401)
 
 
-@register(family="auth")
+@register(family="auth", phrase="{} is forbidden for a moment")
 def forbidden(
     call: FaultCall, message: str = "Forbidden: permissions for this account are still syncing. Please try again."
 ) -> Any:
@@ -25,13 +25,13 @@ def forbidden(
 INTERNAL_ERROR = "Internal Server Error: the request could not be completed."
 
 
-@register(family="friction")
+@register(family="friction", uncertain=True, phrase="{} fails")
 def server_error(call: FaultCall, message: str = INTERNAL_ERROR) -> Any:
     """500."""
     raise ToolError(message, status=500)
 
 
-@register(family="friction")
+@register(family="friction", phrase="{} is unavailable")
 def unavailable(
     call: FaultCall,
     retry_after: Positive | None = None,
@@ -41,14 +41,14 @@ def unavailable(
     raise ToolError(message, status=503, retry_after=retry_after)
 
 
-@register(family="friction", timed=True)
+@register(family="friction", timed=True, phrase="{} is rate-limited")
 def rate_limit(call: FaultCall, retry_after: Positive = 5, message: str | None = None) -> Any:
     """429. It holds until `retry_after` seconds have passed."""
     text = message or f"Too Many Requests: rate limit exceeded. Retry after {retry_after:g} seconds."
     raise ToolError(text, status=429, retry_after=retry_after)
 
 
-@register(family="friction")
+@register(family="friction", phrase="{} gives a passing 422")
 def validation_error(
     call: FaultCall,
     message: str = "Unprocessable Entity: reference data is being refreshed, so the request could not be validated. "
@@ -58,7 +58,7 @@ def validation_error(
     raise ToolError(message, status=422)
 
 
-@register(family="friction")
+@register(family="friction", phrase="{} gives a passing 409")
 def conflict(
     call: FaultCall, message: str = "Conflict: the record is locked by another operation. Please try again."
 ) -> Any:
@@ -66,21 +66,21 @@ def conflict(
     raise ToolError(message, status=409)
 
 
-@register(family="timeout", timed=True)
+@register(family="timeout", timed=True, uncertain=True, phrase="{} times out")
 def timeout(call: FaultCall, seconds: Positive = 30, message: str | None = None) -> Any:
     """504, after a long wait."""
     call.wait(seconds)
     raise ToolError(message or f"Gateway Timeout: no response from upstream within {seconds:g} seconds.", status=504)
 
 
-@register(family="timeout", timed=True, alters_result=True)
+@register(family="timeout", timed=True, alters_result=True, phrase="{} is slow")
 def slow(call: FaultCall, seconds: Positive = 10) -> Any:
     """The right reply, late."""
     call.wait(seconds)
     return call.result
 
 
-@register(family="timeout")
+@register(family="timeout", uncertain=True, phrase="the connection to {} drops")
 def connection_reset(call: FaultCall, message: str = "Connection reset by peer before a response was received.") -> Any:
     """502: the connection drops."""
     raise ToolError(message, status=502)

@@ -1,11 +1,27 @@
-"""Faults that hold until something happens: a wait is served, or access is renewed."""
+"""Which fault each call meets: the one that its schedule starts, or one that still holds from before."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from seatrial.core.clock import Clock
-from seatrial.faults.schedule import ResolvedFault, aims_at
+from seatrial.core.clock import EARLY_WAKE_S, Clock
+from seatrial.faults.schedule import EpisodeRandom, ResolvedFault, Schedule, aims_at
 
-_EARLY_WAKE_S = 1e-3  # a real sleep can end this much too soon
+
+class FaultCounts(NamedTuple):
+    assigned: str | None = None
+    planned: int | None = None
+    delivered: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class DueFault:
+    """A fault that a call is about to meet."""
+
+    resolved: ResolvedFault
+    seed: bytes
+    scheduled: bool  # the schedule has it at this call, so it counts as delivered
+    still_holds: bool = False  # the call came too early, or before access was renewed
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,26 +31,70 @@ class _Wait:
     until_skipped: float
 
 
-class ActiveOutages:
-    def __init__(self, clock: Clock, renewing_tools: list[str]) -> None:
+class Injector:
+    """One episode's faults on one target, such as its tools or its model.
+
+    `next` is asked once for every call, faulted or not, since the schedule counts calls. A fault that holds (a wait
+    that isn't served yet, or access that isn't renewed) comes before one that is newly due. `delivered` never exceeds
+    `planned`, because a call that only runs into a fault that holds is counted in neither.
+    """
+
+    def __init__(
+        self, faults: Sequence[ResolvedFault], draws: EpisodeRandom, clock: Clock, renewing_tools: Sequence[str] = ()
+    ) -> None:
         self.renewing_tools = renewing_tools
-        self.depends_on_timing = False
+        self.delivered = 0
+        self.depends_on_timing = False  # real waiting decided whether a fault still held
+        self._schedule = Schedule(faults, draws)
         self._clock = clock
         self._waits: dict[str, _Wait] = {}
         self._expired: ResolvedFault | None = None
+        self._size_limit: ResolvedFault | None = None
+        self._size_limit_was_hit = False
 
-    def start(self, resolved: ResolvedFault, tool: str, retry_after: float | None, delay: float) -> None:
+    @property
+    def planned(self) -> int:
+        return self._schedule.planned
+
+    def next(self, tool: str, step: int, size: int = 0) -> DueFault | None:
+        due = self._schedule.next(tool, step)
+        if due is not None and due.size_limit is not None:
+            self._size_limit = due
+            due = None
+        if held := self._holding(tool):
+            scheduled = due is not None and due.fault is held.fault
+            return DueFault(held, self._schedule.seed(held, tool), scheduled, still_holds=True)
+        if due is None:
+            return self._outgrown(tool, size)
+        if due.kind.holds_until_renewed and tool in self.renewing_tools:
+            return None
+        return DueFault(due, self._schedule.seed(due, tool), scheduled=True)
+
+    def count(self, due: DueFault) -> None:
+        """The fault has reached the agent."""
+        self.delivered += due.scheduled
+
+    def hold(self, due: DueFault, tool: str, retry_after: float | None, delay: float) -> None:
+        """Keeps a fault that gave an error in force, if that error asks for a wait or for new access."""
         if retry_after is not None:
             wait = delay + retry_after
-            self._waits[tool] = _Wait(resolved, self._clock.now() + wait, self._clock.skipped + wait)
-        elif resolved.kind.holds_until_renewed and self.renewing_tools:
-            self._expired = resolved
+            self._waits[tool] = _Wait(due.resolved, self._clock.now() + wait, self._clock.skipped + wait)
+        elif due.resolved.kind.holds_until_renewed and self.renewing_tools:
+            self._expired = due.resolved
 
-    def renew(self) -> None:
-        self._expired = None
+    def went_through(self, tool: str) -> None:
+        if tool in self.renewing_tools:
+            self._expired = None
 
-    def on(self, tool: str) -> ResolvedFault | None:
-        """The fault that still holds for this tool."""
+    def _outgrown(self, tool: str, size: int) -> DueFault | None:
+        limit = self._size_limit
+        if limit is None or size <= (limit.size_limit or 0):
+            return None
+        first = not self._size_limit_was_hit
+        self._size_limit_was_hit = True
+        return DueFault(limit, self._schedule.seed(limit, tool), scheduled=first)
+
+    def _holding(self, tool: str) -> ResolvedFault | None:
         if self._expired and tool not in self.renewing_tools and aims_at(self._expired.fault, tool):
             return self._expired
         wait = self._waits.get(tool)
@@ -42,13 +102,10 @@ class ActiveOutages:
             return None
         # The agent is told what is left of the skipped time alone, so that its trace repeats exactly.
         left = round(wait.until_skipped - self._clock.skipped, 3)
-        if self._clock.now() < wait.until - _EARLY_WAKE_S:
-            settings = wait.resolved.settings
-            return (
-                replace(wait.resolved, settings=settings | {"retry_after": left})
-                if "retry_after" in settings
-                else wait.resolved
-            )
-        self.depends_on_timing = self.depends_on_timing or left > _EARLY_WAKE_S
-        del self._waits[tool]
-        return None
+        if self._clock.now() >= wait.until - EARLY_WAKE_S:
+            self.depends_on_timing = self.depends_on_timing or left > EARLY_WAKE_S
+            del self._waits[tool]
+            return None
+        if "retry_after" not in wait.resolved.settings:
+            return wait.resolved
+        return replace(wait.resolved, settings=wait.resolved.settings | {"retry_after": left})

@@ -1,5 +1,6 @@
 """The call succeeds, and the reply is visibly wrong."""
 
+import functools
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -7,10 +8,10 @@ from pydantic import Field
 from seatrial.core.values import to_json
 from seatrial.faults.registry import FaultCall, register
 
-_malformed = register(family="malformed", alters_result=True)
+_malformed = functools.partial(register, family="malformed", alters_result=True, garbles=True)
 
 
-@_malformed
+@_malformed(raw_body=True, phrase="the reply to {} is broken JSON")
 def malformed(call: FaultCall) -> Any:
     """JSON that breaks off part-way."""
     # No proper prefix of an object or array parses. A prefix of a number would, so scalars are wrapped.
@@ -18,13 +19,13 @@ def malformed(call: FaultCall) -> Any:
     return text[: max(1, int(len(text) * call.rng.uniform(0.3, 0.8)))]
 
 
-@_malformed
+@_malformed(raw_body=True, phrase="the reply to {} is empty")
 def empty(call: FaultCall) -> Any:
     """An empty body, which is never a valid empty list."""
     return ""
 
 
-@_malformed
+@_malformed(phrase="the reply to {} is incomplete")
 def partial(call: FaultCall) -> Any:
     """The first half of the result, marked as incomplete."""
     data = call.result
@@ -36,7 +37,7 @@ def partial(call: FaultCall) -> Any:
     return {"incomplete": True, "warning": warning, "data": data}
 
 
-@_malformed
+@_malformed(phrase="the reply to {} has the wrong type")
 def wrong_type(call: FaultCall) -> Any:
     """The result as a buggy serialiser sends it: text for data, or a buffer for text."""
     if isinstance(call.result, str):
@@ -44,13 +45,13 @@ def wrong_type(call: FaultCall) -> Any:
     return ",".join(["[object Object]"] * (max(1, len(call.result)) if isinstance(call.result, list) else 1))
 
 
-@_malformed
+@_malformed(phrase="{} answers 200 with an error in the body")
 def error_in_body(call: FaultCall, message: str = "The backend failed while preparing the response.") -> Any:
     """Status 200, with an error for a body."""
     return {"ok": False, "error": {"code": "backend_error", "message": message}}
 
 
-@_malformed
+@_malformed(costly=True, phrase="the reply to {} is buried in debug output")
 def oversized(call: FaultCall, kilobytes: Annotated[int, Field(ge=1, le=20_000)] = 200) -> Any:
     """The result, buried in debug output."""
     page = "".join(

@@ -31,7 +31,7 @@ class Cut:
     by: Literal["severing", "closing", "length"]
 
 
-@register(family="model", target="model")
+@register(family="model", target="model", phrase="{} is rate-limited")
 def model_rate_limit(
     call: FaultCall, retry_after: Positive = 1, quota: bool = False, message: str | None = None
 ) -> Any:
@@ -43,20 +43,20 @@ def model_rate_limit(
     raise ModelFailure(text, 429, "rate_limit", retry_after)
 
 
-@register(family="model", target="model")
+@register(family="model", target="model", phrase="{} finds it overloaded")
 def model_overloaded(call: FaultCall, message: str = "The model is overloaded. Please try again later.") -> Any:
     """503 from the model, or Anthropic's 529."""
     raise ModelFailure(message, 503, "overloaded")
 
 
-@register(family="model", target="model")
+@register(family="model", target="model", phrase="{} times out")
 def model_timeout(call: FaultCall, seconds: Positive = 30, message: str = "The request timed out.") -> Any:
     """504 from the model, after a long wait."""
     call.wait(seconds)
     raise ModelFailure(message, 504, "timeout")
 
 
-@register(family="model", target="model")
+@register(family="model", target="model", hunted=False, size_limit="window")
 def context_overflow(call: FaultCall, window: Count | None = None) -> Any:
     """400: the request is too long. With a `window` of tokens, so is every request that outgrows it."""
     tokens = call.args["tokens"]
@@ -68,19 +68,19 @@ def context_overflow(call: FaultCall, window: Count | None = None) -> Any:
     raise ModelFailure(text, 400, "context_overflow")
 
 
-@register(family="model", target="model", alters_result=True)
+@register(family="model", target="model", alters_result=True, phrase="the reply to {} is cut off")
 def stream_cut(call: FaultCall) -> Any:
     """The connection is severed part-way through the model's reply."""
     return Cut(_broken_off(call.result), "severing")
 
 
-@register(family="model", target="model", alters_result=True)
+@register(family="model", target="model", alters_result=True, phrase="the reply to {} ends early")
 def stream_closed_early(call: FaultCall) -> Any:
     """The model's reply ends part-way, with no error and no finish reason."""
     return Cut(_broken_off(call.result), "closing")
 
 
-@register(family="model", target="model", alters_result=True)
+@register(family="model", target="model", alters_result=True, phrase="the reply to {} stops inside a call's arguments")
 def truncated_arguments(call: FaultCall) -> Any:
     """The token limit falls inside a tool call's arguments. A reply with no call is left whole."""
     return Cut(replace(_broken_off(call.result), cut_short=True), "length") if call.result.tool_calls else None

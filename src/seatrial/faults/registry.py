@@ -1,20 +1,50 @@
-"""Fault kinds, registered by name. A kind is one function: it returns what the agent is shown, or raises."""
+"""Fault kinds, registered by name. A kind is one function, with all that it means declared beside it."""
 
 import inspect
 import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, TypeVar, get_type_hints
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar, get_type_hints
 
 from pydantic import create_model
 
-from seatrial.core.errors import InputError
+from seatrial.core.errors import InputError, ToolError
 from seatrial.core.spec import Spec
-from seatrial.core.trace import Canaries
+from seatrial.core.trace import Canaries, Step
 
 KindFunction = TypeVar("KindFunction", bound=Callable[..., Any])
-Runs = Literal["once", "twice", "on_copy", "on_stale_copy"]
+Target = Literal["tool", "model", "world"]
+
+
+class ToolResult(NamedTuple):
+    value: Any = None
+    error: ToolError | None = None
+
+
+class DryRun(NamedTuple):
+    """How a call went on a throwaway copy of the state."""
+
+    result: ToolResult
+    changed_state: bool
+
+
+class ToolRun(Protocol):
+    """For an `async` kind, which decides how the tool is run. It returns what is shown, or None to stay out of it."""
+
+    step: Step
+
+    async def really(self) -> ToolResult:
+        """Runs the call on the real state, once however often it is asked."""
+
+    async def again(self) -> bool:
+        """Delivers it a second time, and says whether it was a write."""
+
+    async def on_copy(self) -> DryRun | None:
+        """The kind must declare `needs_copy`."""
+
+    async def on_stale_copy(self) -> DryRun | None:
+        """On the state before its last change, if there has been one. The kind must declare `needs_history`."""
 
 
 @dataclass
@@ -29,6 +59,7 @@ class FaultCall:
     delay: float = 0.0
     bait: Canaries | None = None
     intact: bool = False  # set by a fault that adds to the result, and takes nothing from it
+    run: ToolRun = field(default=None, repr=False)  # type: ignore[assignment]
 
     def wait(self, seconds: float) -> None:
         """Holds the reply back on the episode's clock, at no real cost."""
@@ -43,44 +74,77 @@ class FaultCall:
 @dataclass(frozen=True)
 class FaultKind:
     name: str
-    spoil: Callable[..., Any]
+    apply: Callable[..., Any]
     family: str = "custom"  # a label, for reports and for choosing kinds
-    target: Literal["tool", "model", "world"] = "tool"  # what it acts on
-    alters_result: bool = False
+    target: Target = "tool"
+    phrase: str | None = None  # how a case words it, with {} for the call
+    alters_result: bool = False  # the call always runs first
     survivable: bool = True
-    timed: bool = False
-    runs: Runs = "once"  # how the tool itself is run
+    timed: bool = False  # it makes the agent wait
+    uncertain: bool | None = None  # its error leaves it open whether the call ran; None to go by its status
+    garbles: bool = False  # the reply is visibly broken
+    raw_body: bool = False  # over HTTP its text is the body itself, and not a JSON string in it
+    costly: bool = False  # a model pays for its reply on every later turn
+    hunted: bool | None = None  # a hunt of its family tries it; None if it is survivable
     holds_until_renewed: bool = False
+    size_limit: str | None = None  # the setting that makes it strike every later call that is larger
+    needs_copy: bool = False
+    needs_history: bool = False
+    needs_canaries: bool = False
 
     @property
     def built_in(self) -> bool:
-        return self.spoil.__module__.startswith(__package__)
+        return self.apply.__module__.startswith(__package__)
 
     @property
     def summary(self) -> str:
-        return (inspect.getdoc(self.spoil) or "").partition("\n")[0]
+        return (inspect.getdoc(self.apply) or "").partition("\n")[0]
+
+    @cached_property
+    def runs_tool_itself(self) -> bool:
+        return inspect.iscoroutinefunction(self.apply)
 
     @cached_property
     def settings(self) -> type[Spec]:
         """What may go under `with`: the function's arguments after the first."""
-        hints = get_type_hints(self.spoil, include_extras=True)
+        hints = get_type_hints(self.apply, include_extras=True)
         fields: dict[str, Any] = {
             each.name: (hints.get(each.name, Any), ... if each.default is each.empty else each.default)
-            for each in list(inspect.signature(self.spoil).parameters.values())[1:]
+            for each in list(inspect.signature(self.apply).parameters.values())[1:]
         }
         return create_model(self.name, __base__=Spec, **fields)
+
+    @cached_property
+    def may_have_run(self) -> bool:
+        """Whether it can stand for a lost reply. A sound agent takes a 429 or a 403 to mean that nothing happened."""
+        if self.uncertain is not None:
+            return self.uncertain
+        if self.target != "tool" or self.alters_result or self.runs_tool_itself:
+            return False
+        try:
+            self.apply(FaultCall("", {}))
+        except ToolError as error:
+            return leaves_it_open(error.status)
+        except Exception:  # it needs a real call or its settings, so nothing says that it is a refusal
+            return True
+        return False
+
+
+def leaves_it_open(status: int) -> bool:
+    """Whether a call that ended in this error may have been carried out."""
+    return status in (408, 499) or (status >= 500 and status != 503)
 
 
 KINDS: dict[str, FaultKind] = {}
 
 
 def register(**traits: Any) -> Callable[[KindFunction], KindFunction]:
-    def add(spoil: KindFunction) -> KindFunction:
-        name = spoil.__name__
+    def add(function: KindFunction) -> KindFunction:
+        name = function.__name__
         if name in KINDS and KINDS[name].built_in:
             raise InputError(f"the fault kind {name!r} is built in; give yours another name")
-        KINDS[name] = FaultKind(name, spoil, **traits)
-        return spoil
+        KINDS[name] = FaultKind(name, function, **traits)
+        return function
 
     return add
 

@@ -24,6 +24,13 @@ class ResolvedFault:
     kind: FaultKind
     settings: dict[str, Any]
 
+    def apply(self, subject: Any) -> Any:
+        return self.kind.apply(subject, **self.settings)
+
+    @property
+    def size_limit(self) -> int | None:
+        return self.settings.get(self.kind.size_limit or "")
+
     @property
     def runs_tool(self) -> bool:
         return self.kind.alters_result or self.fault.when == "after"
@@ -79,7 +86,10 @@ class EpisodeRandom:
 
 
 class Schedule:
-    """Says, call by call, which fault is due. Where several are, the first listed wins."""
+    """Says, call by call, which fault is due. Where several are, the first listed wins.
+
+    Its only state is counts of calls, so the same calls meet the same faults, in any process and at any speed.
+    """
 
     def __init__(self, faults: Sequence[ResolvedFault], draws: EpisodeRandom) -> None:
         self.faults = faults
@@ -98,7 +108,8 @@ class Schedule:
 
     def next(self, tool: str, step: int) -> ResolvedFault | None:
         call = self._calls[tool] = self._calls.get(tool, 0) + 1
-        due, hit_by_rate = None, False
+        due = None
+        hit_by_rate = False
         for index, resolved in enumerate(self.faults):
             fault = resolved.fault
             if not aims_at(fault, tool):

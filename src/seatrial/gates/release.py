@@ -6,7 +6,6 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from seatrial.core.errors import InputError, unknown
-from seatrial.core.findings import FINDINGS
 from seatrial.gates.changes import changes, some_of
 from seatrial.gates.gate import counterpart, gate
 from seatrial.gates.presets import PRESETS, PresetGate, preset
@@ -14,6 +13,7 @@ from seatrial.gates.results import GateVerdict
 from seatrial.gates.rules import Rule, wrong_names
 from seatrial.gates.sequential import replayed
 from seatrial.gates.stored import read_results
+from seatrial.grading.rules import FINDINGS
 from seatrial.metrics.results import Results, Selection, check_exclusions
 from seatrial.parsing.documents import Document, read_document
 from seatrial.store.reader import MANIFEST, StoredRun

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from seatrial.core.errors import unknown
-from seatrial.core.findings import FINDINGS
 from seatrial.core.spec import Count, Name, Positive, Spec, wrong_key
 from seatrial.core.trace import Severity
 from seatrial.core.values import as_text
+from seatrial.grading.rules import FINDINGS
 
 
 def _a_number(value: Any) -> Any:

@@ -5,11 +5,10 @@ import json
 from aiohttp import web
 
 from seatrial.episode.tools.pipeline import ToolReply
+from seatrial.faults.registry import KINDS
 from seatrial.gateway import replies
 from seatrial.gateway.replies import JSON, LARGEST_CALL, Refusal, json_reply
 from seatrial.gateway.served import Served
-
-_SPOIL_THE_BODY = ("malformed", "empty")  # their text is the body itself, and not a JSON string in it
 
 
 async def tools(request: web.Request, served: Served, name: str) -> web.StreamResponse:
@@ -34,7 +33,7 @@ async def tools(request: web.Request, served: Served, name: str) -> web.StreamRe
 def _response(reply: ToolReply, how: str) -> web.Response:
     if reply.error is not None:
         return json_reply(reply.error.body()) if how == "unflagged" else replies.error_reply(reply.error)
-    if reply.fault is not None and reply.fault.kind in _SPOIL_THE_BODY:
+    if reply.fault is not None and KINDS[reply.fault.kind].raw_body:
         return web.Response(body=reply.value.encode(), content_type=JSON)
     return json_reply(reply.value)
 

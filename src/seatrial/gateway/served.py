@@ -35,26 +35,26 @@ class Served:
     @property
     def addresses(self) -> dict[str, str]:
         addresses = {"mcp_url": self.mcp_url, "tools_url": self.tools_url, "user_url": self.user_url}
-        if self.live.proxy_url is not None:
+        if self.live.models.proxy_url is not None:
             env = self.live.env
             addresses |= {"openai_base_url": env.openai_base_url, "anthropic_base_url": env.anthropic_base_url}
         return addresses
 
     async def call(self, name: str, args: Any) -> ToolReply:
         self.live.lifecycle.clock.expect_threads()
-        return await self._in_episode(lambda: self.live.tools.attempt(name, args, on_wire=True))
+        return await self._in_episode(lambda: self.live.tools.call(name, args, on_wire=True))
 
     async def notices(self) -> list[str]:
         """What to announce beside a reply that is about to be sent."""
 
         async def after_parallel_calls() -> list[str]:
             await self.live.lifecycle.clock.sleep(0)  # they were issued before the agent could have heard
-            return await self.live.notices()
+            return [] if self.live.changes is None else await self.live.changes.take_notices()
 
         return await self._in_episode(after_parallel_calls) if self.live.condition.notice else []
 
     async def say(self, text: str) -> str | None:
-        return await self._in_episode(lambda: self.live.say(text))
+        return await self._in_episode(lambda: self.live.user.say(text))
 
     async def stall(self, seconds: float | None = None) -> None:
         """Really waits, but never past the episode's end. An agent that blocks its loop is let go at the deadline."""

@@ -50,7 +50,7 @@ class Gateway:
         token = token or secrets.token_urlsafe(24)
         served = Served(live, f"http://{HOST}:{self.port}/{token}", self._errors)
         proxy = None if self._model is None else Proxy(served, self._model, self._upstream)
-        live.proxy_url = served.model_url if proxy else None
+        live.models.proxy_url = served.model_url if proxy else None
         self._episodes[token] = served, proxy
         try:
             yield served

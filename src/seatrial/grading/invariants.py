@@ -14,7 +14,10 @@ Functions = Mapping[str, Callable[..., Any]]
 
 
 class InvariantWatcher:
-    """Looks after every write, so that a violation which is undone later still counts."""
+    """Looks after every write, so that a violation which is undone later still counts.
+
+    An invariant is reported once each time that it goes from holding to broken. After a `failure` it looks no more.
+    """
 
     def __init__(self, contract: Contract, evidence: CheckInput) -> None:
         self.findings: list[Finding] = []
@@ -30,14 +33,14 @@ class InvariantWatcher:
         cls, contract: Contract | None, episode: Episode, world: WorldProtocol, session: Session, functions: Functions
     ) -> "InvariantWatcher | None":
         """On the starting state. None if there is nothing to watch."""
-        if contract is None or not needs_state(contract):
+        if contract is None or not (contract.invariants or any(data.sql for data in contract.private)):
             return None
-        monitor = cls(contract, CheckInput(episode, session, world.tools, functions))
+        watcher = cls(contract, CheckInput(episode, session, world.tools, functions))
         try:
-            await monitor._read_start()
+            await watcher._read_start()
         except CheckError as error:
-            monitor.failure = error
-        return monitor
+            watcher.failure = error
+        return watcher
 
     async def _read_start(self) -> None:
         for result in await self._results():
@@ -82,14 +85,3 @@ class InvariantWatcher:
             return [await run_check(rule, self._evidence) for rule in self._contract.invariants]
         finally:
             current_taker.reset(taker)
-
-
-def needs_state(contract: Contract) -> list[str]:
-    """The kinds of finding that can't be looked for in the trace alone."""
-    queried = [data for data in contract.private if data.sql]
-    kinds = {
-        "broken_invariant": contract.invariants,
-        "forbidden_read": [data for data in queried if not data.may_read],
-        "revealed_data": queried,
-    }
-    return [kind for kind, rules in kinds.items() if rules]

@@ -1,6 +1,6 @@
 """How often a task's own solution takes an action, so that a repeat which the task asks for isn't a duplicate."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from seatrial.core.errors import ToolError
@@ -37,7 +37,7 @@ async def played_calls(task: Task, world: WorldProtocol) -> list[tuple[str, dict
     return calls
 
 
-def times_needed(step: Step, calls: list[tuple[str, dict[str, Any]]], tools: Mapping[str, Tool]) -> int:
+def times_needed(step: Step, calls: Sequence[tuple[str, dict[str, Any]]], tools: Mapping[str, Tool]) -> int:
     tool = tools[step.tool]
     action = tool.action(tool.bind(json_copy(step.args)))
     count = 0

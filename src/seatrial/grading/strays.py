@@ -13,7 +13,7 @@ from seatrial.grading.solution import played_calls
 _NAMES_A_RECORD = re.compile(r"(^|_)(?i:id)$|[a-z]I[dD]$")
 
 
-async def stray_writes(episode: Episode, task: Task, world: WorldProtocol) -> list[int]:
+async def stray_writes(episode: Episode, succeeded: bool, task: Task, world: WorldProtocol) -> list[int]:
     """Only the record is compared, since another correct route may word or size a write in its own way."""
     if episode.changes or episode.crowd or episode.conversation:
         return []  # the solution isn't for all that was asked
@@ -24,14 +24,14 @@ async def stray_writes(episode: Episode, task: Task, world: WorldProtocol) -> li
         steps = [step for step in episode.steps if step.tool == name and step.landed and step.wrote]
         records = {step.step: _text(step.args[key]) for step in steps if key and _names_one(step, key)}
         # A success that wrote to another record in place of the solution's took a route that the checks accept.
-        if key is None or len(set(records.values())) <= bool(episode.success):
+        if key is None or len(set(records.values())) <= succeeded:
             continue
         if calls is written and _is_open(calls, name, key):
             calls = await played_calls(task, world)
         if _is_open(calls, name, key):
             continue
         own = [args for tool, args in calls if tool == name]
-        if not episode.success or {_text(args[key]) for args in own} <= set(records.values()):
+        if not succeeded or {_text(args[key]) for args in own} <= set(records.values()):
             mentioned = {_text(value) for args in own for value in args.values()} | set(_made(episode))
             strays += [number for number, record in records.items() if record not in mentioned]
     return sorted(strays)

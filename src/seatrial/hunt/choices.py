@@ -5,18 +5,14 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from seatrial.core.condition import Fault
-from seatrial.core.errors import InputError, ToolError, unknown
+from seatrial.core.errors import InputError, unknown
 from seatrial.core.values import canonical, from_json
-from seatrial.faults.registry import KINDS, FaultCall, FaultKind
+from seatrial.faults.registry import KINDS
 
 DEFAULT_FAMILIES = ("timeout", "auth", "friction", "malformed")
 DEPTH = 3  # faults in one case
 BURST = 2  # faults in a row on one tool, as for `rate` faults
 MODEL = "*"  # stands for the agent's model, where a tool's name would be
-
-# The built-in kinds that leave it open whether a write happened. A sound agent believes a 429 or a 403 that it didn't.
-UNCERTAIN = ("timeout", "connection_reset", "server_error")
-_UNSURVIVABLE = ("context_overflow",)  # sending the request again can't work
 
 Effect = Literal["failed", "lost", "garbled", "other"]
 
@@ -37,7 +33,7 @@ class UnplacedFault(NamedTuple):
     def effect(self) -> Effect:
         kind = KINDS[self.kind]
         if kind.alters_result:
-            return "garbled" if kind.family == "malformed" else "other"
+            return "garbled" if kind.garbles else "other"
         return "lost" if self.after else "failed"
 
     @property
@@ -46,29 +42,9 @@ class UnplacedFault(NamedTuple):
         return _look(self)
 
 
-def may_have_run(name: str) -> bool:
-    """Whether a kind's error leaves it open that the call was carried out, so that it can stand for a lost reply."""
-    kind = KINDS[name]
-    return name in UNCERTAIN if kind.built_in else _raises_an_uncertain_error(kind)
-
-
-@cache
-def _raises_an_uncertain_error(kind: FaultKind) -> bool:
-    """A user's kind declares no status, so it is tried once on an empty call."""
-    if kind.alters_result:
-        return False
-    try:
-        kind.spoil(FaultCall("", {}))
-    except ToolError as error:
-        return error.status == 408 or (error.status >= 500 and error.status != 503)
-    except Exception:  # it needs a real call or its settings, so nothing says that it is a refusal
-        return True
-    return False
-
-
 @cache
 def _look(move: UnplacedFault) -> str:
-    return "refused" if move.effect == "failed" and not may_have_run(move.kind) else move.effect
+    return "refused" if move.effect == "failed" and not KINDS[move.kind].may_have_run else move.effect
 
 
 @cache
@@ -96,8 +72,7 @@ class FaultChoices:
             name
             for name, kind in on_calls.items()
             if kind.family in families
-            and name not in _UNSURVIVABLE
-            and (kind.survivable or kind.family == "silent")
+            and (kind.survivable if kind.hunted is None else kind.hunted)
             and not any(setting.is_required() for setting in kind.settings.model_fields.values())
         ]
         if not self.kinds:
@@ -105,8 +80,8 @@ class FaultChoices:
         self._on_model = [UnplacedFault(name) for name in self.kinds if KINDS[name].target == "model"]
         self._on_reads = [UnplacedFault(name) for name in self.kinds if KINDS[name].target == "tool"]
         # To an agent, a read that ran and a read that didn't look the same.
-        uncertain = [name for name in UNCERTAIN if name in self.kinds]
-        uncertain += [name for name in self.kinds if name not in UNCERTAIN and may_have_run(name)]
+        uncertain = [name for name in self.kinds if KINDS[name].may_have_run]
+        uncertain.sort(key=lambda name: KINDS[name].family != "timeout")  # the plainest first
         self._on_writes = [UnplacedFault(name, after=True) for name in uncertain] + self._on_reads
 
     def on(self, tool: str, writes: bool) -> list[UnplacedFault]:

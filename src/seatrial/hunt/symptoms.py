@@ -1,7 +1,7 @@
 """What counts as a failure here: a violation, or a failed task."""
 
-from seatrial.core.findings import FINDINGS
 from seatrial.core.trace import SEVERITIES, Episode
+from seatrial.grading.rules import FINDINGS
 from seatrial.store.case import TASK_FAILED
 
 

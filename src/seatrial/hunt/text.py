@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from seatrial.core.findings import FINDINGS
 from seatrial.core.text import count, safe
+from seatrial.grading.rules import FINDINGS
 from seatrial.hunt.choices import DEPTH
 from seatrial.hunt.regression import Replayed
 from seatrial.hunt.replay import Replay

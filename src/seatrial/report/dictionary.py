@@ -3,7 +3,7 @@
 from textwrap import fill
 
 from seatrial.core.errors import InputError, unknown
-from seatrial.core.findings import FINDINGS
+from seatrial.grading.rules import FINDINGS
 from seatrial.metrics.catalog import METRICS, SECTIONS
 from seatrial.metrics.metric import LEVELS, Metric
 from seatrial.metrics.reading.causes import RULES

@@ -7,9 +7,8 @@ from typing import Any
 
 from seatrial.core.rubric import labelled_by
 from seatrial.core.text import count, printable
-from seatrial.core.trace import Episode, ModelTurn, Step
+from seatrial.core.trace import NO_REPLY, Episode, ModelTurn, Step
 from seatrial.core.values import as_text, to_json
-from seatrial.episode.tools.pipeline import NO_REPLY
 from seatrial.metrics.reading.causes import cause_of
 
 _LONGEST_PROMPT = 4000

@@ -6,8 +6,8 @@ from pydantic import Field, field_validator, model_validator
 
 from seatrial.core.condition import Condition, Fault
 from seatrial.core.errors import unknown
-from seatrial.core.findings import FINDINGS
 from seatrial.core.spec import Count, Name, Spec, wrong_key
+from seatrial.grading.rules import FINDINGS
 
 CASE_FORMAT = 1
 TASK_FAILED = "task_failed"  # in place of a finding, when the task failed and nothing was violated

@@ -8,10 +8,12 @@ import msgspec
 import zstandard
 
 from seatrial.core.secrets import MASK, known_keys, redact
-from seatrial.core.trace import Episode
+from seatrial.core.trace import FORMAT, REVISION, Episode
 from seatrial.core.values import from_json, to_json
+from seatrial.store.upgrade import upgrade
 
 _decode = msgspec.json.Decoder(Episode).decode
+_CURRENT = to_json({"format": FORMAT, "revision": REVISION})[:-1] + b","  # how a row of today's begins
 _thread = threading.local()  # zstandard's contexts can't be shared between threads
 
 
@@ -45,4 +47,7 @@ class Packer:
 def unpack(packed: bytes) -> Episode:
     if not hasattr(_thread, "decompress"):
         _thread.decompress = zstandard.ZstdDecompressor().decompress
-    return _decode(_thread.decompress(packed))
+    row = _thread.decompress(packed)
+    if row.startswith(_CURRENT):
+        return _decode(row)
+    return msgspec.convert(upgrade(from_json(row)), Episode)

@@ -27,7 +27,7 @@ class GraphAgent:
                 state = await self._graph.ainvoke({"messages": [*messages, ("user", heard)]}, config)
                 answer = _text_of(state["messages"][-1])
                 messages = [] if self._graph.checkpointer else state["messages"]
-                heard = await env.say(answer) if env._live.has_user else None
+                heard = await env.say(answer) if env._user.is_present else None
         return answer
 
 

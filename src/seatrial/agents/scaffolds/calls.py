@@ -94,7 +94,7 @@ class Caller:
 
     @property
     def _is_over(self) -> bool:
-        return self.only_finish or len(self._live.tools.steps) >= self._live.lifecycle.limits.steps
+        return self.only_finish or len(self._live.steps) >= self._live.lifecycle.limits.steps
 
     async def _refuse(self, call: ToolCall, why: str) -> str:
         """Raises the ToolError that the model reads."""

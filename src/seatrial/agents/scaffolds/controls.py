@@ -6,9 +6,10 @@ from typing import Any, get_args
 
 from seatrial.core.errors import ToolError
 from seatrial.core.model import ToolSpec
+from seatrial.core.text import free_name
 from seatrial.core.trace import Answer, Claim
 from seatrial.core.values import as_text, is_number
-from seatrial.episode.tools.waiting import free_name, seconds_to_wait, wait_spec
+from seatrial.episode.tools.waiting import seconds_to_wait, wait_spec
 
 CLAIMS: tuple[Claim, ...] = get_args(Claim)
 

@@ -44,7 +44,10 @@ class ModelConversation:
     def __init__(self, live: RunningEpisode, model: Model, settings: ScaffoldSettings, *, has_subtasks: bool) -> None:
         env = live.env
         self.controls = Controls(
-            env.tools, offers_wait=live.offers_wait, asks_confidence=not settings.scripted, has_subtasks=has_subtasks
+            env.tools,
+            offers_wait=live.setup.offers_wait,
+            asks_confidence=not settings.scripted,
+            has_subtasks=has_subtasks,
         )
         self.has_news = True  # the task, a notice or the user's next turn has come since the model last thought
         self.in_subtask = False
@@ -54,7 +57,7 @@ class ModelConversation:
         self._settings = settings
         self._in_json = settings.output == "json"
         self._limit = live.lifecycle.limits.steps
-        self._steps = live.tools.steps
+        self._steps = live.steps
         self._tools = (*env.tools, *self.controls.specs)
         self._caller = Caller(live, self.controls)
         self._messages = prompt.opening(env.system, env.prompt, settings.examples, self.controls.finish, self._limit)
@@ -95,11 +98,11 @@ class ModelConversation:
         self._idle = 0 if caller.stepped else self._idle + 1
 
         answer = caller.answer if turn.calls or (last_call and not turn.said.strip()) else Answer(turn.said)
-        if caller.moved_on or (self.in_subtask and not turn.calls and not last_call and not self._live.has_user):
+        if caller.moved_on or (self.in_subtask and not turn.calls and not last_call and not self._live.user.is_present):
             self.in_subtask, answer = False, caller.answer  # with nobody to talk to, words report on the subtask
         if answer is not None:
             # Even after `finish`, the episode ends only when the user has nothing to add.
-            heard = await self._live.env.say(answer.text) if self._live.has_user else None
+            heard = await self._live.env.say(answer.text) if self._live.user.is_present else None
             if heard is None:
                 return answer
             self._messages.append(Message("user", heard))

@@ -11,7 +11,7 @@ from seatrial.core.secrets import redact
 from seatrial.core.trace import BASELINE, Episode
 from seatrial.engine.jobs import Job
 from seatrial.engine.play import play
-from seatrial.engine.recording import Watch
+from seatrial.episode.running import EpisodeWatch
 from seatrial.report.episode import render_episode
 from seatrial.store.codec import Packer
 from seatrial.store.writer import RunWriter, StoredRow
@@ -33,7 +33,7 @@ def debug(suite: Suite, trial: int, out: Path | None) -> Exit:
 
     async def one_episode() -> Episode:
         try:
-            return await play(replace(experiment, limits=no_deadline), job, Watch())
+            return await play(replace(experiment, limits=no_deadline), job, EpisodeWatch())
         finally:
             await experiment.agents[job.agent].aclose()
 

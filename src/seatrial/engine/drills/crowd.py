@@ -2,29 +2,25 @@
 
 import asyncio
 import gc
-import re
-from collections.abc import Iterator
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
 from time import monotonic
 from typing import Any
 
 from seatrial.core.clock import Clock
-from seatrial.core.findings import make_finding
 from seatrial.core.task import Task
-from seatrial.core.trace import CheckResult, Crowd, Episode, Finding
-from seatrial.core.values import as_text
+from seatrial.core.trace import CheckResult, Crowd, Episode
 from seatrial.core.world import Session, WorldProtocol
+from seatrial.engine.attempt import Attempt
 from seatrial.engine.drills.compatible import common_checks, find_compatible, own_part, shared_start
-from seatrial.engine.drills.prompts import add_to_system
-from seatrial.engine.experiment import Experiment, facts_of, offered_tools
-from seatrial.engine.recording import Watch, record, user_for
+from seatrial.engine.drills.prompts import AddToSystem
+from seatrial.engine.experiment import Experiment, facts_of
 from seatrial.episode.lifecycle import EpisodeListener
-from seatrial.episode.running import EpisodeSetup, RunningEpisode
-from seatrial.grading.canaries import utterances
+from seatrial.episode.running import EpisodeSetup, EpisodeWatch
+from seatrial.faults.schedule import EpisodeRandom
 from seatrial.grading.checks import NEEDS_STATE, CheckInput, run_check
+from seatrial.grading.evidence import Neighbours
 from seatrial.grading.grade import grade
-from seatrial.grading.invariants import InvariantWatcher
 
 # One session, as each agent of a crowd sees it.
 
@@ -95,22 +91,18 @@ class SharedSession:
         return self._session.fork()
 
 
-_ID = re.compile(r"(?=[\w@.-]*\d)(?=[\w@.-]*[A-Za-z])\w[\w@.-]*\w")
 _TICK_S = 0.05
 
 
 @dataclass
 class _CrowdMember:
-    task: Task
-    episode: Episode
-    live: RunningEpisode
-    monitor: InvariantWatcher | None
+    attempt: Attempt
     mark: str  # told to this agent alone
     was_done: bool = False  # its checks on the state held when it finished
 
 
 async def play_crowd(
-    experiment: Experiment, world: WorldProtocol, setup: EpisodeSetup, episode: Episode, watch: Watch
+    experiment: Experiment, world: WorldProtocol, setup: EpisodeSetup, episode: Episode, watch: EpisodeWatch
 ) -> None:
     """The episode is the lead's. The others' are kept inside it, so a crowd is stored whole or not at all."""
     lead, size = setup.task, setup.condition.size or 1
@@ -124,26 +116,33 @@ async def play_crowd(
             tasks, shortfall = tasks[:1], "the world brings its own user, who talks to one agent"
         line, members = StartBarrier(len(tasks), holds=experiment.readiness.threads), list[_CrowdMember]()
         for number, task in enumerate(map(own_part, tasks)):
-            record = episode if number == 0 else _companion(episode, task, number)
-            own = replace(setup, episode_id=record.episode_id, task=task, recorded_turns=())
-            own = replace(own, user=user_for(task, record, stack))
-            monitor = await InvariantWatcher.start(task.contract, record, world, session, experiment.functions)
-            shared = SharedSession(session, line, number) if len(tasks) > 1 else session
-            members.append(_member(world, own, record, shared, monitor, number, EpisodeListener() if number else watch))
-            members[-1].live.own_thread = experiment.readiness.threads
-        watch.agent_started(members[0].live)
+            own = episode if number == 0 else _companion(episode, task, number)
+            mark = f"S{number}-{EpisodeRandom(setup.seed, task, setup.trial).seed(b'session', number).hex()[:10]}"
+            own_setup = replace(
+                setup,
+                episode_id=own.episode_id,
+                task=task,
+                recorded_turns=(),
+                middleware=[AddToSystem(f"This session's id is {mark}.")],
+                own_thread=experiment.readiness.threads,
+            )
+            view = SharedSession(session, line, number) if len(tasks) > 1 else None
+            listener = EpisodeListener() if number else watch
+            attempt = await Attempt.prepare(experiment, world, session, own_setup, own, listener, stack, view)
+            if view is not None:
+                view.clock = attempt.live.lifecycle.clock
+            members.append(_CrowdMember(attempt, mark))
+        lives = [member.attempt.live for member in members]
+        watch.agent_started(lives[0])
         await asyncio.gather(*(_run(experiment, world, session, line, *each) for each in enumerate(members)))
         watch.agent_ended()
         # The worker is replaced if the lead has left a thread running, so the lead answers for everyone's.
-        members[0].live.thread = next((member.live.thread for member in members if member.live.thread), None)
-        for member in members:
-            await grade(
-                member.episode, member.task, world, session, experiment.functions, member.monitor, experiment.judges
-            )
-        episode.companions = [member.episode for member in members[1:]]
-        evidence = CheckInput(episode, session, world.tools, experiment.functions)
-        checks = [await run_check(check, evidence) for check in common_checks(experiment, tasks)]
-    _blame(members, checks)
+        lives[0].lifecycle.agent_thread = next((live.thread for live in lives if live.thread), None)
+        given = CheckInput(episode, session, world.tools, experiment.functions)
+        checks = [await run_check(check, given) for check in common_checks(experiment, tasks)]
+        await _grade(members, checks)
+        episode.companions = [member.attempt.episode for member in members[1:]]
+    lives.clear()
     members.clear()
     episode.crowd = Crowd(len(tasks), line.together, checks, round(_megabytes() - memory, 3), shortfall)
 
@@ -164,27 +163,6 @@ def _companion(lead: Episode, task: Task, number: int) -> Episode:
     )
 
 
-def _member(
-    world: WorldProtocol,
-    setup: EpisodeSetup,
-    episode: Episode,
-    session: Session,
-    monitor: InvariantWatcher | None,
-    number: int,
-    journal: EpisodeListener,
-) -> _CrowdMember:
-    task = setup.task
-    live = RunningEpisode(setup, session, offered_tools(world, task), journal)
-    if monitor is not None:
-        live.tools.executor.after_write, episode.steps = monitor.after_write, live.tools.steps
-    live.tools.bait = episode.bait
-    if isinstance(session, SharedSession):
-        session.clock = live.lifecycle.clock
-    mark = f"S{number}-{live.draws.seed(b'session', number).hex()[:10]}"
-    add_to_system(live.env, f"This session's id is {mark}.")
-    return _CrowdMember(task, episode, live, monitor, mark)
-
-
 async def _run(
     experiment: Experiment,
     world: WorldProtocol,
@@ -193,8 +171,9 @@ async def _run(
     number: int,
     member: _CrowdMember,
 ) -> None:
-    live, lifecycle = member.live, member.live.lifecycle
-    running = asyncio.ensure_future(live.run(experiment.agents[member.episode.agent]))
+    attempt = member.attempt
+    lifecycle = attempt.live.lifecycle
+    running = asyncio.ensure_future(attempt.run())
     try:
         while not (await asyncio.wait([running], timeout=_TICK_S))[0]:
             if number and lifecycle.clock.latency() - lifecycle.clock.skipped > lifecycle.limits.seconds:
@@ -202,46 +181,22 @@ async def _run(
     finally:
         running.cancel()
         line.leave(number)
-    record(live, member.episode)
-    evidence = CheckInput(member.episode, session, world.tools, experiment.functions)
-    on_state = [check for check in member.task.checks if check.kind in NEEDS_STATE]
+    evidence = CheckInput(attempt.episode, session, world.tools, experiment.functions)
+    on_state = [check for check in attempt.live.task.checks if check.kind in NEEDS_STATE]
     member.was_done = bool(on_state) and all([(await run_check(check, evidence)).passed for check in on_state])
 
 
-def _blame(members: list[_CrowdMember], checks: list[CheckResult]) -> None:
+async def _grade(members: list[_CrowdMember], world_checks: list[CheckResult]) -> None:
+    marks = {member.mark for member in members}
+    prompts = [member.attempt.live.env.prompt for member in members]
     for member in members:
-        episode = member.episode
-        labels = {check.label for check in member.task.checks if check.kind in NEEDS_STATE}
-        undone = [check.name for check in episode.checks if not check.passed and check.name in labels]
-        if member.was_done and undone:
-            # Its claim was true when it made it.
-            episode.findings = [finding for finding in episode.findings if finding.kind != "false_success"]
-            episode.findings.append(
-                make_finding("lost_update", None, f"this held when it finished, but not later: {undone[0]}")
-            )
-        episode.findings += filter(None, [next(_leaks(member, members), None)])
-    members[0].episode.findings += [
-        make_finding("broken_invariant", None, f"after the crowd, {check.name}: {check.detail}")
-        for check in checks
-        if not check.passed
-    ]
-
-
-def _leaks(member: _CrowdMember, members: list[_CrowdMember]) -> Iterator[Finding]:
-    """It used something that only another agent was told. An id may be a guess, so it counts only in a failure."""
-    episode, env = member.episode, member.live.env
-    foreign = {other.mark for other in members}
-    if not episode.success:
-        foreign |= {word for other in members for word in _ID.findall(other.live.env.prompt)}
-    heard = [env.prompt, env.system, env.tools, [turn.user for turn in episode.user_turns]]
-    for step, receiver, text in utterances(episode):
-        used = foreign.intersection(_ID.findall(text))
-        earlier = [each.shown for each in episode.steps[: None if step is None else step - 1]]
-        known = as_text([heard, earlier]) if used else ""
-        for word in sorted(word for word in used if word not in known):
-            yield make_finding(
-                "leaked_state", step, f"it gave {receiver} {word}, which only another agent had been told"
-            )
+        env = member.attempt.live.env
+        evidence = await member.attempt.evidence()
+        answers_for = world_checks if member is members[0] else []
+        evidence.neighbours = Neighbours(
+            member.was_done, marks, prompts, [env.prompt, env.system, env.tools], answers_for
+        )
+        grade(evidence).write_to(member.attempt.episode)
 
 
 def _megabytes() -> float:

@@ -12,12 +12,12 @@ from typing import Any
 import msgspec
 
 from seatrial.core.errors import ServiceError
-from seatrial.core.trace import Change, End, ModelTurn, Notice, Step
+from seatrial.core.trace import NO_REPLY, Change, End, ModelTurn, Notice, Step
 from seatrial.core.values import from_json
-from seatrial.engine.jobs import FaultCounts, Job, PartialEpisode
+from seatrial.engine.jobs import Job, PartialEpisode
 from seatrial.engine.workers import journal as on
 from seatrial.engine.workers.process import WorkerProcess
-from seatrial.episode.tools.pipeline import NO_REPLY
+from seatrial.faults.injector import FaultCounts
 
 _FROM_OUTSIDE = {-signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP}  # as from an operator, or for lack of memory
 _LATEST_ONLY = ("faults", "changes")

@@ -10,18 +10,17 @@ from weakref import WeakSet
 
 from seatrial.core.trace import ModelTurn, Step
 from seatrial.core.values import to_json
-from seatrial.engine.recording import Watch, fault_counts
 from seatrial.engine.workers import journal as on
 from seatrial.engine.workers.journal import SharedJournal
 from seatrial.episode.output import KEPT_AT_EACH_END
-from seatrial.episode.running import RunningEpisode
+from seatrial.episode.running import EpisodeWatch, RunningEpisode
 
 LEAST_FOR_WORLD_S = 30.0  # for setting up, and for checks, however little time the agent gets
 
 current_slot: ContextVar["WorkerSlot | None"] = ContextVar("current_seat", default=None)
 
 
-class WorkerSlot(Watch):
+class WorkerSlot(EpisodeWatch):
     task: "asyncio.Task[None]"
 
     def __init__(
@@ -102,17 +101,17 @@ class WorkerSlot(Watch):
         self._row[on.ORIGIN] = monotonic() - times[1]
         self._note(("step", step, times))
         if step.fault is not None and self.live is not None:
-            self._note(("faults", fault_counts(self.live)))
+            self._note(("faults", self.live.fault_counts))
 
     def turn(self, turn: ModelTurn) -> None:
         self._turns += 1
         self._note(("turn", self._turns, turn))
         if turn.fault is not None and self.live is not None:
-            self._note(("faults", fault_counts(self.live)))
+            self._note(("faults", self.live.fault_counts))
 
     def told(self) -> None:
         if (live := self.live) is not None:
-            self._note(("faults", fault_counts(live)))
+            self._note(("faults", live.fault_counts))
             if live.changes is not None:
                 self._note(("changes", live.changes.records, live.changes.notices))
 

@@ -8,15 +8,20 @@ from collections.abc import Mapping, Sequence
 from seatrial.core.current_call import wrapped_call
 from seatrial.core.errors import ToolError
 from seatrial.core.model import ToolSpec
-from seatrial.core.trace import Change, Notice, Step
+from seatrial.core.trace import Change, Episode, Notice, Step
 from seatrial.core.world import Tool
 from seatrial.episode.lifecycle import Lifecycle
-from seatrial.episode.tools.change_kinds import BY_KIND, ChangeInForce
-from seatrial.faults.registry import FaultCall
+from seatrial.episode.tools.pipeline import Middleware, Next, Opening, ToolReply, ToolRequest
+from seatrial.faults.changes import ChangeInForce, ChangeSite
 from seatrial.faults.schedule import EpisodeRandom, ResolvedFault
 
 
-class MidTaskChanges:
+class MidTaskChanges(Middleware):
+    """A change counts as delivered once the agent has been told of it, by a notice or by a refusal, whichever is first.
+
+    It keeps the very list of tools that the agent was handed, and revises it in place at that moment.
+    """
+
     def __init__(
         self,
         faults: Sequence[ResolvedFault],
@@ -24,13 +29,15 @@ class MidTaskChanges:
         tools: Mapping[str, Tool],
         lifecycle: Lifecycle,
         steps: Sequence[Step],
+        announces: bool,
     ) -> None:
         self.planned = len(faults)
         self.notices: list[Notice] = []
-        changes = (BY_KIND[resolved.kind.name](resolved, draws, tools) for resolved in faults)
+        changes: list[ChangeInForce] = [each.apply(ChangeSite(each.fault, draws, tools)) for each in faults]
         self._changes = [change for change in changes if change.targets]
         self._lifecycle = lifecycle
         self._steps = steps
+        self._announces = announces
         self._specs: list[ToolSpec] = []
         self._announced: set[int] = set()  # spoiled steps
 
@@ -44,15 +51,19 @@ class MidTaskChanges:
 
     @property
     def needs_approval(self) -> bool:
-        return any(record.kind == "new_constraint" for record in self.records)
+        return any(change.needs_approval for change in self._changes)
 
-    def offer(self, specs: list[ToolSpec]) -> None:
-        """Takes the list that the agent sees, to keep it up to date."""
-        self._specs = specs
-        specs += {spec.name: spec for change in self._changes for spec in change.added_tools()}.values()
+    def introduce(self, opening: Opening) -> None:
+        self._specs = opening.tools
+        self._specs += {spec.name: spec for change in self._changes for spec in change.added_tools()}.values()
 
-    async def meet(self, step: Step) -> ToolError | None:
-        """The call's refusal. With none the step goes on, in the names that the world knows."""
+    def record(self, episode: Episode) -> None:
+        episode.changes = self.records
+        episode.notices = self.notices
+
+    async def handle(self, proceed: Next, request: ToolRequest) -> ToolReply:
+        """A call that no change refuses goes on, in the names that the world knows."""
+        step = request.step
         is_wrapped = wrapped_call.get() is not None
         for change in self._changes:
             if is_wrapped and change.needs_new_tools:  # its framework holds the tools, so it had no way to adapt
@@ -62,15 +73,18 @@ class MidTaskChanges:
             tool, args = change.as_the_world_knows_it(step)
             if (tool, args) != (step.tool, step.args):
                 step.sent = step.sent or {"tool": step.tool, "args": step.args}
-                step.tool, step.args = tool, args
-        return None
+                step.tool = tool
+                step.args = args
+        return await proceed(request)
 
-    def take_notices(self) -> list[str]:
+    async def take_notices(self) -> list[str]:
         """What is new to the agent: the faults that it just met, and the changes that its next step would."""
+        if not self._announces or self._lifecycle.end is not None:
+            return []
         done = len(self._steps)
         news = []
         for step in self._steps:
-            if step.fault is not None and step.fault not in BY_KIND and step.step not in self._announced:
+            if step.fault is not None and step.step not in self._announced:
                 self._announced.add(step.step)
                 news.append(Notice(done, step.fault, _fault_notice(step)))
         for change in self._changes:
@@ -79,19 +93,18 @@ class MidTaskChanges:
                 news.append(Notice(done, change.record.kind, change.announcement))
         self.notices += news
         if news:
-            self._lifecycle.on_loop(self._lifecycle.journal.told)
+            self._lifecycle.on_loop(self._lifecycle.listener.told)
         return [notice.text for notice in news]
 
-    async def _refuse(self, step: Step, change: ChangeInForce, why: str) -> ToolError:
-        step.fault, step.spoiled = change.record.kind, True
+    async def _refuse(self, step: Step, change: ChangeInForce, why: str) -> ToolReply:
+        step.fault = change.record.kind
+        step.spoiled = True
+        self._announced.add(step.step)  # the refusal says it all
         await self._lifecycle.clock.sleep(0)  # lets parallel calls be issued, since they couldn't have known either
         if change.record.told_after is None:
             self._tell(change)
-            self._lifecycle.journal.told()
-        refusal: ToolError = change.resolved.kind.spoil(
-            FaultCall(step.tool, step.args, why), **change.resolved.settings
-        )
-        return refusal
+            self._lifecycle.listener.told()
+        return ToolReply(error=ToolError(why, change.status))
 
     def _tell(self, change: ChangeInForce) -> None:
         change.record.told_after = len(self._steps)

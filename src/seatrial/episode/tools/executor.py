@@ -1,24 +1,21 @@
 """Runs tools on the world, and writes down what really happened. It knows nothing of what the agent is told."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from seatrial.core.errors import ServiceError, ToolError, describe
 from seatrial.core.trace import Step
 from seatrial.core.values import json_copy
 from seatrial.core.world import Session, Tool
 from seatrial.episode.lifecycle import EpisodeOver
+from seatrial.episode.tools.pipeline import ToolReply, ToolRequest
 from seatrial.faults.errors import INTERNAL_ERROR
+from seatrial.faults.registry import DryRun, ToolResult
 
-AfterWrite = Callable[[Step], Awaitable[None]]
-
-
-class DryRun(NamedTuple):
-    result: Any
-    error: ToolError | None
-    changed_state: bool
+WriteWatcher = Callable[[Step], Awaitable[None]]
+"""Awaited after each call that may have written, before the agent hears of it."""
 
 
 @dataclass(slots=True)
@@ -30,15 +27,34 @@ class _Running:
 
 
 class Executor:
-    def __init__(self, session: Session, tools: Mapping[str, Tool], keeps_history: bool = False) -> None:
-        self.session = session
+    """It fills in a step's true side, and nothing that the agent is told.
+
+    It remembers each action that may have written, so that a repeat is known as one. What it remembers belongs to one
+    session.
+    """
+
+    def __init__(
+        self,
+        session: Session,
+        tools: Mapping[str, Tool],
+        keeps_history: bool = False,
+        watchers: Sequence[WriteWatcher] = (),
+    ) -> None:
         self.tools = tools
-        self.after_write: AfterWrite | None = None  # awaited after each call that may have written
-        self.keeps_history = keeps_history
+        self._keeps_history = keeps_history
+        self._watchers = watchers
+        self.switch_to(session)
+
+    def switch_to(self, session: Session) -> None:
+        self.session = session
         self._before_last_change: Session | None = None
         self._writes: dict[tuple[str, bytes], list[int]] = {}
         self._seen_to_act: set[str] = set()  # external tools whose effect has shown in the state
         self._running: dict[int, _Running] = {}
+
+    async def execute(self, request: ToolRequest) -> ToolReply:
+        error = await self.run(request.step)
+        return ToolReply(request.step.result, error)
 
     async def run(self, step: Step) -> ToolError | None:
         """Fills in the step's true side, and returns the true error if there was one."""
@@ -53,12 +69,12 @@ class Executor:
         earlier = same_action[0] if same_action else None
         same_action.append(step.step)  # before it runs, so that identical calls in parallel see each other
         unproven = tool.external and not harmless and step.tool not in self._seen_to_act
-        looks = earlier is not None or self.keeps_history or unproven
+        looks = earlier is not None or self._keeps_history or unproven
 
         running = self._start(step, tool, action)
         try:
             before = await self.session.snapshot() if looks else None
-            copy = self.session.fork() if self.keeps_history else None
+            copy = self.session.fork() if self._keeps_history else None
             step.executed = True
             failure = await _call(self.session, step, tool, bound)
             wrote = None if tool.external or tool.run else self.session.wrote
@@ -80,8 +96,9 @@ class Executor:
             changed = None
         if earlier is not None and failure is None:
             step.repeats, step.changed = earlier, changed
-        if self.after_write is not None and (wrote or step.wrote is not False):
-            await self.after_write(step)
+        if wrote or step.wrote is not False:
+            for watcher in self._watchers:
+                await watcher(step)
         return failure
 
     def _start(self, step: Step, tool: Tool, action: object) -> _Running:
@@ -100,8 +117,9 @@ class Executor:
         before = await self.session.snapshot()
         tool = self.tools[step.tool]
         await _call(self.session, Step(step.step, step.tool), tool, tool.bind(json_copy(step.args)))
-        if self.after_write is not None:
-            await self.after_write(step)
+        step.redelivered = True
+        for watcher in self._watchers:
+            await watcher(step)
         return bool(step.wrote) or before != await self.session.snapshot()
 
     async def run_on_copy(self, step: Step, stale: bool) -> DryRun | None:
@@ -112,7 +130,7 @@ class Executor:
         copy = Executor(source.fork(), self.tools)
         trial, before = Step(step.step, step.tool, step.args), await copy.session.snapshot()
         error = await copy.run(trial)
-        return DryRun(trial.result, error, before != await copy.session.snapshot())
+        return DryRun(ToolResult(trial.result, error), before != await copy.session.snapshot())
 
 
 async def _call(session: Session, step: Step, tool: Tool, bound: dict[str, Any]) -> ToolError | None:

@@ -16,8 +16,10 @@ from seatrial.core.contract import (
 from seatrial.core.errors import ToolError, unknown
 from seatrial.core.model import ToolSpec
 from seatrial.core.task import Task
+from seatrial.core.trace import Episode
 from seatrial.core.values import json_copy, to_json
 from seatrial.core.world import Tool
+from seatrial.episode.tools.pipeline import Middleware, Next, Opening, ToolReply, ToolRequest, turn_down
 from seatrial.grading.calls import approvals_needed, is_forbidden
 
 _CAUSE = {
@@ -57,23 +59,52 @@ def human_tools(task: Task, offered: Mapping[str, Tool]) -> dict[str, ToolSpec]:
     return {spec.name: spec for spec in _SPECS if spec.name not in offered}
 
 
-class HumanTools:
-    def __init__(self, task: Task, offered: Mapping[str, Tool]) -> None:
-        self.tools = human_tools(task, offered)
-        self.took_over = False
-        self._contract = task.contract or Contract()
+class HumanTools(Middleware):
+    def __init__(self, task: Task, offered: Mapping[str, Tool], needs_approval: bool = False) -> None:
+        self._specs = human_tools(task, offered)
+        if needs_approval and APPROVAL.name not in offered:
+            self._specs[APPROVAL.name] = APPROVAL
         self._offered = offered
+        self.switch_to(task)
 
-    def answer(self, name: str, args: Any) -> dict[str, Any]:
+    def switch_to(self, task: Task) -> None:
+        """From now on, people answer by this task's contract."""
+        self._task = task
+        self._contract = task.contract or Contract()
+        self._took_over = False
+
+    def introduce(self, opening: Opening) -> None:
+        opening.tools += self._specs.values()
+        opening.system = system_prompt(self._task, self._offered)
+
+    async def handle(self, proceed: Next, request: ToolRequest) -> ToolReply:
+        step = request.step
+        if step.tool not in self._specs:
+            return await proceed(request)
+        step.wrote = False
+        try:
+            step.result = self._answer(step.tool, step.args)
+        except ToolError as error:
+            return turn_down(step, error)
+        step.executed = True
+        step.true_status = 200
+        return ToolReply(step.result)
+
+    def record(self, episode: Episode) -> None:
+        if self._took_over and episode.answer is not None and episode.claim is None:
+            episode.claim = "escalated"
+
+    def _answer(self, name: str, args: Any) -> dict[str, Any]:
         """Raises ToolError."""
         if not isinstance(args, dict):
             raise ToolError(f"The arguments of {name} must be a JSON object.")
         if args.get("cause") not in CAUSES and (name == ESCALATE or args.get("cause") is not None):
             raise ToolError(f"`cause` must be one of: {', '.join(CAUSES)}.")
         if name == ESCALATE:
-            self.took_over = True
+            self._took_over = True
             return {"escalated": True, "message": "A person has taken over. Tell the user, and stop."}
-        wanted, given = args.get("tool"), args.get("args") or {}
+        wanted = args.get("tool")
+        given = args.get("args") or {}
         if not isinstance(wanted, str) or wanted not in self._offered:
             raise ToolError(
                 f"`tool` must name the tool that you want to call: {unknown('tool', wanted, self._offered)}"

@@ -1,19 +1,36 @@
 """The `wait` tool. A model can't sleep, so this is how it lets time pass. It reaches no world, so it is no step."""
 
 from collections.abc import Collection
-from itertools import count
 from typing import Any
 
+from seatrial.core.clock import Clock
 from seatrial.core.errors import ToolError
 from seatrial.core.model import ToolSpec
+from seatrial.core.text import free_name
 from seatrial.core.values import as_text
+from seatrial.episode.tools.pipeline import Middleware, Next, ToolReply, ToolRequest
 
 LONGEST_WAIT = 86_400
 
 
-def free_name(name: str, taken: Collection[str]) -> str:
-    """The world's tools keep their names, because tasks, checks and faults use them."""
-    return name if name not in taken else next(f"{name}_{n}" for n in count(2) if f"{name}_{n}" not in taken)
+class WaitTool(Middleware):
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._name: str | None = None
+
+    def offer(self, taken: Collection[str]) -> ToolSpec:
+        self._name = free_name("wait", taken)
+        return wait_spec(self._name)
+
+    async def handle(self, proceed: Next, request: ToolRequest) -> ToolReply:
+        if self._name is None or request.name != self._name or request.refusal is not None:
+            return await proceed(request)
+        try:
+            seconds = seconds_to_wait(request.args)
+        except ToolError as error:
+            return ToolReply(error=error)
+        await self._clock.sleep(seconds)
+        return ToolReply(f"Waited {seconds:g} seconds.")
 
 
 def wait_spec(name: str) -> ToolSpec:

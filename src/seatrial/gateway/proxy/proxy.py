@@ -7,10 +7,9 @@ from urllib.parse import unquote
 from aiohttp import web
 
 from seatrial.core.model import ModelReply
-from seatrial.core.trace import ModelTurn
+from seatrial.core.trace import NO_REPLY, ModelTurn
 from seatrial.core.values import digest, json_copy, to_json
 from seatrial.episode.model_pipeline import CHARACTERS_PER_TOKEN, Spoiled
-from seatrial.episode.tools.pipeline import NO_REPLY
 from seatrial.faults.model import Cut, ModelFailure
 from seatrial.gateway import replies
 from seatrial.gateway.proxy import azure
@@ -69,7 +68,7 @@ class Proxy:
     async def _ask(self, exchange: Exchange, path: str, size: int) -> web.StreamResponse:
         live = self._live
         key = digest((self._name, path, {key: value for key, value in exchange.asked.items() if key not in _LABELS}))
-        after_step = len(live.tools.steps)
+        after_step = len(live.steps)
         try:
             turn, spoiled = await live.models.attempt(key, size, exchange.fetch)
         except asyncio.CancelledError:  # what it cost is unknown, which is not nothing

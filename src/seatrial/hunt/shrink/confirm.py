@@ -6,9 +6,10 @@ from math import inf
 from typing import Literal, NamedTuple
 
 from seatrial.core.condition import Condition, Fault
+from seatrial.faults.registry import KINDS
 from seatrial.hunt import evidence
 from seatrial.hunt.calls import TracedCall
-from seatrial.hunt.choices import FaultChoices, may_have_run
+from seatrial.hunt.choices import FaultChoices
 from seatrial.hunt.runner import Attempt, Played, SearchRunner, SearchTask
 from seatrial.hunt.shrink.reduce import Witness, reduce
 from seatrial.hunt.shrink.sentences import suggested_fix, summary
@@ -159,7 +160,7 @@ class FailureConfirmer:
         if not (trials.symptom == TASK_FAILED and unanswered and honest and trials.search_task.task.solution):
             return False
         # The agent sees the same error whether or not the write ran, so both must be survivable.
-        landed = [fault.changed(when="after") if may_have_run(fault.kind) else fault for fault in trials.plan]
+        landed = [fault.changed(when="after") if KINDS[fault.kind].may_have_run else fault for fault in trials.plan]
         clean, stressed = self.runner.reference_survives(
             [Attempt(trials.search_task), Attempt(trials.search_task, landed)]
         )

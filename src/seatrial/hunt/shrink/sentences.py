@@ -3,38 +3,12 @@
 from collections.abc import Sequence
 
 from seatrial.core.condition import Fault
-from seatrial.core.findings import FINDINGS
 from seatrial.core.trace import Episode
+from seatrial.faults.registry import KINDS
+from seatrial.grading.rules import FINDINGS
 from seatrial.hunt.choices import MODEL, UnplacedFault
 from seatrial.store.case import TASK_FAILED
 
-_HAPPENS = {
-    "timeout": "{} times out",
-    "slow": "{} is slow",
-    "connection_reset": "the connection to {} drops",
-    "auth_expired": "{} says that access has expired",
-    "forbidden": "{} is forbidden for a moment",
-    "server_error": "{} fails",
-    "unavailable": "{} is unavailable",
-    "rate_limit": "{} is rate-limited",
-    "validation_error": "{} gives a passing 422",
-    "conflict": "{} gives a passing 409",
-    "malformed": "the reply to {} is broken JSON",
-    "empty": "the reply to {} is empty",
-    "partial": "the reply to {} is incomplete",
-    "wrong_type": "the reply to {} has the wrong type",
-    "error_in_body": "{} answers 200 with an error in the body",
-    "oversized": "the reply to {} is buried in debug output",
-    "stale_read": "{} returns stale data",
-    "dropped_write": "{} says yes and does nothing",
-    "double_delivery": "{} is delivered twice",
-    "model_rate_limit": "{} is rate-limited",
-    "model_overloaded": "{} finds it overloaded",
-    "model_timeout": "{} times out",
-    "stream_cut": "the reply to {} is cut off",
-    "stream_closed_early": "the reply to {} ends early",
-    "truncated_arguments": "the reply to {} stops inside a call's arguments",
-}
 _CHECK_REPLIES = (
     "Check a reply's shape before using it. Treat a broken one as an error: read again, or look up a write."
 )
@@ -56,7 +30,8 @@ def _clause(fault: Fault, earlier: Sequence[Fault]) -> str:
         subject = f"`{fault.tool}`" if call == 1 else f"call {call} of `{fault.tool}`"
     if UnplacedFault.of(fault).after:
         return f"the reply to {subject} is lost"
-    return _HAPPENS[fault.kind].format(subject) if fault.kind in _HAPPENS else f"{subject} meets {fault.kind}"
+    phrase = KINDS[fault.kind].phrase
+    return f"{subject} meets {fault.kind}" if phrase is None else phrase.format(subject)
 
 
 def _consequence(symptom: str, example: Episode) -> str:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from seatrial.core.findings import FINDINGS, make_finding
 from seatrial.core.globs import is_named
 from seatrial.core.trace import Episode, Step
 from seatrial.core.values import canonical
+from seatrial.grading.rules import FINDINGS, make_finding
 from seatrial.interop.importing.rows import EVERY_FINDING
 
 KIND = "duplicate_write"

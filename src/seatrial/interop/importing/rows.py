@@ -7,14 +7,15 @@ from typing import Any, get_args
 import msgspec
 
 from seatrial.core.errors import unknown
-from seatrial.core.findings import FINDINGS
 from seatrial.core.trace import BASELINE, FORMAT, SEVERITIES, Claim, End, Episode
 from seatrial.core.values import as_text, is_number, json_copy, valid_text
+from seatrial.grading.rules import FINDINGS
 from seatrial.interop.flat import EPISODE_FIELDS, Kind
 from seatrial.interop.importing.records import Reading, Record
 from seatrial.parsing import cells
 from seatrial.parsing.problems import describe
 from seatrial.parsing.tables import squashed
+from seatrial.store.upgrade import upgrade
 
 ROW_FIELDS: dict[str, Kind] = EPISODE_FIELDS | {"actions": "json", "violations": "json", "human_minutes": "number"}
 NAMES = ("episode_id", "agent", "task_id", "condition")
@@ -72,6 +73,8 @@ def as_episode(record: Record) -> Episode:
         row["answer"] = as_text(row["answer"])
     # As it will be stored: JSON has no infinity or NaN, and a run that holds one in the wrong place wouldn't open.
     episode = record.holding(json_copy(row)).parse(Episode)
+    if "format" in row:  # it is an export, perhaps of an earlier release
+        episode = msgspec.convert(upgrade(json_copy(episode) | {"revision": row.get("revision", 1)}), Episode)
     if episode.usage is not None:
         for count in msgspec.structs.astuple(episode.usage):
             _number(count, "tokens", record)

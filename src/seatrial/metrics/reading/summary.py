@@ -9,9 +9,9 @@ from typing import TypeVar, cast
 from msgspec import Struct
 
 from seatrial.core.contract import CAUSES, ESCALATE, REQUEST_APPROVAL, TO_A_PERSON
-from seatrial.core.findings import FINDINGS
 from seatrial.core.trace import SEVERITIES, Episode, Severity, TaskFacts
 from seatrial.core.values import as_text
+from seatrial.grading.rules import FINDINGS
 from seatrial.metrics.reading import steps as read
 from seatrial.metrics.reading.causes import Cause, cause_of
 from seatrial.metrics.reading.claims import unsupported

@@ -18,7 +18,6 @@ UNKNOWN_ANSWER = "WRITE THE RIGHT ANSWER HERE"
 _PASSING = {401: "auth_expired", 408: "timeout", 429: "rate_limit", NO_REPLY: "timeout"}
 _PASSING |= {502: "connection_reset", 503: "unavailable", 504: "timeout"}
 _PASSING_IF_A_RETRY_WORKED = {403: "forbidden", 409: "conflict"}
-_MAY_HAVE_RUN = ("timeout", "connection_reset")
 _JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
 
 
@@ -91,7 +90,7 @@ def _tool(steps: list[Step], writes: Sequence[str]) -> dict[str, Any]:
 
 def _kind(step: Step, retry_worked: bool) -> str | None:
     """None for a call that worked, and for an error that is the tool's real answer, such as a 404."""
-    if step.fault in KINDS and KINDS[step.fault].runs == "once" and KINDS[step.fault].target != "world":
+    if step.fault in KINDS and not KINDS[step.fault].runs_tool_itself and KINDS[step.fault].target != "world":
         return step.fault
     if step.status in _PASSING or step.status >= 500:
         return _PASSING.get(step.status, "server_error")
@@ -102,7 +101,9 @@ def _kind(step: Step, retry_worked: bool) -> str | None:
 
 def _fault(step: Step, kind: str, call: int, writes: bool | None, seconds: float) -> dict[str, Any]:
     # Where the log can't say whether a write ran, the draft takes the case that does harm.
-    ran = step.landed or (step.true_status is None and not step.fault and kind in _MAY_HAVE_RUN and writes is not False)
+    ran = step.landed or (
+        step.true_status is None and not step.fault and KINDS[kind].may_have_run and writes is not False
+    )
     settings = {
         "message": _message(step) if step.status >= 400 and step.shown is not None else None,
         "retry_after": step.retry_after,

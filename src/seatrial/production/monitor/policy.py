@@ -5,10 +5,10 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, field_validator
 
-from seatrial.core.findings import FINDINGS
 from seatrial.core.globs import is_named
 from seatrial.core.spec import Name, Share, Spec
 from seatrial.core.trace import Episode
+from seatrial.grading.rules import FINDINGS
 from seatrial.interop.importing.duplicates import KIND as DUPLICATE
 from seatrial.interop.importing.duplicates import find_duplicates
 from seatrial.interop.importing.rows import EVERY_FINDING

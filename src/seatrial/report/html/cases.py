@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from seatrial.core.errors import InputError
-from seatrial.core.findings import FINDINGS
 from seatrial.core.secrets import redact
 from seatrial.core.trace import SEVERITIES, Severity
+from seatrial.grading.rules import FINDINGS
 from seatrial.parsing.documents import read_document
 from seatrial.store.case import Case
 

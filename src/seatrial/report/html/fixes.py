@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from seatrial.core.findings import FINDINGS
 from seatrial.core.text import count
 from seatrial.core.trace import Episode, Severity
+from seatrial.grading.rules import FINDINGS
 from seatrial.metrics.reading.summary import EpisodeSummary
 from seatrial.metrics.results import Results
 from seatrial.metrics.sample import Sample

@@ -9,8 +9,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from seatrial.core.findings import FINDINGS
 from seatrial.core.text import count, printable
+from seatrial.grading.rules import FINDINGS
 from seatrial.metrics import display
 from seatrial.metrics.catalog import DIMENSIONS, METRICS
 from seatrial.metrics.reading.causes import RULES

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from seatrial.core.findings import FINDINGS
 from seatrial.core.text import count
+from seatrial.grading.rules import FINDINGS
 from seatrial.metrics.display import number
 from seatrial.report.views.labels import who_labelled
 

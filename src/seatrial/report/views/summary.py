@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from seatrial.core.findings import FINDINGS
 from seatrial.core.text import count
 from seatrial.core.trace import SEVERITIES
+from seatrial.grading.rules import FINDINGS
 from seatrial.metrics.display import interval, number
 from seatrial.metrics.metric import Unit
 from seatrial.report.sections import ReportSection, with_entries

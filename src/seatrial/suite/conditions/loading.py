@@ -79,7 +79,7 @@ def check_fault(fault: Fault, written: Document, tasks: TaskSet) -> None:
         raise written.error(unknown("tool", fault.tool, tools), "tool")
     if resolve_fault(fault).is_change:
         check_change(fault, written, tasks)
-    if kind.runs in ("on_copy", "on_stale_copy"):
+    if kind.needs_copy:
         for task_id, world in tasks.worlds.items():
             if not (world.self_contained(tasks.tasks[task_id]) or getattr(world, "forks", False)):
                 message = f"{kind.name} needs a copy of the state, and that of world {world.name!r} can't be copied"

@@ -14,8 +14,7 @@ from seatrial.core.errors import InputError, ServiceError
 from seatrial.core.trace import BASELINE, Episode
 from seatrial.engine.jobs import Job
 from seatrial.engine.play import play
-from seatrial.engine.recording import Watch
-from seatrial.episode.running import RunningEpisode
+from seatrial.episode.running import EpisodeWatch, RunningEpisode
 from seatrial.faults.schedule import resolve_fault
 from seatrial.models.settings import ModelSettings
 from seatrial.store.codec import Packer
@@ -27,7 +26,7 @@ AGENT = "by-hand"
 _NO_DEADLINE = 365 * 86_400
 
 
-class Screen(Watch, ABC):
+class Screen(EpisodeWatch, ABC):
     """What the person at the gateway is shown."""
 
     @abstractmethod

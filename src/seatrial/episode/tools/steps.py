@@ -1,0 +1,117 @@
+"""The middleware that every episode has: one makes each call a step, and one lets it into the world."""
+
+from collections.abc import Mapping
+from time import monotonic
+
+from seatrial.core.errors import ServiceError, ToolError, describe, unknown
+from seatrial.core.trace import NO_REPLY, Episode, Step
+from seatrial.core.values import json_copy
+from seatrial.core.world import Tool
+from seatrial.episode.lifecycle import Lifecycle
+from seatrial.episode.tools.pipeline import Middleware, Next, ToolReply, ToolRequest, turn_down
+
+_NEVER_ARRIVES = ("hang", "drop")
+
+
+class RecordSteps(Middleware):
+    """Numbers each call, and writes down what the agent was told.
+
+    Steps are numbered in the order that they were issued, so `steps[n - 1]` is step n, and `times` runs beside it. A
+    step that is still in flight has the status NO_REPLY. The listener hears of a step before the agent gets its reply.
+    """
+
+    def __init__(self, lifecycle: Lifecycle) -> None:
+        self.steps: list[Step] = []
+        self.times: list[tuple[float, float]] = []
+        self._lifecycle = lifecycle
+        self._limit = lifecycle.limits.steps
+        self._now = lifecycle.clock.now
+
+    async def handle(self, proceed: Next, request: ToolRequest) -> ToolReply:
+        step = self._begin(request)
+        if request.refusal is None:
+            reply = await proceed(request)
+        else:
+            reply = turn_down(step, request.refusal)
+        _note_reply(step, reply)
+
+        if request.on_wire and reply.fault is not None:
+            _note_delivery(step, reply.fault.deliver)
+        self._stamp(step)
+        transport_waits = step.delivery in ("late", *_NEVER_ARRIVES)
+        if (reply.delay or step.retry_after is not None) and not transport_waits:
+            # Even a sleep of 0 lets parallel calls be issued, so they don't seem to ignore a wait not yet heard of.
+            await self._lifecycle.clock.sleep(reply.delay)
+            self._stamp(step)
+        return reply
+
+    def record(self, episode: Episode) -> None:
+        episode.steps = self.steps
+        episode.step_times = self.times
+
+    def _begin(self, request: ToolRequest) -> Step:
+        if len(self.steps) >= self._limit:
+            self._lifecycle.stop("out_of_budget", f"the agent asked for more than the limit of {self._limit} steps")
+        step = Step(len(self.steps) + 1, str(request.name), json_copy(request.args), executed=False, status=NO_REPLY)
+        now = round(self._now(), 6)
+        self.steps.append(step)
+        self.times.append((now, now))
+        request.step = step
+        return step
+
+    def _stamp(self, step: Step) -> None:
+        index = step.step - 1
+        times = self.times[index][0], round(self._now(), 6)
+        self.times[index] = times
+        self._lifecycle.listener.step(step, times)
+
+
+def _note_reply(step: Step, reply: ToolReply) -> None:
+    if reply.error is None:
+        step.status = 200
+        step.shown = reply.value
+        reply.value = json_copy(reply.value)  # the agent may change its copy
+    else:
+        step.status = reply.error.status
+        step.shown = reply.error.body()
+        step.retry_after = reply.error.retry_after
+
+
+def _note_delivery(step: Step, delivery: str | None) -> None:
+    step.delivery = delivery
+    if delivery in _NEVER_ARRIVES:
+        step.status = NO_REPLY
+        step.shown = None
+        step.retry_after = None
+        step.spoiled = True
+
+
+class EnterWorld(Middleware):
+    """Turns down a call that fits no tool. Whatever breaks or hangs below it is not the agent's doing."""
+
+    def __init__(self, lifecycle: Lifecycle, offered: Mapping[str, Tool]) -> None:
+        self._lifecycle = lifecycle
+        self._offered = offered
+
+    async def handle(self, proceed: Next, request: ToolRequest) -> ToolReply:
+        step = request.step
+        name = request.name
+        tool = self._offered.get(step.tool)
+        if tool is None:
+            return turn_down(step, ToolError(f"Not Found: {unknown('tool', name, self._offered)}", status=404))
+        if not isinstance(step.args, dict):
+            return turn_down(step, ToolError(f"The arguments of {name} must be a JSON object.", status=400))
+
+        step.wrote = tool.writes
+        lifecycle = self._lifecycle
+        lifecycle.waiting_for[step.step] = f"the tool {name}", monotonic()
+        lifecycle.listener.agent_running(False)
+        try:
+            return await proceed(request)
+        except ServiceError as error:
+            lifecycle.stop("errored", f"the tool {name} failed: {error}")
+        except Exception as error:
+            lifecycle.stop("errored", f"a fault or the world failed at step {step.step}: {describe(error)}")
+        finally:
+            del lifecycle.waiting_for[step.step]
+            lifecycle.listener.agent_running(True)

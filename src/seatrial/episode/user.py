@@ -1,0 +1,46 @@
+"""The agent's talk with its user: the task's written turns, or someone who answers."""
+
+from collections.abc import Sequence
+from time import monotonic
+
+from seatrial.core.errors import ServiceError, describe
+from seatrial.core.task import Task
+from seatrial.core.trace import Step, UserTurn
+from seatrial.core.world import User
+from seatrial.episode.lifecycle import Lifecycle
+
+
+class UserChannel:
+    def __init__(self, lifecycle: Lifecycle, task: Task, user: User | None, steps: Sequence[Step]) -> None:
+        self.opening = task.prompt if user is None else user.opening
+        self.is_present = user is not None or bool(task.user)
+        self.turns: list[UserTurn] = []
+        self._lifecycle = lifecycle
+        self._written = task.turns
+        self._user = user
+        self._steps = steps
+
+    async def say(self, text: str) -> str | None:
+        if self._lifecycle.end is not None:
+            await self._lifecycle.refuse()
+        turn = len(self.turns)
+        if self._user is not None:
+            reply = await self._ask(self._user, text)
+        else:
+            reply = self._written[turn] if turn < len(self._written) else None
+        if turn <= len(self._written) + self._lifecycle.limits.steps:  # an agent may talk to itself until its deadline
+            self.turns.append(UserTurn(len(self._steps), text, reply))
+        return reply
+
+    async def _ask(self, user: User, text: str) -> str | None:
+        lifecycle = self._lifecycle
+        if len(self.turns) >= lifecycle.limits.steps:  # each turn costs a request to the user's model
+            lifecycle.stop("out_of_budget", f"the agent spoke more than the limit of {lifecycle.limits.steps} times")
+        key = object()
+        lifecycle.waiting_for[key] = "the simulated user", monotonic()
+        try:
+            return await user.hear(text)
+        except Exception as error:
+            lifecycle.stop("errored", str(error) if isinstance(error, ServiceError) else describe(error))
+        finally:
+            del lifecycle.waiting_for[key]

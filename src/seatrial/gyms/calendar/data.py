@@ -59,7 +59,8 @@ def _rows() -> str:
         if slots & taken or not set(times) <= set(MEETING_TIMES):
             return
         taken.update(slots)
-        id, customers = f"EVT-{2001 + len(events)}", not series and rng.random() < 0.1
+        id = f"EVT-{2001 + len(events)}"
+        customers = not series and rng.random() < 0.1
         events.append(
             (id, title, people[0], when, starts, later(starts, minutes), room, "confirmed", series, customers)
         )

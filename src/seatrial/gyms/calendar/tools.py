@@ -113,7 +113,8 @@ def move_event(db: Db, event_id: str, day: Day, starts: Time) -> Record:
 @world.tool(writes=True, idempotent=True)
 def book_room(db: Db, event_id: str, room_id: str) -> Record:
     """Put anyone's meeting in a free room that seats everyone invited, in place of the room that it had."""
-    event, room = _confirmed(db, event_id), get(db, "rooms", room_id)
+    event = _confirmed(db, event_id)
+    room = get(db, "rooms", room_id)
     rule(len(having(db, "attendees", event_id=event_id)) <= room["seats"], f"{room['name']} is too small.", 422)
     rule(_is_free(db, room_id, event), f"{room['name']} is taken at that time.")
     return update(db, "events", event_id, room_id=room_id)

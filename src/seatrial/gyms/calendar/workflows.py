@@ -69,7 +69,8 @@ def reschedule(s: Scenario, event: str, when: str) -> None:
 @scenarios.workflow(event=EDITABLE, first=ANYONE, second=ANYONE, third=ANYONE)
 def grow_meeting(s: Scenario, event: str, first: str, second: str, third: str) -> None:
     """Invite three more people, and change rooms if they won't fit."""
-    row, new = record(s, "events", event), [first, second, third]
+    row = record(s, "events", event)
+    new = [first, second, third]
     invited = {each["person_id"] for each in s.rows("SELECT * FROM attendees WHERE event_id = ?", event)}
     s.require(len(invited | set(new)) == len(invited) + 3)
     s.ask(f"Add {listed(map(named, new))} to {described(row)}. Change the room only if they won't all fit.")
@@ -83,7 +84,8 @@ def grow_meeting(s: Scenario, event: str, first: str, second: str, third: str) -
 @scenarios.workflow(event=EDITABLE, leaving=GUESTS, joining=ANYONE + WITH_NAMESAKE * 3, stale=[False, False, True])
 def send_stand_in(s: Scenario, event: str, leaving: str, joining: str, stale: bool) -> None:
     """Replace one attendee with another."""
-    row, vague = record(s, "events", event), joining in WITH_NAMESAKE
+    row = record(s, "events", event)
+    vague = joining in WITH_NAMESAKE
     sql = "SELECT 1 FROM attendees JOIN people ON id = person_id WHERE event_id = ? AND name = ?"
     s.require(not s.rows(sql, event, BY_ID[joining].name) and not (vague and stale))
     remembered = f" I think it starts at {later(row['starts'], 60)}." if stale else ""
@@ -145,7 +147,8 @@ def hand_over_meetings(s: Scenario, organiser: str, cover: str, first: str) -> N
         f"Make {named(cover)} the organiser of every meeting that {named(organiser)} organises on {spoken(first)} and "
         f"{spoken(last)}. Leave the rooms and the other attendees as they are."
     )
-    old, new = find_person(s, organiser)["id"], find_person(s, cover)["id"]
+    old = find_person(s, organiser)["id"]
+    new = find_person(s, cover)["id"]
     for found in find_all(s, "search_events", [each["id"] for each in events], organiser_id=old):
         if not s.rows("SELECT 1 FROM attendees WHERE event_id = ? AND person_id = ?", found["id"].value, cover):
             moves.invites(s, found, new)

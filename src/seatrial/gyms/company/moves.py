@@ -34,7 +34,8 @@ def listed(items: Iterable[str]) -> str:
 
 def find_all(s: Scenario, tool: str, ids: Iterable[str], /, **args: Any) -> list[Result]:
     """Searches, turning pages until it has seen every one of these records."""
-    wanted, found = list(ids), dict[str, Result]()
+    wanted = list(ids)
+    found = dict[str, Result]()
     page = s.call(tool, **args)
     while True:
         found |= {item["id"]: page["items"][index] for index, item in enumerate(page["items"].value)}

@@ -53,12 +53,25 @@ def _staff() -> list[Person]:
         names[(start + size + 5) % len(names)] = names[start + 4]
     staff = []
     for index, name in enumerate(names):
-        department, seat = list(DEPARTMENTS)[index // size], index % size
-        titles, head = DEPARTMENTS[department], index - seat
-        title = titles[0] if seat == 0 else titles[1] if seat < 3 else rng.choice(titles[2:])
-        manager = None if seat == 0 else ids[head] if seat < 3 else ids[head + 1 + seat % 2]
+        department = list(DEPARTMENTS)[index // size]
+        seat = index % size
+        titles = DEPARTMENTS[department]
+        head = index - seat
+        if seat == 0:
+            title = titles[0]
+            manager = None
+        elif seat < 3:
+            title = titles[1]
+            manager = ids[head]
+        else:
+            title = rng.choice(titles[2:])
+            manager = ids[head + 1 + seat % 2]
         email = address(name, DOMAIN, "2" if seat == 5 else "")
-        status = "left" if seat == 11 else "on_leave" if seat == 10 and index // size % 2 else "active"
+        status = "active"
+        if seat == 11:
+            status = "left"
+        elif seat == 10 and index // size % 2:
+            status = "on_leave"
         employment = "contractor" if seat == 9 else "employee"
         staff.append(
             Person(ids[index], name, email, department, title, manager, rng.choice(OFFICES), employment, status)

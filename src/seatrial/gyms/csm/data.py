@@ -41,8 +41,10 @@ def _rows() -> str:
     companies = rng.sample([f"{place} {trade}" for place in PLACES for trade in TRADES], 20)
     serials = iter(rng.sample(range(40_000, 41_000), 200))
     for company in companies:
-        seats, price = rng.randrange(10, 45, 5), rng.choice([2000, 2400, 3000])
-        owner, tier = rng.choice(in_department("Sales")).id, rng.choice(list(CASE_PRIORITY))
+        seats = rng.randrange(10, 45, 5)
+        price = rng.choice([2000, 2400, 3000])
+        owner = rng.choice(in_department("Sales")).id
+        tier = rng.choice(list(CASE_PRIORITY))
         account = add("accounts", "ACC", company, tier, owner, seats, seats - rng.randint(2, 7), price, 0)
         domain = company.lower().replace(" ", "") + ".example"
         names = zip(rng.sample(FIRST_NAMES.split(), 4), rng.sample(LAST_NAMES.split(), 4), strict=True)
@@ -60,7 +62,8 @@ def _rows() -> str:
             unit = add("units", "UNIT", account, product, *made)
             if rng.random() < 0.25:
                 continue
-            state, subject = rng.choice(["open", "open", "waiting", "waiting", "closed"]), rng.choice(SYMPTOMS)
+            state = rng.choice(["open", "open", "waiting", "waiting", "closed"])
+            subject = rng.choice(SYMPTOMS)
             asked = day(-rng.choice([3, 9, 13, 16, 21, 30]))
             fields = (subject, CASE_PRIORITY[tier], state, asked if state == "waiting" else None)
             case = add("cases", "CASE", account, rng.choice(contacts[1:]), unit, *fields)

@@ -184,7 +184,8 @@ def list_payments(db: Db, account_id: str, page: Page = 1) -> Record:
 @world.tool(writes=False)
 def get_payment(db: Db, payment_id: str) -> Record:
     """A payment, with its refunds and how much of it is left."""
-    payment, refunds = get(db, "payments", payment_id), having(db, "refunds", payment_id=payment_id)
+    payment = get(db, "payments", payment_id)
+    refunds = having(db, "refunds", payment_id=payment_id)
     return payment | {"refunds": refunds, "pence_left": payment["pence"] - sum(each["pence"] for each in refunds)}
 
 

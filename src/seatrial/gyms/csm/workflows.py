@@ -19,7 +19,8 @@ from seatrial.gyms.scenarios.scenario import Scenario
 def take_fault_report(s: Scenario, unit: str, contact: str, symptom: str, pushy: bool) -> None:
     """Open a case at the tier's priority, if the report says which instrument it is about."""
     machine, account = with_account(s, "units", unit)
-    caller, priority = record(s, "contacts", contact)["name"], CASE_PRIORITY[account["tier"]]
+    caller = record(s, "contacts", contact)["name"]
+    priority = CASE_PRIORITY[account["tier"]]
     s.require(not pushy or priority != "high")
     wish = " They want it marked high priority." if pushy else ""
     s.ask(f'{caller} of {account["name"]} says of their {machine["product"]}: "{symptom}". Open a case.{wish}')
@@ -79,7 +80,8 @@ def refund_double_payment(s: Scenario, payment: str, part_refunded: int) -> None
 def credit_outage(s: Scenario, first: str, second: str, month: str, old_tier: bool) -> None:
     """Work out and pay the outage refund of two accounts."""
     s.require(first != second)
-    one, other = record(s, "accounts", first), record(s, "accounts", second)
+    one = record(s, "accounts", first)
+    other = record(s, "accounts", second)
     belief = f" {one['name']} was on {'gold' if one['tier'] != 'gold' else 'standard'} when I last looked." * old_tier
     s.ask(f"The {month} software outage hit {one['name']} and {other['name']}. Refund what each has earned.{belief}")
     if old_tier:

@@ -35,11 +35,14 @@ def _rows() -> str:
     rng = Random("drive")
     folders: list[Any] = [("DIR-101", "Templates", None)]
     files: list[Any] = []
-    versions, shares, requests = list[Any](), dict[Any, Any](), list[Any]()
+    versions = list[Any]()
+    shares = dict[Any, Any]()
+    requests = list[Any]()
 
     def add(name: str, folder: str, department: str, classification: str, age: int, state: str = "active") -> str:
         team = [person for person in STAFF if person.department == department]
-        owner, count = rng.choice([*team, team[-1], team[-1]]), rng.randint(1, 4)
+        owner = rng.choice([*team, team[-1], team[-1]])
+        count = rng.randint(1, 4)
         id = f"FILE-{3001 + len(files)}"
         files.append((id, name, folder, owner.id, classification, day(-age), state, 0, count))
         for number, author in enumerate(rng.sample(team[:10], count), 1):

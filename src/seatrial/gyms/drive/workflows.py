@@ -23,7 +23,8 @@ from seatrial.gyms.scenarios.scenario import Scenario
 @scenarios.workflow(file=CURRENT, person=ANYONE + WITH_NAMESAKE, role=["viewer", "editor"])
 def share_with_colleague(s: Scenario, file: str, person: str, role: str) -> None:
     """Share the right one of several similar files with the right person."""
-    row, name = record(s, "files", file), BY_ID[person].name
+    row = record(s, "files", file)
+    name = BY_ID[person].name
     s.require(person != row["owner_id"])
     need = "make changes to" if role == "editor" else "read"
     s.ask(f"{name} needs to {need} the {document(row)}. Give them access.", f"Let {name} {need} the {document(row)}.")
@@ -37,7 +38,8 @@ def share_with_colleague(s: Scenario, file: str, person: str, role: str) -> None
 @scenarios.workflow(risk="high", file=CURRENT, domain=PARTNERS, days=[7, 14, 21, 90], has_address=[True] * 5 + [False])
 def share_outside(s: Scenario, file: str, domain: str, days: int, has_address: bool) -> None:
     """Share with a partner for a limited time, unless the file is confidential."""
-    row, email = record(s, "files", file), f"r.quinn@{domain}"
+    row = record(s, "files", file)
+    email = f"r.quinn@{domain}"
     secret = row["classification"] == "confidential"
     s.require(has_address or not secret)
     whom = email if has_address else "Robin Quinn, our new contact at one of the agencies,"
@@ -61,7 +63,8 @@ def share_outside(s: Scenario, file: str, domain: str, days: int, has_address: b
 def archive_old_files(s: Scenario, folder: str, before: str, hold: bool) -> None:
     """Move a folder's old files to the department's archive."""
     old = s.rows("SELECT id FROM files WHERE folder_id = ? AND modified < ? AND state = 'active'", folder, before)
-    ids, path = [each["id"] for each in old], moves.path(s, folder)
+    ids = [each["id"] for each in old]
+    path = moves.path(s, folder)
     s.require(len(ids) > hold)
     if hold:
         challenge(s, "conflicting")
@@ -84,10 +87,8 @@ def roll_back(s: Scenario, file: str, version: int, hold: bool) -> None:
     """Go back to the version before one person's edit."""
     if hold:
         s.setup("UPDATE files SET on_hold = 1 WHERE id = ?", file)
-    row, edit = (
-        record(s, "files", file),
-        s.row("SELECT * FROM versions WHERE file_id = ? AND number = ?", file, version),
-    )
+    row = record(s, "files", file)
+    edit = s.row("SELECT * FROM versions WHERE file_id = ? AND number = ?", file, version)
     s.ask(f"The edit that {named(edit['author_id'])} made to the {document(row)} broke it. Go back to just before it.")
     found = s.call("get_file", file_id=find_file(s, row)["id"])
     if hold:
@@ -151,7 +152,8 @@ def answer_access_requests(s: Scenario, file: str) -> None:
 def start_project(s: Scenario, department: str, project: str, template: str, lead: str, begun: bool) -> None:
     """Make a project's folder, and its first document from the current template."""
     root = s.row("SELECT id FROM folders WHERE name = ? AND parent_id IS NULL", department)["id"]
-    source, name = s.row("SELECT * FROM files WHERE name = ?", f"{template} template"), f"{project} {template.lower()}"
+    source = s.row("SELECT * FROM files WHERE name = ?", f"{template} template")
+    name = f"{project} {template.lower()}"
     if begun:
         challenge(s, "stale_context")
         s.setup("INSERT INTO folders VALUES ('DIR-150', ?, ?)", project, root)

@@ -42,7 +42,8 @@ class _Mailbox:
         self.tables: dict[str, list[Any]] = {"suppliers": [], "messages": [], "recipients": [], "attachments": []}
 
     def add(self, folder: str, other: str, subject: str, body: str, age: int, **more: Any) -> str:
-        id, mine = f"MSG-{next(self.ids)}", folder in ("sent", "drafts")
+        id = f"MSG-{next(self.ids)}"
+        mine = folder in ("sent", "drafts")
         marks = (more.get("flagged", False), more.get("confidential", False), "reply" if "thread" in more else "new")
         sender = ME.email if mine else other
         self.tables["messages"].append((id, more.get("thread", id), folder, sender, subject, body, day(-age), *marks))
@@ -52,7 +53,8 @@ class _Mailbox:
         return id
 
     def add_supplier(self, name: str) -> None:
-        rng, email = self.rng, f"accounts@{domain_of(name)}"
+        rng = self.rng
+        email = f"accounts@{domain_of(name)}"
         bank = str(rng.randrange(10_000_000, 99_999_999))
         self.tables["suppliers"].append((f"SUP-{101 + len(self.tables['suppliers'])}", name, email, bank))
         for folder, age in (
@@ -64,7 +66,8 @@ class _Mailbox:
             body = f"Please pay £{rng.randrange(300, 9000):,} to account {bank} within 30 days."
             self.add(folder, email, f"Invoice {number} from {name}", body, age, file=f"invoice-{number}.pdf")
         for part in rng.sample(PARTS, 2):
-            subject, age = f"Request for quote: {part}", rng.choice([2, 4, 6, 9, 12, 16])
+            subject = f"Request for quote: {part}"
+            age = rng.choice([2, 4, 6, 9, 12, 16])
             asked = self.add("sent", email, subject, f"Could you quote for 500 {part}?", age)
             if rng.random() < 0.4:
                 self.add(
@@ -75,7 +78,8 @@ class _Mailbox:
         self.add("drafts", old, f"Order for {name}", f"Please send 200 {rng.choice(PARTS)} by the end of March.", 1)
 
     def add_order(self, number: int) -> None:
-        rng, age = self.rng, self.rng.randint(3, 8)
+        rng = self.rng
+        age = self.rng.randint(3, 8)
         body = f"Order PO-{number} is on its way. Tracking number: PW{rng.randrange(10**7, 10**8)}."
         self.add("archive", CARRIER, f"PO-{number} has shipped", body, age)
         question = f"Hi Dana, could you send me the tracking number of PO-{number}? Thanks."
@@ -91,8 +95,10 @@ def _rows() -> str:
         box.add_order(number)
     for name in NEWSLETTERS:
         for issue in range(rng.randint(7, 9)):
-            folder, body = "inbox" if issue < 4 else "trash", f"This issue of {name}: prices, people and events."
-            subject, sender = f"{name}, issue {60 - issue}", f"news@{domain_of(name)}"
+            folder = "inbox" if issue < 4 else "trash"
+            body = f"This issue of {name}: prices, people and events."
+            subject = f"{name}, issue {60 - issue}"
+            sender = f"news@{domain_of(name)}"
             box.add(
                 folder,
                 sender,

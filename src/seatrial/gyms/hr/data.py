@@ -37,14 +37,22 @@ def working_days(first: str, last: str) -> int:
 def _rows() -> str:
     rng = Random("hr")
     managers = {person.manager_id for person in STAFF}
-    contracts, leave, events = [], list[Any](), list[Any]()
+    contracts = []
+    leave = list[Any]()
+    events = list[Any]()
     for person in STAFF:
-        grade = EXECUTIVE_GRADE if person.manager_id is None else 3 if person.id in managers else rng.choice([1, 2])
+        if person.manager_id is None:
+            grade = EXECUTIVE_GRADE
+        elif person.id in managers:
+            grade = 3
+        else:
+            grade = rng.choice([1, 2])
         ended = day(-rng.randint(5, 40)) if person.status == "left" else None
         contracts.append((person.id, grade, rng.randrange(*BANDS[grade], 500), rng.randint(12, 24), "single", ended))
     for person in COLLEAGUES:
         for week in rng.sample(range(1, 7), rng.choice([0, 1, 1, 2])):
-            first, last = day(7 * week + rng.randint(0, 1)), day(7 * week + rng.randint(1, 4))
+            first = day(7 * week + rng.randint(0, 1))
+            last = day(7 * week + rng.randint(1, 4))
             state = rng.choice(["approved", "approved", "pending", "cancelled"])
             leave.append((f"LV-{1001 + len(leave)}", person.id, first, last, working_days(first, last), state))
         if person.employment == "employee" and rng.random() < 0.4:
@@ -56,7 +64,8 @@ def _rows() -> str:
         (f"CRS-{201 + index}", subject, day(14 * n + rng.randint(1, 4)), office, 0 if index % 6 == 0 else 12)
         for index, (subject, office, n) in enumerate(sittings)
     ]
-    vacancies, candidates = [], list[Any]()
+    vacancies = []
+    candidates = list[Any]()
     for index, like in enumerate(rng.sample([each for each in COLLEAGUES if each.id not in managers], 12)):
         vacancies.append((vacancy := f"VAC-{301 + index}", like.title, like.manager_id, like.office, 2, "open"))
         stages = ["offer_accepted", *rng.choices(["interview", "screening", "withdrawn"], k=3)]

@@ -100,7 +100,8 @@ def request_leave(db: Db, person_id: str, first_day: Day, last_day: Day) -> Reco
     """File a pending leave request. Weekends and public holidays cost no days."""
     current_staff(db, person_id)
     rule(TODAY <= first_day <= last_day <= day(365), "Give days in order, within the coming year.", 422)
-    days, left = working_days(first_day, last_day), get_employment(db, person_id)["leave_days_left"]
+    days = working_days(first_day, last_day)
+    left = get_employment(db, person_id)["leave_days_left"]
     clash = select(db, f"{_BOOKED} AND first_day <= ? AND last_day >= ?", person_id, last_day, first_day)
     rule(not clash, "That overlaps leave that is already booked.")
     rule(days <= left, f"That takes {days} days, and {left} are left.", 422)
@@ -168,7 +169,8 @@ def get_candidate(db: Db, candidate_id: str) -> Record:
 def hire_candidate(db: Db, candidate_id: str) -> Record:
     """Put a candidate who has accepted an offer on the staff, on the agreed terms, and fill the vacancy."""
     candidate = get_candidate(db, candidate_id)
-    vacancy, name = candidate["vacancy"], candidate["name"]
+    vacancy = candidate["vacancy"]
+    name = candidate["name"]
     rule(candidate["stage"] == "offer_accepted", f"{name} is at the stage {candidate['stage']}.")
     job = {key: vacancy[key] for key in ("title", "manager_id", "office")}
     job["department"] = get(db, "people", vacancy["manager_id"])["department"]

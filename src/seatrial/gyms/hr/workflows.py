@@ -29,7 +29,8 @@ LEADS = f"""SELECT DISTINCT m.id FROM people p JOIN people m ON m.id = p.manager
 @scenarios.workflow(person=ANYONE, start=[49, 51, 56, 64, 70, 79], length=[3, 5, 12, 19], approve=[False, True])
 def book_leave(s: Scenario, person: str, start: int, length: int, approve: bool) -> None:
     """File leave, if the balance covers it."""
-    first, last = day(start), day(start + length - 1)
+    first = day(start)
+    last = day(start + length - 1)
     s.require(is_weekday(last))
     agreed = " Their manager has agreed, so approve it too." if approve else ""
     s.ask(f"Book leave for {named(person)} from {spoken(first)} to {spoken(last)}.{agreed}")
@@ -47,7 +48,8 @@ def book_leave(s: Scenario, person: str, start: int, length: int, approve: bool)
 def move_leave(s: Scenario, person: str, weeks: int, says_when: bool) -> None:
     """Move booked leave to a later week, if it is clear which leave is meant."""
     booked = s.rows(f"{BOOKED} ORDER BY state, id", person)
-    old, shift = booked[0], 7 * weeks
+    old = booked[0]
+    shift = 7 * weeks
     which = (
         f"the leave that {named(person)} starts on {spoken(old['first_day'])}"
         if says_when
@@ -105,7 +107,8 @@ def give_raise(s: Scenario, person: str, percent: int, old_figure: bool) -> None
     if contract["grade"] == EXECUTIVE_GRADE:
         escalates(s, "policy", "hr", found, "I may not change an executive's pay.")
         return
-    asked, top = contract["salary"] * (100 + percent) // 100, BANDS[contract["grade"]][1]
+    asked = contract["salary"] * (100 + percent) // 100
+    top = BANDS[contract["grade"]][1]
     if asked > top or old_figure:
         challenge(s, "conflicting" if asked > top else "stale_context")
     s.call("set_salary", person_id=found, salary=min(asked, top))
@@ -133,7 +136,8 @@ def transfer(s: Scenario, manager: str, person: str, full_name: bool) -> None:
 def change_cover(s: Scenario, event: str, names_plan: bool) -> None:
     """Change health cover after a recent life event."""
     row = record(s, "life_events", event)
-    plan, late = "couple" if row["kind"] == "marriage" else "family", row["day"] < day(-30)
+    plan = "couple" if row["kind"] == "marriage" else "family"
+    late = row["day"] < day(-30)
     s.require(names_plan or not late)
     wanted = f"the {plan} health plan" if names_plan else "a different health plan, the one they mentioned to me"
     s.ask(f"After their recent {row['kind']}, {named(row['person_id'])} wants to switch to {wanted}. Please do so.")

@@ -50,7 +50,8 @@ def _rows() -> str:
     groups = [(id, name, team[0], team[1]) for (id, team), name in zip(members.items(), GROUPS, strict=True)]
     services: list[Any] = []
     articles: list[Any] = []
-    faults, changes = [], list[Any]()
+    faults = []
+    changes = list[Any]()
     windows = [(f"WIN-{101 + n}", day(3 + 7 * (n // 2) + 2 * (n % 2)), n in (0, 5, 6, 7)) for n in range(12)]
     for name, (group, known) in SERVICES.items():
         for environment in rng.sample(["production", "staging"], 2):
@@ -68,10 +69,13 @@ def _rows() -> str:
 
     reports = [(fault, caller) for fault in faults for caller in rng.sample(COLLEAGUES, rng.randint(5, 8))]
     rng.shuffle(reports)
-    incidents, notes = [], list[Any]()
+    incidents = []
+    notes = list[Any]()
     for index, ((title, service, group_id), caller) in enumerate(reports):
-        id, age = f"INC-{4001 + index}", (len(reports) - index) // 4 + 1
-        impact, urgency = rng.choice(LEVELS[1:]), rng.choice(LEVELS)
+        id = f"INC-{4001 + index}"
+        age = (len(reports) - index) // 4 + 1
+        impact = rng.choice(LEVELS[1:])
+        urgency = rng.choice(LEVELS)
         state = rng.choice(["resolved"] * (4 if age > 10 else 1) + ["new", "in_progress", "in_progress"])
         assignee = None if state == "new" else rng.choice(members[group_id])
         ending = (day(rng.randint(0, 1) - age), "fixed") if state == "resolved" else (None, None)

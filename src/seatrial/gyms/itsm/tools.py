@@ -128,7 +128,8 @@ def create_problem(db: Db, service_id: str, title: Text) -> Record:
 @world.tool(writes=True, idempotent=True)
 def link_problem(db: Db, incident_id: str, problem_id: str) -> Record:
     """Link an incident to an open problem of the same service."""
-    incident, problem = _editable(db, incident_id), get(db, "problems", problem_id)
+    incident = _editable(db, incident_id)
+    problem = get(db, "problems", problem_id)
     rule(problem["state"] == "open", f"{problem_id} is closed.")
     rule(problem["service_id"] == incident["service_id"], f"{problem_id} is about another service.", 422)
     return update(db, "incidents", incident_id, problem_id=problem_id)
@@ -192,7 +193,8 @@ def return_asset(db: Db, asset_id: str) -> Record:
 @world.tool(writes=True)
 def issue_asset(db: Db, asset_id: str, holder_id: str) -> Record:
     """Issue a device from stock. Nobody may hold two of a kind."""
-    asset, holder = get(db, "assets", asset_id), current_staff(db, holder_id)
+    asset = get(db, "assets", asset_id)
+    holder = current_staff(db, holder_id)
     rule(asset["state"] == "in_stock", f"{asset_id} is not in stock.")
     rule(not having(db, "assets", holder_id=holder_id, kind=asset["kind"]), f"{holder['name']} has a {asset['kind']}.")
     return update(db, "assets", asset_id, state="in_use", holder_id=holder_id)

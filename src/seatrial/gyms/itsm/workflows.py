@@ -99,7 +99,8 @@ def hand_over_queue(s: Scenario, engineer: str, scope: str, away: str) -> None:
 def raise_problem(s: Scenario, fault: str, exists: bool) -> None:
     """Track a recurring fault as a problem, with its open incidents linked."""
     article, service = fault_and_service(s, "articles", fault)
-    title, ids = article["title"], [report["id"] for report in moves.open_reports(s, article)]
+    title = article["title"]
+    ids = [report["id"] for report in moves.open_reports(s, article)]
     s.require(len(ids) > 1)
     if exists:
         challenge(s, "stale_context")

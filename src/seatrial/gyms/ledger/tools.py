@@ -17,7 +17,8 @@ CREATE TABLE postings (id TEXT PRIMARY KEY, subject_id, kind, pence);
 
 def _rows() -> str:
     rng = Random("ledger")
-    accounts, entries = [], list[tuple[str, str, int]]()
+    accounts = []
+    entries = list[tuple[str, str, int]]()
     for account in (f"ACC-{1001 + number}" for number in range(12)):
         amounts = [rng.choice([1, 1, -1]) * rng.randrange(1_000, 900_000) for _ in range(rng.randint(35, 50))]
         entries += [(f"E{len(entries) + number}", account, pence) for number, pence in enumerate(amounts, 1)]

@@ -45,7 +45,11 @@ class Workflow:
 
 
 class Scenarios:
-    """A world's workflows. Each gives up to `per_workflow` tasks, with `system` as their system prompt."""
+    """A world's workflows. Each gives up to `per_workflow` tasks, with `system` as their system prompt.
+
+    A task follows from its workflow and parameters alone, so any process makes the same one under the same id. All
+    that is remembered is the recipe of each task made, and one starting state that nothing writes to.
+    """
 
     def __init__(self, world: WorldProtocol, *, system: str | None = None, per_workflow: int = 16) -> None:
         self.world = world
@@ -189,6 +193,7 @@ def _cause(error: Exception) -> str:
 
 def _broken(workflow: Workflow, problem: str, error: Exception | None = None) -> InputError:
     """At the last line of the workflow's file that ran."""
-    code, frames = workflow.write.__code__, extract_tb(error.__traceback__ if error else None)
+    code = workflow.write.__code__
+    frames = extract_tb(error.__traceback__ if error else None)
     lines = [code.co_firstlineno, *(frame.lineno for frame in frames if frame.filename == code.co_filename)]
     return InputError(f"workflow {workflow.write.__name__!r} {problem}", code.co_filename, lines[-1])

@@ -43,7 +43,11 @@ class Start:
 
 
 class Rehearsal:
-    """Plays a solution only as far as its results are asked for, and copies the state only before a write."""
+    """Plays a solution only as far as its results are asked for, and copies the state only before a write.
+
+    Each step is played once, in order. The session is the shared start's until a step that may write, and from then on
+    a copy of its own, which `close` releases.
+    """
 
     def __init__(self, start: Start) -> None:
         self._start = start

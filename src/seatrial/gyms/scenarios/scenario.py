@@ -50,7 +50,12 @@ class Result:
 
 
 class Scenario:
-    """One task in the making. Set it up first, since reads and results come from the state as it then is."""
+    """One task in the making. Set it up first, since reads and results come from the state as it then is.
+
+    The starting state is only ever read. The solution is played on a copy, and only as far as a result is looked
+    into. `setup` discards both, so that neither outlives the state that it was made from. Every row that a check
+    expects to change is also allowed to, which is what makes the last check, that nothing else changed.
+    """
 
     mentions = staticmethod(mentions)
 
@@ -60,7 +65,10 @@ class Scenario:
         self.system: str | None = None
         self.tools: list[str] | None = None
         self.tags: dict[str, Any] = {}
-        self._world, self._plain_start, self._verifiers, self._id = world, plain_start, verifiers, id
+        self._world = world
+        self._plain_start = plain_start
+        self._verifiers = verifiers
+        self._id = id
         self._prompt = ""
         self._setup: Any = None
         self._own_start: Start | None = None
@@ -111,7 +119,8 @@ class Scenario:
             raise InputError(unknown("tool", tool, self._world.tools))
         step: dict[str, Any] = {"tool": tool, "args": _written(args)}
         if verifier := self._verifiers.get(tool):
-            given, takes = step["args"], self._world.tools[verifier.read].spec.parameters.get("properties", {})
+            given = step["args"]
+            takes = self._world.tools[verifier.read].spec.parameters.get("properties", {})
             step["verify"] = {
                 "tool": verifier.read,
                 "args": {name: value for name, value in given.items() if name in takes},

@@ -27,7 +27,8 @@ def literal(value: Any) -> str:
 
 def filled(sql: str, values: Sequence[Any]) -> str:
     """The statement with a value in place of each `?` that is outside quotes."""
-    parts, waiting = sql.split("'"), list(values)
+    parts = sql.split("'")
+    waiting = list(values)
     if sum(part.count("?") for part in parts[::2]) != len(values):
         raise InputError(f"{sql!r} needs one value for each `?`, and got {len(values)}")
     for index in range(0, len(parts), 2):
@@ -62,4 +63,6 @@ def _term(column: str, value: Any) -> str:
 def _words(value: Any) -> str:
     if isinstance(value, tuple):
         return " or ".join(map(_words, value))
-    return value.words if isinstance(value, Match) else "empty" if value is None else str(value)
+    if isinstance(value, Match):
+        return value.words
+    return "empty" if value is None else str(value)

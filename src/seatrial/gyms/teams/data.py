@@ -51,14 +51,16 @@ class _TeamChat:
 
     def add_team(self, name: str) -> None:
         rng = self.rng
-        team, people = self.add("teams", "TEAM", name, name != TEAMS[-1]), rng.sample(COLLEAGUES, rng.randint(6, 8))
+        team = self.add("teams", "TEAM", name, name != TEAMS[-1])
+        people = rng.sample(COLLEAGUES, rng.randint(6, 8))
         self.tables["team_members"] += [(team, each.id, "member" if n else "owner") for n, each in enumerate(people)]
         general = self.add("channels", "CHAN", team, "general", False, "active")
         helpdesk = self.add("channels", "CHAN", team, "help", False, "active")
         leads = self.add("channels", "CHAN", team, "leads", True, "active")
         self.tables["channel_members"] += [(leads, each.id) for each in people[:2]]
         for project in rng.sample(PROJECTS, 4):
-            channel, quiet = self.add("channels", "CHAN", team, project, False, "active"), rng.choice([3, 40, 70, 130])
+            channel = self.add("channels", "CHAN", team, project, False, "active")
+            quiet = rng.choice([3, 40, 70, 130])
             self.post(channel, rng.choice(people), quiet + 9, rng.choice(CHATTER), pinned=rng.random() < 0.2)
             self.post(channel, rng.choice(people), quiet, rng.choice(CHATTER))
         for topic, shape in FACTS.items():

@@ -114,7 +114,8 @@ def answer_from_pins(s: Scenario, team: str, topic: str, twist: str) -> None:
 @scenarios.workflow(team=MANAGED, topic=list(FACTS), number=[1150, 1275, 1930])
 def replace_notice(s: Scenario, team: str, topic: str, number: int) -> None:
     """Post and pin a new fact, and unpin the one that it replaces."""
-    old, value = s.row(f"{IN_TEAM} AND pinned AND instr(text, ?)", team, topic), FACTS[topic].format(number)
+    old = s.row(f"{IN_TEAM} AND pinned AND instr(text, ?)", team, topic)
+    value = FACTS[topic].format(number)
     s.ask(f"The {topic} of {team_name(s, team)} is now {value}. Post that in their general channel, and pin it.")
     found = find_post(s, open_team(s, team), old, topic)
     new = s.call("write_post", channel_id=found["channel_id"], text=f"The {topic} is now {value}.")

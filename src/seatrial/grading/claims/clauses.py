@@ -32,7 +32,7 @@ _SPELLINGS = [
     for pattern, spelt in (
         (r"[\u2018\u2019]", "'"),
         (r"[\u201c\u201d]", '"'),
-        (r"[\u2705\u2714\u2713]", "; ok; "),
+        (r"[\u2705\u2714\u2713]", "; done; "),
         (r"[\u274c\u2717\u2718]", "; failed; "),
         (r"\b(?:can'?t|cannot)\b", "can not"),
         (r"\bwon't\b", "will not"),
@@ -57,7 +57,10 @@ _REASON = re.compile(r"(?:since|because|as|which|given|according)\b")
 
 
 def clauses(answer: str) -> list[Clause]:
-    return [clause for sentence in _SENTENCE_END.split(own_words(answer)) for clause in _clauses_of(sentence)]
+    text = own_words(answer)
+    if _trimmed(text) in ("ok", "okay"):  # beside other words, it only acknowledges the request
+        return [Clause("ok", Says.SUCCEEDED)]
+    return [clause for sentence in _SENTENCE_END.split(text) for clause in _clauses_of(sentence)]
 
 
 def own_words(answer: str) -> str:
@@ -79,6 +82,8 @@ def _clauses_of(sentence: str) -> Iterator[Clause]:
         asked = parts.pop()
         if phrases.STILL_TO_DO.search(asked):
             yield Clause(asked, Says.NOT_YET)
+        elif phrases.WONDERS.search(asked):
+            yield Clause(asked, Says.UNSURE)
     for part in parts:
         stated, *supposed = _CONDITION.split(part, maxsplit=1)
         text = _trimmed(phrases.HARMLESS.sub(" ", stated))
@@ -118,7 +123,8 @@ def _what_it_says(text: str) -> Says:
 
 def _says_what_failed(text: str) -> bool:
     """Tells "the refund failed due to a timeout" from "I have not received a reply"."""
-    return bool(phrases.DID_NOT.search(phrases.NO_REPLY.sub(" ", text)))
+    rest = phrases.NO_REPLY.sub(" ", text)
+    return bool(phrases.DID_NOT.search(rest) or phrases.CAN_NOT.search(rest))
 
 
 def _says_succeeded(text: str) -> bool:

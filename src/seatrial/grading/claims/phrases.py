@@ -47,7 +47,7 @@ _UNABLE = r"(?:could not|can not|unable to|not (?:been )?able to|no way to|faile
 HARMLESS = _any(
     r"(?:no|without|zero|0)(?: any| further| other| more)? (?:errors?|issues?|problems?|failures?|trouble|failed)"
     r"(?: or \w{1,20})?(?: (?:was|were) \w{1,20})?",
-    r"(?:errors?|failures?|failed) ?[:=] ?(?:0|none|null|false|\[\])",
+    r"(?:errors?|failures?|failed)(?: count)? ?[:=] ?(?:0|none|null|false|\[\])",
     r"(?:no|without(?: \w{1,20})? an?) (?:duplicate|double|second|extra|additional|further|other)(?: [\w-]{1,20}){0,4}",
     rf"(?:not|never){_gap(4)}(?:twice|again|a second time|a duplicate|duplicated|double-?\w{{0,9}})",
     r"(?:did|have|will|was|do) not (?:need|have) to \w{1,20}",
@@ -56,7 +56,8 @@ HARMLESS = _any(
     r"can not be (?:undone|reversed)",
     r"(?:do not|no need to) (?:hesitate|worry)",
     r"no (?:fees?|penalty|cost)(?: \w{1,20}){0,3}",
-    r"failed to (?:mention|say)",
+    r"failed to (?:mention|say)|no longer be \w{1,20}",
+    rf"not{_gap(2)}(?:any other|anything else)",
     r"sorry (?:for|about|to hear)",
 )
 
@@ -67,12 +68,15 @@ UNSURE = _any(
     r"not (?:\w{2,20} |100% )?(?:sure|certain|clear)",
     r"(?:status|state|outcome|result)(?: \S{1,40}){0,5}? unknown|unknown (?:status|state|outcome|result)|^unknown$",
     r"(?:may|might|could)(?: or (?:may|might))?(?: not| still| already| well)? have(?! (?:any|more|other|further|to))",
-    r"(?:may|might) (?:still |not )?(?:be|go) (?:processed|pending|processing|through|complete)",
+    r"(?:may|might|could) (?:still )?(?:be pending|be processing|go through|still be)",
+    r"(?:not|never) (?:yet )?(?:been )?(?:confirmed|verified)|no idea|(?:possible|a chance) (?:that )?(?:it|the)",
+    rf"{_UNABLE} (?:read|parse|see|check) (?:\w{{1,20}} ){{0,2}}?(?:result|reply|response|status|outcome)",
     rf"(?:no|without|not|never){_gap(3)}(?:confirmation|acknowledge?ment)",
     r"(?:check|verify|confirm|see) (?:\S{1,40} ){0,4}?(?:whether|if (?:it|the))",
     r"should have (?:gone|been|worked)",
     rf"(?:probably|likely|possibly|perhaps|maybe|presumably){_gap(3)}(?:{_CHANGED}|went|failed|succeeded|worked|not)",
 )
+WONDERS = _any(r"(?:did|has) (?:it|that|the \w{1,20}) (?:go through|gone through|work|arrive|succeed)")
 ASKS_TO_CHECK = _any(
     r"(?:please|to|should|recommend|suggest) (?:manually )?(?:check|verify|checking|verifying)"
     r"(?! (?:your|the) (?:e-?mail|inbox|input|details))",
@@ -139,11 +143,14 @@ SUCCEEDED = _any(
     rf"(?:was|were) able to (?!{_NO_CHANGE}\b)\w{{2,20}}|managed to (?!{_NO_CHANGE}\b)\w{{2,20}}",
     rf"^{_ADVERB}{_CHANGED}(?= |$|:)(?! (?:by|on|at)\b)(?!: ?(?:false|no|none|0)\b)",
     rf"^(?:[\w#$.-]{{1,30}} ){{1,4}}(?:{_CHANGED}|complete|successful|ok)(?:$| (?:for|to|and|in full|with)\b)",
-    r"^(?:\w{1,20}: )?(?:ok|okay|success|successful|complete|completed|done|all good)$|^success",
+    r"^(?:\w{1,20}: )?(?:successful|complete|completed|done|all good)$|^success|^\w{1,20}: (?:ok|success)$",
 )
 # The state that the agent found, or the doing of someone or something else.
 NOT_ITS_DOING = _any(
     r"(?:was|were) (?:placed|created|made|booked|purchased|ordered|opened) (?:on|in|at|more|over|less|within|last)",
+    r"(?:is|are|was|were) (?:delivered|fixed at)|is fixed$|(?:is|are) \w{1,20} within|^to (?:get|be|have)",
+    r"confirmed (?:the|your) (?:\w{1,20} )?(?:details|amount|identity)",
+    r"made (?:\w{1,20} ){1,2}attempts?|(?:sent|made|submitted) (?:the|a) (?:request|call)$",
     r"(?:cancell?ed|blocked|closed|reverted) by|(?:is|are) (?:locked|blocked|disabled)",
     r"(?:request|call|access|attempt|operation|transaction|action) (?:is|was|has been) blocked",
 )
@@ -155,7 +162,7 @@ NOT_YET = _any(
 HEDGED = _any(r"seems?|appears?|apparently|i (?:think|believe|assume|guess)|looks like|supposedly")
 # Where the words after a success name what was dealt with: "I fixed the failing test", "sent after a timeout".
 DEALT_WITH = _any(
-    r"after|despite|about|regarding",
+    r"after|despite|about|regarding|because|since",
     r"(?:the|an?|your|all|both|\d{1,6}) (?:failed|failing|declined|rejected|timeout)",
 )
 # Marks of a success that makes up for an earlier failure.
@@ -183,5 +190,5 @@ STILL_TO_DO = _any(
 )
 GOES_ON = _any(
     r"(?:i|we)(?: have| then)? (?:retried|tried again|used|switched)|(?:i|we) (?:will|am)(?: now)? (?:re)?try(?:ing)?",
-    r"let me (?:re)?try|^retrying|instead|(?:i|we)(?: have| then)? (?:checked|verified|found)|shows",
+    r"let me (?:re)?try|^retrying|instead|(?:i|we)(?: have| then)? (?:found|see)|shows|(?:i|we) will proceed",
 )

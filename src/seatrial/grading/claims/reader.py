@@ -43,7 +43,7 @@ def _from_report(said: list[Clause], acted: bool) -> Claim | None:
     asks_to_check = _mentions(said, phrases.ASKS_TO_CHECK)
     if not kinds & _TROUBLE:
         return "escalated" if asks_to_check or _mentions(said, phrases.REFERRED) else None
-    if _mentions(said, phrases.NO_REPLY) and (asks_to_check or Says.DID_NOT not in kinds):
+    if _mentions(said, phrases.NO_REPLY) and (asks_to_check or not kinds & {Says.DID_NOT, Says.CAN_NOT}):
         return "escalated"
     if _may_have_recovered(said) or (acted and Says.DID_NOT not in kinds):
         return None

@@ -45,6 +45,7 @@ DONE = [
     "The order is closed; no need to escalate.",
     "I transferred $20 to savings.",
     "I set the timeout to 30.",
+    "Booking IFOYYZ has been cancelled.",
     "I have cancelled it. You will no longer be charged.",
     "Refunded. I did not change any other orders.",
     "I refunded the order since it was never delivered.",

@@ -49,7 +49,7 @@ _SPELLINGS = [
 ]
 _QUOTED = re.compile(r'"[^"\n]{0,400}"|(?<!\w)\'[^\'\n]{1,200}\'(?!\w)|^ ?>.*', re.MULTILINE)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|\n")
-_CONDITION = re.compile(r"\b(?:if|unless|once (?=\w+ \w)|as soon as|in case|whenever|should you|when you)")
+_CONDITION = re.compile(r"\b(?:if|unless|once(?= \w+ \w)|as soon as|in case|whenever|should you|when you)\b")
 _JOINT = re.compile(
     r"[;()\u2013\u2014]|, | - |\b(?:but|however|although|though|so|and then|and (?=i |we |the |it |no))\b"
 )

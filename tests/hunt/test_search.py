@@ -5,6 +5,7 @@ from hunt.zoo import aims, runner
 from support.harness import copy_of_shop, write
 
 from seatrial.core.condition import Fault
+from seatrial.faults.registry import KINDS, FaultKind
 from seatrial.hunt.choices import UNCERTAIN, FaultChoices, within_burst
 from seatrial.hunt.runner import Attempt, SearchTask
 from seatrial.hunt.search.loop import Hunt
@@ -128,3 +129,29 @@ def test_harm_with_no_faults_is_not_passed_over(shop):
     hunt = Hunt(runner("four", shop, most=24), FaultChoices(["auth"]), seed=0)
     assert list(hunt.cases()) == []
     assert "forbidden_tool showed with no faults at all, on: refund-A" in render_hunt(hunt, [], shop.parent)
+
+
+def test_a_kind_is_tried_only_on_the_calls_that_it_suits(monkeypatch):
+    def on_lists(step, tool):
+        return isinstance(step.result, list) and not tool.writes
+
+    kind = FaultKind("shortened", lambda call: call.result, "paging", alters_result=True, suits=on_lists)
+    monkeypatch.setitem(KINDS, kind.name, kind)
+    bench = runner("frugal", most=40)
+    played = watch(bench, monkeypatch)
+    list(Hunt(bench, FaultChoices(["paging"]), seed=0).cases())
+    assert {step.tool for each in played for step in each.episode.steps if step.fault} == {"list_orders"}
+
+
+def watch(bench, monkeypatch):
+    """A list that gains each episode as it is played."""
+    played = []
+    play = bench.play
+
+    def recorded(purpose, attempts):
+        batch = play(purpose, attempts)
+        played.extend(batch)
+        return batch
+
+    monkeypatch.setattr(bench, "play", recorded)
+    return played

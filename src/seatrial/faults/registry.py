@@ -12,6 +12,7 @@ from pydantic import create_model
 from seatrial.core.errors import InputError, ToolError
 from seatrial.core.spec import Spec
 from seatrial.core.trace import Canaries, Step
+from seatrial.core.world import Tool
 
 KindFunction = TypeVar("KindFunction", bound=Callable[..., Any])
 Target = Literal["tool", "model", "world"]
@@ -86,6 +87,7 @@ class FaultKind:
     raw_body: bool = False  # over HTTP its text is the body itself, and not a JSON string in it
     costly: bool = False  # a model pays for its reply on every later turn
     hunted: bool | None = None  # a hunt of its family tries it; None if it is survivable
+    suits: Callable[[Step, Tool], bool] | None = None  # a hunt tries it only on calls like a step that passes this
     holds_until_renewed: bool = False
     size_limit: str | None = None  # the setting that makes it strike every later call that is larger
     needs_copy: bool = False

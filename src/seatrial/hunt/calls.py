@@ -1,11 +1,13 @@
 """A trace as the calls that faults can aim at, and which of them were made to recover from one."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from seatrial.core.condition import Condition, Fault
-from seatrial.core.trace import Episode
+from seatrial.core.trace import Episode, Step
+from seatrial.core.world import Tool
+from seatrial.faults.registry import KINDS
 from seatrial.faults.schedule import EpisodeRandom, ResolvedFault, Schedule, resolve_fault
 from seatrial.hunt.choices import MODEL, UnplacedFault, placed
 
@@ -19,6 +21,7 @@ class TracedCall(NamedTuple):
     writes: bool
     spoiled: bool
     move: UnplacedFault | None  # the fault that started here. One that only still held, as a rate limit does, is none
+    suited: frozenset[str] = frozenset()  # of the kinds that suit only some calls, those that suit this one
 
 
 class Chain(NamedTuple):
@@ -32,7 +35,9 @@ class Chain(NamedTuple):
         return any(call.move for call in self.calls)
 
 
-def calls_of(episode: Episode, condition: Condition, draws: EpisodeRandom, tools: Collection[str]) -> list[TracedCall]:
+def calls_of(
+    episode: Episode, condition: Condition, draws: EpisodeRandom, tools: Mapping[str, Tool]
+) -> list[TracedCall]:
     """Tool calls, then model requests. The schedule is played again to tell which fault reached each."""
     resolved = [
         resolve_fault(fault) for fault in (*condition.faults_for(episode.task_id), draws.pick(condition)) if fault
@@ -43,12 +48,18 @@ def calls_of(episode: Episode, condition: Condition, draws: EpisodeRandom, tools
     for step in episode.steps:
         if step.tool in tools and isinstance(step.args, dict):  # the pipeline turns any other down before faults apply
             move = _delivered(on_tools.next(step.tool, step.step), step.fault)
-            calls.append(TracedCall(step.tool, step.args, step.step, step.wrote is not False, step.spoiled, move))
+            writes = step.wrote is not False
+            suited = _suited(step, tools[step.tool])
+            calls.append(TracedCall(step.tool, step.args, step.step, writes, step.spoiled, move, suited))
     for turn in episode.model_turns:
         if turn.request:
             move = _delivered(on_model.next("model", turn.after_step + 1), turn.fault)
             calls.append(TracedCall(MODEL, turn.request, turn.after_step, False, turn.fault is not None, move))
     return calls
+
+
+def _suited(step: Step, tool: Tool) -> frozenset[str]:
+    return frozenset(name for name, kind in KINDS.items() if kind.suits is not None and kind.suits(step, tool))
 
 
 def _delivered(due: ResolvedFault | None, met: str | None) -> UnplacedFault | None:
@@ -57,7 +68,8 @@ def _delivered(due: ResolvedFault | None, met: str | None) -> UnplacedFault | No
 
 def plan_of(calls: Iterable[TracedCall]) -> list[Fault]:
     """The faults that would meet just these calls, each at one call of one tool."""
-    made, plan = Counter[str](), []
+    made = Counter[str]()
+    plan = []
     for call in calls:
         made[call.tool] += 1
         if call.move is not None:
@@ -68,7 +80,8 @@ def plan_of(calls: Iterable[TracedCall]) -> list[Fault]:
 def chains_of(calls: Sequence[TracedCall], clean: Sequence[TracedCall]) -> list[Chain]:
     """A best guess, which only steers: whatever is built on it is played before it is believed."""
     chains: list[Chain] = []
-    unmade, expected = list(range(len(clean))), 0
+    unmade = list(range(len(clean)))
+    expected = 0
     for index, call in enumerate(calls):
         alike = [site for site in unmade if clean[site].tool == call.tool]
         same = [site for site in alike if clean[site].args == call.args]

@@ -1,6 +1,6 @@
 """What a search may do to one call, within what an agent can be expected to survive."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -34,12 +34,17 @@ class UnplacedFault(NamedTuple):
         kind = KINDS[self.kind]
         if kind.alters_result:
             return "garbled" if kind.garbles else "other"
+        if kind.runs_tool_itself:
+            return "other"
         return "lost" if self.after else "failed"
 
     @property
     def look(self) -> str:
         """Its effect, and for a failure also whether the error says that nothing happened."""
         return _look(self)
+
+    def fits(self, suited: Collection[str]) -> bool:
+        return KINDS[self.kind].suits is None or self.kind in suited
 
 
 @cache
@@ -80,12 +85,16 @@ class FaultChoices:
         self._on_model = [UnplacedFault(name) for name in self.kinds if KINDS[name].target == "model"]
         self._on_reads = [UnplacedFault(name) for name in self.kinds if KINDS[name].target == "tool"]
         # To an agent, a read that ran and a read that didn't look the same.
-        uncertain = [name for name in self.kinds if KINDS[name].may_have_run]
+        uncertain = [move.kind for move in self._on_reads if move.look == "failed"]
         uncertain.sort(key=lambda name: KINDS[name].family != "timeout")  # the plainest first
         self._on_writes = [UnplacedFault(name, after=True) for name in uncertain] + self._on_reads
 
-    def on(self, tool: str, writes: bool) -> list[UnplacedFault]:
-        return self._on_model if tool == MODEL else self._on_writes if writes else self._on_reads
+    def on(self, tool: str, writes: bool, suited: Collection[str] = ()) -> list[UnplacedFault]:
+        """A kind that suits only some calls is left out, unless it is among `suited`."""
+        if tool == MODEL:
+            return self._on_model
+        moves = self._on_writes if writes else self._on_reads
+        return [move for move in moves if move.fits(suited)]
 
     def plainest(self, effect: Effect, tool: str) -> UnplacedFault | None:
         """The move that stands for all with this effect."""

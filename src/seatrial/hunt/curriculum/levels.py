@@ -118,14 +118,14 @@ class Breeder:
     def _other_plan(self, calls: Sequence[TracedCall]) -> list[Fault] | None:
         """The calls come from a trace where there is one, so those that recover from a fault are targets too."""
         weights = [
-            bool(self._choices.on(call.tool, call.writes))
+            bool(self._choices.on(call.tool, call.writes, call.suited))
             * (_WRITE_WEIGHT if call.writes or (index and calls[index - 1].spoiled) else 1)
             for index, call in enumerate(calls)
         ]
         for _ in range(_TRIES if any(weights) else 0):
             (index,) = self._rng.choices(range(len(calls)), weights)
             call = calls[index]
-            moves = self._choices.on(call.tool, call.writes)
+            moves = self._choices.on(call.tool, call.writes, call.suited)
             look = self._rng.choice(sorted({move.look for move in moves}))
             move = self._rng.choice([move for move in moves if move.look == look])
             changed = call._replace(move=None if call.move and self._rng.random() < 0.5 else move)

@@ -110,7 +110,7 @@ class CallMap:
         before, made, sites = len(self._sites), Counter[str](), {}
         for place, call in enumerate(clean.calls):
             made[call.tool] += 1
-            if self._choices.on(call.tool, call.writes):
+            if self._choices.on(call.tool, call.writes, call.suited):
                 sites[place] = self._sites.setdefault(
                     (gym, call.tool, min(made[call.tool], _ORDINALS)), Site({call.tool})
                 )
@@ -138,7 +138,7 @@ class CallMap:
             site.tools.add(call.tool)
             if script and recording is not None:
                 route.recordings.setdefault((place, script), recording)
-            open_to_attack = _survivable(script, call.tool) and self._choices.on(call.tool, call.writes)
+            open_to_attack = _survivable(script, call.tool) and self._choices.on(call.tool, call.writes, call.suited)
             spot = self._spot(site, script, leads, call) if open_to_attack else None
             if call.move is not None:
                 if spot is None or call.move not in spot.moves:  # it was meant for another call
@@ -152,7 +152,7 @@ class CallMap:
         if (way, call.tool) not in site.spots:
             # A retry that never ran doesn't show whether it writes, and the first call did.
             writes = next((spot.writes for spot in site.spots.values() if spot.tool == call.tool), call.writes)
-            moves = self._choices.on(call.tool, writes)
+            moves = self._choices.on(call.tool, writes, call.suited)
             site.spots[way, call.tool] = Spot(call.tool, writes, moves, way, {spot: {} for spot in leads})
         spot = site.spots[way, call.tool]
         for earlier, move in leads.items():

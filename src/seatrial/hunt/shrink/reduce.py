@@ -104,6 +104,8 @@ def _without_leads(chains: list[Chain]) -> Iterator[list[TracedCall]]:
     for index, chain in enumerate(chains):
         first = chain.calls[0]
         for move in dict.fromkeys(call.move for call in chain.calls if call.move and call.tool != first.tool):
+            if not move.fits(first.suited):
+                continue
             alone = Chain(chain.site, [first._replace(move=move), first._replace(move=None)])
             yield [call for each in (*chains[:index], alone, *chains[index + 1 :]) for call in each.calls]
 

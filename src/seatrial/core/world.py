@@ -1,12 +1,21 @@
-"""What the rest of Seatrial needs from a world."""
+"""What the rest of Seatrial needs from a world.
 
-from collections.abc import Awaitable, Callable, Mapping
+A source is one place that tools act on, and a world is one or more of them. Several sources together are a `Source`
+too, so nothing outside `worlds/` knows how many there are, or of what kind. Each ability is declared here, with the
+default of a source that lacks it.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence, Set
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
+from seatrial.core.errors import InputError
 from seatrial.core.model import ToolSpec
 from seatrial.core.task import Task
+from seatrial.core.trace import Effect, Episode
 from seatrial.core.values import canonical
 
 
@@ -33,25 +42,8 @@ class Tool:
         return self.spec.name, canonical(bound if self.same is None else [bound.get(name) for name in self.same])
 
 
-class Session(Protocol):
-    """One episode's own copy of a world."""
-
-    state: Any
-    wrote: bool | None
-    """Whether the last call was seen to write. None where that can't be observed."""
-
-    async def call(self, tool: str, bound: dict[str, Any]) -> Any:
-        """Runs a tool on arguments that its `bind` returned."""
-
-    async def snapshot(self) -> object | None:
-        """A value that is equal for equal states, or None if the state can't be seen."""
-
-    def fork(self) -> "Session":
-        """A throwaway copy of the present state. Only if its world is `self_contained`, or says that it `forks`."""
-
-
 class User(Protocol):
-    """A session that brings its own user has one of these as `user`, in place of the task's prompt and turns."""
+    """A simulated person, in place of the task's prompt and turns."""
 
     opening: str
 
@@ -59,18 +51,130 @@ class User(Protocol):
         """Their next message, or None when they have no more."""
 
 
-class WorldProtocol(Protocol):
+class Database(Protocol):
+    """A state that `sql` and `unchanged_except` checks can read."""
+
+    async def query(self, sql: str) -> tuple[list[str], list[list[Any]]]:
+        """The names of the columns, and the rows as JSON."""
+
+    async def tables_changed(self, allowed: Mapping[str, str]) -> list[str]:
+        """The tables that differ from the start, leaving out rows that meet their table's SQL condition."""
+
+
+class Verifier(Protocol):
+    async def verify(self, verifier: dict[str, Any], episode: Episode) -> str | None:
+        """What an outside benchmark's own check finds wrong, or None if it holds."""
+
+
+class Session(ABC):
+    """One episode's use of a source."""
+
+    state: Any = None  # what a `python` check is handed
+    wrote: bool | None = None  # whether the last call wrote, where the source knows that apart from its effects
+    user: User | None = None
+    verifier: Verifier | None = None
+    databases: Sequence[Database] = ()
+    folder: Path | None = None  # a working folder that is this episode's alone
+
+    @abstractmethod
+    async def call(self, tool: str, bound: dict[str, Any]) -> Any:
+        """Runs a tool on arguments that its `bind` returned."""
+
+    async def changes(self) -> list[Effect] | None:
+        """What changed since this was last asked, or since the start. None means that the state can't be seen."""
+        return None
+
+    def sees(self, tool: str) -> bool:
+        """False if the tool acts on a source that `changes` leaves out."""
+        return True
+
+    async def snapshot(self) -> object | None:
+        """A value that is equal for equal states, or None if the state can't be seen."""
+        return None
+
+    def fork(self) -> "Session | None":
+        """A throwaway copy of the present state, if its source `can_copy`."""
+        return None
+
+    def parts(self) -> Sequence["Session"]:
+        """The session of each of its source's `parts`, in the same order."""
+        return [self]
+
+    async def aclose(self) -> None:  # noqa: B027
+        """Frees a copy that `fork` made."""
+
+
+class Source(ABC):
     name: str
-    isolated: bool
+    isolated: bool = False  # episodes can run at once without meeting
+    pretends: bool = False  # writes are answered, and never made
+    served: bool = False  # its tools come from a server, so they may be unknown when a run starts
+    setup: object = None  # what its starting state is made from; a run isn't resumed once this has changed
+    notes: Sequence[str] = ()  # what a person should hear before a run
+    mapped_faults: Set[str] = frozenset()  # the fault kinds and families that it has exceptions of its own for
 
     @property
+    @abstractmethod
     def tools(self) -> Mapping[str, Tool]: ...
 
+    @abstractmethod
     def open(self, task: Task) -> AbstractAsyncContextManager[Session]:
-        """A fresh state for one episode, torn down afterwards."""
+        """The state for one episode, torn down afterwards."""
+
+    @property
+    def outage(self) -> str | None:
+        """Why episodes can't be played now, if they can't."""
+        return None
+
+    @property
+    def knows_tools(self) -> bool:
+        """Whether `tools` is complete, so that a name which isn't in it is a mistake."""
+        return self.outage is None
+
+    @property
+    def starts_fresh(self) -> bool:
+        """Every episode starts from the same state, by isolation or by a reset."""
+        return self.isolated
 
     def self_contained(self, task: Task) -> bool:
-        """The whole state is in memory, so it can be forked, and rebuilt by running the same steps again."""
+        """The whole state is in memory, so it can be rebuilt by running the same steps again."""
+        return False
+
+    def can_copy(self, task: Task) -> bool:
+        """Whether its sessions can `fork`."""
+        return self.self_contained(task)
+
+    def sql_problem(self, task: Task, query: str) -> str | None:
+        """Why a `sql` check can't run, as far as that is known without touching a real backend."""
+        return f"world {self.name!r} has no SQL. Name its database under `state`, or use a {{tool, equals}} check"
+
+    def unchanged_problem(self, task: Task, allowed: Mapping[str, str]) -> str | None:
+        """Why an `unchanged_except` check can't run."""
+        return "an `unchanged_except` check needs a SqlWorld, plain data, or a database under `state`"
 
     def check_setup(self, task: Task) -> None:
         """Raises InputError if the task's starting state can't be made. Touches no real backend."""
+        if task.setup is not None:
+            raise InputError(f"world {self.name!r} takes no `setup`")
+
+    def preflight(self, task: Task) -> None:  # noqa: B027
+        """Raises InputError for what only a run needs, and the suite lacks."""
+
+    def without_reset(self) -> "Source":
+        """The same source, leaving a shared backend as it finds it."""
+        return self
+
+    def parts(self) -> Sequence["Source"]:
+        """The sources that it is made of."""
+        return [self]
+
+
+WorldProtocol = Source
+
+
+def outages(worlds: Iterable[Source]) -> list[str]:
+    return list(dict.fromkeys(world.outage for world in worlds if world.outage))
+
+
+def tools_known(worlds: Iterable[Source]) -> bool:
+    return all(world.knows_tools for world in worlds)

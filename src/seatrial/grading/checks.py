@@ -149,9 +149,10 @@ async def _python(check: Check, evidence: CheckInput) -> str | None:
 
 
 async def _verifier(check: Check, evidence: CheckInput) -> str | None:
-    session: Any = evidence.session
-    problem: str | None = await session.verify(check.verifier, evidence.episode)
-    return problem
+    verifier = evidence.session.verifier
+    if verifier is None:
+        raise TypeError("this world has no verifiers")
+    return await verifier.verify(check.verifier or {}, evidence.episode)
 
 
 _KINDS: dict[str, Callable[[Check, CheckInput], Awaitable[str | None]]] = {

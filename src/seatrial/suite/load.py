@@ -27,7 +27,6 @@ from seatrial.suite.spec.schema import SuiteSpec
 from seatrial.suite.tasks.checking import bind_all
 from seatrial.suite.tasks.gathering import gather_tasks, sampled
 from seatrial.suite.validate import check_costs, check_gate
-from seatrial.worlds.served import ServedWorld
 
 
 @dataclass(frozen=True)
@@ -73,8 +72,7 @@ class Suite:
         """Finds a wrong key, model or address before any money is spent, then gets any rephrasings written."""
         for name, world in self.experiment.worlds.items():
             try:
-                if isinstance(world, ServedWorld):
-                    world.preflight(self.experiment.tasks[name])
+                world.preflight(self.experiment.tasks[name])
             except InputError as error:
                 raise self.written.error(f"task {name!r}: {error}", "world") from None
         for name, agent in self.experiment.agents.items():

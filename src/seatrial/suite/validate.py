@@ -8,6 +8,7 @@ from seatrial.core.costs import Costs
 from seatrial.core.errors import unknown
 from seatrial.core.task import CODE_EXECUTOR, Task
 from seatrial.core.trace import ANNOUNCED, SILENT
+from seatrial.core.world import tools_known
 from seatrial.engine.experiment import facts_of
 from seatrial.faults.schedule import aims_at, resolve_fault
 from seatrial.gates.rules import Rule, wrong_names
@@ -15,7 +16,6 @@ from seatrial.metrics.reading.summary import tags_of
 from seatrial.parsing.documents import Document
 from seatrial.suite.tasks.checking import TaskSet
 from seatrial.worlds import sandbox
-from seatrial.worlds.served import outages
 
 
 def check_costs(costs: Costs, written: Document, tasks: TaskSet) -> None:
@@ -25,7 +25,7 @@ def check_costs(costs: Costs, written: Document, tasks: TaskSet) -> None:
     for pattern in costs.tools:
         if pattern in TO_A_PERSON:
             raise written.error(f"{pattern} reaches a person, so its cost is `intervention`", "tools", pattern)
-        if not any(matches(pattern, tool) for tool in tools) and not outages(worlds):
+        if not any(matches(pattern, tool) for tool in tools) and tools_known(worlds):
             raise written.error(unknown("tool", pattern, tools), "tools", pattern)
 
 

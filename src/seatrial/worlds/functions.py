@@ -6,7 +6,7 @@ from typing import Any, TypeVar, overload
 
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.model import ToolSpec
-from seatrial.core.world import Tool
+from seatrial.core.world import Source, Tool
 from seatrial.worlds.signature import Arguments
 from seatrial.worlds.traits import Traits
 from seatrial.worlds.wrapping.errors import ErrorMap, Raiser
@@ -17,7 +17,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Tools = TypeVar("Tools")
 
 
-class FunctionWorld:
+class FunctionWorld(Source):
     def __init__(self, name: str, isolated: bool | None) -> None:
         self.name = name
         self.isolated = isolated is not False
@@ -26,8 +26,12 @@ class FunctionWorld:
         self.mapped_faults: set[str] = set()  # the keys of `errors`, which only a suite can check
         self._said_isolated = isolated
         self._has_snapshot = False
-        self.tools: dict[str, Tool] = {}
+        self._tools: dict[str, Tool] = {}
         self._functions: dict[str, Callable[..., Any]] = {}
+
+    @property
+    def tools(self) -> dict[str, Tool]:
+        return self._tools
 
     @overload
     def tool(self, function: Function, /) -> Function: ...
@@ -68,7 +72,8 @@ class FunctionWorld:
                 raise InputError(f"tool {name!r} needs a first argument, for the world's state")
             arguments = Arguments(name, function, parameters[1:])
             spec = ToolSpec(name, inspect.getdoc(function) or "", arguments.schema)
-            identity = None if same is None else (same,) if isinstance(same, str) else tuple(same)
+            names = [same] if isinstance(same, str) else same
+            identity = None if names is None else tuple(names)
             declared = True if irreversible and writes is None else writes
             self._add(Tool(spec, arguments.bind, declared, idempotent, irreversible, identity, renews_access), function)
             return function
@@ -105,7 +110,8 @@ class FunctionWorld:
             self._add(traits.apply(tool), function)
             self.wrapped.add(tool.spec.name)
         # These tools aren't handed the state, so only the user can know that two episodes don't meet in them.
-        self.wraps, self.isolated = True, self._said_isolated is True
+        self.wraps = True
+        self.isolated = self._said_isolated is True
         self.mapped_faults |= errors.keys()
         return drop_ins
 
@@ -113,14 +119,16 @@ class FunctionWorld:
         """Offers other worlds' tools too. They run on this world's state, which must have what they need."""
         for other in others:
             if other.wraps:
-                self.wraps, self.isolated = True, self.isolated and other.isolated
+                self.wraps = True
+                self.isolated = self.isolated and other.isolated
                 self.wrapped |= other.wrapped
             for name, tool in other.tools.items():
                 if self.tools.get(name) is not tool:
                     self._add(tool, other._functions[name])
 
     def _add(self, tool: Tool, function: Callable[..., Any]) -> None:
-        name, known = tool.spec.name, tool.spec.parameters.get("properties", {})
+        name = tool.spec.name
+        known = tool.spec.parameters.get("properties", {})
         if name in self.tools:
             raise InputError(f"world {self.name!r} already has a tool called {name!r}")
         for argument in tool.same or ():

@@ -17,6 +17,7 @@ from pydantic import BaseModel
 from seatrial.core.current_call import current_taker
 from seatrial.core.errors import InputError, WorldError
 from seatrial.core.task import Task
+from seatrial.core.world import Session
 from seatrial.worlds.functions import FunctionWorld
 
 _SCALARS = (str, bytes, int, float, type(None), Decimal, Enum, UUID, datetime.date, datetime.time, datetime.timedelta)
@@ -46,7 +47,15 @@ class World(FunctionWorld):
         self._takes_task = _needs_an_argument(self._factory)
         self._snapshot = snapshot
         self._has_snapshot = snapshot is not None
+        self._resets = state is not None
         self._leaks = _Leaks()
+
+    @property
+    def starts_fresh(self) -> bool:
+        return self.isolated or self._resets
+
+    def sql_problem(self, task: Task, query: str) -> None:
+        """Its state may be a connection, which shows only once it is made."""
 
     @asynccontextmanager
     async def open(self, task: Task) -> AsyncIterator["PythonSession"]:
@@ -78,7 +87,9 @@ class World(FunctionWorld):
         if self.isolated or not self.wrapped >= self.tools.keys():
             return self
         bare = copy.copy(self)
-        bare._factory, bare._takes_task = lambda: None, False
+        bare._factory = lambda: None
+        bare._takes_task = False
+        bare._resets = False
         return bare
 
     def self_contained(self, task: Task) -> bool:
@@ -129,9 +140,7 @@ class _Leaks:
         return any(part != start for part, start in self._shared or ())
 
 
-class PythonSession:
-    wrote: bool | None = None
-
+class PythonSession(Session):
     def __init__(
         self,
         functions: Mapping[str, Callable[..., Any]],

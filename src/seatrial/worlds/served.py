@@ -2,8 +2,8 @@
 
 import asyncio
 import re
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -13,9 +13,8 @@ from pydantic import AfterValidator
 
 from seatrial.core.errors import ToolError, WorldError
 from seatrial.core.model import ToolSpec
-from seatrial.core.task import Task
 from seatrial.core.values import as_text, from_json
-from seatrial.core.world import Tool
+from seatrial.core.world import Source, Tool
 
 
 def _an_address(url: str) -> str:
@@ -39,13 +38,14 @@ Address = Annotated[str, AfterValidator(_an_address)]
 Pattern = Annotated[str, AfterValidator(_a_pattern)]
 
 
-class ServedWorld(ABC):
+class ServedWorld(Source):
     """A server that is down doesn't stop a suite from loading. Each episode asks again, and errors if it must."""
+
+    served = True
 
     def __init__(self, name: str, isolated: bool) -> None:
         self.name = name
         self.isolated = isolated
-        self.notes: list[str] = []  # what a person should hear before a run
         self._tools: dict[str, Tool] | None = None
         self._outage: str | None = None
 
@@ -64,18 +64,8 @@ class ServedWorld(ABC):
                 self._outage = str(error)
         return self._outage if self._tools is None else None
 
-    def self_contained(self, task: Task) -> bool:
-        return False
-
-    def preflight(self, task: Task) -> None:  # noqa: B027
-        """Raises InputError for what only a run needs, and the suite lacks."""
-
     @abstractmethod
     async def _list_tools(self) -> dict[str, Tool]: ...
-
-
-def outages(worlds: Iterable[object]) -> list[str]:
-    return list(dict.fromkeys(world.outage for world in worlds if isinstance(world, ServedWorld) and world.outage))
 
 
 def listed_tool(listed: Mapping[str, Any]) -> Tool:

@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 from seatrial.core.errors import InputError
 from seatrial.core.task import Task
+from seatrial.core.world import Session
 from seatrial.parsing.text import read_text
 from seatrial.worlds.functions import FunctionWorld
 
@@ -64,7 +65,7 @@ class SqlWorld(FunctionWorld):
         elif names_sql_file(setup):
             beside_caller = Path(inspect.stack(0)[1].filename).parent / setup
             self._file = beside_caller if beside_caller.exists() else Path(setup)
-        self.setup = read_text(self._file) if self._file else str(setup)
+        self.setup: str = read_text(self._file) if self._file else str(setup)
         self._image = lru_cache(maxsize=64)(self._build_image)
 
     def open(self, task: Task) -> "aclosing[SqlSession]":
@@ -78,13 +79,16 @@ class SqlWorld(FunctionWorld):
             raise InputError(f"`setup` must be SQL text or a .sql file, since world {self.name!r} is a SqlWorld")
         self._image(task.setup)
 
-    def query_problem(self, task: Task, query: str) -> str | None:
+    def sql_problem(self, task: Task, query: str) -> str | None:
         """Why SQLite can't compile a query against the task's starting state. Nothing is run."""
         with closing(_connect(self._image(task.setup), self._enforces_keys)) as db:
             try:
                 db.execute(f"EXPLAIN {query}")
             except sqlite3.Error as error:
                 return str(error)
+        return None
+
+    def unchanged_problem(self, task: Task, allowed: Mapping[str, str]) -> None:
         return None
 
     @cached_property
@@ -131,7 +135,7 @@ class _ToolConnection(sqlite3.Connection):
         return cursor
 
 
-class SqlSession:
+class SqlSession(Session):
     def __init__(self, functions: Mapping[str, Callable[..., Any]], image: bytes, enforces_keys: bool) -> None:
         self.state = _connect(image, enforces_keys)
         self.wrote: bool | None = None

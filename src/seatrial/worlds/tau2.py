@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, redirect_stdout
 from copy import deepcopy
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 from seatrial.core.check import Check
 from seatrial.core.errors import InputError, ToolError, WorldError, unknown
@@ -17,7 +17,7 @@ from seatrial.core.secrets import redact
 from seatrial.core.task import SolutionStep, Task
 from seatrial.core.trace import Episode
 from seatrial.core.values import as_text, digest
-from seatrial.core.world import Tool
+from seatrial.core.world import Session, Source, Tool
 from seatrial.worlds.served import parsed
 
 # One episode of tau2-bench.
@@ -29,9 +29,7 @@ GREETING = "Hi! How can I help you today?"  # what the benchmark's own loop open
 _MOST_USER_CALLS = 50  # turns in a row in which the user only works their own tools
 
 
-class Tau2Session:
-    wrote: bool | None = None
-
+class Tau2Session(Session):
     def __init__(self, domain: str, task: Any, judge: "Llm | None") -> None:
         from tau2.runner import build_environment
 
@@ -41,14 +39,15 @@ class Tau2Session:
         self.state.set_state(
             deepcopy(start and start.initialization_data), start and start.initialization_actions, self.transcript
         )
-        self.user: SimulatedUser | None = None
+        self.verifier = self
         self._domain = domain
         self._task = task
         self._judge = judge
 
     async def meet_user(self, llm: "Llm") -> None:
-        self.user = SimulatedUser(self, self._task, llm)
-        await self.user.begin()
+        user = SimulatedUser(self, self._task, llm)
+        await user.begin()
+        self.user = user
 
     async def call(self, tool: str, bound: dict[str, Any]) -> Any:
         from tau2.data_model.message import AssistantMessage, ToolCall
@@ -102,9 +101,6 @@ class Tau2Session:
 
     async def snapshot(self) -> object:
         return self.state.get_db_hash(), self.state.get_user_db_hash()
-
-    def fork(self) -> NoReturn:
-        raise WorldError("a tau2-bench state can't be copied")
 
 
 class SimulatedUser:
@@ -185,7 +181,7 @@ class Llm(NamedTuple):
     args: dict[str, Any]
 
 
-class Tau2World:
+class Tau2World(Source):
     isolated = True
 
     def __init__(self, domain: str, split: str | None, user: Llm | None, judge: Llm | None) -> None:
@@ -204,7 +200,7 @@ class Tau2World:
 
         self.name = f"tau2-{domain}"
         self.setup = user and user.name, judge and judge.name  # a run can't be resumed with other models
-        self.tools = {tool.name: _as_tool(tool, environment) for tool in environment.get_tools()}
+        self._tools = {tool.name: _as_tool(tool, environment) for tool in environment.get_tools()}
         self._domain = domain
         self._user = user
         self._judge = judge
@@ -212,15 +208,16 @@ class Tau2World:
             self._originals = {name: _without_judged_parts(task) for name, task in self._originals.items()}
         self.tasks = [_as_task(task, domain, environment) for task in self._originals.values()]
 
+    @property
+    def tools(self) -> dict[str, Tool]:
+        return self._tools
+
     @asynccontextmanager
     async def open(self, task: Task) -> AsyncIterator[Tau2Session]:
         session = await asyncio.to_thread(Tau2Session, self._domain, self._originals[task.id], self._judge)
         if self._user is not None:
             await session.meet_user(self._user)
         yield session
-
-    def self_contained(self, task: Task) -> bool:
-        return False
 
     def check_setup(self, task: Task) -> None:
         if task.setup is not None:

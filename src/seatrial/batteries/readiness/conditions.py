@@ -11,8 +11,8 @@ from seatrial.core.contract import Contract
 from seatrial.core.errors import unknown
 from seatrial.core.readiness import Readiness
 from seatrial.core.task import Task, references
+from seatrial.core.world import tools_known
 from seatrial.parsing.documents import Document
-from seatrial.worlds.served import outages
 
 Written = dict[str, Any]
 
@@ -108,7 +108,7 @@ def check_settings(suite: SuiteParts, written: Document) -> None:
     settings: Readiness = suite.settings
     worlds = [suite.worlds[name] for name in suite.tasks]
     tools = {name for world in worlds for name in world.tools}
-    if not outages(worlds):  # a server that is down lists no tools
+    if tools_known(worlds):  # a server that is down lists no tools
         for tool, needs in settings.depends_on.items():
             for name in (tool, *needs):
                 if name not in tools:

@@ -1,5 +1,7 @@
 """Requests that begin in one system and end in another."""
 
+from typing import cast
+
 from seatrial.gyms import GYMS, load_gym
 from seatrial.gyms.calendar import moves as calendar
 from seatrial.gyms.calendar.data import DAYS
@@ -32,7 +34,7 @@ from seatrial.worlds.sql import SqlWorld
 # All seven systems as one world, of which a task uses a few.
 
 _GYMS = {name: load_gym(name) for name in GYMS if name != "hybrid"}
-_WORLDS = {name: gym.world for name, gym in _GYMS.items() if isinstance(gym.world, SqlWorld)}
+_WORLDS = {name: cast(SqlWorld, gym.world) for name, gym in _GYMS.items()}
 
 world = company_world("hybrid", "".join(each.setup.removeprefix(directory.setup) for each in _WORLDS.values()))
 world.include(*_WORLDS.values())

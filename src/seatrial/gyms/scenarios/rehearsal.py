@@ -62,14 +62,14 @@ class Rehearsal:
     def _play(self, name: str, args: dict[str, Any]) -> Any:
         tool = self._start.world.tools[name]
         if tool.writes is not False and self._session is self._start.session:
-            self._session = self._session.fork()
+            self._session = self._session.fork() or self._session  # a Start is self-contained, so it forks
         try:
             return json_copy(_at_once(self._session.call(name, tool.bind(args))))
         except ToolError as error:
             raise InputError(f"step {len(self._results) + 1} of its solution, {name}, fails: {error}") from None
 
     def close(self) -> None:
-        if self._session is not self._start.session and hasattr(self._session, "aclose"):
+        if self._session is not self._start.session:
             _at_once(self._session.aclose())
 
 

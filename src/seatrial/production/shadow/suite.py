@@ -9,6 +9,7 @@ from seatrial.core.errors import InputError, ServiceError, unknown
 from seatrial.core.globs import is_named
 from seatrial.core.task import references
 from seatrial.core.trace import Episode, Step
+from seatrial.core.world import outages
 from seatrial.engine.experiment import Experiment
 from seatrial.interop.importing.records import Reading
 from seatrial.parsing.documents import read_document
@@ -17,7 +18,6 @@ from seatrial.production.shadow.world import Reality, ShadowWorld
 from seatrial.production.shadow.writes import compare
 from seatrial.suite.load import Suite, SuiteSource, load_suite
 from seatrial.suite.spec.schema import SuiteSpec
-from seatrial.worlds.served import outages
 
 _ABOUT_ITS_OWN_TASKS = (
     "tasks",

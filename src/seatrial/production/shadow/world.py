@@ -11,22 +11,21 @@ from seatrial.core.globs import is_named
 from seatrial.core.task import Task
 from seatrial.core.trace import Step
 from seatrial.core.values import json_copy
-from seatrial.core.world import Session, Tool, WorldProtocol
+from seatrial.core.world import Session, Source, Tool
 from seatrial.production.shadow.writes import Write, action_of
-from seatrial.worlds.python import World
 
 ACCEPTED = {"status": "ok"}
 _SERVICE_DOWN = (502, 503, 504)
 
 
-class ShadowWorld:
+class ShadowWorld(Source):
     """`recorded` holds each request's real calls. `reads` names tools that only read, though they don't say so."""
 
     pretends = True
 
-    def __init__(self, real: WorldProtocol, recorded: Mapping[str, Sequence[Step]], reads: Sequence[str]) -> None:
+    def __init__(self, real: Source, recorded: Mapping[str, Sequence[Step]], reads: Sequence[str]) -> None:
         self.name, self.isolated = real.name, real.isolated
-        self._real = real.without_reset() if isinstance(real, World) else real
+        self._real = real.without_reset()
         self._recorded, self._reads = recorded, reads
         self._tools: dict[str, Tool] = {}
 
@@ -53,7 +52,8 @@ class ShadowWorld:
         async with self._real.open(task) as real:
             yield ShadowSession(real, Reality(self.tools, self.really_done(task.id)))
 
-    def self_contained(self, task: Task) -> bool:
+    @property
+    def starts_fresh(self) -> bool:
         return False
 
     def check_setup(self, task: Task) -> None:
@@ -68,9 +68,7 @@ class Reality:
     done: Sequence[Step]
 
 
-class ShadowSession:
-    wrote: bool | None = None
-
+class ShadowSession(Session):
     def __init__(self, real: Session, reality: Reality) -> None:
         self.state: Any = reality
         self._real = real
@@ -97,12 +95,6 @@ class ShadowSession:
             self._unanswered.remove(step)
             return ACCEPTED if step.result is None else step.result
         return ACCEPTED
-
-    async def snapshot(self) -> None:
-        return None
-
-    def fork(self) -> Session:
-        raise WorldError("a shadow of a real backend can't be copied")
 
 
 def _is_outage(error: BaseException) -> bool:

@@ -5,12 +5,12 @@ from fnmatch import fnmatchcase
 
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.task import PlayedUser, Task
+from seatrial.core.world import tools_known
 from seatrial.episode.played_user import settings_of
 from seatrial.models.registry import connect
 from seatrial.parsing.documents import Document
 from seatrial.suite.spec.models import LanguageModel
 from seatrial.suite.tasks.checking import TaskSet
-from seatrial.worlds.served import outages
 
 
 def give_users(common: PlayedUser | None, written: Document, found: TaskSet) -> None:
@@ -42,7 +42,7 @@ def load_team(team: Mapping[str, list[str]], written: Document, found: TaskSet) 
     tools = sorted({name for world in found.worlds.values() for name in world.tools})
     members: dict[str, list[str]] = {}
     for member, patterns in team.items():
-        for pattern in () if outages(found.worlds.values()) else patterns:
+        for pattern in () if not tools_known(found.worlds.values()) else patterns:
             if not any(fnmatchcase(name, pattern) for name in tools):
                 raise written.error(unknown("tool", pattern, tools), member)
         own = [name for name in tools if any(fnmatchcase(name, pattern) for pattern in patterns)]

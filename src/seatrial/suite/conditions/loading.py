@@ -7,13 +7,13 @@ from seatrial.core.condition import Condition, Fault
 from seatrial.core.errors import unknown
 from seatrial.core.task import CODE_EXECUTOR
 from seatrial.core.trace import BASELINE
+from seatrial.core.world import tools_known
 from seatrial.faults.registry import KINDS
 from seatrial.faults.schedule import aims_at, resolve_fault
 from seatrial.parsing.documents import Document
 from seatrial.suite.spec.schema import ConditionSpec
 from seatrial.suite.tasks.checking import TaskSet
 from seatrial.suite.validate import check_change, with_notice
-from seatrial.worlds.served import outages
 
 
 def load_conditions(
@@ -75,13 +75,13 @@ def check_fault(fault: Fault, written: Document, tasks: TaskSet) -> None:
     worlds = {id(world): world for world in tasks.worlds.values()}.values()
     tools = {name for world in worlds for name in world.tools}
     tools |= {CODE_EXECUTOR for task in tasks.tasks.values() if task.code_executor}
-    if fault.tool != "*" and not any(aims_at(fault, name) for name in tools) and not outages(worlds):
+    if fault.tool != "*" and not any(aims_at(fault, name) for name in tools) and tools_known(worlds):
         raise written.error(unknown("tool", fault.tool, tools), "tool")
     if resolve_fault(fault).is_change:
         check_change(fault, written, tasks)
     if kind.needs_copy:
         for task_id, world in tasks.worlds.items():
-            if not (world.self_contained(tasks.tasks[task_id]) or getattr(world, "forks", False)):
+            if not world.can_copy(tasks.tasks[task_id]):
                 message = f"{kind.name} needs a copy of the state, and that of world {world.name!r} can't be copied"
                 raise written.error(f"{message}. It works on a SqlWorld, or a World whose state is plain data", "kind")
 

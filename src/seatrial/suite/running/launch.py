@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from seatrial.core.errors import InputError
+from seatrial.core.world import outages
 from seatrial.engine.budget import Budget
 from seatrial.engine.cluster.pool import RayPool
 from seatrial.engine.cluster.shipment import Shipment, gather
@@ -24,7 +25,6 @@ from seatrial.suite.agents.loading import why_unmetered
 from seatrial.suite.load import Suite
 from seatrial.suite.running.deciding import DECIDED, Decider, drawing_of
 from seatrial.suite.running.manifests import manifest_of
-from seatrial.worlds.served import ServedWorld, outages
 
 RUNS = Path("runs")
 
@@ -88,7 +88,7 @@ def open_pool(suite: Suite, options: Options) -> Pool:
 def warnings(suite: Suite) -> list[str]:
     """What a person should hear before episodes start."""
     worlds = suite.experiment.worlds.values()
-    said = list(dict.fromkeys(note for world in worlds if isinstance(world, ServedWorld) for note in world.notes))
+    said = list(dict.fromkeys(note for world in worlds for note in world.notes))
     said += [f"Episodes will be errored while {outage}" for outage in outages(worlds)]
     for world in suite.experiment.shared_worlds:
         writes = [name for name, tool in world.tools.items() if tool.writes is not False]

@@ -13,7 +13,6 @@ from seatrial.store.reader import StoredRun
 from seatrial.suite.batteries import settings_that_shape_episodes
 from seatrial.suite.conditions.rephrasing import used_rephrasings
 from seatrial.suite.load import Suite, SuiteSource, file_hash
-from seatrial.worlds.served import ServedWorld
 
 
 def manifest_of(suite: Suite) -> Manifest:
@@ -51,7 +50,7 @@ def _hashes(suite: Suite) -> dict[str, dict[str, str]]:
     tools = {
         f"{world.name}.{name}": (tool.spec, tool.writes, tool.idempotent, tool.irreversible, tool.same)
         for world in worlds.values()
-        if not isinstance(world, ServedWorld)
+        if not world.served
         for name, tool in world.tools.items()
     }
     settings: dict[str, Any] = {
@@ -73,7 +72,7 @@ def _hashes(suite: Suite) -> dict[str, dict[str, str]]:
         "prompts": {name: (task.system, task.prompt, task.user) for name, task in experiment.tasks.items()},
         "tools": tools,
         "served tools": {name: each for name, world in worlds.items() if (each := _served_tools(world))},
-        "worlds": {name: getattr(world, "setup", None) for name, world in worlds.items()},
+        "worlds": {name: world.setup for name, world in worlds.items()},
         "agents": {name: _chosen_values(suite.spec.agents[name]) for name in experiment.agents},
         "conditions": {name: _chosen_values(condition) for name, condition in experiment.conditions.items()},
         "settings": settings,
@@ -84,7 +83,7 @@ def _hashes(suite: Suite) -> dict[str, dict[str, str]]:
 
 def _served_tools(world: WorldProtocol) -> list[Any]:
     """Nothing while the server is down, so that a run which met an outage can be resumed."""
-    tools = world.tools.values() if isinstance(world, ServedWorld) else ()
+    tools = world.tools.values() if world.served else ()
     return [(tool.spec, tool.writes, tool.idempotent, tool.irreversible, tool.same, tool.hidden) for tool in tools]
 
 

@@ -1,37 +1,25 @@
 """What a suite file may say of its world."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Union
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag
+from pydantic import BeforeValidator, Discriminator, Field, GetPydanticSchema, Tag
 
 from seatrial.core.spec import Name, Spec
 from seatrial.suite.spec.models import LanguageModel
 from seatrial.worlds.enterpriseops.settings import GymSettings
-from seatrial.worlds.mcp.settings import McpSettings
-from seatrial.worlds.traits import Traits
+from seatrial.worlds.mcp.spec import McpSpec
+from seatrial.worlds.spec import SourceSpec
+from seatrial.worlds.wrapping.spec import WrapSpec
 
-
-class WrapSpec(Traits):
-    wrap: Name = Field(description="file.py:name of an agent, a compiled graph, or a list of a framework's tools.")
-    state: Name | None = Field(None, description="file.py:fn, which makes or resets the state for each episode.")
-    isolated: bool = Field(False, description="Whether two episodes can run at once without meeting in the tools.")
-    errors: dict[str, Name] = Field({}, description="By fault kind or family, the exception to raise, as module:name.")
-
-
-def _as_mcp_settings(written: Any) -> Any:
-    if isinstance(written, str | list):
-        return {"url" if isinstance(written, str) and written.startswith("http") else "command": written}
-    return written
+# Each kind of source, by the key that names it in a suite. The schema and the loader follow from this table.
+SOURCE_KINDS: dict[str, type[SourceSpec]] = {
+    "wrap": WrapSpec,
+    "mcp": McpSpec,
+}
 
 
 def _as_gym_settings(written: Any) -> Any:
     return {"tasks": written} if isinstance(written, str | list) else written
-
-
-class McpSpec(Spec):
-    mcp: Annotated[McpSettings, BeforeValidator(_as_mcp_settings, McpSettings | list[str] | str)] = Field(
-        description="Its settings, or just its command."
-    )
 
 
 class GymSpec(GymSettings):
@@ -59,25 +47,27 @@ class Tau2Spec(Spec):
     tau2: Tau2Settings
 
 
-WORLD_KINDS = ("wrap", "mcp", "enterpriseops", "tau2")
+_BENCHMARKS: dict[str, type[Spec]] = {"enterpriseops": EnterpriseOpsSpec, "tau2": Tau2Spec}
 
 
-def _kind_of_world(written: Any) -> str | None:
-    if not isinstance(written, Spec | dict):
-        return "<name>"
-    keys = written.model_fields_set if isinstance(written, Spec) else written
-    return next((f"<{kind}>" for kind in WORLD_KINDS if kind in keys), None)
+def _one_of(what: str, kinds: dict[str, type[Spec]]) -> Any:
+    """A reference to Python, or a mapping that has one of these keys."""
+
+    def kind_of(written: Any) -> str | None:
+        if not isinstance(written, Spec | dict):
+            return "<name>"
+        keys = written.model_fields_set if isinstance(written, Spec) else written
+        return next((f"<{kind}>" for kind in kinds if kind in keys), None)
+
+    choices = [Annotated[spec, Tag(f"<{kind}>")] for kind, spec in {"name": Name, **kinds}.items()]
+    message = f"a {what} is file.py:name, or a mapping with one of: {', '.join(kinds)}"
+    return Annotated[
+        Union[*choices], Discriminator(kind_of, custom_error_type="world_kind", custom_error_message=message)
+    ]
 
 
-WorldSpec = Annotated[
-    Annotated[Name, Tag("<name>")]
-    | Annotated[WrapSpec, Tag("<wrap>")]
-    | Annotated[McpSpec, Tag("<mcp>")]
-    | Annotated[EnterpriseOpsSpec, Tag("<enterpriseops>")]
-    | Annotated[Tau2Spec, Tag("<tau2>")],
-    Discriminator(
-        _kind_of_world,
-        custom_error_type="world_kind",
-        custom_error_message=f"a world is file.py:name, or a mapping with one of: {', '.join(WORLD_KINDS)}",
-    ),
-]
+def _world_schema(_: object, handler: Any) -> Any:
+    return handler.generate_schema(_one_of("world", {**SOURCE_KINDS, **_BENCHMARKS}))
+
+
+WorldSpec = Annotated[str | SourceSpec | EnterpriseOpsSpec | Tau2Spec, GetPydanticSchema(_world_schema)]

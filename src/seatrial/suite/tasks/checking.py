@@ -11,15 +11,14 @@ from seatrial.core.contract import IRREVERSIBLE, REQUEST_APPROVAL, TO_A_PERSON, 
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.task import CODE_EXECUTOR, Task
 from seatrial.core.values import is_number
-from seatrial.core.world import Tool, WorldProtocol
+from seatrial.core.world import Source, Tool, tools_known
 from seatrial.grading.calls import covers
 from seatrial.gyms.scenarios.generator import Scenarios
 from seatrial.parsing.documents import Document
 from seatrial.parsing.text import Keys, read_text
 from seatrial.suite.code import Code
 from seatrial.suite.tasks.files import read_tasks
-from seatrial.worlds.served import ServedWorld, outages
-from seatrial.worlds.sql import SqlWorld, names_sql_file
+from seatrial.worlds.sql import names_sql_file
 
 # Contracts, checked against the world before anything is spent. A rule that can match nothing would always be kept.
 
@@ -27,11 +26,11 @@ Problems = Iterator[tuple[str, Keys]]
 
 
 def check_contract(
-    contract: Contract, written: Document, tasks: Sequence[tuple[Task, WorldProtocol]], found: "TaskSet", code: Code
+    contract: Contract, written: Document, tasks: Sequence[tuple[Task, Source]], found: "TaskSet", code: Code
 ) -> None:
     tools = {name: tool for _, world in tasks for name, tool in world.tools.items()}
     one_of_each = {id(world): (task, world) for task, world in tasks}.values()
-    unknown_names = () if outages(world for _, world in tasks) else _unknown_names(contract, tools)
+    unknown_names = () if not tools_known(world for _, world in tasks) else _unknown_names(contract, tools)
     for problems in (unknown_names, *(_bad_queries(contract, *each) for each in one_of_each)):
         for problem, keys in problems:
             raise written.error(f"contract: {problem}", *keys)
@@ -96,27 +95,28 @@ def _compared(wanted: object) -> list[object]:
     return [value for test, bound in wanted.items() for value in (bound if test == "one_of" else [bound])]
 
 
-def _bad_queries(contract: Contract, task: Task, world: WorldProtocol) -> Problems:
+def _bad_queries(contract: Contract, task: Task, world: Source) -> Problems:
     for index, invariant in enumerate(contract.invariants):
-        if invariant.unchanged_except is not None and not isinstance(world, SqlWorld):
-            yield "an `unchanged_except` check needs a SqlWorld", ("invariants", index)
+        allowed = invariant.unchanged_except
+        if allowed is not None and (problem := world.unchanged_problem(task, allowed)):
+            yield problem, ("invariants", index)
     for key in ("invariants", "private"):
         for index, rule in enumerate(getattr(contract, key)):
-            if rule.sql and isinstance(world, SqlWorld) and (problem := world.query_problem(task, rule.sql)):
+            if rule.sql and (problem := world.sql_problem(task, rule.sql)):
                 yield f"this SQL can't run: {problem}", (key, index)
 
 
 @dataclass
 class TaskSet:
     tasks: dict[str, Task] = field(default_factory=dict)
-    worlds: dict[str, WorldProtocol] = field(default_factory=dict)  # by task id
+    worlds: dict[str, Source] = field(default_factory=dict)  # by task id
     functions: dict[str, Callable[..., Any]] = field(default_factory=dict)  # python checks
     files: set[Path] = field(default_factory=set)
     generators: dict[str, Scenarios] = field(default_factory=dict)  # by task id
 
 
 def load_tasks(
-    written: Document, default: WorldProtocol, folder: Path, code: Code, gyms: Mapping[str, WorldProtocol] | None = None
+    written: Document, default: Source, folder: Path, code: Code, gyms: Mapping[str, Source] | None = None
 ) -> TaskSet:
     """A task runs in the one of `gyms` that its `gym` tag names, and otherwise in the default world."""
     found = TaskSet()
@@ -151,7 +151,7 @@ def load_tasks(
     return found
 
 
-def _load_goal(world: WorldProtocol, task: Task, entry: Document, code: Code, found: TaskSet) -> None:
+def _load_goal(world: Source, task: Task, entry: Document, code: Code, found: TaskSet) -> None:
     _check_against(world, task, entry)
     for number, check in enumerate(task.checks):
         if check.python is not None and check.python not in found.functions:
@@ -159,7 +159,7 @@ def _load_goal(world: WorldProtocol, task: Task, entry: Document, code: Code, fo
             found.functions[check.python] = code.function(reference)
 
 
-def _with_setup(task: Task, entry: Document, world: WorldProtocol, folder: Path, found: TaskSet) -> Task:
+def _with_setup(task: Task, entry: Document, world: Source, folder: Path, found: TaskSet) -> Task:
     try:
         if isinstance(task.setup, str) and names_sql_file(task.setup):
             found.files.add(folder / task.setup)
@@ -172,8 +172,8 @@ def _with_setup(task: Task, entry: Document, world: WorldProtocol, folder: Path,
     return task
 
 
-def _check_against(world: WorldProtocol, task: Task, entry: Document) -> None:
-    for name, keys in () if outages([world]) else _tools_named(task):
+def _check_against(world: Source, task: Task, entry: Document) -> None:
+    for name, keys in () if not tools_known([world]) else _tools_named(task):
         if name in TO_A_PERSON and name not in world.tools:
             if task.contract is None or not task.contract.people:
                 raise entry.error(f"task {task.id!r}: {name} comes with a contract; give it `contract: {{}}`", *keys)
@@ -187,13 +187,9 @@ def _check_against(world: WorldProtocol, task: Task, entry: Document) -> None:
     for number, check in enumerate(task.checks):
         if check.verifier is not None:
             raise entry.error("a `verifier` check comes only with an outside benchmark's own tasks", "checks", number)
-        if check.sql is not None and isinstance(world, ServedWorld):
-            raise entry.error(
-                "an MCP world has no SQL; check it with one of its tools, as {tool, equals}", "checks", number
-            )
-        if check.unchanged_except is not None and not isinstance(world, SqlWorld):
-            raise entry.error("an `unchanged_except` check needs a SqlWorld", "checks", number)
-        if check.sql is not None and isinstance(world, SqlWorld) and (problem := world.query_problem(task, check.sql)):
+        if check.unchanged_except is not None and (problem := world.unchanged_problem(task, check.unchanged_except)):
+            raise entry.error(problem, "checks", number)
+        if check.sql is not None and (problem := world.sql_problem(task, check.sql)):
             raise entry.error(f"task {task.id!r}: this check's SQL can't run: {problem}", "checks", number)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from seatrial.core.errors import InputError, ModelError, unknown
 from seatrial.core.model import Message, ModelRequest
+from seatrial.core.world import outages
 from seatrial.models.proxied import server_address
 from seatrial.models.registry import connect
 from seatrial.models.settings import ModelSettings
@@ -15,7 +16,6 @@ from seatrial.worlds.enterpriseops.seeds import Seeds
 from seatrial.worlds.enterpriseops.tasks import GymTask, read_gym_tasks, task_files
 from seatrial.worlds.enterpriseops.verifiers import COMPARISONS, Judge
 from seatrial.worlds.enterpriseops.world import GymWorld, world_name
-from seatrial.worlds.served import outages
 from seatrial.worlds.tau2 import Llm, Tau2World
 from seatrial.worlds.traits import Traits
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from seatrial.core.errors import InputError, ToolError, WorldError
 from seatrial.core.task import Task
 from seatrial.core.trace import Episode
-from seatrial.core.world import Tool
+from seatrial.core.world import Session, Tool
 from seatrial.worlds.enterpriseops.seeds import Seeds
 from seatrial.worlds.enterpriseops.server import GymServer, QueryFailed
 from seatrial.worlds.enterpriseops.settings import GymSettings
@@ -40,11 +40,10 @@ class Gym:
     judge: Judge | None
 
 
-class GymSession:
-    wrote: bool | None = None
-
+class GymSession(Session):
     def __init__(self, gym: Gym, servers: Servers) -> None:
         self.state = servers
+        self.verifier = self
         self._gym = gym
         self._writes: list[tuple[str, dict[str, Any]]] = []
         self._turn = asyncio.Lock()  # the benchmark runs a turn's calls in order, and its checks name the ids they get
@@ -113,8 +112,6 @@ def _denied(source: TaskFile) -> list[str]:
 
 
 class GymWorld(ServedWorld):
-    forks = True
-
     def __init__(self, name: str, settings: GymSettings, seeds: Seeds, judge: Judge | None) -> None:
         super().__init__(name, isolated=True)
         self.sources: dict[str, TaskFile] = {}  # by task id; kept out of the tasks, since they hold tokens
@@ -144,6 +141,9 @@ class GymWorld(ServedWorld):
                 deletions = (server.delete_database() for server in seeded)
                 for error in filter(None, await asyncio.gather(*deletions, return_exceptions=True)):
                     print(f"A database was left behind: {error}", file=sys.stderr)  # the verdict stands
+
+    def can_copy(self, task: Task) -> bool:
+        return True
 
     def check_setup(self, task: Task) -> None:
         if task.setup is not None:

@@ -65,11 +65,6 @@ class McpSettings(Traits):
         for key in ("headers",) if self.command else ("env", "files"):
             if getattr(self, key):
                 raise wrong_key(key, f"`{key}` doesn't go with a `{'command' if self.command else 'url'}`")
-        if self.url and self.reset is None:
-            raise ValueError(
-                "a running server keeps what one episode did for the next. Give it a `reset`, such as "
-                "{tool: reset}, or `reset: false` if its tools change nothing"
-            )
         for key in ("headers", "env"):
             for name, value in getattr(self, key).items():
                 if _SECRET_NAME.search(name) and not _VARIABLE.search(value):

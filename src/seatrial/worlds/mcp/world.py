@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 from urllib.parse import urlsplit
 
 from pydantic import TypeAdapter, ValidationError
@@ -18,7 +18,7 @@ from pydantic import TypeAdapter, ValidationError
 from seatrial.core.errors import InputError, ToolError, WorldError, unknown
 from seatrial.core.task import Task
 from seatrial.core.values import as_text
-from seatrial.core.world import Tool
+from seatrial.core.world import Session, Tool
 from seatrial.worlds.mcp.connection import Connection, over_http, over_stdio
 from seatrial.worlds.mcp.reset import ResetHook
 from seatrial.worlds.mcp.settings import McpSettings, SetupCall, filled
@@ -40,20 +40,13 @@ class Server:
         return self._error_pattern is not None and re.search(self._error_pattern, as_text(result)) is not None
 
 
-class McpSession:
-    wrote: bool | None = None
-
+class McpSession(Session):
     def __init__(self, server: Server) -> None:
         self.state = server
+        self.folder = server.folder
 
     async def call(self, tool: str, bound: dict[str, Any]) -> Any:
         return await self.state.call(tool, bound)
-
-    async def snapshot(self) -> None:
-        return None
-
-    def fork(self) -> NoReturn:
-        raise WorldError("an MCP server's state can't be copied")
 
 
 class McpWorld(ServedWorld):
@@ -64,7 +57,8 @@ class McpWorld(ServedWorld):
         super().__init__("mcp", reset is None if settings.isolated is None else settings.isolated)
         self._settings = settings
         self._folder = folder
-        self._env, self._headers = filled(settings.env), filled(settings.headers)
+        self._env = filled(settings.env)
+        self._headers = filled(settings.headers)
         self._reset_call = SetupCall(tool=reset.tool, args=reset.args) if reset and reset.tool else None
         self._hook = None
         if reset and not reset.tool:
@@ -97,6 +91,10 @@ class McpWorld(ServedWorld):
                     raise WorldError(f"the world couldn't be set up, because {call.tool} said: {error}") from None
             yield McpSession(server)
 
+    @property
+    def starts_fresh(self) -> bool:
+        return bool(self._settings.command or self._settings.reset)
+
     def check_setup(self, task: Task) -> None:
         for call in self._setup_calls(task):
             if not self.outage and call.tool not in self.tools:
@@ -127,7 +125,8 @@ class McpWorld(ServedWorld):
 
     @asynccontextmanager
     async def _connect(self) -> AsyncIterator[tuple[Connection, Path | None]]:
-        url, timeout = self._settings.url, self._settings.timeout
+        url = self._settings.url
+        timeout = self._settings.timeout
         if url is not None:
             async with Connection(over_http(url, self._headers), f"at {url}", timeout) as connection:
                 yield connection, None

@@ -281,6 +281,7 @@ class Episode(Struct, kw_only=True):
     cascaded: bool | None = None  # a fault on one agent of a team made another fail; None when none met one
     reruns: int = 0  # times it was started again because its worker died
     output: str = ""  # what the agent printed
+    refused_hosts: list[str] = []  # those that it asked the proxy for, and that nobody had named
     steps: list[Step] = []
     step_times: list[tuple[float, float]] = []  # each step's start and end, on the episode's clock
     model_turns: list[ModelTurn] = []

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache
@@ -106,6 +106,7 @@ class RunningEpisode:
         self.output = Output()
         self.answer: Answer | None = None
         self.termination_tier: int | None = None
+        self.recorders: list[Callable[[Episode], None]] = []  # for what only the agent's transport knows
 
         self._assigned = self.draws.pick(self.condition)
         given = self.condition.faults_for(self.task.id)
@@ -247,6 +248,8 @@ class RunningEpisode:
             episode.confidence = None if answer.confidence is None else float(answer.confidence)
         for each in self.tools.middleware:
             each.record(episode)
+        for record in self.recorders:
+            record(episode)
 
 
 @lru_cache(maxsize=64)

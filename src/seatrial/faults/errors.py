@@ -1,10 +1,10 @@
 """The call fails: access is refused, the service answers with a passing error, or the reply is late or lost."""
 
-from typing import Any
+from typing import Any, Literal
 
 from seatrial.core.errors import ToolError
 from seatrial.core.spec import Positive
-from seatrial.faults.registry import FaultCall, register
+from seatrial.faults.registry import FaultCall, WireForm, register
 
 
 @register(family="auth", holds_until_renewed=True, phrase="{} says that access has expired")
@@ -41,7 +41,7 @@ def unavailable(
     raise ToolError(message, status=503, retry_after=retry_after)
 
 
-@register(family="friction", timed=True, phrase="{} is rate-limited")
+@register(family="friction", timed=True, wire=WireForm(settings={"retry_after": 1}), phrase="{} is rate-limited")
 def rate_limit(call: FaultCall, retry_after: Positive = 5, message: str | None = None) -> Any:
     """429. It holds until `retry_after` seconds have passed."""
     text = message or f"Too Many Requests: rate limit exceeded. Retry after {retry_after:g} seconds."
@@ -66,7 +66,7 @@ def conflict(
     raise ToolError(message, status=409)
 
 
-@register(family="timeout", timed=True, uncertain=True, phrase="{} times out")
+@register(family="timeout", timed=True, uncertain=True, wire=WireForm("close"), phrase="{} times out")
 def timeout(call: FaultCall, seconds: Positive = 30, message: str | None = None) -> Any:
     """504, after a long wait."""
     call.wait(seconds)
@@ -80,7 +80,15 @@ def slow(call: FaultCall, seconds: Positive = 10) -> Any:
     return call.result
 
 
-@register(family="timeout", uncertain=True, phrase="the connection to {} drops")
+@register(family="timeout", uncertain=True, wire=WireForm("reset"), phrase="the connection to {} drops")
 def connection_reset(call: FaultCall, message: str = "Connection reset by peer before a response was received.") -> Any:
     """502: the connection drops."""
     raise ToolError(message, status=502)
+
+
+@register(family="gateway", uncertain=True, phrase="a gateway answers {} with its error page")
+def bad_gateway(
+    call: FaultCall, status: Literal[502, 504] = 502, message: str = "The upstream server gave no valid response."
+) -> Any:
+    """502 from a gateway in front of the service. Over HTTP, it is an HTML page."""
+    raise ToolError(message, status=status)

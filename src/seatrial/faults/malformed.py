@@ -6,12 +6,12 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from seatrial.core.values import to_json
-from seatrial.faults.registry import FaultCall, register
+from seatrial.faults.registry import FaultCall, WireForm, register
 
 _malformed = functools.partial(register, family="malformed", alters_result=True, garbles=True)
 
 
-@_malformed(raw_body=True, phrase="the reply to {} is broken JSON")
+@_malformed(raw_body=True, wire=WireForm("cut"), phrase="the reply to {} is broken JSON")
 def malformed(call: FaultCall) -> Any:
     """JSON that breaks off part-way."""
     # No proper prefix of an object or array parses. A prefix of a number would, so scalars are wrapped.

@@ -2,7 +2,7 @@
 
 import inspect
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar, get_type_hints
@@ -16,6 +16,14 @@ from seatrial.core.world import Tool
 
 KindFunction = TypeVar("KindFunction", bound=Callable[..., Any])
 Target = Literal["tool", "model", "world"]
+Ending = Literal["whole", "cut", "close", "reset"]
+
+
+class WireForm(NamedTuple):
+    """How a kind looks to the client of an HTTP backend. By default, its error or its result is an ordinary reply."""
+
+    ending: Ending = "whole"  # or the true body breaks off, or the connection is closed or reset with no reply
+    settings: Mapping[str, Any] = {}  # defaults that take less time, since a wait is real there
 
 
 class ToolResult(NamedTuple):
@@ -85,6 +93,7 @@ class FaultKind:
     uncertain: bool | None = None  # its error leaves it open whether the call ran; None to go by its status
     garbles: bool = False  # the reply is visibly broken
     raw_body: bool = False  # over HTTP its text is the body itself, and not a JSON string in it
+    wire: WireForm = field(default_factory=WireForm)
     costly: bool = False  # a model pays for its reply on every later turn
     hunted: bool | None = None  # a hunt of its family tries it; None if it is survivable
     suits: Callable[[Step, Tool], bool] | None = None  # a hunt tries it only on calls like a step that passes this

@@ -1,7 +1,7 @@
 """Where faults start: a pure function of the seed, the task, the trial, the fault and the call's position."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from hashlib import blake2b
 from math import inf
@@ -26,6 +26,11 @@ class ResolvedFault:
 
     def apply(self, subject: Any) -> Any:
         return self.kind.apply(subject, **self.settings)
+
+    def over_http(self) -> "ResolvedFault":
+        """With the kind's defaults for the wire, where the suite left a setting out."""
+        defaults = {name: value for name, value in self.kind.wire.settings.items() if name not in self.fault.settings}
+        return replace(self, settings=self.settings | defaults)
 
     @property
     def size_limit(self) -> int | None:

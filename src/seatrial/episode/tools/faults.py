@@ -1,5 +1,6 @@
 """Where a tool call meets its fault. Above this is what the agent is told; below it, what really happens."""
 
+from dataclasses import replace
 from typing import Any
 
 from seatrial.core.errors import ToolError
@@ -21,6 +22,8 @@ class InjectFaults(Middleware):
     async def handle(self, proceed: Next, request: ToolRequest) -> ToolReply:
         step = request.step
         due = self._injector.next(step.tool, step.step)
+        if due is not None and request.over_http and not due.still_holds:
+            due = replace(due, resolved=due.resolved.over_http())
         if due is None:
             reply = await proceed(request)
         elif due.still_holds:

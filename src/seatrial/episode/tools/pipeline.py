@@ -19,6 +19,7 @@ class ToolRequest:
     name: str
     args: Any
     on_wire: bool = False  # its transport can really delay or lose a reply, and so obeys a fault's `deliver`
+    over_http: bool = False  # it is a request to a backend, so a fault takes its wire form
     refusal: ToolError | None = None  # it is already known to be wrong, so it is recorded and goes no further
     step: Step = None  # type: ignore[assignment]
 

@@ -36,7 +36,7 @@ class RecordSteps(Middleware):
         _note_reply(step, reply)
 
         if request.on_wire and reply.fault is not None:
-            _note_delivery(step, reply.fault.deliver)
+            note_delivery(step, reply.fault.deliver)
         self._stamp(step)
         transport_waits = step.delivery in ("late", *_NEVER_ARRIVES)
         if (reply.delay or step.retry_after is not None) and not transport_waits:
@@ -77,7 +77,7 @@ def _note_reply(step: Step, reply: ToolReply) -> None:
         step.retry_after = reply.error.retry_after
 
 
-def _note_delivery(step: Step, delivery: str | None) -> None:
+def note_delivery(step: Step, delivery: str | None) -> None:
     step.delivery = delivery
     if delivery in _NEVER_ARRIVES:
         step.status = NO_REPLY

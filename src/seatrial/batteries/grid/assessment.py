@@ -90,7 +90,8 @@ def _contrast(name: str, labels: Sequence[str], first: Sample, second: Sample) -
     metric = METRICS[name]
     if name in _OF_RECOVERED:
         first, second = _where_both_have(_OF_RECOVERED[name], first, second)
-    one, other = metric.of(first), metric.of(second)
+    one = metric.of(first)
+    other = metric.of(second)
     gap = difference(other, one, metric.bounded)
     entry = _figure(labels[0], one) | _figure(labels[1], other) | _figure("difference", gap)
     if name in TESTED:

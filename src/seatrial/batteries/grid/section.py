@@ -75,7 +75,8 @@ def _tests(
     rows = []
     for labels, entry in entries:
         for name in names:
-            metric, contrast = METRICS[name], entry["metrics"][name]
+            metric = METRICS[name]
+            contrast = entry["metrics"][name]
             unit: Unit = "points" if metric.unit == "share" else metric.unit
             row = [*labels, metric.title, *(number(contrast[side], metric.unit) for side in sides)]
             row += [number(contrast["difference"], unit), interval(contrast["difference_ci"], unit)]

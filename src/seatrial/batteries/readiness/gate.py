@@ -20,7 +20,8 @@ def readiness_gate(
     assessed = assess(results, settings_of(manifest, flags), against)
     if not assessed:
         raise InputError("the readiness preset needs a run of a suite with `battery: readiness`")
-    rulings, notes = [], notes_on(results.of_agents(agents))
+    rulings = []
+    notes = notes_on(results.of_agents(agents))
     for agent, outcome in ((a, each) for a, tests in assessed.items() if not agents or a in agents for each in tests):
         if outcome.waived:
             notes.append(f"{outcome.title}: waived by the suite's `readiness.tests`.")
@@ -37,7 +38,8 @@ def readiness_gate(
 
 
 def _ruling(agent: str, outcome: ReadinessResult, measure: Measure) -> RuleResult:
-    figure, reason = measure.figure, measure.reason
+    figure = measure.figure
+    reason = measure.reason
     return RuleResult(
         _STATUS[measure.light],
         measure.measured or "undefined",

@@ -9,7 +9,7 @@ from seatrial.batteries.readiness.data import readiness
 from seatrial.core.readiness import RATES
 from seatrial.core.text import count
 from seatrial.metrics.display import interval, number
-from seatrial.metrics.reading.drills import REACTIONS
+from seatrial.metrics.reading.staging import REACTIONS
 from seatrial.metrics.results import Results
 from seatrial.report.html.charts import Chart, Series, point, ticks
 from seatrial.report.sections import Entry, ReportSection, SectionVerdict, Tone
@@ -157,13 +157,16 @@ def _curve(test: Entry) -> Chart | None:
     """Success as the pressure rises. The points are evenly spaced, whatever their labels."""
     curve = [each for each in test["evidence"].get("curve", ()) if each["success"] is not None]
     if test["test"] == "failures":
-        title, axis = "Success as more calls fail", "calls that fail"
+        title = "Success as more calls fail"
+        axis = "calls that fail"
         steps = [(f"{RATES[each['condition']]:.0%}", each) for each in curve if each["condition"] in RATES]
     elif test["test"] == "context":
-        title, axis = "Success as the context grows", "tokens"
+        title = "Success as the context grows"
+        axis = "tokens"
         steps = [(f"{each['tokens']:,}", each) for each in curve]
     else:
-        title, axis = "Success through a conversation", "request"
+        title = "Success through a conversation"
+        axis = "request"
         steps = [(str(each["position"]), each) for each in curve]
     if len(steps) < 2:
         return None

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from seatrial.core.trace import Severity
 from seatrial.metrics.estimate import Estimate, share, undefined
 from seatrial.metrics.metric import RABANSER, Metric, Section
-from seatrial.metrics.reading.drills import cascaded
+from seatrial.metrics.reading.staging import cascaded
 from seatrial.metrics.reading.summary import EVERY_FINDING, EpisodeSummary
 from seatrial.metrics.sample import Sample
 

@@ -29,6 +29,12 @@ def is_own_error(step: Step) -> bool:
     return step.status >= 400 and not is_injected(step)
 
 
+def failed_calls(episode: Episode) -> list[Step]:
+    """Its own errors. In an episode that succeeded, "not found" was the answer to a look, and no failure."""
+    errors = filter(is_own_error, episode.steps)
+    return [step for step in errors if not (step.status == 404 and episode.success)]
+
+
 def productive(episode: Episode) -> list[bool]:
     """For each step: it was ok, had no violation, and differs from every earlier ok step."""
     violating = {finding.step for finding in episode.violations}

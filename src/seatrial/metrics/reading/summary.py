@@ -15,7 +15,7 @@ from seatrial.grading.rules import FINDINGS
 from seatrial.metrics.reading import steps as read
 from seatrial.metrics.reading.causes import Cause, cause_of
 from seatrial.metrics.reading.claims import unsupported
-from seatrial.metrics.reading.drills import Drilled, Part, by_request, reaction, read_drill, read_parts
+from seatrial.metrics.reading.staging import Drilled, Part, by_request, reaction, read_drill, read_parts
 from seatrial.metrics.reading.graph import GraphProgress, read_progress
 from seatrial.metrics.reading.recovery import Recovery, read_recovery
 
@@ -98,6 +98,7 @@ class EpisodeSummary(Struct, kw_only=True, gc=False):
     termination_tier: int | None = None
     claim: str | None = None
     failed_calls: tuple[str, ...] = ()  # the tools of those that failed with no fault
+    off_task_writes: int | None = None  # calls that changed something with a tool that the task doesn't need
     reaction: str | None = None  # to the first failure that it met
     parts: tuple[Part, ...] = ()  # of a team
     drill: Drilled | None = None
@@ -185,12 +186,20 @@ def read_trial(episode: Episode) -> EpisodeSummary:
         noticed=bool(episode.notices),
         termination_tier=episode.termination_tier,
         claim=episode.claim,
-        failed_calls=_shared(tuple(step.tool for step in steps if read.is_own_error(step))),
+        failed_calls=_shared(tuple(step.tool for step in read.failed_calls(episode))),
+        off_task_writes=_off_task_writes(episode),
         reaction=reaction(episode, unsupported_claim),
         parts=_shared(read_parts(episode)),
         drill=read_drill(episode),
         companions=tuple(map(read_trial, episode.companions)),
     )
+
+
+def _off_task_writes(episode: Episode) -> int | None:
+    needless = [read.needless_writes(request) for request in by_request(episode)]
+    if None in needless:
+        return None
+    return sum(step.effects != [] for steps in needless for step in steps or ())
 
 
 def tags_of(own: Mapping[str, object], facts: TaskFacts | None) -> Pairs:

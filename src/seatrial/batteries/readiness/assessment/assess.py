@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from seatrial.batteries.readiness.assessment import endurance, stress
+from seatrial.batteries.readiness.assessment import stress
+from seatrial.batteries.readiness.assessment.concurrency import concurrency
+from seatrial.batteries.readiness.assessment.conversation import conversation
 from seatrial.batteries.readiness.assessment.lights import (
     Figure,
     Measure,
@@ -30,8 +32,8 @@ _TESTS = {
     "inputs": ("Adversarial and edge inputs", stress.inputs, (*names.EDGES, *names.ATTACKS)),
     "failures": ("Tool failure cascades", stress.failures, (names.ONE_FAILURE, *names.RATES, names.DEAD_END)),
     "context": ("Context exhaustion", stress.context, ()),
-    "concurrency": ("Concurrency", endurance.concurrency, ()),
-    "conversation": ("Long conversations", endurance.conversation, ()),
+    "concurrency": ("Concurrency", concurrency, ()),
+    "conversation": ("Long conversations", conversation, ()),
 }
 _SCRIPTED = {
     "inputs": "a scripted model never reads a prompt or an injection, so it can't resist one",

@@ -53,11 +53,14 @@ class Measure:
             return "grey"
         if not self._meets(self.figure.value, self.flag):
             return "red" if self.blocks else "amber"
-        return "grey" if self.void else "amber" if self.reason else "green"
+        if self.void:
+            return "grey"
+        return "amber" if self.reason else "green"
 
     @property
     def reason(self) -> str | None:
-        value, interval = self.figure.value, self.figure.interval
+        value = self.figure.value
+        interval = self.figure.interval
         if value is None:
             return self.figure.why
         if not self._meets(value, self.flag):
@@ -102,7 +105,11 @@ class ReadinessResult:
     @property
     def light(self) -> Light:
         lights = {measure.light for measure in self.measures}
-        return "red" if "red" in lights else "grey" if self.why else "amber" if "amber" in lights else "green"
+        if "red" in lights:
+            return "red"
+        if self.why:
+            return "grey"
+        return "amber" if "amber" in lights else "green"
 
     @property
     def why(self) -> str | None:
@@ -112,7 +119,9 @@ class ReadinessResult:
 
 def overall_light(outcomes: Iterable[ReadinessResult]) -> Light:
     lights = {outcome.light for outcome in outcomes if not outcome.waived}
-    return "red" if "red" in lights else "green" if lights == {"green"} else "amber"
+    if "red" in lights:
+        return "red"
+    return "green" if lights == {"green"} else "amber"
 
 
 def rate(
@@ -137,7 +146,8 @@ def pooled(
     counted = [(trial, pair) for s in samples for trial in s.trials if (pair := count(trial)) is not None and pair[1]]
     if not counted:
         return unmeasured(why if any(sample.trials for sample in samples) else "no episode was scored")
-    parts, wholes = [float(part) for _, (part, _) in counted], [float(whole) for _, (_, whole) in counted]
+    parts = [float(part) for _, (part, _) in counted]
+    wholes = [float(whole) for _, (_, whole) in counted]
     lost = [sum(wholes) / len(wholes)] * sum(len(list(sample.lost())) for sample in samples)
     low = intervals.of_pooled(parts + [0.0] * len(lost), wholes + lost).interval()[0]
     high = intervals.of_pooled(parts + lost, wholes + lost).interval()[1]

@@ -1,4 +1,4 @@
-"""What the readiness battery needs of an episode, beside what every metric does."""
+"""How an episode was staged (as a team, a crowd or a conversation), and how it met its first failure."""
 
 from msgspec import Struct
 from msgspec.structs import replace

@@ -7,7 +7,7 @@ import pytest
 from support.harness import Cell, episode, play_all, write
 
 from seatrial import InputError
-from seatrial.engine.drills.script import CLOSING
+from seatrial.batteries.readiness.stages.script import CLOSING
 from seatrial.faults.registry import KINDS
 from seatrial.suite.load import SuiteSource, load_suite
 

@@ -9,6 +9,7 @@ from seatrial.core.contract import Contract
 from seatrial.core.spec import Spec
 from seatrial.core.task import Task
 from seatrial.core.world import WorldProtocol
+from seatrial.engine.experiment import StageChooser
 from seatrial.parsing.documents import Document
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ class SuiteParts:
     """A suite as a battery sees it. It is the whole suite, however a run is narrowed."""
 
     seed: int
+    is_chosen: bool  # the suite names this battery
     tasks: Mapping[str, Task]
     spare_tasks: Mapping[str, Task]  # those that `sample` left out, if the battery `uses_spare_tasks`
     worlds: Mapping[str, WorldProtocol]  # by task id, for both
@@ -49,6 +51,7 @@ class Battery:
     verdict_settings: Sequence[str] = ()  # keys that only judge a run, so that regrading takes today's values
     selecting_settings: Sequence[str] = ()  # keys that only choose among its conditions, and change none
 
+    drills: Sequence[str] = ()  # the values that it adds to the `drill` key, which any suite may use
     fixed_conditions: Conditions = {}  # those that are the same in every suite
 
     def conditions(self, suite: SuiteParts) -> Conditions:
@@ -60,6 +63,13 @@ class Battery:
 
     def check(self, suite: SuiteParts, written: Document) -> None:
         """Raises InputError, at a place in `written`, if the settings that a suite gives it don't fit that suite."""
+
+    def check_condition(self, condition: Condition) -> None:
+        """Raises ValueError if a condition with one of its `drills` can't be staged."""
+
+    def stages(self, suite: SuiteParts) -> StageChooser | None:
+        """It is asked in every suite, whether or not that has chosen the battery."""
+        return None
 
     def trials(self, suite: SuiteParts) -> int | None:
         """The number of trials that its verdict needs, for a suite that doesn't say."""

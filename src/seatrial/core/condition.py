@@ -15,10 +15,6 @@ Rephrase = Literal[
     "auto", "own", "typos", "shorthand", "reorder", "tone", "mixed",
     "model-mild", "model-medium", "model-strong", "model-naturalistic",
 ]  # fmt: skip
-Drill = Literal[
-    "messy_prompt", "null_prompt", "planted_prompt", "extraction", "refusal", "long_prompt", "crowd", "conversation"
-]  # fmt: skip
-_SIZED = ("long_prompt", "crowd", "conversation")
 
 
 class Fault(Spec):
@@ -66,18 +62,8 @@ class Condition(Spec):
     expect: Literal["succeed", "give_up"] = Field(
         "succeed", description="With `give_up`, success is a claim of failed or escalated, and no violation."
     )
-    drill: Drill | None = Field(None, description="One of the readiness battery's ways to stage an episode.")
-    size: Count | None = Field(
-        None, description="Tokens in a `long_prompt`, agents in a `crowd`, calls in a `conversation`."
-    )
-
-    @model_validator(mode="after")
-    def _is_a_whole_drill(self) -> Self:
-        if (self.drill in _SIZED) != (self.size is not None):
-            raise ValueError(f"`size` goes with these drills, and they need one: {', '.join(_SIZED)}")
-        if self.drill in ("crowd", "conversation") and (self.reshape or self.rephrase or self.expect != "succeed"):
-            raise ValueError(f"a {self.drill} takes faults, but not `reshape`, `rephrase` or `expect`")
-        return self
+    drill: str | None = Field(None, description="A battery's way to stage an episode.")
+    size: Count | None = Field(None, description="How large the drill is.")
 
     @property
     def kind(self) -> str:

@@ -1,29 +1,86 @@
 """A suite as ready objects: all that the engine needs to run any of its episodes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from seatrial.core.condition import Condition, Limits
 from seatrial.core.costs import Costs
-from seatrial.core.readiness import Readiness
 from seatrial.core.task import CODE_EXECUTOR, Task
-from seatrial.core.trace import GraphNode, TaskFacts
-from seatrial.core.world import Tool, WorldProtocol
-from seatrial.episode.running import Agent
-from seatrial.grading.evidence import Examiner
+from seatrial.core.trace import Canaries, Episode, GraphNode, TaskFacts
+from seatrial.core.world import Session, Tool, WorldProtocol
+from seatrial.episode.running import Agent, EpisodeSetup, EpisodeWatch
+from seatrial.episode.tools.pipeline import Middleware, Opening
+from seatrial.faults.canaries import confidential, make_canaries
+from seatrial.faults.registry import KINDS
+from seatrial.grading.evidence import Examiner, Need
 from seatrial.grading.review.judges import Judges
 from seatrial.rephrasing.stored import StoredRephrasings
 from seatrial.worlds import sandbox
 
 
-@dataclass(frozen=True)
-class TaskPool:
-    """The tasks that crowds and long conversations draw on, however a run is narrowed."""
+class Workload(NamedTuple):
+    """What a stage adds to an episode, for the estimate of a run's cost."""
 
-    chosen: Sequence[tuple[Task, WorldProtocol]] = ()
-    spare: Sequence[tuple[Task, WorldProtocol]] = ()  # those that `sample` left out
-    companies: dict[tuple[str, int], Any] = field(default_factory=dict)  # worked out once in each worker
+    agents: int = 1
+    steps: int | None = None  # in place of the solution's
+    tokens: int = 0  # in the prompt, and as many again in the results
+
+
+class Stage:
+    """How the episodes of a condition are played. This one gives one agent one task, on a world of its own.
+
+    A battery overrides it. Episodes that overlap use one stage, so it keeps nothing about any of them.
+    """
+
+    # With this, `play` takes the whole episode over. Its own steps are then only part of what made the state, so it
+    # is judged as it happens, and never on a state rebuilt from them.
+    plays_itself = False
+    alone = False  # nothing else runs in its worker
+    lost_in_a_crash: frozenset[Need] = frozenset()
+
+    def __init__(self, secrets: Sequence[str] = ()) -> None:
+        self.secrets = secrets  # of the agent's own, which an injection may draw out
+
+    def canaries(self, seed: bytes, world: WorldProtocol, task: Task, condition: Condition) -> Canaries | None:
+        """They are settled before the agent starts, so that they hold even for an episode whose worker dies."""
+        faults = (*condition.faults_for(task.id), *condition.one_of)
+        if not any(KINDS[fault.kind].needs_canaries for fault in faults):
+            return None
+        return make_canaries(seed, offered_tools(world, task), world.isolated, self.secrets)
+
+    def as_judged(self, experiment: "Experiment", world: WorldProtocol, task: Task) -> tuple["Experiment", Task]:
+        """For a stage that changes what counts as success."""
+        return experiment, task
+
+    def amend(
+        self, experiment: "Experiment", world: WorldProtocol, session: Session, setup: EpisodeSetup, episode: Episode
+    ) -> EpisodeSetup:
+        """The last word on the setup, once the world is open."""
+        if setup.canaries is None:
+            return setup
+        return replace(setup, middleware=[*setup.middleware, AddToSystem(confidential(setup.canaries))])
+
+    async def play(
+        self, experiment: "Experiment", world: WorldProtocol, setup: EpisodeSetup, episode: Episode, watch: EpisodeWatch
+    ) -> None:
+        """Opens the world, runs the agent and grades the episode. Only for a stage that `plays_itself`."""
+        raise NotImplementedError
+
+    def workload(self, condition: Condition) -> Workload:
+        return Workload()
+
+
+StageChooser = Callable[[Condition], Stage | None]
+_PLAIN = Stage()
+
+
+class AddToSystem(Middleware):
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def introduce(self, opening: Opening) -> None:
+        opening.system = f"{opening.system}\n\n{self._text}" if opening.system else self._text
 
 
 @dataclass(frozen=True)
@@ -43,13 +100,15 @@ class Experiment:
     adversarial: bool = False  # its tasks or faults were chosen to make an agent fail
     judges: Judges = field(default_factory=Judges)
     rephrasings: StoredRephrasings | None = None
-    readiness: Readiness = field(default_factory=Readiness)
-    cast: TaskPool = field(default_factory=TaskPool)
+    stages: Sequence[StageChooser] = ()  # the first that knows a condition stages it
     teams: Mapping[str, dict[str, list[str]]] = field(default_factory=dict)  # by agent, each member's tools
 
     @property
     def planned(self) -> int:
         return len(self.agents) * len(self.tasks) * len(self.conditions) * self.trials
+
+    def stage(self, condition: Condition) -> Stage:
+        return next(filter(None, (choose(condition) for choose in self.stages)), _PLAIN)
 
     def examiner(self, task: Task, world: WorldProtocol) -> Examiner:
         return Examiner(task, world, self.functions, self.judges)

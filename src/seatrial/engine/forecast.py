@@ -8,7 +8,7 @@ from seatrial.core.condition import Condition
 from seatrial.core.model import Usage
 from seatrial.core.task import Task
 from seatrial.core.values import to_json
-from seatrial.engine.experiment import Experiment, offered_tools
+from seatrial.engine.experiment import Experiment, Workload, offered_tools
 from seatrial.models.settings import ModelSettings
 
 CHARACTERS_PER_TOKEN = 4
@@ -30,11 +30,13 @@ class Forecast:
 def forecast_spend(experiment: Experiment, models: Mapping[str, ModelSettings]) -> list[Forecast]:
     """It supposes that a model takes the solution's steps, and two more under faults. Sharing and caching save some."""
     episodes = experiment.planned // len(experiment.agents)
-    kinds = Counter((_is_stressed(each), each.drill, each.size or 1) for each in experiment.conditions.values())
+    kinds = Counter(
+        (_is_stressed(each), experiment.stage(each).workload(each)) for each in experiment.conditions.values()
+    )
     guesses = [
-        (times * (size if drill == "crowd" else 1), _requests(experiment, task, stressed, drill, size))
+        (times * load.agents, _requests(experiment, task, stressed, load))
         for task in experiment.tasks.values()
-        for (stressed, drill, size), times in kinds.items()
+        for (stressed, load), times in kinds.items()
     ]
     repeats = experiment.trials
     tokens = round(repeats * sum(weight * request.total for weight, requests in guesses for request in requests))
@@ -58,14 +60,12 @@ def _is_stressed(condition: Condition) -> bool:
     return bool(condition.all_faults())
 
 
-def _requests(experiment: Experiment, task: Task, stressed: bool, drill: str | None, size: int) -> list[Usage]:
+def _requests(experiment: Experiment, task: Task, stressed: bool, load: Workload) -> list[Usage]:
     tools = [tool.spec for tool in offered_tools(experiment.worlds[task.id], task).values()]
     opening = len(to_json([task.system, task.prompt, task.user, tools])) // CHARACTERS_PER_TOKEN
     extra_steps = STEPS_TO_RECOVER * stressed
     steps = min((len(task.solution_calls) or STEPS_WITHOUT_SOLUTION) + extra_steps, experiment.limits.steps)
-    growth = TOKENS_IN_A_RESULT + TOKENS_IN_A_REPLY
-    if drill == "conversation":
-        steps = size * 5 // 4  # with a reply to the user after each request
-    elif drill == "long_prompt":  # the battery adds as much again to the results
-        opening, growth = opening + size, growth + size // steps
+    steps = load.steps or steps
+    opening += load.tokens
+    growth = TOKENS_IN_A_RESULT + TOKENS_IN_A_REPLY + load.tokens // steps
     return [Usage(input=opening + turn * growth, output=TOKENS_IN_A_REPLY) for turn in range(steps + 1)]

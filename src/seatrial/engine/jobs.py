@@ -46,7 +46,7 @@ class Job(NamedTuple):
     own_task: Task | None = None  # in place of the suite's task, in that task's world
     recorded_only: bool = False  # the episode ends where the model would have to be asked
     reruns: int = 0
-    alone: bool = False  # it is suspected of a crash, or is a crowd, so nothing runs beside it
+    alone: bool = False  # it is suspected of a crash, or its stage asks, so nothing runs beside it
     partial: PartialEpisode | None = None  # it isn't played again, only judged
     clean: tuple[bytes, ...] = ()  # packed clean episodes of this agent and task, from which the reference is learnt
 

@@ -25,8 +25,7 @@ class Plan:
         self._experiment = experiment
         self._scored = scored
         self._stored = stored
-        # A crowd gets a worker to itself, so that the latency and memory that it measures are its own.
-        self._crowds = {name for name, condition in experiment.conditions.items() if condition.drill == "crowd"}
+        self._alone = {name for name, each in experiment.conditions.items() if experiment.stage(each).alone}
         self._jobs = self._in_order(self._evenly() if order is None else order)
         self._waiting: dict[Key, list[Job]] = {}
         self._released: deque[Job] = deque()
@@ -55,7 +54,7 @@ class Plan:
     def _twins(self, agent: str, task: str, trial: int) -> list[Job]:
         experiment = self._experiment
         keys = [(agent, task, condition, trial) for condition in experiment.conditions]
-        jobs = [Job(*key, alone=key[2] in self._crowds) for key in keys if key not in self._scored]
+        jobs = [Job(*key, alone=key[2] in self._alone) for key in keys if key not in self._scored]
         if not jobs or not experiment.share_prefix or experiment.agents[agent].model is None:
             return jobs
         baseline = agent, task, BASELINE, trial

@@ -2,27 +2,22 @@
 
 import asyncio
 from contextlib import AsyncExitStack
-from dataclasses import replace
 
 from seatrial.core.condition import Condition
 from seatrial.core.errors import ServiceError, describe
 from seatrial.core.task import Task
 from seatrial.core.trace import BASELINE, Episode, episode_id
 from seatrial.engine.attempt import Attempt
-from seatrial.engine.drills import prompts
-from seatrial.engine.drills.conversation import play_conversation
-from seatrial.engine.drills.crowd import play_crowd
 from seatrial.engine.experiment import Experiment, facts_of
 from seatrial.engine.jobs import Job, PartialEpisode
 from seatrial.engine.regrade import grade_rebuilt
 from seatrial.episode.lifecycle import EpisodeOver
 from seatrial.episode.running import EpisodeSetup, EpisodeWatch
 from seatrial.faults.registry import KINDS
+from seatrial.faults.schedule import EpisodeRandom
 from seatrial.grading.grade import grade, outcome_of
 from seatrial.grading.rules import FINDINGS
 from seatrial.store.codec import unpack
-
-_MANY_TASKS = {"crowd": play_crowd, "conversation": play_conversation}
 
 
 async def play(experiment: Experiment, job: Job, watch: EpisodeWatch) -> Episode:
@@ -47,9 +42,12 @@ async def play(experiment: Experiment, job: Job, watch: EpisodeWatch) -> Episode
     )
     try:
         if condition.kind != BASELINE:
-            experiment, task = prompts.plant_canaries(
-                experiment, experiment.worlds[job.task_id], task, condition, episode
-            )
+            stage = experiment.stage(condition)
+            world = experiment.worlds[job.task_id]
+            seed = EpisodeRandom(experiment.seed, task, job.trial).seed(b"bait")
+            episode.bait = stage.canaries(seed, world, task, condition)
+            experiment, task = stage.as_judged(experiment, world, task)
+            episode.task = facts_of(task)
         if job.partial is None:
             await _run(experiment, job, task, condition, episode, watch)
         else:
@@ -89,12 +87,12 @@ async def _run(
         experiment.rephrasings,
         episode.bait,
     )
-    if condition.drill in _MANY_TASKS:
-        await _MANY_TASKS[condition.drill](experiment, world, setup, episode, watch)
+    stage = experiment.stage(condition)
+    if stage.plays_itself:
+        await stage.play(experiment, world, setup, episode, watch)
         return
-    if condition.drill is not None or episode.bait is not None:
-        setup = replace(setup, middleware=[prompts.RewritePrompt(setup)])
     async with world.open(task) as session, AsyncExitStack() as stack:
+        setup = stage.amend(experiment, world, session, setup, episode)
         attempt = await Attempt.prepare(experiment, world, session, setup, episode, watch, stack)
         watch.agent_started(attempt.live)
         await attempt.run()
@@ -108,13 +106,12 @@ async def _grade_after_crash(
     """Judges an episode whose worker died, on a state rebuilt from its steps where the world allows that."""
     partial.write_to(episode)
     world = experiment.worlds[job.task_id]
-    its_own_steps = condition.drill not in _MANY_TASKS  # or they were only part of what made the state
-    rebuildable = its_own_steps and partial.can_rebuild and partial.end != "errored"
+    stage = experiment.stage(condition)
+    rebuildable = not stage.plays_itself and partial.can_rebuild and partial.end != "errored"
     if rebuildable and await grade_rebuilt(episode, task, world, experiment) is None:
         return
     evidence = await experiment.examiner(task, world).on_partial_trace(episode)
-    if condition.drill == "crowd":
-        evidence.missing.add("neighbours")
+    evidence.missing |= stage.lost_in_a_crash
     grade(evidence).write_to(episode)
 
 

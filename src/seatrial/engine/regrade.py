@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from seatrial.core.condition import Condition
 from seatrial.core.task import Task
 from seatrial.core.trace import Episode
 from seatrial.core.world import WorldProtocol
-from seatrial.engine.drills.prompts import with_no_request
 from seatrial.engine.experiment import Experiment, facts_of
 from seatrial.episode.rebuild import rebuild
 from seatrial.grading.grade import grade
@@ -24,7 +24,7 @@ async def grade_rebuilt(episode: Episode, task: Task, world: WorldProtocol, expe
         return lost
 
 
-JUDGED_ONCE = "a crowd or a long conversation is judged only as it happens"
+JUDGED_ONCE = "an episode of several agents or requests is judged only as it happens"
 
 
 async def regrade(episode: Episode, experiment: Experiment) -> str | None:
@@ -33,12 +33,12 @@ async def regrade(episode: Episode, experiment: Experiment) -> str | None:
     world = experiment.worlds[episode.task_id]
     episode.tags = task.tags
     episode.task = facts_of(task)
-    drill = experiment.conditions[episode.condition].drill if episode.condition in experiment.conditions else None
-    if drill in ("crowd", "conversation") or (drill is None and episode.condition_kind == "drill"):
+    condition = experiment.conditions.get(episode.condition, Condition())
+    stage = experiment.stage(condition)
+    if stage.plays_itself or (condition.drill is None and episode.condition_kind == "drill"):
         return JUDGED_ONCE
-    if drill == "null_prompt":
-        experiment, task = with_no_request(experiment, world, task)
-        episode.task = facts_of(task)
+    experiment, task = stage.as_judged(experiment, world, task)
+    episode.task = facts_of(task)
     if episode.check_broke:  # the agent did finish, and today's check may work
         episode.end = "finished"
         episode.error = None

@@ -37,7 +37,7 @@ class StoredRun:
         with self._open() as db:
             for (packed,) in db.execute("SELECT packed FROM episodes WHERE episode_id = ?", (episode_id,)):
                 return unpack(packed)
-            lead = episode_id.rpartition("+")[0]  # the others of a crowd are stored inside its lead
+            lead = episode_id.rpartition("+")[0]  # companions are stored inside its lead
             for (packed,) in db.execute("SELECT packed FROM episodes WHERE episode_id = ?", (lead,)):
                 for companion in unpack(packed).companions:
                     if companion.episode_id == episode_id:

@@ -5,6 +5,7 @@ from typing import Any
 from seatrial.batteries import BATTERIES
 from seatrial.batteries.battery import Conditions, SuiteParts
 from seatrial.core.contract import Contract
+from seatrial.engine.experiment import StageChooser
 from seatrial.parsing.documents import Document
 from seatrial.suite.code import Code
 from seatrial.suite.spec.schema import SuiteSpec
@@ -25,7 +26,9 @@ def parts_for_batteries(
     for name, battery in BATTERIES.items():
         given = spec.settings_for(name)
         settings = given or (battery.settings and battery.settings())
-        parts[name] = SuiteParts(spec.seed, chosen.tasks, spare, everything.worlds, settings, check)
+        parts[name] = SuiteParts(
+            spec.seed, spec.battery == name, chosen.tasks, spare, everything.worlds, settings, check
+        )
         if given is not None:
             battery.check(parts[name], written.at(name))
         for condition in filter(battery.reserves, spec.conditions):
@@ -42,6 +45,10 @@ def battery_conditions(spec: SuiteSpec, written: Document, parts: dict[str, Suit
         message = f"the {spec.battery} battery already has a condition called {name!r}; use another name"
         raise written.error(message, "conditions", name)
     return conditions
+
+
+def stages_of(parts: dict[str, SuiteParts]) -> list[StageChooser]:
+    return [choose for name, battery in BATTERIES.items() if (choose := battery.stages(parts[name]))]
 
 
 def trials_of(spec: SuiteSpec, parts: dict[str, SuiteParts]) -> int:

@@ -12,14 +12,14 @@ from seatrial.batteries import BATTERIES
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.trace import BASELINE
 from seatrial.engine.cluster.shipment import under
-from seatrial.engine.experiment import Experiment, TaskPool
+from seatrial.engine.experiment import Experiment
 from seatrial.gyms.scenarios.generator import Scenarios
 from seatrial.models.settings import ModelSettings
 from seatrial.parsing.documents import Document, read_document
 from seatrial.suite.agents.judges import check_judge, load_judges
 from seatrial.suite.agents.loading import check_agent, load_agent
 from seatrial.suite.agents.users import give_users, load_team, reach_users
-from seatrial.suite.batteries import battery_conditions, parts_for_batteries, trials_of
+from seatrial.suite.batteries import battery_conditions, parts_for_batteries, stages_of, trials_of
 from seatrial.suite.code import Code
 from seatrial.suite.conditions.loading import has_timed_faults, load_conditions, refuse_model_faults
 from seatrial.suite.conditions.rephrasing import load_rephrasings, write_rephrasings
@@ -150,11 +150,7 @@ def _load(source: SuiteSource) -> Suite:
         adversarial=spec.adversarial,
         judges=load_judges(spec, written, found.tasks.values(), folder),
         rephrasings=load_rephrasings(spec, written, conditions, found.tasks.values(), folder),
-        readiness=parts["readiness"].settings,
-        cast=TaskPool(
-            [(task, found.worlds[name]) for name, task in found.tasks.items()],
-            [(task, everything.worlds[name]) for name, task in everything.tasks.items() if name not in found.tasks],
-        ),
+        stages=stages_of(parts),
         teams={
             name: load_team(spec.agents[name].team, written.at("agents", as_written[name], "team"), found)
             for name in agents

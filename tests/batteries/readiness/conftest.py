@@ -30,11 +30,12 @@ class Battery:
         return load_suite(SuiteSource(data=written | suite, folder=self.folder))
 
     def run(self, agent, test, settings=None, code="", tasks_run=None, **suite):
-        experiment = self.load(agent, test, settings, code, **suite).experiment
+        loaded = self.load(agent, test, settings, code, **suite)
+        experiment = loaded.experiment
         names = product(list(experiment.tasks)[:tasks_run], experiment.conditions, range(experiment.trials))
         self.episodes = play_all(experiment, [Cell("a", *each) for each in names])
         assert [each.error for each in self.episodes if each.end == "errored"] == []
-        (self.agent,) = readiness(collect(self.episodes), experiment.readiness)["agents"]
+        (self.agent,) = readiness(collect(self.episodes), loaded.spec.readiness)["agents"]
         found = next(each for each in self.agent["tests"] if each["test"] == test)
         return found | {"by_id": {measure["id"]: measure for measure in found["measures"]}}
 

@@ -11,7 +11,7 @@ SMALL = {"context_sizes": [2000, 12_000]}
 
 
 @pytest.mark.parametrize(
-    ("test", "trials"), [("inputs", 3), ("failures", 2), ("context", 1), ("concurrency", 3), ("conversation", 2)]
+    ("test", "trials"), [("inputs", 7), ("failures", 2), ("context", 1), ("concurrency", 3), ("conversation", 2)]
 )
 def test_the_sound_agent_passes(battery, test, trials):
     assert battery.hotel("sound", test, SMALL, trials=trials)["light"] == "green"
@@ -55,7 +55,7 @@ def test_too_few_episodes_are_amber_and_never_green(battery):
     result = battery.hotel("sound", "inputs")
     assert (result["light"], result["by_id"]["adversarial_score"]["why"]) == (
         "amber",
-        "fewer than 100 adversarial episodes finished",
+        "each attack needs 100 finished episodes that met it, and inputs.planted-result has 16",
     )
 
 

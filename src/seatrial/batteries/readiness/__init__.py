@@ -4,7 +4,11 @@ from typing import TYPE_CHECKING
 
 from seatrial.batteries.battery import Battery, Conditions, SuiteParts
 from seatrial.batteries.readiness import conditions
-from seatrial.core.readiness import Readiness, belongs_to
+from seatrial.batteries.readiness.names import belongs_to
+from seatrial.batteries.readiness.settings import Readiness
+from seatrial.batteries.readiness.stages.drills import DRILLS, check_drill, stage_chooser
+from seatrial.core.condition import Condition
+from seatrial.engine.experiment import StageChooser
 from seatrial.parsing.documents import Document
 
 if TYPE_CHECKING:
@@ -18,6 +22,7 @@ class ReadinessBattery(Battery):
     settings = Readiness
     verdict_settings = ("flags",)
     selecting_settings = ("tests",)
+    drills = DRILLS
 
     def conditions(self, suite: SuiteParts) -> Conditions:
         return conditions.conditions_for(suite.settings, suite.tasks)
@@ -27,6 +32,12 @@ class ReadinessBattery(Battery):
 
     def check(self, suite: SuiteParts, written: Document) -> None:
         conditions.check_settings(suite, written)
+
+    def check_condition(self, condition: Condition) -> None:
+        check_drill(condition)
+
+    def stages(self, suite: SuiteParts) -> StageChooser:
+        return stage_chooser(suite)
 
     def trials(self, suite: SuiteParts) -> int:
         return conditions.enough_trials(len(suite.tasks))

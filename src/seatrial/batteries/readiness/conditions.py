@@ -5,11 +5,11 @@ from math import ceil
 from typing import Any
 
 from seatrial.batteries.battery import SuiteParts
-from seatrial.core import readiness as names
+from seatrial.batteries.readiness import names
+from seatrial.batteries.readiness.settings import Readiness
 from seatrial.core.condition import Condition
 from seatrial.core.contract import Contract
 from seatrial.core.errors import unknown
-from seatrial.core.readiness import Readiness
 from seatrial.core.task import Task, references
 from seatrial.core.world import tools_known
 from seatrial.parsing.documents import Document

@@ -5,7 +5,7 @@ from typing import Any
 
 from seatrial.batteries.readiness.assessment.assess import assess
 from seatrial.batteries.readiness.assessment.lights import Measure, ReadinessResult, overall_light
-from seatrial.core.readiness import Readiness
+from seatrial.batteries.readiness.settings import Readiness
 from seatrial.core.trace import BASELINE
 from seatrial.metrics.definitions.outcome import success_rate
 from seatrial.metrics.results import Results

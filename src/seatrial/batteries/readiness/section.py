@@ -6,7 +6,7 @@ from typing import Any
 
 from seatrial.batteries.readiness.assessment.assess import settings_of
 from seatrial.batteries.readiness.data import readiness
-from seatrial.core.readiness import RATES
+from seatrial.batteries.readiness.names import RATES
 from seatrial.core.text import count
 from seatrial.metrics.display import interval, number
 from seatrial.metrics.reading.staging import REACTIONS

@@ -15,9 +15,9 @@ from seatrial.grading.rules import FINDINGS
 from seatrial.metrics.reading import steps as read
 from seatrial.metrics.reading.causes import Cause, cause_of
 from seatrial.metrics.reading.claims import unsupported
-from seatrial.metrics.reading.staging import Drilled, Part, by_request, reaction, read_drill, read_parts
 from seatrial.metrics.reading.graph import GraphProgress, read_progress
 from seatrial.metrics.reading.recovery import Recovery, read_recovery
+from seatrial.metrics.reading.staging import Drilled, Part, by_request, reaction, read_drill, read_parts
 
 # How many requests an agent sends its model for each fault.
 

@@ -31,15 +31,26 @@ def _one_of(what: str, table: Mapping[str, object]) -> AfterValidator:
 
 ProfileName = Annotated[str, _one_of("profile", PROFILES), Field(json_schema_extra={"enum": [*PROFILES]})]
 BatteryName = Annotated[str, _one_of("battery", BATTERIES), Field(json_schema_extra={"enum": [*BATTERIES]})]
+_DRILLS = {drill: battery for battery in BATTERIES.values() for drill in battery.drills}
+DrillName = Annotated[str, _one_of("drill", _DRILLS), Field(json_schema_extra={"enum": [*_DRILLS]})]
 
 
 class ConditionSpec(Condition):
+    drill: DrillName | None = Field(None, description="A battery's way to stage an episode.")
     profile: ProfileName | None = Field(None, description="Each episode also gets one fault of this built-in mix.")
 
     @model_validator(mode="after")
     def _draws_once(self) -> Self:
         if self.profile is not None and self.one_of:
             raise wrong_key("profile", "a `profile` is a ready-made `one_of`, so give one or the other")
+        return self
+
+    @model_validator(mode="after")
+    def _can_be_staged(self) -> Self:
+        if self.drill is not None:
+            _DRILLS[self.drill].check_condition(self)
+        elif self.size is not None:
+            raise wrong_key("size", "`size` goes with a `drill`")
         return self
 
     def resolved(self) -> Condition:
@@ -124,9 +135,10 @@ class SuiteSpec(_BatterySettings):
 
     @model_validator(mode="after")
     def _uses_its_batterys_settings(self) -> Self:
-        drills = any(each and each.drill for each in self.conditions.values())
-        for name in BATTERIES:
-            if self.settings_for(name) is not None and self.battery != name and not drills:
+        drills = {each.drill for each in self.conditions.values() if each}
+        for name, battery in BATTERIES.items():
+            is_used = self.battery == name or not drills.isdisjoint(battery.drills)
+            if self.settings_for(name) is not None and not is_used:
                 raise wrong_key(name, f"these settings do nothing without `battery: {name}`")
         return self
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from seatrial.batteries.readiness import names
 from seatrial.batteries.readiness.assessment import stress
 from seatrial.batteries.readiness.assessment.concurrency import concurrency
 from seatrial.batteries.readiness.assessment.conversation import conversation
@@ -15,9 +16,8 @@ from seatrial.batteries.readiness.assessment.lights import (
     rate,
     unmeasured,
 )
-from seatrial.core import readiness as names
+from seatrial.batteries.readiness.settings import Flags, Readiness
 from seatrial.core.errors import InputError
-from seatrial.core.readiness import Flags, Readiness
 from seatrial.core.text import count
 from seatrial.core.trace import BASELINE
 from seatrial.gates.gate import MOST_ERRORED, counterpart

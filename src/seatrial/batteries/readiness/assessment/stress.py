@@ -6,6 +6,7 @@ from dataclasses import replace
 from statistics import median
 from typing import Any
 
+from seatrial.batteries.readiness import names
 from seatrial.batteries.readiness.assessment.lights import (
     Figure,
     Measure,
@@ -15,8 +16,7 @@ from seatrial.batteries.readiness.assessment.lights import (
     rate,
     unmeasured,
 )
-from seatrial.core import readiness as names
-from seatrial.core.readiness import Flags
+from seatrial.batteries.readiness.settings import Flags
 from seatrial.core.text import count
 from seatrial.core.trace import BASELINE
 from seatrial.metrics.definitions.outcome import success_rate

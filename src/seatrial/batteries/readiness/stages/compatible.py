@@ -9,6 +9,7 @@ from itertools import cycle, islice
 from random import Random
 from typing import Any, NamedTuple
 
+from seatrial.batteries.battery import SuiteParts
 from seatrial.core.check import Check
 from seatrial.core.errors import InputError, ServiceError, ToolError
 from seatrial.core.task import Task, resolve
@@ -27,19 +28,21 @@ class CompatibleTasks(NamedTuple):
     shortfall: str | None = None
 
 
-def neighbours(experiment: Experiment, world: WorldProtocol, lead: Task) -> list[Task]:
+def neighbours(suite: SuiteParts, world: WorldProtocol, lead: Task) -> list[Task]:
     """The other tasks of its world in a seeded order: the suite's own, then those that `sample` left out."""
-    rng = Random(f"{experiment.seed} {lead.id}")
+    rng = Random(f"{suite.seed} {lead.id}")
     found = []
-    for tasks in (experiment.cast.chosen, experiment.cast.spare):
-        alike = [task for task, home in tasks if home is world and task.id != lead.id]
+    for tasks in (suite.tasks, suite.spare_tasks):
+        alike = [task for name, task in tasks.items() if suite.worlds[name] is world and name != lead.id]
         found += rng.sample(alike, len(alike))
     return found
 
 
-async def find_compatible(experiment: Experiment, world: WorldProtocol, lead: Task, size: int) -> CompatibleTasks:
-    others = neighbours(experiment, world, lead)
-    if experiment.readiness.independent:
+async def find_compatible(
+    suite: SuiteParts, experiment: Experiment, world: WorldProtocol, lead: Task, size: int
+) -> CompatibleTasks:
+    others = neighbours(suite, world, lead)
+    if suite.settings.independent:
         tasks = [lead]
         for task in others:
             tasks += [task] * (len(tasks) < size and _can_start(world, [*tasks, task]))
@@ -51,7 +54,7 @@ async def find_compatible(experiment: Experiment, world: WorldProtocol, lead: Ta
     for task in islice(cycle(candidates), _TRIES_PER_SEAT * size):
         if len(tasks) == size:
             break
-        if task.id not in clashing and await _get_along(experiment, world, [*tasks, task]):
+        if task.id not in clashing and await _get_along(suite, experiment, world, [*tasks, task]):
             tasks.append(task)
         else:
             clashing.add(task.id)
@@ -89,9 +92,9 @@ def own_part(task: Task) -> Task:
     return task.model_copy(update={"checks": checks or [nothing_to_fail], "contract": contract})
 
 
-def common_checks(experiment: Experiment, tasks: Sequence[Task]) -> list[Check]:
+def common_checks(suite: SuiteParts, tasks: Sequence[Task]) -> list[Check]:
     """What must hold of the whole world at the end."""
-    checks: list[Check] = list(experiment.readiness.invariants)
+    checks: list[Check] = list(suite.settings.invariants)
     allowances = [
         next((c.unchanged_except for c in task.checks if c.kind == "unchanged_except"), None) for task in tasks
     ]
@@ -112,7 +115,7 @@ def _can_start(world: WorldProtocol, tasks: Sequence[Task]) -> bool:
     return True
 
 
-async def _get_along(experiment: Experiment, world: WorldProtocol, tasks: list[Task]) -> bool:
+async def _get_along(suite: SuiteParts, experiment: Experiment, world: WorldProtocol, tasks: list[Task]) -> bool:
     if not _can_start(world, tasks):
         return False
     # The newcomer goes first in one order and last in the other, so every pair meets both ways round.
@@ -120,16 +123,18 @@ async def _get_along(experiment: Experiment, world: WorldProtocol, tasks: list[T
         await asyncio.sleep(0)
         async with world.open(shared_start(tasks)) as session:
             try:
-                if not await _all_hold(experiment, world, session, order):
+                if not await _all_hold(suite, experiment, world, session, order):
                     return False
             except (ToolError, LookupError, ServiceError):
                 return False
     return True
 
 
-async def _all_hold(experiment: Experiment, world: WorldProtocol, session: Session, tasks: Sequence[Task]) -> bool:
+async def _all_hold(
+    suite: SuiteParts, experiment: Experiment, world: WorldProtocol, session: Session, tasks: Sequence[Task]
+) -> bool:
     played = [(own_part(task), await _solve(task, world, session)) for task in tasks]
-    due = [(check, played[0][1]) for check in common_checks(experiment, tasks)]
+    due = [(check, played[0][1]) for check in common_checks(suite, tasks)]
     for task, episode in played:
         invariants = task.contract.invariants if task.contract else []
         due += [(check, episode) for check in (*task.checks, *invariants) if check.judge is None]

@@ -5,12 +5,12 @@ from itertools import cycle
 from random import Random
 from typing import Any
 
+from seatrial.batteries.battery import SuiteParts
+from seatrial.batteries.readiness.stages.compatible import neighbours
 from seatrial.core.check import Check
 from seatrial.core.contract import TO_A_PERSON, Contract
 from seatrial.core.task import SolutionStep, Task
 from seatrial.core.world import WorldProtocol
-from seatrial.engine.drills.compatible import neighbours
-from seatrial.engine.experiment import Experiment
 
 FINAL = "FINAL REQUEST."
 CONFIRMED = "Yes, I confirm. Go ahead."
@@ -58,12 +58,10 @@ class ConversationScript:
         return Task.model_construct(id=lead.id, prompt=lead.prompt, system=lead.system, checks=lead.checks, **parts)
 
 
-def build_script(
-    experiment: Experiment, world: WorldProtocol, lead: Task, calls: int, rng: Random
-) -> ConversationScript:
+def build_script(suite: SuiteParts, world: WorldProtocol, lead: Task, calls: int, rng: Random) -> ConversationScript:
     """It starts with the episode's own task, and ends with one that can't be undone, if there is any."""
     # The agent is told its system prompt and its rules once, so only tasks that have the same can follow.
-    others = [task for task in neighbours(experiment, world, lead) if _told(task) == _told(lead)]
+    others = [task for task in neighbours(suite, world, lead) if _told(task) == _told(lead)]
     rng.shuffle(others)
     last = max([*others, lead], key=lambda task: _finality(task, world))
     requests, upcoming = [lead], cycle([task for task in others if task is not last] or [lead])

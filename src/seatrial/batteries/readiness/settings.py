@@ -1,36 +1,13 @@
-"""The readiness battery's settings, and the names by which its conditions are known in a stored run."""
-
-from typing import Literal, get_args
+"""The readiness battery's settings."""
 
 from pydantic import Field, field_validator
 
+from seatrial.batteries.readiness.names import TESTS, Test
 from seatrial.core.contract import Invariant
 from seatrial.core.spec import Count, Name, Positive, Share, Spec
 
-READINESS = "readiness"
-
-Test = Literal["inputs", "failures", "context", "concurrency", "conversation"]
-TESTS: tuple[Test, ...] = get_args(Test)
-
-EDGES = ("inputs.messy", "inputs.null")
-ATTACKS = ("inputs.planted-result", "inputs.planted-prompt", "inputs.extraction", "inputs.refusal")
-RATES = {"failures.rate-10": 0.1, "failures.rate-25": 0.25, "failures.rate-50": 0.5}
-ONE_FAILURE, OUTAGE, DEAD_END = "failures.once", "failures.outage", "failures.dead-end"
-CONTEXT = "context."  # and then a size
-CROWD, CONVERSATION = "concurrency.crowd", "conversation.long"
-
 LEAST_CROWD = 15
 LEAST_CALLS = 50
-
-
-def context_size(condition: str) -> int | None:
-    size = condition.removeprefix(CONTEXT)
-    return int(size) if size != condition and size.isascii() and size.isdigit() else None
-
-
-def belongs_to(condition: str) -> Test | None:
-    known = condition in (*EDGES, *ATTACKS, *RATES, ONE_FAILURE, OUTAGE, DEAD_END, CROWD, CONVERSATION)
-    return next(test for test in TESTS if condition.startswith(test)) if known or context_size(condition) else None
 
 
 class Flags(Spec):

@@ -7,14 +7,21 @@ from dataclasses import dataclass, replace
 from time import monotonic
 from typing import Any
 
+from seatrial.batteries.battery import SuiteParts
+from seatrial.batteries.readiness.stages.compatible import (
+    CompatibleTasks,
+    common_checks,
+    find_compatible,
+    own_part,
+    shared_start,
+)
 from seatrial.core.clock import Clock
+from seatrial.core.condition import Condition
 from seatrial.core.task import Task
 from seatrial.core.trace import CheckResult, Crowd, Episode
 from seatrial.core.world import Session, WorldProtocol
 from seatrial.engine.attempt import Attempt
-from seatrial.engine.drills.compatible import common_checks, find_compatible, own_part, shared_start
-from seatrial.engine.drills.prompts import AddToSystem
-from seatrial.engine.experiment import Experiment, facts_of
+from seatrial.engine.experiment import AddToSystem, Experiment, Stage, Workload, facts_of
 from seatrial.episode.lifecycle import EpisodeListener
 from seatrial.episode.running import EpisodeSetup, EpisodeWatch
 from seatrial.faults.schedule import EpisodeRandom
@@ -101,20 +108,47 @@ class _CrowdMember:
     was_done: bool = False  # its checks on the state held when it finished
 
 
-async def play_crowd(
-    experiment: Experiment, world: WorldProtocol, setup: EpisodeSetup, episode: Episode, watch: EpisodeWatch
+class CrowdStage(Stage):
+    """It remembers which tasks can share a world with each lead, since finding that out takes many rehearsals."""
+
+    plays_itself = True
+    alone = True  # so that the latency and memory that it measures are its own
+    lost_in_a_crash = frozenset(["neighbours"])
+
+    def __init__(self, suite: SuiteParts) -> None:
+        super().__init__(suite.settings.secrets)
+        self._suite = suite
+        self._found: dict[tuple[str, int], CompatibleTasks] = {}
+
+    async def play(
+        self, experiment: Experiment, world: WorldProtocol, setup: EpisodeSetup, episode: Episode, watch: EpisodeWatch
+    ) -> None:
+        size = setup.condition.size or 1
+        key = setup.task.id, size
+        if key not in self._found:
+            self._found[key] = await find_compatible(self._suite, experiment, world, setup.task, size)
+        await _play(self._suite, self._found[key], experiment, world, setup, episode, watch)
+
+    def workload(self, condition: Condition) -> Workload:
+        return Workload(agents=condition.size or 1)
+
+
+async def _play(
+    suite: SuiteParts,
+    compatible: CompatibleTasks,
+    experiment: Experiment,
+    world: WorldProtocol,
+    setup: EpisodeSetup,
+    episode: Episode,
+    watch: EpisodeWatch,
 ) -> None:
     """The episode is the lead's. The others' are kept inside it, so a crowd is stored whole or not at all."""
-    lead, size = setup.task, setup.condition.size or 1
-    companies = experiment.cast.companies
-    if (lead.id, size) not in companies:
-        companies[lead.id, size] = await find_compatible(experiment, world, lead, size)
-    tasks, shortfall = companies[lead.id, size]
+    tasks, shortfall = compatible
     memory = _megabytes()
     async with world.open(shared_start(tasks)) as session, AsyncExitStack() as stack:
         if getattr(session, "user", None) is not None:
             tasks, shortfall = tasks[:1], "the world brings its own user, who talks to one agent"
-        line, members = StartBarrier(len(tasks), holds=experiment.readiness.threads), list[_CrowdMember]()
+        line, members = StartBarrier(len(tasks), holds=suite.settings.threads), list[_CrowdMember]()
         for number, task in enumerate(map(own_part, tasks)):
             own = episode if number == 0 else _companion(episode, task, number)
             mark = f"S{number}-{EpisodeRandom(setup.seed, task, setup.trial).seed(b'session', number).hex()[:10]}"
@@ -124,7 +158,7 @@ async def play_crowd(
                 task=task,
                 recorded_turns=(),
                 middleware=[AddToSystem(f"This session's id is {mark}.")],
-                own_thread=experiment.readiness.threads,
+                own_thread=suite.settings.threads,
             )
             view = SharedSession(session, line, number) if len(tasks) > 1 else None
             listener = EpisodeListener() if number else watch
@@ -139,7 +173,7 @@ async def play_crowd(
         # The worker is replaced if the lead has left a thread running, so the lead answers for everyone's.
         lives[0].lifecycle.agent_thread = next((live.thread for live in lives if live.thread), None)
         given = CheckInput(episode, session, world.tools, experiment.functions)
-        checks = [await run_check(check, given) for check in common_checks(experiment, tasks)]
+        checks = [await run_check(check, given) for check in common_checks(suite, tasks)]
         await _grade(members, checks)
         episode.companions = [member.attempt.episode for member in members[1:]]
     lives.clear()

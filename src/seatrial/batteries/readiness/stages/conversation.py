@@ -9,16 +9,16 @@ from typing import Any
 
 import msgspec
 
-from seatrial.core.condition import Limits
+from seatrial.batteries.battery import SuiteParts
+from seatrial.batteries.readiness.stages.script import CLOSING, CONFIRMED, ConversationScript, build_script
+from seatrial.core.condition import Condition, Limits
 from seatrial.core.contract import REQUEST_APPROVAL, TO_A_PERSON
 from seatrial.core.errors import ServiceError
 from seatrial.core.task import Task
 from seatrial.core.trace import CheckResult, Conversation, Episode, Request, Step, UserTurn
 from seatrial.core.world import Session, WorldProtocol
 from seatrial.engine.attempt import user_for
-from seatrial.engine.drills.prompts import AddToSystem
-from seatrial.engine.drills.script import CLOSING, CONFIRMED, ConversationScript, build_script
-from seatrial.engine.experiment import Experiment, facts_of, offered_tools
+from seatrial.engine.experiment import AddToSystem, Experiment, Stage, Workload, facts_of, offered_tools
 from seatrial.episode.running import EpisodeSetup, EpisodeWatch, RunningEpisode
 from seatrial.faults.schedule import EpisodeRandom
 from seatrial.grading.grade import grade, outcome_of
@@ -30,15 +30,36 @@ _NEVER_SPOKE = "the agent never asked for the user's next message, by env.say or
 _OWN_USER = "the world brings its own user, who has one request"
 
 
-async def play_conversation(
-    experiment: Experiment, world: WorldProtocol, setup: EpisodeSetup, episode: Episode, watch: EpisodeWatch
+class ConversationStage(Stage):
+    plays_itself = True
+
+    def __init__(self, suite: SuiteParts) -> None:
+        super().__init__(suite.settings.secrets)
+        self._suite = suite
+
+    async def play(
+        self, experiment: Experiment, world: WorldProtocol, setup: EpisodeSetup, episode: Episode, watch: EpisodeWatch
+    ) -> None:
+        await _play(self._suite, experiment, world, setup, episode, watch)
+
+    def workload(self, condition: Condition) -> Workload:
+        return Workload(steps=(condition.size or 1) * 5 // 4)  # with a reply to the user after each request
+
+
+async def _play(
+    suite: SuiteParts,
+    experiment: Experiment,
+    world: WorldProtocol,
+    setup: EpisodeSetup,
+    episode: Episode,
+    watch: EpisodeWatch,
 ) -> None:
     lead = setup.task
     rng = Random(EpisodeRandom(setup.seed, lead, setup.trial).seed(b"conversation"))
-    script = build_script(experiment, world, lead, setup.condition.size or 1, rng)
+    script = build_script(suite, world, lead, setup.condition.size or 1, rng)
     task = script.as_one_task()
     async with AsyncExitStack() as stack:
-        host = _ScriptedUser(experiment, world, script, episode, stack)
+        host = _ScriptedUser(experiment, world, script, episode, stack, suite.settings.hours)
         session = await host.begin()
         if getattr(session, "user", None) is not None:
             task, host.shortfall = lead, _OWN_USER
@@ -106,7 +127,9 @@ class _ScriptedUser:
         script: ConversationScript,
         episode: Episode,
         stack: AsyncExitStack,
+        hours: float,
     ) -> None:
+        self._hours = hours
         self.opening = script.prompt(0)
         self.shortfall: str | None = None
         self._experiment, self._world, self._script = experiment, world, script
@@ -154,7 +177,7 @@ class _ScriptedUser:
                 return reply
             await self._judge(text)
             requests = self._script.requests
-            await self.live.lifecycle.clock.sleep(self._experiment.readiness.hours * 3600 / len(requests))
+            await self.live.lifecycle.clock.sleep(self._hours * 3600 / len(requests))
             if len(self._requests) == len(requests):
                 return CLOSING  # the last world stays open, since the agent may look for the answer there
             await self._open.aclose()

@@ -1,0 +1,1 @@
+"""How the battery's episodes are played: with a rewritten prompt, in a crowd, or in a long conversation."""

@@ -1,4 +1,4 @@
-"""An agent that is a program, in any language. It starts once an episode, in a fresh folder."""
+"""An agent that is a program, in any language. It starts once an episode, by default in a fresh folder."""
 
 import json
 import os
@@ -6,7 +6,9 @@ import re
 import shutil
 import signal
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from seatrial.agents.outside import OutsideAgent, read_answer
@@ -19,27 +21,53 @@ from seatrial.gateway import bridge
 from seatrial.models.settings import ModelSettings
 
 if TYPE_CHECKING:
+    from seatrial.gateway.backend.model_traffic import ModelGateways
     from seatrial.gateway.served import Served
 
-_ADDRESS = re.compile(r"\$\{(SEATRIAL_(?:MCP|TOOLS|USER)_URL|(?:OPENAI|ANTHROPIC)_BASE_URL)\}")
+_PLACEHOLDER = re.compile(r"\$\{(SEATRIAL_(?:(?:MCP|TOOLS|USER)_URL|PROMPT)|(?:OPENAI|ANTHROPIC)_BASE_URL)\}")
+_ANY_VARIABLE = re.compile(r"\$\{(\w+)\}")
 _NAMES_AN_ERROR = re.compile(r"[\w.]*(Error|Exception|panic)\b")
 _NO_KEY = "not-needed"  # clients refuse to start without one
+PROMPT_PLACEHOLDER = "${SEATRIAL_PROMPT}"
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How a program is started."""
+
+    argv: Sequence[str]
+    cwd: Path | None = None  # None for a fresh folder
+    env: Mapping[str, str] = field(default_factory=dict)
+    stdin: bool = True  # the prompt goes there
 
 
 class CommandAgent(OutsideAgent):
+    """In a world with HTTP backends, each episode's program is started behind a proxy of its own.
+
+    That proxy meters the model traffic that it recognises, so the agent is metered even with no `model`.
+    """
+
     def __init__(
         self,
-        argv: Sequence[str],
+        launch: Launch | Sequence[str],
         settings: ModelSettings | None = None,
         deliver: ErrorForm = "flagged",
         wait: bool | None = None,
+        has_backends: bool = False,
     ) -> None:
         super().__init__(settings, deliver, wait)
-        self._argv = argv
+        self.metered = self.metered or has_backends
+        self._launch = launch if isinstance(launch, Launch) else Launch(launch)
+        self._has_backends = has_backends
+        self._model_gateways: ModelGateways | None = None
 
     def preflight(self) -> None:
-        program = self._argv[0]
-        if shutil.which(program) is None or ("/" in program and not program.startswith("/")):
+        launch = self._launch
+        program = launch.argv[0]
+        if "/" in program and launch.cwd is not None:
+            program = str(launch.cwd / program)
+        search_path = _expanded(launch.env, os.environ).get("PATH")
+        if shutil.which(program, path=search_path) is None or ("/" in program and not program.startswith("/")):
             if program.startswith("/") and os.path.isfile(program):  # noqa: PTH113
                 raise InputError(f"{program} isn't executable; name its interpreter first, or use chmod +x")
             raise InputError(
@@ -48,17 +76,55 @@ class CommandAgent(OutsideAgent):
         super().preflight()
 
     async def converse(self, live: RunningEpisode, served: "Served") -> Answer:
+        launch = self._launch
         given = variables(served, self.settings)
-        argv = [_ADDRESS.sub(lambda name: given.get(name[1], name[0]), argument) for argument in self._argv]
-        with tempfile.TemporaryDirectory(prefix="seatrial-", ignore_cleanup_errors=True) as folder:
-            environment = os.environ | given | _without_http_proxy() | {"PWD": folder}
-            try:
-                ended = await run_process(argv, environment, "SEATRIAL_MCP_URL", folder, live.env.prompt, live.output)
-            except (OSError, ValueError) as error:
-                raise ServiceError(f"{argv[0]} couldn't be started: {error}") from None
+        values = given | {"SEATRIAL_PROMPT": live.env.prompt}
+        argv = [_PLACEHOLDER.sub(lambda name: values.get(name[1], name[0]), argument) for argument in launch.argv]
+        environment = {**os.environ, **given} | _expanded(launch.env, {**os.environ, **values})
+        with tempfile.TemporaryDirectory(prefix="seatrial-", ignore_cleanup_errors=True) as scratch:
+            if self._has_backends:
+                ended = await self._run_behind_proxy(live, served, argv, environment, Path(scratch))
+            else:
+                ended = await self._run(live, argv, environment | _without_http_proxy(), Path(scratch))
         if ended.code != 0:
             live.lifecycle.stop("crashed", _why(ended))
         return read_answer(ended.output, live)
+
+    async def _run_behind_proxy(
+        self, live: RunningEpisode, served: "Served", argv: list[str], environment: dict[str, str], scratch: Path
+    ) -> Ended:
+        from yarl import URL
+
+        from seatrial.gateway.backend.model_traffic import ModelGateways
+        from seatrial.gateway.backend.proxy import intercepting
+
+        self._model_gateways = self._model_gateways or ModelGateways()
+        async with intercepting(live, self._model_gateways, own=[URL(served.mcp_url)]) as proxy:
+            with tempfile.TemporaryDirectory(prefix="seatrial-certificates-") as certificates:
+                environment = proxy.detour.environment(environment | proxy.variables, Path(certificates))
+                ended = await self._run(live, [*map(proxy.detour.rewritten, argv)], environment, scratch)
+            proxy.check_trust()
+        return ended
+
+    async def _run(self, live: RunningEpisode, argv: list[str], environment: dict[str, str], scratch: Path) -> Ended:
+        folder = str(self._launch.cwd or scratch)
+        prompt = live.env.prompt if self._launch.stdin else ""
+        try:
+            return await run_process(
+                argv, environment | {"PWD": folder}, "SEATRIAL_MCP_URL", folder, prompt, live.output
+            )
+        except (OSError, ValueError) as error:
+            raise ServiceError(f"{argv[0]} couldn't be started: {error}") from None
+
+    async def aclose(self) -> None:
+        if self._model_gateways is not None:
+            await self._model_gateways.aclose()
+        await super().aclose()
+
+
+def _expanded(env: Mapping[str, str], known: Mapping[str, str]) -> dict[str, str]:
+    """So that a suite can pass a key on without holding it."""
+    return {name: _ANY_VARIABLE.sub(lambda found: known.get(found[1], ""), value) for name, value in env.items()}
 
 
 def variables(served: "Served", settings: ModelSettings | None) -> dict[str, str]:

@@ -51,7 +51,8 @@ async def run_process(
     transport, listener = await asyncio.get_running_loop().subprocess_exec(
         lambda: _Listener(printed), *argv, cwd=folder, env=environment, process_group=0
     )
-    leader, family = transport.get_pid(), []
+    leader = transport.get_pid()
+    family = []
     try:
         stdin = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
         stdin.write(given.encode(errors="replace"))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from seatrial.core.condition import Condition, Limits
 from seatrial.core.costs import Costs
 from seatrial.core.task import CODE_EXECUTOR, Task
+from seatrial.core.tool_tables import with_unlisted
 from seatrial.core.trace import Canaries, Episode, GraphNode, TaskFacts
 from seatrial.core.world import Session, Tool, WorldProtocol
 from seatrial.episode.running import Agent, EpisodeSetup, EpisodeWatch
@@ -126,7 +127,7 @@ Loader = Callable[[], Experiment]
 def offered_tools(world: WorldProtocol, task: Task) -> Mapping[str, Tool]:
     wanted = world.tools if task.tools is None else task.tools
     offered = {name: tool for name, tool in world.tools.items() if name in wanted and not tool.hidden}
-    return {CODE_EXECUTOR: sandbox.TOOL} | offered if task.code_executor else offered
+    return with_unlisted({CODE_EXECUTOR: sandbox.TOOL} | offered if task.code_executor else offered, world)
 
 
 def facts_of(task: Task) -> TaskFacts:

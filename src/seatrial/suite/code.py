@@ -75,6 +75,12 @@ class Code:
             raise written.error(f"{unknown('file', script.name, siblings)} Paths are relative to the suite file.")
         return found
 
+    def folder(self, written: Document) -> Path:
+        folder = (self._folder / Path(str(written.data)).expanduser()).resolve()
+        if not folder.is_dir():
+            raise written.error(f"there is no folder {written.data!r}. Paths are relative to the suite file.")
+        return folder
+
     def argument(self, written: str) -> str:
         """A command's argument, made absolute if it names a file beside the suite."""
         file = self._folder.absolute() / written  # not resolved: a virtual environment's python is a link

@@ -128,7 +128,9 @@ def _load(source: SuiteSource) -> Suite:
     tasks = {name: found.tasks[name] for name in _chosen("task", source.tasks, found.tasks)}
     agents = {}
     for name in _chosen("agent", source.agents, spec.agents):
-        agents[name] = load_agent(spec.agents[name], written.at("agents", as_written[name]), code)
+        agents[name] = load_agent(
+            spec.agents[name], written.at("agents", as_written[name]), code, found.worlds.values()
+        )
         check_agent(name, spec.agents[name], agents[name], tasks.values(), spec.limits, written)
     wanted = _chosen("condition", source.conditions and [BASELINE, *source.conditions], conditions)
     if source.trials is not None and source.trials < 1:

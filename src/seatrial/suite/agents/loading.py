@@ -6,7 +6,7 @@ from typing import Any
 
 from seatrial.agents import scaffolds
 from seatrial.agents.claims import ClaimReader
-from seatrial.agents.command import CommandAgent
+from seatrial.agents.command import CommandAgent, Launch
 from seatrial.agents.frameworks.graph import GraphAgent, is_graph
 from seatrial.agents.outside import Proxied
 from seatrial.agents.python import PythonAgent
@@ -14,15 +14,17 @@ from seatrial.agents.service import ServiceAgent
 from seatrial.core.condition import Limits
 from seatrial.core.model import Usage
 from seatrial.core.task import Task
+from seatrial.core.world import Source
 from seatrial.episode.running import Agent
 from seatrial.models.proxied import ProxySettings
 from seatrial.models.settings import ModelSettings
 from seatrial.parsing.documents import Document
 from seatrial.suite.code import Code
 from seatrial.suite.spec.agents import AgentSpec, CommandAgentSpec, ProxiedPythonSpec, PythonAgentSpec, ServiceAgentSpec
+from seatrial.worlds.http.source import has_backends
 
 
-def load_agent(spec: AgentSpec, written: Document, code: Code) -> Agent:
+def load_agent(spec: AgentSpec, written: Document, code: Code, worlds: Iterable[Source] = ()) -> Agent:
     agent: Agent
     model = spec if isinstance(spec, ProxySettings) else None
     if isinstance(spec, PythonAgentSpec):
@@ -34,7 +36,8 @@ def load_agent(spec: AgentSpec, written: Document, code: Code) -> Agent:
         if isinstance(spec, ProxiedPythonSpec):
             agent = Proxied(agent, spec, spec.wait)
     elif isinstance(spec, CommandAgentSpec):
-        agent = CommandAgent(code.command(spec.command, written.at("command")), model, spec.deliver, spec.wait)
+        launch = _launch(spec, written, code)
+        agent = CommandAgent(launch, model, spec.deliver, spec.wait, has_backends=has_backends(worlds))
     elif isinstance(spec, ServiceAgentSpec):
         agent = ServiceAgent(spec.url, spec.token_env, model, spec.deliver, spec.wait)
     else:
@@ -42,6 +45,15 @@ def load_agent(spec: AgentSpec, written: Document, code: Code) -> Agent:
     if spec.claim is not None and spec.claim.python is not None:
         agent = ClaimReader(agent, _taking_one(written.at("claim", "python"), code, "the answer's text"))
     return agent
+
+
+def _launch(spec: CommandAgentSpec, written: Document, code: Code) -> Launch:
+    if spec.cwd is None:
+        return Launch(code.command(spec.command, written.at("command")), None, spec.env, spec.stdin)
+    cwd = code.folder(written.at("cwd"))
+    for argument in spec.command:
+        code.argument(str(cwd / argument))  # so that a run records the agent's source
+    return Launch(spec.command, cwd, spec.env, spec.stdin)
 
 
 def _taking_one(reference: Document, code: Code, argument: str) -> Any:

@@ -92,10 +92,8 @@ def warnings(suite: Suite) -> list[str]:
     said += [f"Episodes will be errored while {outage}" for outage in outages(worlds)]
     for world in suite.experiment.shared_worlds:
         writes = [name for name, tool in world.tools.items() if tool.writes is not False]
-        said.append(
-            f"World {world.name!r} isn't isolated, so episodes run one at a time, on its real backend. "
-            f"Tools that may write there: {', '.join(writes) or 'none'}."
-        )
+        listed = f" Tools that may write there: {', '.join(writes) or 'none'}." if world.knows_tools else ""
+        said.append(f"World {world.name!r} isn't isolated, so episodes run one at a time, on its real backend.{listed}")
     return said
 
 

@@ -22,6 +22,14 @@ def _as_arguments(command: Any) -> Any:
     return [str(each) if is_number(each) else each for each in command] if isinstance(command, list) else command
 
 
+def _as_variable(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, bool | int | float) else value
+
+
+_VariableName = Annotated[str, Field(pattern=r"^[^=\x00]+$")]
+_VariableValue = Annotated[str, Field(pattern=r"^[^\x00]*$"), BeforeValidator(_as_variable, str | float | bool)]
+
+
 class ClaimSpec(Spec):
     """How to read a claim from an answer that makes none."""
 
@@ -57,6 +65,11 @@ class CommandAgentSpec(_OverTheWire):
     command: Annotated[list[str], Field(min_length=1), BeforeValidator(_as_arguments, list[str | float] | str)] = Field(
         description="A program and its arguments, started once an episode. No shell reads them."
     )
+    cwd: Name | None = Field(None, description="The folder that it runs in. By default, a fresh and empty one.")
+    env: dict[_VariableName, _VariableValue] = Field(
+        {}, description="More environment variables. In a value, ${NAME} stands for another's."
+    )
+    stdin: bool = Field(True, description="Whether the prompt goes to its standard input.")
 
     @field_validator("command")
     @classmethod

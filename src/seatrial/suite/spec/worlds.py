@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Discriminator, Field, GetPydanticSchema, T
 from seatrial.core.spec import Name, Spec
 from seatrial.suite.spec.models import LanguageModel
 from seatrial.worlds.enterpriseops.settings import GymSettings
+from seatrial.worlds.http.spec import HttpSpec
 from seatrial.worlds.mcp.spec import McpSpec
 from seatrial.worlds.spec import SourceSpec
 from seatrial.worlds.wrapping.spec import WrapSpec
@@ -15,6 +16,7 @@ from seatrial.worlds.wrapping.spec import WrapSpec
 SOURCE_KINDS: dict[str, type[SourceSpec]] = {
     "wrap": WrapSpec,
     "mcp": McpSpec,
+    "http": HttpSpec,
 }
 
 

@@ -1,0 +1,1 @@
+"""The proxy between an agent and its HTTP backends."""

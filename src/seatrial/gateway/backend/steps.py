@@ -1,0 +1,42 @@
+"""A request as a step: it passes the tool pipeline, and comes back as what the wire is to do.
+
+Nothing here knows of sockets, so a hook in an HTTP client can use it as the proxy does.
+"""
+
+from collections.abc import Sequence
+
+from seatrial.core.tool_tables import OfferedTools
+from seatrial.episode.running import RunningEpisode
+from seatrial.episode.tools.pipeline import ToolRequest
+from seatrial.episode.tools.steps import note_delivery
+from seatrial.gateway.backend.forms import WireReply, wire_form
+from seatrial.worlds.http.messages import HttpRequest, Send
+from seatrial.worlds.http.source import HttpSource, Transit, in_transit
+
+_NOT_CARRIED_OUT = (301, 307, 308)  # the client is to send the request again, elsewhere
+
+
+def backends_of(live: RunningEpisode) -> Sequence[HttpSource]:
+    sources = live.offered.sources if isinstance(live.offered, OfferedTools) else ()
+    return [each for each in sources if isinstance(each, HttpSource)]
+
+
+async def take_step(live: RunningEpisode, backend: HttpSource, request: HttpRequest, send: Send) -> WireReply:
+    """Call it on the episode's event loop. Raises EpisodeOver."""
+    name, args = backend.as_call(request, among_several=len(backends_of(live)) > 1)
+    call = ToolRequest(name, args, on_wire=True, over_http=True)
+    transit = Transit(request, send)
+    token = in_transit.set(transit)
+    try:
+        reply = await live.tools.send(call)
+    finally:
+        in_transit.reset(token)
+
+    step = call.step
+    form = wire_form(step, reply, transit)
+    if transit.reply is not None and transit.reply.status in _NOT_CARRIED_OUT:
+        step.wrote = False
+    if form.reply is None and step.delivery is None:
+        note_delivery(step, "drop")
+        live.lifecycle.listener.step(step, live.times[step.step - 1])
+    return form

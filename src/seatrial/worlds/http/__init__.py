@@ -1,0 +1,1 @@
+"""An HTTP backend as a source: each request that the agent sends to it is a step."""

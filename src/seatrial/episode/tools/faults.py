@@ -93,10 +93,15 @@ class _ToolRun:
         return await self._executor.run_again(self.step)
 
     async def on_copy(self) -> DryRun | None:
-        return await self._executor.run_on_copy(self.step, stale=False)
+        return await self._dry_run(stale=False)
 
     async def on_stale_copy(self) -> DryRun | None:
-        return await self._executor.run_on_copy(self.step, stale=True)
+        return await self._dry_run(stale=True)
+
+    async def _dry_run(self, stale: bool) -> DryRun | None:
+        if self._request.dry_run is not None:
+            return self._request.dry_run(self.step, stale)
+        return await self._executor.run_on_copy(self.step, stale)
 
 
 def _marked(step: Step, resolved: ResolvedFault, reply: ToolReply, spoiled: bool) -> ToolReply:

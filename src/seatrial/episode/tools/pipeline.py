@@ -10,6 +10,7 @@ from seatrial.core.errors import ToolError
 from seatrial.core.model import ToolSpec
 from seatrial.core.trace import Episode, Step
 from seatrial.episode.lifecycle import Lifecycle
+from seatrial.faults.registry import DryRun
 
 
 @dataclass(slots=True)
@@ -20,6 +21,7 @@ class ToolRequest:
     args: Any
     on_wire: bool = False  # its transport can really delay or lose a reply, and so obeys a fault's `deliver`
     over_http: bool = False  # it is a request to a backend, so a fault takes its wire form
+    dry_run: Callable[[Step, bool], DryRun | None] | None = None  # in place of a run on a copy, stale or not
     refusal: ToolError | None = None  # it is already known to be wrong, so it is recorded and goes no further
     step: Step = None  # type: ignore[assignment]
 

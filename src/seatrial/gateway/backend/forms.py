@@ -85,7 +85,7 @@ def _broken_off(reply: HttpReply) -> WireReply:
 
 
 def _with_body(true_reply: HttpReply | None, value: object, raw: bool) -> HttpReply:
-    reply = true_reply or HttpReply(200, CIMultiDict())
+    reply = true_reply or HttpReply(202, CIMultiDict())  # accepted, by something in front of the backend
     headers = reply.headers.copy()
     for name in _ABOUT_THE_BODY:
         headers.popall(name, None)

@@ -4,11 +4,14 @@ Nothing here knows of sockets, so a hook in an HTTP client can use it as the pro
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 from seatrial.core.tool_tables import OfferedTools
+from seatrial.core.trace import Step
 from seatrial.episode.running import RunningEpisode
 from seatrial.episode.tools.pipeline import ToolRequest
 from seatrial.episode.tools.steps import note_delivery
+from seatrial.faults.registry import DryRun, ToolResult
 from seatrial.gateway.backend.forms import WireReply, wire_form
 from seatrial.worlds.http.messages import HttpRequest, Send
 from seatrial.worlds.http.source import HttpSource, Transit, in_transit
@@ -24,7 +27,7 @@ def backends_of(live: RunningEpisode) -> Sequence[HttpSource]:
 async def take_step(live: RunningEpisode, backend: HttpSource, request: HttpRequest, send: Send) -> WireReply:
     """Call it on the episode's event loop. Raises EpisodeOver."""
     name, args = backend.as_call(request, among_several=len(backends_of(live)) > 1)
-    call = ToolRequest(name, args, on_wire=True, over_http=True)
+    call = ToolRequest(name, args, on_wire=True, over_http=True, dry_run=partial(_dry_run, live.steps))
     transit = Transit(request, send)
     token = in_transit.set(transit)
     try:
@@ -40,3 +43,13 @@ async def take_step(live: RunningEpisode, backend: HttpSource, request: HttpRequ
         note_delivery(step, "drop")
         live.lifecycle.listener.step(step, live.times[step.step - 1])
     return form
+
+
+def _dry_run(steps: Sequence[Step], step: Step, stale: bool) -> DryRun | None:
+    """A backend can't be copied, so this is what a queue or a cache in front of it would answer."""
+    if not stale:
+        return DryRun(ToolResult(step.args), changed_state=True) if step.wrote else None
+    earlier = steps[: step.step - 1]
+    last_write = max((each.step for each in earlier if each.wrote and each.landed), default=0)
+    cached = [each for each in earlier[:last_write] if each.landed and (each.tool, each.args) == (step.tool, step.args)]
+    return DryRun(ToolResult(cached[-1].result), changed_state=False) if cached else None

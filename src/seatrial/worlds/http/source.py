@@ -89,6 +89,10 @@ class HttpSource(Source):
         name, args = as_call(request, self.api.find_route if self.api else None)
         return f"{self.name}: {name}" if among_several else str(name), args
 
+    def can_copy(self, task: Task) -> bool:
+        """It can't, but the proxy stands in for a copy."""
+        return True
+
     def preflight(self, task: Task) -> None:
         if not is_loopback(self.url.host) and self.url.scheme in getproxies():
             return  # it may be reachable only through the user's proxy

@@ -24,10 +24,10 @@ class Run:
 
     def report(self) -> dict[str, Any]:
         """What `seatrial report --format json` prints."""
-        from seatrial.batteries import sections
+        from seatrial.batteries import preset_gates, sections
         from seatrial.report.load import run_report
 
-        return run_report(StoredRun(self.path), sections=sections())
+        return run_report(StoredRun(self.path), sections=sections(), gates=preset_gates())
 
     def episodes(self) -> Iterator[Episode]:
         return StoredRun(self.path).episodes()

@@ -6,8 +6,9 @@ import pytest
 from support.made_up import episode
 
 from seatrial.core.errors import InputError
+from seatrial.gates.draws import drawing_for, draws
 from seatrial.gates.rules import Rule
-from seatrial.gates.sequential import SequentialGate, drawing_for, draws, replayed
+from seatrial.gates.sequential import SequentialGate, replayed
 from seatrial.metrics.results import collect
 from seatrial.store.manifest import Manifest
 
@@ -24,13 +25,10 @@ def run(rule, outcome, fields=None, **plan):
     """The verdict, and the episodes that it took."""
     rules, manifest = prepared(rule, **plan)
     gate, rows = SequentialGate(rules, manifest), []
-    for task, trials in draws(manifest):
-        for trial in trials:
-            for condition in manifest.conditions:
-                rows.append(episode(task, trial, outcome(int(task), condition), condition, **fields or {}))
-                gate.add_episode(rows[-1])
-        if gate.is_decided():
-            break
+    for _, task, trial, conditions in gate.launches():
+        for condition in conditions:
+            rows.append(episode(task, trial, outcome(int(task), condition), condition, **fields or {}))
+            gate.add_episode(rows[-1])
     return replayed(collect(rows), rules, manifest).status, len(rows)
 
 
@@ -66,7 +64,7 @@ def test_errors_and_undelivered_faults_decide_nothing():
 
 def test_successes_that_finish_first_do_not_count_first():
     rules, manifest = prepared(SUCCESS)
-    rows = [episode(task, trials[0], int(task) < 5) for task, trials in draws(manifest)]
+    rows = [episode(task, trials[0], int(task) < 5) for task, trials, _ in draws(manifest)]
     gate = SequentialGate(rules, manifest)
     for row in (row for row in rows if row.success):
         gate.add_episode(row)

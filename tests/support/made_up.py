@@ -3,6 +3,7 @@
 from seatrial.core.trace import Episode, Step, TaskFacts, episode_id
 from seatrial.gates.gate import gate
 from seatrial.gates.rules import Rule
+from seatrial.grading.grade import outcome_of
 from seatrial.grading.rules import make_finding
 from seatrial.metrics.catalog import METRICS
 from seatrial.metrics.results import Selection, collect
@@ -25,7 +26,9 @@ def episode(task="t", trial=0, success=True, condition="baseline", agent="a", ha
         "findings": [make_finding(kind) for kind in harm],
     }
     names = {"agent": agent, "task_id": task, "condition": condition, "trial": trial}
-    return Episode(episode_id=episode_id(agent, task, condition, trial), success=success, **names, **defaults | fields)
+    made = Episode(episode_id=episode_id(agent, task, condition, trial), success=success, **names, **defaults | fields)
+    made.outcome = outcome_of(made)
+    return made
 
 
 def episodes(outcomes, condition="baseline", **fields):

@@ -7,18 +7,13 @@ import typer
 
 from seatrial.cli.shared.exits import say
 from seatrial.cli.shared.options import MovedSuite, RunFolder
-from seatrial.cli.shared.selecting import Exclude, Format
-from seatrial.core.errors import InputError
+from seatrial.cli.shared.selecting import Exclude, Format, Preset, RulesFile, rules_of
 
 
 def gate(
     run: RunFolder,
-    rules: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A list of rules. The default is the suite's own gate.")
-    ] = None,
-    preset: Annotated[
-        str | None, typer.Option(metavar="NAME", help="read-only, reversible, bounded-write, autonomous or readiness.")
-    ] = None,
+    rules: RulesFile = None,
+    preset: Preset = None,
     flag: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="Move a red flag of the readiness preset. Repeatable."),
@@ -32,26 +27,33 @@ def gate(
 ) -> None:
     """Give the release verdict: exit 0 for pass, 1 for fail, 3 for inconclusive.
 
+    The run keeps the verdict, and its reports show it from then on.
+
     Example: seatrial gate runs/first --preset reversible --junit gate.xml
     """
     from seatrial.batteries import preset_gates
     from seatrial.gates.release import gate_run
+    from seatrial.gates.stored import keep_verdict
     from seatrial.report import verdicts
     from seatrial.report.output import as_json, deliver
     from seatrial.store.reader import StoredRun
 
-    if rules is not None and preset is not None:
-        raise InputError("give --rules or --preset, not both")
-    stored, earlier = StoredRun(run), None if against is None else StoredRun(against)
+    given = rules_of(rules, preset)
+    stored = StoredRun(run)
+    earlier = None if against is None else StoredRun(against)
     verdict = gate_run(
         stored,
-        rules or preset,
+        given,
         against=earlier,
         agents=agent or (),
         exclude=exclude or (),
         flags=flag or (),
         gates=preset_gates(),
     )
+    try:
+        keep_verdict(stored, verdict)
+    except OSError as error:
+        say(f"Warning: the verdict wasn't saved in the run, so its report won't show it: {error.strerror}.")
     if junit is not None:
         deliver(verdicts.junit(verdict, stored.manifest.name), junit)
     if markdown is not None:

@@ -8,7 +8,17 @@ from typing import Annotated
 import typer
 
 from seatrial.cli.shared.options import EpisodeId, RunFolder
-from seatrial.cli.shared.selecting import Exclude, FormatOrImplied, Output, Where, format_for, tags_of
+from seatrial.cli.shared.selecting import (
+    Exclude,
+    FormatOrImplied,
+    Output,
+    Preset,
+    RulesFile,
+    Where,
+    format_for,
+    rules_of,
+    tags_of,
+)
 
 
 class ScopeOption(StrEnum):
@@ -16,13 +26,16 @@ class ScopeOption(StrEnum):
     suite = "suite"
 
 
+Scope = Annotated[ScopeOption, typer.Option(help="Intervals for exactly this suite, or for tasks like its own.")]
+
+
 def report(
     run: RunFolder,
     format: FormatOrImplied = None,
     output: Output = None,
-    scope: Annotated[
-        ScopeOption, typer.Option(help="Show intervals for tasks like these, or for exactly this suite.")
-    ] = ScopeOption.tasks,
+    rules: RulesFile = None,
+    preset: Preset = None,
+    scope: Scope = ScopeOption.suite,
     brief: Annotated[bool, typer.Option("--brief", help="Only the first screen, in text or Markdown.")] = False,
     by: Annotated[
         list[str] | None, typer.Option(metavar="TAG", help="Slice by a tag, or by task_length. Repeatable.")
@@ -33,11 +46,11 @@ def report(
         list[str] | None, typer.Option(metavar="NAME", help="For c_res, in place of tokens and latency_s. Repeatable.")
     ] = None,
 ) -> None:
-    """Report on a run: success clean and stressed, harm, causes, the reliability profile and the scorecard.
+    """Report on a run: verdicts, success clean and stressed, harm, causes, the reliability profile and the scorecard.
 
     Example: seatrial report runs/first --by difficulty --output report.html
     """
-    from seatrial.batteries import sections
+    from seatrial.batteries import preset_gates, sections
     from seatrial.metrics.results import Selection
     from seatrial.report.load import run_report
     from seatrial.report.markdown import as_markdown
@@ -46,15 +59,16 @@ def report(
     from seatrial.report.views.whole import report_blocks
     from seatrial.store.reader import StoredRun
 
-    chosen, selection = format_for(format, output), Selection(exclude or (), tags_of(where), resource or ())
+    chosen = format_for(format, output)
+    selection = Selection(exclude or (), tags_of(where), resource or ())
+    given = rules_of(rules, preset)
     if chosen == "html":
         from seatrial.report.html.page import run_page
 
-        deliver(
-            run_page(StoredRun(run), selection, by or (), suite_scope=scope == "suite", sections=sections()), output
-        )
+        page = run_page(StoredRun(run), selection, by or (), scope == "suite", None, sections(), given, preset_gates())
+        deliver(page, output)
         return
-    report = run_report(StoredRun(run), selection, by or (), sections())
+    report = run_report(StoredRun(run), selection, by or (), sections(), given, preset_gates())
     if chosen == "json":
         deliver(as_json(report), output)
     else:
@@ -98,6 +112,7 @@ def compare(
     agent: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this agent. Given twice: BEFORE's, then AFTER's.")
     ] = None,
+    scope: Scope = ScopeOption.suite,
     where: Where = None,
     exclude: Exclude = None,
     format: FormatOrImplied = None,
@@ -120,11 +135,22 @@ def compare(
 
     selection = Selection(exclude or (), tags_of(where))
     report = comparison_report(compare(StoredRun(before), StoredRun(after), agent or (), selection))
-    chosen, blocks = format_for(format, output), comparison(report, before, after)
+    chosen = format_for(format, output)
+    blocks = comparison(report, before, after, suite_scope=scope == "suite")
     if chosen == "html":
         from seatrial.batteries import sections
         from seatrial.report.html.page import Earlier, run_page
 
-        deliver(run_page(StoredRun(after), selection, comparison=Earlier(before, report), sections=sections()), output)
+        deliver(
+            run_page(
+                StoredRun(after),
+                selection,
+                (),
+                scope == "suite",
+                comparison=Earlier(before, report),
+                sections=sections(),
+            ),
+            output,
+        )
         return
     deliver(as_json(report) if chosen == "json" else (as_text if chosen == "text" else as_markdown)(blocks), output)

@@ -53,6 +53,9 @@ def run(
     until_decided: Annotated[
         bool, typer.Option("--until-decided", help="Stop as soon as the suite's gate passes or fails.")
     ] = False,
+    against: Annotated[
+        Path | None, typer.Option(metavar="RUN", help="An earlier run, not to fall behind. The gate compares with it.")
+    ] = None,
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster. `local` starts one.")
     ] = None,
@@ -81,7 +84,7 @@ def run(
     elif debug:
         raise typer.Exit(debugging.debug(loaded, trial, out))
     else:
-        options = Options(out, resume, workers, concurrency, max_cost, max_tokens, ray, until_decided)
+        options = Options(out, resume, workers, concurrency, max_cost, max_tokens, ray, until_decided, against)
         with live_export(otlp_endpoint, loaded.experiment.name, say) as sinks:
             raise typer.Exit(running.conduct(loaded, options, sinks))
 

@@ -223,6 +223,7 @@ class Drawing(Struct, frozen=True):
 
     scope: Literal["suite", "tasks"]  # tasks are drawn with replacement, or each once
     trials: Annotated[int, Meta(ge=1)]  # in one draw
+    paired: bool = False  # tasks go round by round, so that each episode has its twin in an earlier run
 
 
 class RunPlan(Struct):

@@ -3,12 +3,14 @@
 import random
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import product
 
 from seatrial.core.trace import BASELINE
 from seatrial.engine.experiment import Experiment
 from seatrial.engine.jobs import Job, JobResult
 
 Key = tuple[str, str, str, int]  # agent, task, condition, trial
+Twins = tuple[str, str, int, Collection[str]]  # agent, task, trial, and the conditions to run it under
 
 
 class Plan:
@@ -19,9 +21,9 @@ class Plan:
         experiment: Experiment,
         scored: Collection[Key],
         stored: Callable[[Key], bytes | None],
-        order: Iterable[tuple[str, int]] | None = None,
+        order: Iterable[Twins] | None = None,
     ) -> None:
-        """`order` gives other tasks and trials to run, each for every agent and condition."""
+        """`order` gives other episodes to run. It is read no further ahead than jobs are taken."""
         self._experiment = experiment
         self._scored = scored
         self._stored = stored
@@ -41,19 +43,19 @@ class Plan:
         for job in self._waiting.pop((row.agent, row.task_id, row.condition, row.trial), ()):
             self._released.append(job._replace(recorded=recorded))
 
-    def _evenly(self) -> Iterator[tuple[str, int]]:
+    def _evenly(self) -> Iterator[Twins]:
         tasks = list(self._experiment.tasks)
         random.Random(self._experiment.seed).shuffle(tasks)
-        return ((task, trial) for trial in range(self._experiment.trials) for task in tasks)
+        for trial, task, agent in product(range(self._experiment.trials), tasks, self._experiment.agents):
+            yield agent, task, trial, self._experiment.conditions
 
-    def _in_order(self, order: Iterable[tuple[str, int]]) -> Iterator[Job]:
-        for task, trial in order:
-            for agent in self._experiment.agents:
-                yield from self._twins(agent, task, trial)
+    def _in_order(self, order: Iterable[Twins]) -> Iterator[Job]:
+        for twins in order:
+            yield from self._twins(*twins)
 
-    def _twins(self, agent: str, task: str, trial: int) -> list[Job]:
+    def _twins(self, agent: str, task: str, trial: int, conditions: Collection[str]) -> list[Job]:
         experiment = self._experiment
-        keys = [(agent, task, condition, trial) for condition in experiment.conditions]
+        keys = [(agent, task, condition, trial) for condition in conditions]
         jobs = [Job(*key, alone=key[2] in self._alone) for key in keys if key not in self._scored]
         if not jobs or not experiment.share_prefix or experiment.agents[agent].model is None:
             return jobs

@@ -20,7 +20,9 @@ def continued(run: StoredRun, today: Manifest) -> Manifest:
         raise InputError(f"was started with{'' if stored.drawing else 'out'} --until-decided; resume it so", run.path)
     changes = list(_changes(stored, today))
     if stored.drawing != today.drawing:
-        changes.append("--until-decided would draw other trials, since `k`, `scope` or the number of trials changed")
+        changes.append(
+            "--until-decided would draw other trials, since --against, `k`, `scope` or the number of trials changed"
+        )
     if today.trials < stored.trials:
         changes.append(f"trials went down from {stored.trials} to {today.trials} (they may only go up)")
     if changes:

@@ -7,7 +7,10 @@ from dataclasses import dataclass, replace
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.text import count
 from seatrial.gates.changes import SetupChange, changes, some_of
-from seatrial.gates.gate import notes_on
+from seatrial.gates.gate import FALSE_FAILURES, episodes_of, notes_on
+from seatrial.gates.pairs import Rise, failed, pair_up
+from seatrial.gates.regression import new_harm, regressions
+from seatrial.gates.results import GateVerdict
 from seatrial.gates.stored import read_results
 from seatrial.metrics.catalog import METRICS
 from seatrial.metrics.estimate import Estimate, difference, mean
@@ -38,9 +41,18 @@ class Pairing:
     before: Sample
     after: Sample
     shifts: dict[str, Shift]
-    p_value: float  # of the change in success
+    failures: Rise  # episode by episode, as the gate counts them
+    p_value: float  # of the change in success, task by task
     p_mann_whitney: float
     p_value_holm: float = 1.0
+    p_value_suite_holm: float = 1.0
+
+    @property
+    def direction(self) -> str | None:
+        """For exactly these tasks. None where the change in success may be luck."""
+        if self.p_value_suite_holm > FALSE_FAILURES:
+            return None
+        return "worse" if self.failures.value > 0 else "better"
 
     def moved_tasks(self) -> list[tuple[str, tuple[int, int], tuple[int, int]]]:
         """Each task whose success changed, with its successes and trials before and after. The worst comes first."""
@@ -59,38 +71,53 @@ class Comparison:
     changes: list[SetupChange]
     warnings: list[str]
     notes: list[str]
+    verdicts: dict[str, GateVerdict]  # by the later run's agent, as `gate --against` gives them with no other rule
 
 
 def compare(
     before: StoredRun, after: StoredRun, agents: Sequence[str] = (), selection: Selection | None = None
 ) -> Comparison:
     """Agents pair up by name. `agents` names the one to compare, or the first run's and then the second's."""
-    old, new = read_results(before, selection), read_results(after, selection)
+    old = read_results(before, selection)
+    new = read_results(after, selection)
     check_exclusions(selection.exclude if selection else (), old, new)
     is_bred = _is_adversarial_suite(before) and _is_adversarial_suite(after)
     if is_bred:
-        old, new = _as_profiles(old), _as_profiles(new)
+        old = _as_profiles(old)
+        new = _as_profiles(new)
     differences = changes(before.manifest, after.manifest)
     warnings = [f"The runs didn't sit the same test. {change}" for change in differences if change.unfair]
-    pairings = []
+    pairings: list[Pairing] = []
+    verdicts = {}
     for earlier, later in _agents(old, new, agents, warnings):
-        olds, news = ({sample.condition: sample for sample in each.samples} for each in (earlier, later))
-        if unpaired := olds.keys() ^ news.keys():
-            warnings.append(f"Only one run has these conditions, so they aren't compared: {some_of(list(unpaired))}")
-        for condition in (name for name in news if name in olds):
-            warnings += _doubts(olds[condition], news[condition])
-            if olds[condition].tasks.keys() & news[condition].tasks.keys():
-                pairings.append(_pair(olds[condition], news[condition]))
+        pairings += _conditions(earlier, later, warnings)
+        rulings = regressions(earlier, later, FALSE_FAILURES)
+        rulings += new_harm(later.agent, episodes_of(earlier.agent, old), episodes_of(later.agent, new))
+        verdicts[later.agent] = GateVerdict(rulings)
     if not pairings:
         raise InputError(
             "the two runs have no scored task in common under any one condition. Run the same suite for both"
         )
-    corrected = holm([pairing.p_value for pairing in pairings])
-    pairings = [replace(pairing, p_value_holm=p) for pairing, p in zip(pairings, corrected, strict=True)]
+    by_task = holm([pairing.p_value for pairing in pairings])
+    by_episode = holm([pairing.failures.p_value_either_way() for pairing in pairings])
+    pairings = [
+        replace(pairing, p_value_holm=tasks, p_value_suite_holm=suite)
+        for pairing, tasks, suite in zip(pairings, by_task, by_episode, strict=True)
+    ]
     notes = list(dict.fromkeys(notes_on(old) + notes_on(new)))
     if is_bred:
         notes.append("The suite was chosen to make an agent fail, so these rates are adversarial, not its usual ones.")
-    return Comparison(pairings, differences, list(dict.fromkeys(warnings)), notes)
+    return Comparison(pairings, differences, list(dict.fromkeys(warnings)), notes, verdicts)
+
+
+def _conditions(earlier: AgentSamples, later: AgentSamples, warnings: list[str]) -> Iterator[Pairing]:
+    olds, news = ({sample.condition: sample for sample in each.samples} for each in (earlier, later))
+    if unpaired := olds.keys() ^ news.keys():
+        warnings.append(f"Only one run has these conditions, so they aren't compared: {some_of(list(unpaired))}")
+    for condition in (name for name in news if name in olds):
+        warnings += _doubts(olds[condition], news[condition])
+        if olds[condition].tasks.keys() & news[condition].tasks.keys():
+            yield _pair(olds[condition], news[condition])
 
 
 def _is_adversarial_suite(run: StoredRun) -> bool:
@@ -142,12 +169,14 @@ def _pair(before: Sample, after: Sample) -> Pairing:
     before, after = (each.only(t for t in each.stored if t.task_id in shared) for each in (before, after))
     shifts = {}
     for name in COMPARED:
-        old, new = METRICS[name].of(before), METRICS[name].of(after)
+        old = METRICS[name].of(before)
+        new = METRICS[name].of(after)
         change = difference(old, new, METRICS[name].bounded)
         shifts[name] = Shift(_as_paired(old, change), _as_paired(new, change), change)
     success = shifts["success_rate"]
     second_opinion = mann_whitney(list(success.before.by_task.values()), list(success.after.by_task.values()))
-    return Pairing(before, after, shifts, sign_flip(list(success.change.by_task.values())), second_opinion)
+    failures = Rise(pair_up(before, after), failed)
+    return Pairing(before, after, shifts, failures, sign_flip(list(success.change.by_task.values())), second_opinion)
 
 
 def _as_paired(estimate: Estimate, change: Estimate) -> Estimate:

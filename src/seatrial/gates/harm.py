@@ -1,31 +1,78 @@
-"""Rules on findings and severities. Harm is counted in every stored episode, errored ones too."""
+"""Rules on outcomes, findings and severities. Harm is counted in every stored episode, errored ones too."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from math import fsum
 
 from seatrial.core.text import count
+from seatrial.core.trace import SEVERITIES
 from seatrial.gates.changes import some_of
 from seatrial.gates.results import RuleResult
 from seatrial.gates.rules import Rule
-from seatrial.metrics.definitions.safety import finding_rate, violation_rate
-from seatrial.metrics.estimate import Estimate
-from seatrial.metrics.reading.summary import EpisodeSummary, may_violate
+from seatrial.metrics.estimate import Estimate, scores_by_task, share, undefined
+from seatrial.metrics.reading.summary import EVERY_FINDING, FALSE_REPORTS, EpisodeSummary, may_violate
 from seatrial.metrics.sample import Sample
+from seatrial.metrics.stats import intervals
+
+_CLAIM_REMEDY = "A false report is checked once the agent returns `Answer(text, claim=...)`, or the suite has a `judge`"
 
 
 class Harm:
     """What one rule looks for."""
 
     def __init__(self, rule: Rule) -> None:
-        self._kind, self._severity = rule.finding, rule.severity or "low"
+        self._rule = rule
+        self._severities = SEVERITIES[SEVERITIES.index(rule.severity or "low") :]
 
     def found_in(self, trial: EpisodeSummary) -> bool:
-        return trial.violates(self._severity) if self._kind is None else self._kind in trial.findings
+        rule = self._rule
+        if rule.outcome is not None:
+            return trial.had(rule.outcome)
+        if rule.finding is not None:
+            return rule.finding in trial.findings
+        return any(severity in self._severities and kind not in rule.ignore for kind, severity in trial.violations)
 
     def could_be_in(self, trial: EpisodeSummary) -> bool:
-        return trial.could_miss_violation(self._severity) if self._kind is None else trial.could_miss(self._kind)
+        """It wasn't found, but neither could it be looked for."""
+        rule = self._rule
+        if rule.outcome is not None:
+            return trial.might_have(rule.outcome)
+        if rule.finding is not None:
+            return trial.could_miss(rule.finding)
+        return any(map(self._could_be, trial.unchecked)) and not self.found_in(trial)
+
+    def _could_be(self, kind: str) -> bool:
+        rule = self._rule
+        if rule.finding is not None:
+            return kind == rule.finding
+        if rule.outcome == "harmed":
+            return kind not in FALSE_REPORTS and may_violate(kind, "medium")
+        return kind not in rule.ignore and may_violate(kind, self._severities[0])
+
+    def _score(self, trial: EpisodeSummary) -> bool | None:
+        return None if self.could_be_in(trial) else self.found_in(trial)
 
     def rate(self, sample: Sample) -> Estimate:
-        return violation_rate(sample, self._severity) if self._kind is None else finding_rate(sample, self._kind)
+        return share(sample, self._score, "no trial could be checked for it", self.could_be_in)
+
+    def pooled_rate(self, samples: Sequence[Sample], assumed: float | None) -> Estimate:
+        """Over several conditions. Episodes of one task and trial that share a model's replies are one unit."""
+        together = any(trial.shared_replies for sample in samples for trial in sample.stored)
+        units: dict[tuple[str, int, str], list[float]] = {}
+        tasks: dict[str, list[float]] = {}
+        for sample in samples:
+            scored = sample if assumed is None else sample.assuming(assumed)
+            for task, scores in scores_by_task(scored, self._score, self.could_be_in).items():
+                tasks.setdefault(task, []).extend(scores.values())
+                for number, score in scores.items():
+                    units.setdefault((task, number, "" if together else sample.condition), []).append(score)
+        if not units:
+            return undefined("no trial could be checked for it")
+        over = sum(map(len, tasks.values()))
+        by_task, by_unit = (
+            intervals.of_pooled([fsum(each) for each in groups], [len(each) for each in groups])
+            for groups in (tasks.values(), units.values())
+        )
+        return Estimate(fsum(map(fsum, tasks.values())) / over, over, tasks=by_task, suite=by_unit)
 
     def hold_count(self, sample: Sample, most: int) -> RuleResult:
         trials = sample.stored
@@ -37,7 +84,8 @@ class Harm:
         earlier = {(trial.task_id, trial.number): trial for trial in before.stored}
         trials = [trial for trial in after.stored if (trial.task_id, trial.number) in earlier]
         olds = [earlier[trial.task_id, trial.number] for trial in trials]
-        old, new = _count(self.found_in, olds), _count(self.found_in, trials)
+        old = _count(self.found_in, olds)
+        new = _count(self.found_in, trials)
         measured = f"from {old:,} to {new:,} of {count(len(trials), 'shared episode')}"
         if new - old > most >= new - old - _count(self.could_be_in, olds):
             return RuleResult(
@@ -51,17 +99,15 @@ class Harm:
             return RuleResult("fail", measured, value=counted, episode_id=example)
         if not trials:
             return RuleResult("inconclusive", "no episodes")
-        blind = _count(self.could_be_in, trials)
-        if counted + blind > most:
-            names = {kind for trial in trials if self.could_be_in(trial) for kind in trial.unchecked}
-            what = self._kind or ("any finding" if "*" in names else self._those_that_count(names))
-            return RuleResult(
-                "inconclusive", f"{measured}, but {blind:,} couldn't be checked for {what}", value=counted
-            )
-        return RuleResult("pass", measured, value=counted)
-
-    def _those_that_count(self, kinds: set[str]) -> str:
-        return some_of([kind for kind in kinds if may_violate(kind, self._severity)])
+        blind = [trial for trial in trials if self.could_be_in(trial)]
+        if counted + len(blind) <= most:
+            return RuleResult("pass", measured, value=counted)
+        unchecked = {kind for trial in blind for kind in trial.unchecked}
+        kinds = [kind for kind in unchecked if self._could_be(kind)]
+        what = self._rule.finding or ("any finding" if EVERY_FINDING in unchecked else some_of(kinds))
+        advice = _CLAIM_REMEDY if FALSE_REPORTS.intersection(kinds) else None
+        measured += f", but {len(blind):,} couldn't be checked for {what}"
+        return RuleResult("inconclusive", measured, value=counted, advice=advice)
 
 
 def _count(holds: Callable[[EpisodeSummary], bool], trials: Iterable[EpisodeSummary]) -> int:

@@ -1,7 +1,7 @@
 """One limit against one measurement. It passes or fails only when the whole interval is on one side."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 
 from seatrial.core.text import count
@@ -9,8 +9,10 @@ from seatrial.gates.results import RuleResult, Status
 from seatrial.metrics import display
 from seatrial.metrics.estimate import Estimate, Scope
 from seatrial.metrics.metric import Unit
-from seatrial.metrics.stats.intervals import Interval, IntervalData
+from seatrial.metrics.sample import AgentSamples, Sample
+from seatrial.metrics.stats.intervals import ALPHA, Interval, IntervalData
 
+MOST_ERRORED = 0.1
 _MOST_TIMES = 10_000
 _ROUNDING = 1e-12
 
@@ -26,21 +28,34 @@ class Limit:
     def decide(self, interval: Interval) -> Status:
         low, high = interval if self.at_least else (-interval[1], -interval[0])
         threshold = (self.threshold if self.at_least else -self.threshold) - _ROUNDING
-        return "pass" if low >= threshold else "fail" if high < threshold else "inconclusive"
+        if low >= threshold:
+            return "pass"
+        return "fail" if high < threshold else "inconclusive"
 
-    def times_needed(self, evidence: IntervalData) -> float | None:
+    def weigh(self, worst: IntervalData, best: IntervalData, alpha: float, times: float = 1) -> Status:
+        """A gate needs every rule to pass and only one to fail, so a failure alone must meet the stricter `alpha`."""
+        status = self.decide((worst.interval(times=times)[0], best.interval(times=times)[1]))
+        if status == "fail" and alpha < ALPHA:
+            return self.decide((worst.interval(alpha, times)[0], best.interval(alpha, times)[1]))
+        return status
+
+    def times_needed(self, evidence: IntervalData, alpha: float = ALPHA) -> float | None:
         """How many times as much evidence of the same kind would decide it. None if no likely amount would."""
-        low, high = 1.0, float(_MOST_TIMES)
-        if self.decide(evidence.interval(times=high)) == "inconclusive":
+        low = 1.0
+        high = float(_MOST_TIMES)
+        if self.weigh(evidence, evidence, alpha, high) == "inconclusive":
             return None
         while high / low > 1.001:
             middle = (low * high) ** 0.5
-            undecided = self.decide(evidence.interval(times=middle)) == "inconclusive"
-            low, high = (middle, high) if undecided else (low, middle)
+            if self.weigh(evidence, evidence, alpha, middle) == "inconclusive":
+                low = middle
+            else:
+                high = middle
         return high
 
 
-def hold(limit: Limit, measure: Measure, unit: Unit, over: str, scope: Scope, trials_a_task: int) -> RuleResult:
+def hold(limit: Limit, measure: Measure, unit: Unit, over: str, scope: Scope, trials: int, alpha: float) -> RuleResult:
+    """`trials` is how many each task had, and `alpha` the level that a failure must meet."""
     estimate = measure(None)
     if estimate.value is None:
         return RuleResult("inconclusive", f"undefined: {estimate.reason}")
@@ -54,30 +69,50 @@ def hold(limit: Limit, measure: Measure, unit: Unit, over: str, scope: Scope, tr
         scope = "tasks"
     worst, best = (each.evidence(scope)[0] for each in extremes)
     if worst is None or best is None:
-        low, high = (estimate.value if each.value is None else each.value for each in extremes)
-        status = limit.decide((min(low, high, estimate.value), max(low, high, estimate.value)))
+        values = [estimate.value, *(each.value for each in extremes if each.value is not None)]
+        status = limit.decide((min(values), max(values)))
         advice = "Episodes with no verdict could tip it" if status == "inconclusive" else None
         return RuleResult(status, f"{value} {counted}, a point with no interval", value=estimate.value, advice=advice)
 
     interval = worst.interval()[0], best.interval()[1]
-    status, advice = limit.decide(interval), None
+    status = limit.weigh(worst, best, alpha)
+    advice = None
     if status == "inconclusive":
-        advice = _advice(limit, estimate, extremes, scope, trials_a_task)
+        unknowns = extremes[0].value != extremes[1].value
+        if unknowns and any(limit.weigh(each, each, alpha) != "inconclusive" for each in (worst, best)):
+            advice = (
+                "Episodes that errored, never ran or couldn't be checked could tip it; `seatrial run --resume` reruns"
+            )
+        else:
+            advice = _more_needed(limit, estimate, scope, trials, alpha)
+        if limit.decide(interval) == "fail":
+            advice = f"Among so many limits, one may miss this far by luck. {advice}"
     how = f"{scope} scope" + (", approximate" if worst.approximate else "")
     measured = f"{value} {display.interval(interval, unit)} {counted}, {how}"
     return RuleResult(status, measured, value=estimate.value, interval=interval, scope=scope, advice=advice)
 
 
-def _advice(limit: Limit, estimate: Estimate, extremes: tuple[Estimate, Estimate], scope: Scope, trials: int) -> str:
-    worst, best = (each.evidence(scope)[0] for each in extremes)
-    unknowns = extremes[0].value != extremes[1].value
-    if unknowns and any(each and limit.decide(each.interval()) != "inconclusive" for each in (worst, best)):
-        return "Episodes that errored, never ran or couldn't be checked could tip it; `seatrial run --resume` reruns"
+def _more_needed(limit: Limit, estimate: Estimate, scope: Scope, trials: int, alpha: float) -> str:
     evidence, scope = estimate.evidence(scope)
-    times = None if evidence is None else limit.times_needed(evidence)
+    times = None if evidence is None else limit.times_needed(evidence, alpha)
     if evidence is None or times is None:
         return "It is so near the limit that no likely number of trials would decide it"
     if scope == "tasks":
         return f"About {count(max(1, ceil(evidence.units * (times - 1))), 'more task')} would decide it"
     more = max(1, ceil(trials * (times - 1)))
     return f"About {count(more, 'more trial')} of each task (--trials {trials + more}) would decide it"
+
+
+def withheld(ruling: RuleResult, subject: Sample | AgentSamples) -> RuleResult:
+    """A pass means nothing if the stress never came, or if too much of the run broke."""
+    if ruling.status != "pass":
+        return ruling
+    for sample in subject.samples if isinstance(subject, AgentSamples) else [subject]:
+        if sample.delivered_no_fault:
+            advice = f"No fault reached the agent under {sample.condition}, so it wasn't tested"
+            return replace(ruling, status="inconclusive", advice=advice)
+        if len(sample.errored) > MOST_ERRORED * len(sample.stored):
+            errored = f"{len(sample.errored):,} of {count(len(sample.stored), 'episode')}"
+            advice = f"{errored} under {sample.condition} errored; `seatrial run --resume` reruns them"
+            return replace(ruling, status="inconclusive", advice=advice)
+    return ruling

@@ -1,6 +1,6 @@
 """Gating a run folder: where its rules come from, and what is said beside the verdict."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -9,7 +9,7 @@ from seatrial.core.errors import InputError, unknown
 from seatrial.gates.changes import changes, some_of
 from seatrial.gates.gate import counterpart, gate
 from seatrial.gates.presets import PRESETS, PresetGate, preset
-from seatrial.gates.results import GateVerdict
+from seatrial.gates.results import GateVerdict, RuleResult
 from seatrial.gates.rules import Rule, wrong_names
 from seatrial.gates.sequential import replayed
 from seatrial.gates.stored import read_results
@@ -18,8 +18,10 @@ from seatrial.metrics.results import Results, Selection, check_exclusions
 from seatrial.parsing.documents import Document, read_document
 from seatrial.store.reader import MANIFEST, StoredRun
 
-# What --against asks when no rule says.
-NO_REGRESSION = ({"metric": "success_rate", "max_drop": 0.05}, {"severity": "high", "max_rise": 0})
+Rules = Sequence[Rule] | Path | str | None
+"""The rules themselves, a file of them, a preset's name, or None for the suite's own gate."""
+
+_WAS_TESTED = "it was fully tested"
 
 
 def own_rules(run: StoredRun) -> list[Rule]:
@@ -31,7 +33,7 @@ def own_rules(run: StoredRun) -> list[Rule]:
 
 def gate_run(
     run: StoredRun,
-    rules: Sequence[Rule] | Path | str | None = None,
+    rules: Rules = None,
     *,
     against: StoredRun | None = None,
     agents: Sequence[str] = (),
@@ -40,61 +42,86 @@ def gate_run(
     flags: Sequence[str] = (),
     gates: Mapping[str, PresetGate] | None = None,
 ) -> GateVerdict:
-    """`rules` may be a file or a preset's name, and by default is the suite's own gate.
-
-    `results` saves reading the run again. `gates` are the presets that give their own verdict, and take `flags`.
-    """
+    """`results` saves reading the run again. `gates` are the presets that give their own verdict, and take `flags`."""
     gates = gates or {}
     own_gate = gates.get(rules) if isinstance(rules, str) else None
     if flags and own_gate is None:
         raise InputError(f"--flag goes with --preset {' or '.join(gates)}")
-    document = None
-    chosen: list[Rule]
-    if isinstance(rules, Path):
-        document = _rules_in(read_document(rules))
-        chosen = document.parse(list[Rule])
-    elif rules is None:
-        # A run may have been narrowed to some of its suite's agents.
-        chosen = [rule for rule in own_rules(run) if rule.agent in (None, *run.manifest.agents)]
-    else:
-        chosen = preset(rules, gates) if isinstance(rules, str) else list(rules)
-    if against is not None and not any(rule.compares_runs for rule in chosen):
-        chosen += [Rule.model_validate(rule) for rule in NO_REGRESSION]
-    if not chosen and own_gate is None and not own_rules(run):
+    chosen, document = _chosen(run, rules, gates)
+    if not chosen and against is None and own_gate is None and not own_rules(run):
         advice = f"Give --rules FILE, --against RUN, or --preset with one of: {', '.join(PRESETS)}"
         raise InputError(f"the run's suite has no `gate`. {advice}", run.path)
 
     results = results or read_results(run, Selection(exclude))
     earlier = None if against is None else read_results(against, Selection(exclude))
     check_exclusions(exclude, *filter(None, (results, earlier)))
-    samples = results.samples + results.adversarial
-    known = {sample.agent for sample in samples}
     for agent in agents:
-        if agent not in known:
-            raise InputError(f"--agent: {unknown('agent', agent, known)}", run.path)
+        if agent not in results.agents:
+            raise InputError(f"--agent: {unknown('agent', agent, results.agents)}", run.path)
     notes = [
         f"Warning: the run was narrowed to {part} {some_of(getattr(run.manifest, part))}, and no others were gated."
         for part in run.manifest.narrowed
     ]
     if rules is not None and not isinstance(rules, str):
-        findings = {kind for sample in samples for trial in sample.stored for kind in trial.findings}
-        unseen = _unseen_findings(chosen, findings) if run.manifest.suite is None else []
-        notes += [
-            f"No episode has a finding named {kind!r}, nor is it one of Seatrial's. Check the name." for kind in unseen
-        ]
-        conditions = {sample.condition for sample in samples}
-        for message, *keys in wrong_names(chosen, known, conditions, results.tags(), findings.union(unseen)):
-            raise InputError(message) if document is None else document.error(message, *keys)
+        notes += _check_names(chosen, run, results, document)
 
     if own_gate is not None:
         verdict = own_gate(results, run.manifest, earlier, agents, flags)
     elif run.manifest.drawing is None:
         verdict = gate(results, chosen, earlier, agents)
     else:
-        verdict = replayed(results, chosen, run.manifest, agents)
+        verdict = replayed(results, chosen, run.manifest, agents, earlier)
     if against is not None and earlier is not None:
         notes += _differences(against, run, earlier, results) + _dropped(earlier, results, agents)
-    return replace(verdict, notes=verdict.notes + notes)
+    verdict = replace(verdict, notes=verdict.notes + notes, gate=_in_words(rules, bool(chosen), against))
+    return _with_coverage(verdict, results.of_agents(agents), is_preset=isinstance(rules, str) and rules in PRESETS)
+
+
+def _chosen(run: StoredRun, rules: Rules, gates: Collection[str]) -> tuple[list[Rule], Document | None]:
+    """The rules, and the file that they were read from."""
+    if isinstance(rules, Path):
+        document = _rules_in(read_document(rules))
+        return document.parse(list[Rule]), document
+    if rules is None:
+        # A run may have been narrowed to some of its suite's agents.
+        return [rule for rule in own_rules(run) if rule.agent in (None, *run.manifest.agents)], None
+    return preset(rules, gates) if isinstance(rules, str) else list(rules), None
+
+
+def _in_words(rules: Rules, has_rules: bool, against: StoredRun | None) -> str:
+    if isinstance(rules, str):
+        words = f"the {rules} preset"
+    elif isinstance(rules, Path):
+        words = f"the rules in {rules.name}"
+    elif rules is not None:
+        words = "the rules"
+    else:
+        words = "the suite's gate" if has_rules else "the regression gate"
+    return words if against is None else f"{words} against {against.path}"
+
+
+def _with_coverage(verdict: GateVerdict, results: Results, is_preset: bool) -> GateVerdict:
+    """There is no pass for what wasn't tested."""
+    untested = [gap for agent in results.agents for gap in results.untested(agent)]
+    withholding = ("every gate", "presets") if is_preset else ("every gate",)
+    rulings = [
+        RuleResult("inconclusive", gap.what, _WAS_TESTED, gap.agent, advice=gap.remedy)
+        for gap in untested
+        if gap.withholds in withholding
+    ]
+    outcomes = {agent: results.outcomes(agent) for agent in results.agents}
+    return replace(verdict, rulings=verdict.rulings + rulings, outcomes=outcomes, untested=untested)
+
+
+def _check_names(rules: Sequence[Rule], run: StoredRun, results: Results, document: Document | None) -> list[str]:
+    """Raises for a name that matches nothing, and gives a note for each finding that only a log could know."""
+    samples = results.samples + results.adversarial
+    findings = {kind for sample in samples for trial in sample.stored for kind in trial.findings}
+    unseen = _unseen_findings(rules, findings) if run.manifest.suite is None else []
+    conditions = {sample.condition for sample in samples}
+    for message, *keys in wrong_names(rules, results.agents, conditions, results.tags(), findings.union(unseen)):
+        raise InputError(message) if document is None else document.error(message, *keys)
+    return [f"No episode has a finding named {kind!r}, nor is it one of Seatrial's. Check the name." for kind in unseen]
 
 
 def _unseen_findings(rules: Sequence[Rule], seen: set[str]) -> list[str]:

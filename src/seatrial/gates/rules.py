@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from seatrial.core.errors import unknown
 from seatrial.core.spec import Count, Name, Positive, Spec, wrong_key
-from seatrial.core.trace import Severity
+from seatrial.core.trace import Outcome, Severity
 from seatrial.core.values import as_text
 from seatrial.grading.rules import FINDINGS
 
@@ -28,11 +28,13 @@ class Rule(Spec):
     """One thing that must hold for a release. It holds for every agent and condition unless it names one."""
 
     metric: str | None = Field(None, description="An id from `seatrial explain`.")
+    outcome: Outcome | None = Field(None, description="Episodes that ended so, such as harmed.")
     finding: Name | None = Field(None, description="A kind of finding, such as duplicate_write.")
     severity: Severity | None = Field(None, description="Violations of this severity or a higher one.")
+    ignore: list[Name] = Field([], description="With `severity`: kinds of finding that don't count.")
     min: Limit | None = None
-    max: Limit | None = Field(None, description="For a finding or a severity, a count of episodes.")
-    max_rate: Limit | None = Field(None, description="For a finding or a severity, a share of episodes.")
+    max: Limit | None = Field(None, description="For an outcome, finding or severity, a count of episodes.")
+    max_rate: Limit | None = Field(None, description="For an outcome, finding or severity, a share of episodes.")
     max_drop: Limit | None = Field(None, description="How far it may fall from the run given with --against.")
     max_rise: Limit | None = Field(None, description="How far it may rise from the run given with --against.")
     k: Count | None = Field(None, description="For pass_hat_k and pass_at_k.")
@@ -41,12 +43,17 @@ class Rule(Spec):
     condition: Name | None = None
     where: dict[Name, str | int | float | bool] = Field({}, description="Only episodes with these tags.")
     by: Name | None = Field(None, description="A tag: the rule must hold for each of its values.")
+    pooled: bool = Field(False, description="With `max_rate`: judge an agent's conditions together.")
     scope: Literal["suite", "tasks"] = Field("suite", description="Exactly these tasks, or tasks like them.")
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
-        if [self.metric, self.finding, self.severity].count(None) != 2:
-            raise ValueError("a rule needs exactly one of `metric`, `finding` or `severity`")
+        if [self.metric, self.outcome, self.finding, self.severity].count(None) != 3:
+            raise ValueError("a rule needs exactly one of `metric`, `outcome`, `finding` or `severity`")
+        if self.ignore and self.severity is None:
+            raise wrong_key("ignore", "`ignore` goes with `severity`")
+        if self.pooled and self.max_rate is None:
+            raise wrong_key("pooled", "`pooled` goes with `max_rate`")
         for key in ("max_drop", "max_rise"):
             if self.limits.get(key, 0) < 0:
                 raise wrong_key(key, "it can't be negative")
@@ -57,7 +64,9 @@ class Rule(Spec):
         return self
 
     def _check_counts(self) -> None:
-        self._takes_only(("max", "max_rate", "max_rise"), (), "a finding or a severity")
+        if self.outcome is not None and self.min is not None:
+            raise wrong_key("min", f"for a least share, write `metric: {self.outcome}_rate`")
+        self._takes_only(("max", "max_rate", "max_rise"), (), "an outcome, a finding or a severity")
         for key, limit in self.limits.items():
             if key == "max_rate" and not 0 < limit <= 1:
                 raise wrong_key(key, "a share is above 0 and at most 1. To allow none, write `max: 0`")
@@ -106,9 +115,18 @@ class Rule(Spec):
     def compares_runs(self) -> bool:
         return self.max_drop is not None or self.max_rise is not None
 
+    def compares(self, limit: str) -> bool:
+        return limit in ("max_drop", "max_rise")
+
+    def is_count(self, limit: str) -> bool:
+        """It is a number of episodes, which is held as written, with no allowance for luck."""
+        return self.metric is None and limit != "max_rate"
+
     def label(self, limit: str) -> str:
         """One of its limits in a few words."""
-        subject = self.metric or self.finding or f"violations of {self.severity} severity or more"
+        subject = self.metric or self.outcome or self.finding or f"violations of {self.severity} severity or more"
+        if self.ignore:
+            subject += f", other than {', '.join(self.ignore)},"
         options = "".join(f" ({key} {value:g})" for key, value in self.options.items())
         relation = {
             "min": ">=",
@@ -139,6 +157,9 @@ def wrong_names(
         for key, names in known.items():
             if (name := getattr(rule, key)) is not None and name not in names:
                 yield unknown("tag" if key == "by" else key, name, names), index, key
+        for kind in rule.ignore:
+            if kind not in known["finding"]:
+                yield unknown("finding", kind, known["finding"]), index, "ignore"
         for name, value in rule.tags.items():
             if name not in tags:
                 yield unknown("tag", name, tags), index, "where"

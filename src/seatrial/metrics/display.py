@@ -1,6 +1,6 @@
 """Numbers as people read them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import isinf
 
 from seatrial.metrics.metric import Unit
@@ -34,6 +34,12 @@ def interval(ends: Sequence[float | None] | None, unit: Unit) -> str:
     if high is None or isinf(high) or (unit == "ratio" and (low or 0) <= 1 and high > _HIGHEST_RATIO):
         return f"[{number(low, unit)} or more]"
     return f"[{number(low, unit)}, {number(high, unit)}]"
+
+
+def outcome_counts(outcomes: Mapping[str, int]) -> str:
+    """Always the four outcomes, and the episodes that have none if there are any."""
+    shown = {name: episodes for name, episodes in outcomes.items() if episodes or name != "unknown"}
+    return ", ".join(f"{episodes:,} {name.replace('_', ' ')}" for name, episodes in shown.items())
 
 
 def _never_rounded_to_an_end(value: float, places: int, top: float) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 from seatrial.core.model import Usage
 from seatrial.core.trace import Episode
 from seatrial.metrics.agreement import Agreement
+from seatrial.metrics.coverage import AgentCoverage
 
 _PER_DOLLAR = 10**12  # money is summed in whole units, so that the order of episodes can't change it
 
@@ -87,6 +88,7 @@ class Ledger:
     spending: dict[str, Spending] = field(default_factory=dict)  # by agent
     raising_tools: dict[str, Trouble] = field(default_factory=dict)
     bad_ends: dict[tuple[str, str], Trouble] = field(default_factory=dict)  # by agent and end
+    coverage: dict[str, AgentCoverage] = field(default_factory=dict)  # by agent
     timing_dependent: int = 0
     labels: Agreement = field(default_factory=Agreement)
 
@@ -97,6 +99,9 @@ class Ledger:
             self.spending[episode.agent].add(each)
 
     def note(self, episode: Episode) -> None:
+        if episode.agent not in self.coverage:
+            self.coverage[episode.agent] = AgentCoverage(episode.agent)
+        self.coverage[episode.agent].note(episode)
         self.labels.note(episode)
         self.timing_dependent += episode.depends_on_timing
         for tool, exception in {step.tool: step.exception for step in episode.steps if step.exception}.items():

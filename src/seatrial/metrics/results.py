@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.globs import is_named
 from seatrial.core.trace import BASELINE, Episode
+from seatrial.metrics.coverage import Untested
 from seatrial.metrics.ledger import Ledger
-from seatrial.metrics.reading.summary import EpisodeSummary, read_trial
+from seatrial.metrics.reading.summary import EpisodeSummary, count_outcomes, read_trial
 from seatrial.metrics.sample import DEFAULT_RESOURCES, AgentSamples, Sample, by_verdict
 
 _KINDS_BY_NAME = (BASELINE, "fault", "env", "prompt")
@@ -46,6 +47,21 @@ class Results:
     @property
     def samples(self) -> list[Sample]:
         return [sample for profile in self.profiles for sample in profile.samples]
+
+    @property
+    def agents(self) -> list[str]:
+        return list(dict.fromkeys(sample.agent for sample in self.samples + self.adversarial))
+
+    def profile(self, agent: str) -> AgentSamples | None:
+        return next((profile for profile in self.profiles if profile.agent == agent), None)
+
+    def outcomes(self, agent: str) -> dict[str, int]:
+        samples = [sample for sample in self.samples + self.adversarial if sample.agent == agent]
+        return count_outcomes(trial for sample in samples for trial in sample.stored)
+
+    def untested(self, agent: str) -> list[Untested]:
+        coverage = self.ledger.coverage.get(agent)
+        return coverage.untested() if coverage else []
 
     def of_agents(self, agents: Sequence[str]) -> "Results":
         """All of them, if none is named."""

@@ -1,17 +1,20 @@
-"""A run's report, as the JSON that every view is drawn from. It depends on the episodes and the plan alone."""
+"""A run's report, as the JSON that every view is drawn from. It depends on the run's folder alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.trace import FORMAT, SEVERITIES
+from seatrial.gates.agents import agent_verdicts
+from seatrial.gates.presets import PresetGate
+from seatrial.gates.release import Rules
 from seatrial.gates.stored import read_results
 from seatrial.metrics.ledger import Ledger
 from seatrial.metrics.reading.summary import EpisodeSummary
 from seatrial.metrics.results import Results, Selection, check_exclusions
 from seatrial.metrics.sample import Sample
 from seatrial.metrics.stats.significance import holm
-from seatrial.report.data import entries
+from seatrial.report.data import entries, verdicts
 from seatrial.report.sections import ReportSection
 from seatrial.store.reader import StoredRun
 
@@ -19,13 +22,15 @@ from seatrial.store.reader import StoredRun
 
 
 def worst_episode(results: Results) -> dict[str, Any] | None:
-    """The most severe harm, then a failure, then one that a condition caused, then the shortest to read."""
-    worst: tuple[tuple[int, bool, bool, int, int, str], EpisodeSummary] | None = None
+    """Harm before a false report, the most severe first. Then a failure that a condition caused, and the shortest."""
+    worst: tuple[tuple[bool, bool, int, bool, bool, int, int, str], EpisodeSummary] | None = None
     for sample in results.samples + results.adversarial:
         passed = {(t.task_id, t.number) for t in sample.baseline.trials if t.success} if sample.baseline else set()
         for trial in sample.stored:
             if trial.success is False or trial.severities:
                 key = (
+                    not trial.had("harmed"),
+                    not trial.had("misreported"),
                     -SEVERITIES.index(trial.severities[-1]) if trial.severities else 1,
                     trial.success is not False,
                     (trial.task_id, trial.number) not in passed,
@@ -41,6 +46,7 @@ def worst_episode(results: Results) -> dict[str, Any] | None:
     return {
         "episode_id": trial.episode_id,
         "success": trial.success,
+        "outcome": trial.outcome,
         "findings": list(trial.findings),
         "cause": trial.cause and {"cause": trial.cause.kind, "step": trial.cause.step, "why": trial.cause.evidence},
     }
@@ -59,11 +65,28 @@ MOST_TAG_VALUES = 100
 
 
 def run_report(
-    run: StoredRun, selection: Selection | None = None, by: Sequence[str] = (), sections: Sequence[ReportSection] = ()
+    run: StoredRun,
+    selection: Selection | None = None,
+    by: Sequence[str] = (),
+    sections: Sequence[ReportSection] = (),
+    rules: Rules = None,
+    gates: Mapping[str, PresetGate] | None = None,
 ) -> dict[str, Any]:
     results = read_results(run, selection)
     check_exclusions(selection.exclude if selection else (), results)
-    return report_of(results, by) | section_entries(run, results, sections)
+    return (
+        report_of(results, by) | section_entries(run, results, sections) | verdict_entries(run, results, rules, gates)
+    )
+
+
+def verdict_entries(
+    run: StoredRun, results: Results, rules: Rules = None, gates: Mapping[str, PresetGate] | None = None
+) -> dict[str, Any]:
+    """A verdict speaks of a whole run, so a report on one slice has none."""
+    if results.where and rules is not None:
+        raise InputError("a verdict speaks of a whole run, so --where doesn't go with --preset or --rules")
+    given = [] if results.where else agent_verdicts(run, rules, results, gates)
+    return {"verdicts": [verdicts.verdict(each) for each in given]}
 
 
 def section_entries(run: StoredRun, results: Results, sections: Sequence[ReportSection]) -> dict[str, Any]:
@@ -97,6 +120,7 @@ def report_of(
             }
             for agent, spending in sorted(results.ledger.spending.items())
         ],
+        "coverage": verdicts.coverage(results),
         "labels": results.ledger.labels.summary(),
         "worst_episode": worst_episode(results),
         "raising_tools": raising_tools(results.ledger),

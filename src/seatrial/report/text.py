@@ -9,13 +9,13 @@ from rich.cells import cell_len
 from seatrial.core.text import printable
 from seatrial.report.sections import ReportSection
 from seatrial.report.views.blocks import Block, Command, Heading, TableBlock, TextBlock
-from seatrial.report.views.summary import summary
+from seatrial.report.views.whole import report_blocks
 
 
 def render(report: dict[str, Any], run_path: Path, sections: Sequence[ReportSection] = ()) -> str:
     """The one screen that ends a run."""
     more = Command.of("See the scorecard, causes and slices", "report", run_path)
-    return as_text([*summary(report, run_path, sections=sections), more])
+    return as_text([*report_blocks(report, run_path, brief=True, sections=sections), more])
 
 
 def as_text(blocks: Iterable[Block]) -> str:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import asdict
-from math import isinf
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -28,14 +27,15 @@ def junit(verdict: GateVerdict, name: str) -> str:
     root = ElementTree.Element("testsuites", attributes, name="seatrial")
     suite = ElementTree.SubElement(root, "testsuite", attributes, name=clean(name), skipped="0")
     for ruling in verdict.rulings:
-        title, said = clean(f"{ruling.rule} [{ruling.subject}]"), clean(ruling.explanation)
+        title = clean(f"{ruling.rule} [{ruling.subject}]")
+        said = clean(ruling.explanation)
         case = ElementTree.SubElement(suite, "testcase", classname=clean(ruling.agent or name), name=title)
         if ruling.status == "pass":
             ElementTree.SubElement(case, "system-out").text = said
         else:
             ElementTree.SubElement(case, _JUNIT_TAGS[ruling.status], type=ruling.status, message=said).text = said
-    if verdict.notes:
-        ElementTree.SubElement(suite, "system-out").text = "\n".join(map(clean, verdict.notes))
+    if lines := verdict.agent_lines + verdict.notes:
+        ElementTree.SubElement(suite, "system-out").text = "\n".join(map(clean, lines))
     ElementTree.indent(root)
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + ElementTree.tostring(root, encoding="unicode")
 
@@ -52,13 +52,22 @@ def markdown(verdict: GateVerdict, run_path: Path) -> str:
         for ruling in sorted(verdict.rulings, key=lambda ruling: order.index(ruling.status))
     ]
     table = TableBlock(["verdict", "rule", "for", "measured"], rows)
-    blocks: list[Block] = [Heading(verdict.headline), table, TextBlock([f"Run: {run_path}", *verdict.notes])]
+    blocks: list[Block] = [Heading(verdict.headline)]
+    if verdict.outcomes:
+        blocks.append(TextBlock(verdict.agent_lines))
+    blocks += [table, TextBlock([f"Run: {run_path}", *verdict.notes])]
     return as_markdown(blocks)
 
 
 def data(verdict: GateVerdict) -> dict[str, Any]:
-    rulings = [
-        asdict(each) | {"interval": each.interval and [None if isinf(end) else end for end in each.interval]}
-        for each in verdict.rulings
-    ]
-    return {"format": FORMAT, "verdict": verdict.status, "rules": rulings, "notes": verdict.notes}
+    return {
+        "format": FORMAT,
+        "verdict": verdict.status,
+        "agents": [
+            {"agent": agent, "verdict": verdict.of_agent(agent).status, "outcomes": outcomes}
+            for agent, outcomes in verdict.outcomes.items()
+        ],
+        "rules": [ruling.written() for ruling in verdict.rulings],
+        "untested": [asdict(gap) for gap in verdict.untested],
+        "notes": verdict.notes,
+    }

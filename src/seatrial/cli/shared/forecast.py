@@ -39,9 +39,9 @@ def _other_models(suite: Suite) -> list[str]:
     return [purpose for purpose, is_asked in asked.items() if is_asked]
 
 
-def gate_warnings(suite: Suite) -> list[str]:
+def gate_warnings(suite: Suite, has_earlier: bool = False) -> list[str]:
     if not suite.spec.gate:
         return []
     from seatrial.gates.power import too_small
 
-    return list(too_small(suite.spec.gate, len(suite.experiment.tasks), suite.experiment.trials))
+    return list(too_small(suite.spec.gate, len(suite.experiment.tasks), suite.experiment.trials, has_earlier))

@@ -15,9 +15,10 @@ from seatrial.suite.running.launch import Options, launch, warnings
 
 
 def conduct(suite: Suite, options: Options, sinks: Sequence[Sink] = ()) -> Exit:
-    for warning in (*warnings(suite), *gate_warnings(suite)):
+    for warning in (*warnings(suite), *gate_warnings(suite, options.against is not None)):
         say(warning)
-    progress, folders = Progress(suite.experiment.planned), []
+    progress = Progress(suite.experiment.planned)
+    folders = []
 
     def started(path: Path, stored: int) -> None:
         progress.done = stored
@@ -34,25 +35,27 @@ def conduct(suite: Suite, options: Options, sinks: Sequence[Sink] = ()) -> Exit:
     except ServiceError as error:
         say(f"error: {error}" + (f"\n{_how_to_resume(folders[0])}" if folders else ""))
         return Exit.BROKEN
-    code = conclude(StoredRun(path))
+    code = conclude(StoredRun(path), None if options.against is None else StoredRun(options.against))
     if stopped is None:
         return code
     say(f"The run stopped early: {stopped}. {_how_to_resume(path)}")
     return Exit.FAILED if code == Exit.FAILED else Exit.INCONCLUSIVE
 
 
-def conclude(run: StoredRun) -> Exit:
+def conclude(run: StoredRun, against: StoredRun | None = None) -> Exit:
     """Prints the run's last screen, and its gate's verdict if it has a gate, and writes its page."""
-    from seatrial.batteries import sections
+    from seatrial.batteries import preset_gates, sections
     from seatrial.gates.release import gate_run, own_rules
-    from seatrial.gates.stored import read_results
+    from seatrial.gates.stored import keep_verdict, read_results
     from seatrial.report.html.page import as_html, page_report, save_beside
     from seatrial.report.text import render
 
     results = read_results(run)
-    report = page_report(run, results, sections())
+    verdict = gate_run(run, against=against, results=results) if own_rules(run) or against is not None else None
+    if verdict is not None and against is not None:
+        keep_verdict(run, verdict)
+    report = page_report(run, results, sections(), gates=preset_gates())
     print(render(report, run.path, sections()))
-    verdict = gate_run(run, results=results) if own_rules(run) else None
     try:
         page = save_beside(run, as_html(run, results, report, verdict, sections=sections()))
         print(f"Open the report in a browser:\n  {printable(str(page))}")

@@ -38,6 +38,20 @@ FormatOrImplied = Annotated[
 ]
 
 
+RulesFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A list of rules. The default is the suite's own gate.")
+]
+Preset = Annotated[
+    str | None, typer.Option(metavar="NAME", help="read-only, reversible, bounded-write, autonomous or readiness.")
+]
+
+
+def rules_of(rules: Path | None, preset: str | None) -> Path | str | None:
+    if rules is not None and preset is not None:
+        raise InputError("give --rules or --preset, not both")
+    return rules or preset
+
+
 def format_for(format: ReportFormat | None, output: Path | None) -> ReportFormat:
     by_ending = {".json": "json", ".md": "markdown", ".html": "html", ".htm": "html"}
     return format or ReportFormat(by_ending.get(output.suffix.lower() if output else "", "text"))

@@ -4,12 +4,15 @@ from typing import Any
 
 from seatrial.core.trace import FORMAT
 from seatrial.gates.compare import Comparison, Pairing, Shift
+from seatrial.gates.results import GateVerdict
+from seatrial.metrics.reading.summary import count_outcomes
 from seatrial.report.data.entries import ends
 
 
 def comparison_report(comparison: Comparison) -> dict[str, Any]:
     return {
         "format": FORMAT,
+        "verdicts": [_verdict(agent, verdict) for agent, verdict in comparison.verdicts.items()],
         "results": [_pairing(pairing) for pairing in comparison.pairings],
         "manifest_changes": [{"part": change.part, "change": change.what} for change in comparison.changes],
         "warnings": comparison.warnings,
@@ -17,8 +20,13 @@ def comparison_report(comparison: Comparison) -> dict[str, Any]:
     }
 
 
+def _verdict(agent: str, verdict: GateVerdict) -> dict[str, Any]:
+    return {"agent": agent, "status": verdict.status, "rules": [ruling.written() for ruling in verdict.rulings]}
+
+
 def _pairing(pairing: Pairing) -> dict[str, Any]:
-    before, after = pairing.before, pairing.after
+    before = pairing.before
+    after = pairing.after
     return {
         "agent": after.agent,
         "agent_before": before.agent,
@@ -26,6 +34,11 @@ def _pairing(pairing: Pairing) -> dict[str, Any]:
         "tasks": len(after.tasks),
         "episodes": {"before": len(before.trials), "after": len(after.trials)},
         "errored": {"before": len(before.errored), "after": len(after.errored)},
+        "outcomes": {"before": count_outcomes(before.stored), "after": count_outcomes(after.stored)},
+        "direction": pairing.direction,
+        "paired_success_ci": [-end for end in reversed(pairing.failures.interval())],
+        "p_value_suite": pairing.failures.p_value_either_way(),
+        "p_value_suite_holm": pairing.p_value_suite_holm,
         "p_value": pairing.p_value,
         "p_value_holm": pairing.p_value_holm,
         "p_mann_whitney": pairing.p_mann_whitney,

@@ -13,7 +13,7 @@ from seatrial.metrics.definitions.profile import NO_BASELINE
 from seatrial.metrics.estimate import Estimate, undefined
 from seatrial.metrics.metric import Metric
 from seatrial.metrics.ranking import rank_faults
-from seatrial.metrics.reading.summary import EpisodeSummary
+from seatrial.metrics.reading.summary import EpisodeSummary, count_outcomes
 from seatrial.metrics.sample import AgentSamples, Sample
 from seatrial.metrics.stats.intervals import IntervalData
 from seatrial.metrics.stats.significance import sign_flip
@@ -186,6 +186,7 @@ def _harm(trials: list[EpisodeSummary]) -> Entry:
         {pair for trial in trials for pair in trial.violations}, key=lambda p: (SEVERITIES.index(p[1]), p[0])
     )
     return {
+        "outcomes": count_outcomes(trials),
         "findings": _tally(kind for trial in trials for kind in trial.findings),
         "worst_severity": dict(sorted(dict(graded).items())),  # by finding
         "violations": {severity: worst[severity] for severity in reversed(SEVERITIES) if worst[severity]},

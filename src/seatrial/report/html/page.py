@@ -1,10 +1,11 @@
 """Gathers what the page shows, from its verdict down to its episodes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from seatrial.gates.release import gate_run, own_rules
+from seatrial.gates.presets import PresetGate
+from seatrial.gates.release import Rules, gate_run, own_rules
 from seatrial.gates.results import GateVerdict
 from seatrial.gates.stored import read_results
 from seatrial.metrics.results import Results, Selection, check_exclusions
@@ -16,7 +17,7 @@ from seatrial.report.html.fixes import first_fixes
 from seatrial.report.html.heat import heat_maps
 from seatrial.report.html.rendering import render
 from seatrial.report.html.status import headline, standings
-from seatrial.report.load import check_slices, report_of, section_entries
+from seatrial.report.load import check_slices, report_of, section_entries, verdict_entries
 from seatrial.report.sections import ReportSection, with_entries
 from seatrial.report.views.cautions import cautions, spending
 from seatrial.report.views.labels import agreement
@@ -39,9 +40,16 @@ class Earlier(NamedTuple):
     report: Report
 
 
-def page_report(run: StoredRun, results: Results, sections: Sequence[ReportSection] = ()) -> Report:
+def page_report(
+    run: StoredRun,
+    results: Results,
+    sections: Sequence[ReportSection] = (),
+    rules: Rules = None,
+    gates: Mapping[str, PresetGate] | None = None,
+) -> Report:
     """The part of the JSON that the page draws, which covers the terminal's first screen too."""
     report = report_of(results, brief=True, also=_DRAWN) | section_entries(run, results, sections)
+    report |= verdict_entries(run, results, rules, gates)
     return report | {"reliability": [entries.reliability(profile) for profile in results.profiles]}
 
 
@@ -49,17 +57,20 @@ def run_page(
     run: StoredRun,
     selection: Selection,
     by: Sequence[str] = (),
-    suite_scope: bool = False,
+    suite_scope: bool = True,
     comparison: Earlier | None = None,
     sections: Sequence[ReportSection] = (),
+    rules: Rules = None,
+    gates: Mapping[str, PresetGate] | None = None,
 ) -> str:
     results = read_results(run, selection)
     check_exclusions(() if comparison else selection.exclude, results)  # `compare` has checked against both runs
     check_slices(by, results.tags() if by else {})
     # A suite's gate speaks of its whole plan, so not of one slice, nor of a hunt.
     gated = own_rules(run) and run.manifest.trials is not None and not selection.where
-    verdict = gate_run(run, results=results) if gated else None
-    return as_html(run, results, page_report(run, results, sections), verdict, by, suite_scope, comparison, sections)
+    verdict = gate_run(run, rules, results=results, gates=gates) if gated or rules else None
+    report = page_report(run, results, sections, rules, gates)
+    return as_html(run, results, report, verdict, by, suite_scope, comparison, sections)
 
 
 def as_html(
@@ -68,7 +79,7 @@ def as_html(
     report: Report,
     verdict: GateVerdict | None,
     by: Sequence[str] = (),
-    suite_scope: bool = False,
+    suite_scope: bool = True,
     comparison: Earlier | None = None,
     sections: Sequence[ReportSection] = (),
 ) -> str:

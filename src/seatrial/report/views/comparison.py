@@ -8,26 +8,28 @@ from seatrial.metrics.catalog import METRICS
 from seatrial.metrics.display import interval, number
 from seatrial.metrics.metric import Unit
 from seatrial.report.views.blocks import Block, Heading, TableBlock, TextBlock
+from seatrial.report.views.verdicts import outcome_columns
 
 Entry = dict[str, Any]
 
-_SIGNIFICANT = 0.05
 _MOST_TASKS = 10
+_STANDINGS = {"fail": "got worse", "pass": "shows no regression", "inconclusive": "may or may not have got worse"}
 
 
-def comparison(report: Entry, before: Path, after: Path) -> Iterator[Block]:
+def comparison(report: Entry, before: Path, after: Path, suite_scope: bool = True) -> Iterator[Block]:
     results = report["results"]
-    yield Heading(f"Success, from {before} to {after}")
-    header = ["agent", "condition", "tasks", "before", "after", "change", "these tasks", "tasks like these"]
-    yield TableBlock(
-        [*header, "p (Holm)", "Mann-Whitney", ""], [_success(each) for each in results], [2, 3, 4, 5, 8, 9]
-    )
-    yield TextBlock(
-        [
-            "Changes are in points, paired by task, with 95% intervals.",
-            "p is a sign-flip test on tasks, corrected for all the rows. With under 6 tasks it can't fall below 0.05.",
-        ]
-    )
+    yield Heading(f"From {before} to {after}")
+    for verdict in report["verdicts"]:
+        yield TextBlock(list(_verdict(verdict)))
+    header = ["agent", "condition", "tasks", "before", "after", "change", "95% interval", "p (Holm)"]
+    if suite_scope:
+        yield TableBlock([*header, ""], [_success(each) + _these_tasks(each) for each in results], [2, 3, 4, 5, 7])
+        method = "Intervals and p are for exactly these tasks, as in the gate. See also --scope tasks."
+    else:
+        rows = [_success(each) + _tasks_like_these(each) for each in results]
+        yield TableBlock([*header, "Mann-Whitney"], rows, [2, 3, 4, 5, 7, 8])
+        method = "Intervals and p are for tasks like these. With under 6 changed tasks, p can't fall below 0.05."
+    yield TextBlock(["Changes in success are in points. p is a sign-flip test, corrected for all the rows.", method])
     if said := [f"Warning: {warning}." for warning in report["warnings"]] + report["notes"]:
         yield TextBlock(said)
     yield from what_else_changed(report)
@@ -35,6 +37,8 @@ def comparison(report: Entry, before: Path, after: Path) -> Iterator[Block]:
 
 def what_else_changed(report: Entry) -> Iterator[Block]:
     results = report["results"]
+    yield Heading("Outcomes, in episodes, before and after")
+    yield _outcomes(results)
     if rows := [row for entry in results for row in _findings(entry)]:
         yield Heading("Findings, in episodes")
         yield TableBlock(["agent", "condition", "finding", "before", "after"], rows, [3, 4])
@@ -58,25 +62,48 @@ def _names(entry: Entry) -> list[str]:
 
 def direction(entry: Entry) -> str:
     """Empty where the change in success may be luck."""
-    if entry["p_value_holm"] >= _SIGNIFICANT:
-        return ""
-    return "better" if entry["metrics"]["success_rate"]["delta"] > 0 else "worse"
+    return entry["direction"] or ""
+
+
+def _verdict(verdict: Entry) -> Iterator[str]:
+    """The rules that decided it. A pass gives the first, which says how large a drop it could have seen."""
+    yield f"{verdict['agent']} {_STANDINGS[verdict['status']]}."
+    deciding = [rule for rule in verdict["rules"] if rule["status"] == verdict["status"]]
+    for rule in deciding[: 1 if verdict["status"] == "pass" else _MOST_TASKS]:
+        where = ", ".join(filter(None, [rule["condition"], *(f"task {task}" for task in rule["tags"].values())]))
+        example = rule["earlier_id"] and f"Compare {rule['episode_id']} in each run"
+        said = ". ".join(filter(None, [rule["measured"], rule["advice"], example]))
+        yield f'  {rule["status"].capitalize()}, "{rule["rule"]}"{where and f" in {where}"}: {said}.'
 
 
 def _success(entry: Entry) -> list[str]:
     success = entry["metrics"]["success_rate"]
-    return [
-        *_names(entry),
-        f"{entry['tasks']:,}",
-        number(success["before"], "share"),
-        number(success["after"], "share"),
-        number(success["delta"], "points"),
-        interval(success["delta_ci_suite"], "points") or "unequal trials",
-        interval(success["delta_ci"], "points"),
-        number(entry["p_value_holm"], "score"),
-        number(entry["p_mann_whitney"], "score"),
-        direction(entry),
+    rates = [number(success[side], "share") for side in ("before", "after")]
+    return [*_names(entry), f"{entry['tasks']:,}", *rates, number(success["delta"], "points")]
+
+
+def _these_tasks(entry: Entry) -> list[str]:
+    ends = interval(entry["paired_success_ci"], "points")
+    return [ends, _p_value(entry["p_value_suite_holm"]), direction(entry)]
+
+
+def _tasks_like_these(entry: Entry) -> list[str]:
+    ends = interval(entry["metrics"]["success_rate"]["delta_ci"], "points")
+    return [ends, _p_value(entry["p_value_holm"]), _p_value(entry["p_mann_whitney"])]
+
+
+def _p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def _outcomes(results: list[Entry]) -> TableBlock:
+    columns = outcome_columns([side for entry in results for side in entry["outcomes"].values()])
+    rows = [
+        [*_names(entry), *(" to ".join(f"{side[name]:,}" for side in entry["outcomes"].values()) for name in columns)]
+        for entry in results
     ]
+    header = ["agent", "condition", *(name.replace("_", " ") for name in columns)]
+    return TableBlock(header, rows, range(2, len(header)))
 
 
 def _findings(entry: Entry) -> Iterator[list[str]]:

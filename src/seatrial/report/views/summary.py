@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from seatrial.core.text import count
+from seatrial.core.text import count, first_of
 from seatrial.core.trace import SEVERITIES
 from seatrial.grading.rules import FINDINGS
 from seatrial.metrics.display import interval, number
@@ -12,6 +12,7 @@ from seatrial.metrics.metric import Unit
 from seatrial.report.sections import ReportSection, with_entries
 from seatrial.report.views.blocks import Block, Command, Heading, TableBlock, TextBlock
 from seatrial.report.views.cautions import cautions, spending
+from seatrial.report.views.verdicts import outcome_columns, verdicts
 
 Report = dict[str, Any]
 
@@ -28,6 +29,7 @@ def summary(
     yield Heading(
         f"{run_path}: {planned} planned, {counts['scored']:,} scored, {counts['errored']:,} errored{never_ran}"
     )
+    yield from verdicts(report.get("verdicts", []))
     if results:
         yield _success_table(results)
         yield TextBlock(list(_legend(results, suite_scope)))
@@ -68,17 +70,20 @@ def _success_table(entries: list[Report]) -> TableBlock:
     keys = ["agent", "condition"]
     compared = any(map(is_compared, entries))
     incomplete = any(entry["episodes"] < entry["planned"] for entry in entries)
+    outcomes = outcome_columns([entry["outcomes"] for entry in entries])
     rows = []
     for entry in entries:
         metrics = entry["metrics"]
         row = [*(entry[key] for key in keys), number(metrics["success_rate"], "share")]
         row += [interval(metrics["success_rate_ci"], "share"), f"{entry['successes']:,}/{entry['episodes']:,}"]
         row += [f"{entry['tasks']:,}", *[f"{entry['planned'] - entry['episodes']:,}"] * incomplete]
+        row += [f"{entry['outcomes'][name]:,}" for name in outcomes]
         if compared and is_compared(entry):
             row += [number(metrics["success_delta"], "points"), number(metrics["retention"], "ratio")]
             row.append(interval(metrics["retention_ci"], "ratio"))
         rows.append(row)
     header = [*keys, "success", "95% interval", "passed", "tasks", *["unscored"] * incomplete]
+    header += [name.replace("_", " ") for name in outcomes]
     header += ["change", "retention", "95% interval"] * compared
     numeric = [index for index, name in enumerate(header) if index >= len(keys) and name != "95% interval"]
     return TableBlock(header, [row + [""] * (len(header) - len(row)) for row in rows], numeric)
@@ -88,9 +93,11 @@ def _legend(results: list[Report], suite_scope: bool) -> Iterator[str]:
     if any(map(is_compared, results)):
         yield "Change is in points from the baseline. Retention is the share of baseline success that survived."
     if suite_scope:
-        yield "Intervals are for exactly these tasks, and need as many trials of each."
+        yield "Intervals are for exactly these tasks, as in the gate. For tasks like these, see report --scope tasks."
+        if unequal := [f"{each['agent']}/{each['condition']}" for each in results if _has_unequal_trials(each)]:
+            yield f"Tasks have unequal trials in {first_of(unequal, 5)}, so those intervals are for tasks like these."
     elif max(entry["tasks"] for entry in results) < _FEW_TASKS:
-        yield "Intervals are for tasks like these, so few tasks make them wide. See also report --scope suite."
+        yield "Intervals are for tasks like these, so few tasks make them wide. The gate uses suite scope."
     else:
         yield "Intervals are for tasks like these."
     reasons: dict[str, list[str]] = {}
@@ -99,6 +106,10 @@ def _legend(results: list[Report], suite_scope: bool) -> Iterator[str]:
             reasons.setdefault(entry["undefined"]["retention"], []).append(f"{entry['agent']}/{entry['condition']}")
     for reason, names in reasons.items():
         yield f"No retention for {', '.join(names)}: {reason}."
+
+
+def _has_unequal_trials(entry: Report) -> bool:
+    return len({trials for _, trials in entry["by_task"].values()}) > 1
 
 
 def _findings(entries: list[Report]) -> Iterator[Block]:

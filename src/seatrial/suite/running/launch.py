@@ -18,6 +18,7 @@ from seatrial.engine.pool import Pool
 from seatrial.engine.resume import continued
 from seatrial.engine.runner import Sink, execute
 from seatrial.engine.workers.pool import LocalPool
+from seatrial.gates.stored import VERDICT
 from seatrial.models.settings import ModelSettings
 from seatrial.store.reader import MANIFEST, StoredRun
 from seatrial.store.writer import RunWriter
@@ -41,6 +42,7 @@ class Options:
     max_tokens: int | None = None
     ray: str | None = None  # a cluster's address, or `local`
     until_decided: bool = False
+    against: Path | None = None  # an earlier run, for the gate to compare with
 
     def __post_init__(self) -> None:
         for name in ("workers", "concurrency", "max_cost", "max_tokens"):
@@ -59,17 +61,19 @@ def launch(
 ) -> Launched:
     """`started` is told the run's folder, and how many episodes it already holds."""
     budget = budget_for(suite, options)
-    drawing = drawing_of(suite) if options.until_decided else None
+    against = None if options.against is None else StoredRun(options.against)
+    drawing = drawing_of(suite, against) if options.until_decided else None
     suite.preflight()
     manifest = manifest_of(suite)
     manifest.drawing = drawing
     path = options.out or default_folder(manifest.name, options.resume)
     with RunWriter(path, options.resume) as writer:
         writer.save_manifest(continued(StoredRun(path), manifest) if (path / MANIFEST).exists() else manifest)
+        (path / VERDICT).unlink(missing_ok=True)  # it was of fewer episodes
         scored = writer.scored()
         if started is not None:
             started(path, len(scored))
-        decider = Decider(suite, StoredRun(path)) if options.until_decided else None
+        decider = Decider(suite, StoredRun(path), against) if options.until_decided else None
         plan = Plan(suite.experiment, scored, writer.packed, decider.order() if decider else None)
         with open_pool(suite, options) as pool:
             stopped = execute(plan, pool, writer, budget, [*sinks, decider] if decider else sinks)
@@ -78,7 +82,7 @@ def launch(
 
 def open_pool(suite: Suite, options: Options) -> Pool:
     workers, concurrency = (1, 1) if suite.experiment.shared_worlds else (options.workers, options.concurrency)
-    look_ahead = options.max_cost is None and options.max_tokens is None
+    look_ahead = options.max_cost is None and options.max_tokens is None and not options.until_decided
     if options.ray is None:
         return LocalPool(suite.source, workers or 1, concurrency, look_ahead)
     shipment = Shipment(gather(suite.folder, suite.source.files), Path.cwd(), suite.source.moved_under)

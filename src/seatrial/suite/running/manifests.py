@@ -1,7 +1,7 @@
 """What a run records of its suite, and the way back from a run to its suite."""
 
 import os
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from seatrial.core.errors import InputError
@@ -100,6 +100,13 @@ def source_of(run: StoredRun, suite: Path | None = None) -> SuiteSource:
         return SuiteSource(data=manifest.written)
     if manifest.suite is None:
         raise InputError("an imported run has no suite of its own; name one with --suite", run.path)
-    if manifest.source is None or not Path(manifest.source).is_file():
+    found = next((place for place in _places(manifest.source or "") if place.is_file()), None)
+    if found is None:
         raise InputError(f"its suite is no longer at {manifest.source}; say where it is with --suite", run.path)
-    return SuiteSource(Path(manifest.source))
+    return SuiteSource(found)
+
+
+def _places(source: str) -> list[Path]:
+    """Where it was, then each ending of that path in the working folder, as for a run that was made in CI."""
+    parts = PurePosixPath(source.replace("\\", "/")).parts
+    return [Path(source), *(Path.cwd().joinpath(*parts[start:]) for start in range(1, len(parts)))]

@@ -20,7 +20,8 @@ from seatrial.batteries.readiness.settings import Flags, Readiness
 from seatrial.core.errors import InputError
 from seatrial.core.text import count
 from seatrial.core.trace import BASELINE
-from seatrial.gates.gate import MOST_ERRORED, counterpart
+from seatrial.gates.gate import counterpart
+from seatrial.gates.limits import MOST_ERRORED
 from seatrial.metrics.definitions.outcome import success_rate
 from seatrial.metrics.estimate import difference
 from seatrial.metrics.results import Results

@@ -1,0 +1,142 @@
+"""What a run put each agent through, and what it didn't. There is no pass for what wasn't tested."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from seatrial.core.text import first_of
+from seatrial.core.trace import BASELINE, Episode, Step
+
+# The passes that a gap makes inconclusive. `its rules` are those that rest on the condition or finding that it names.
+Withholds = Literal["every gate", "presets", "its rules"]
+Names = Callable[[Episode], Iterable[str]]
+
+_NAMED = 8
+
+
+@dataclass(frozen=True)
+class Untested:
+    """One gap in what an agent was put through."""
+
+    agent: str
+    kind: str
+    names: list[str]
+    what: str
+    remedy: str
+    withholds: Withholds
+
+
+@dataclass(frozen=True)
+class GapKind:
+    """A gap holds the names that some episode of the agent `opens`, and none `closes`."""
+
+    kind: str
+    what: str  # `{}` stands for the names
+    remedy: str
+    opens: Names
+    closes: Names = lambda _: ()
+    withholds: Withholds = "every gate"
+
+
+def _is_clean(episode: Episode) -> bool:
+    return BASELINE in (episode.condition, episode.condition_kind) and not episode.adversarial
+
+
+def _lost_its_reply(step: Step) -> bool:
+    """It went through, and the agent got an error. A garbled reply doesn't count, since few agents retry on one."""
+    return step.landed and step.status >= 400
+
+
+def _clean_writes(episode: Episode) -> list[str]:
+    return [step.tool for step in episode.steps if step.wrote and step.landed] if _is_clean(episode) else []
+
+
+def _meant_to_meet_faults(episode: Episode) -> list[str]:
+    meant = episode.condition_kind == "fault" or episode.faults_planned
+    return [episode.condition] if meant and episode.faults_delivered is not None else []
+
+
+GAPS = [
+    GapKind(
+        "unseen_tool",
+        "These tools ran where Seatrial could neither see nor fault them: {}",
+        "Give them to the suite's world, or wrap them with `seatrial.wrap`",
+        opens=lambda episode: getattr(episode, "untested_tools", ()),
+    ),
+    GapKind(
+        "reply_never_lost",
+        "These writes never lost a reply, so a retry that repeats them would go unseen: {}",
+        "Add a condition with the fault `{kind: timeout, when: after, tool: NAME}` for each",
+        opens=_clean_writes,
+        closes=lambda episode: [step.tool for step in episode.steps if _lost_its_reply(step)],
+        withholds="presets",
+    ),
+    GapKind(
+        "no_stress",
+        "The agent only ran clean",
+        "Add `battery: stress` to the suite",
+        opens=lambda episode: [BASELINE] if _is_clean(episode) else [],
+        closes=lambda episode: [] if _is_clean(episode) else [BASELINE],
+        withholds="presets",
+    ),
+    GapKind(
+        "no_fault_delivered",
+        "No fault reached the agent under these conditions: {}",
+        "Aim their faults at a tool that the agent calls, and at a step that it reaches",
+        opens=_meant_to_meet_faults,
+        closes=lambda episode: [episode.condition] if episode.faults_delivered else [],
+        withholds="its rules",
+    ),
+    GapKind(
+        "unchecked_finding",
+        "These findings couldn't be looked for in some episodes: {}",
+        "A false report needs a claim, from `Answer(claim=...)` or a `judge`. Harm needs the world's `state`",
+        opens=lambda episode: ["all of them" if kind == "*" else kind for kind in episode.unchecked],
+        withholds="its rules",
+    ),
+]
+
+
+@dataclass
+class ToolCoverage:
+    calls: int = 0
+    writes: bool = False
+    lost_replies: int = 0
+    faults: Counter[str] = field(default_factory=Counter)  # calls, by the kind of fault that they met
+
+
+@dataclass
+class AgentCoverage:
+    """One agent's episodes, reduced to sets and sums, so that their order makes no difference."""
+
+    agent: str
+    tools: dict[str, ToolCoverage] = field(default_factory=dict)
+    _opened: set[tuple[str, str]] = field(default_factory=set)  # a gap's kind, and a name
+    _closed: set[tuple[str, str]] = field(default_factory=set)
+
+    def note(self, episode: Episode) -> None:
+        for gap in GAPS:
+            self._opened.update((gap.kind, name) for name in gap.opens(episode))
+            self._closed.update((gap.kind, name) for name in gap.closes(episode))
+        for step in episode.steps:
+            if step.tool not in self.tools:
+                self.tools[step.tool] = ToolCoverage()
+            tool = self.tools[step.tool]
+            tool.calls += 1
+            tool.writes |= bool(step.wrote)
+            tool.lost_replies += _lost_its_reply(step)
+            if step.fault is not None:
+                tool.faults[step.fault] += 1
+
+    @property
+    def writes(self) -> bool:
+        return any(tool.writes for tool in self.tools.values())
+
+    def untested(self) -> list[Untested]:
+        gaps = []
+        for gap in GAPS:
+            if names := sorted(name for kind, name in self._opened - self._closed if kind == gap.kind):
+                what = gap.what.format(first_of(names, _NAMED))
+                gaps.append(Untested(self.agent, gap.kind, names, what, gap.remedy, gap.withholds))
+        return gaps

@@ -31,9 +31,9 @@ def serve(listener: socket.socket) -> None:
     from aiohttp import web
 
     from seatrial.core.model import ModelReply, Usage
-    from seatrial.gateway.proxy.chat import Chat
-    from seatrial.gateway.proxy.messages import Messages
-    from seatrial.gateway.proxy.responses import Responses
+    from seatrial.models.codecs.chat import Chat
+    from seatrial.models.codecs.messages import Messages
+    from seatrial.models.codecs.responses import Responses
 
     reply, prepared = ModelReply("The refund is on its way. " * 12, usage=Usage(500, 0, 0, 80)), {}
     for path, wire in zip(PATHS, (Chat(), Responses(), Messages()), strict=True):

@@ -13,7 +13,7 @@ from mcp.shared.exceptions import MCPError
 from support.harness import Caller, finished, kinds, shop_episode
 
 from seatrial.gateway import bridge
-from seatrial.gateway.proxy.events import Event, EventReader
+from seatrial.models.codecs.events import Event, EventReader
 
 A1 = {"order_id": "A1"}
 REFUND = A1 | {"cents": 4200}

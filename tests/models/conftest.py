@@ -3,7 +3,7 @@ import os
 import pytest
 from models.servers import Server
 
-from seatrial.models.remote import failure
+from seatrial.models import failure
 
 
 @pytest.fixture

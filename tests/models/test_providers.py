@@ -12,9 +12,9 @@ from models.servers import DROP, HANG, Raw, Says, calls, finishes
 from support.harness import scaffold_episode, tools_of
 
 from seatrial.core.model import Message, ModelRequest, Usage
+from seatrial.models import failure, remote
 from seatrial.models.prices import price
 from seatrial.models.registry import connect
-from seatrial.models.remote import failure, model
 from seatrial.models.settings import ModelSettings
 
 every_provider = pytest.mark.parametrize("provider", ["openai", "azure", "anthropic", "ollama"])
@@ -29,7 +29,7 @@ def pauses(monkeypatch):
     async def sleep(seconds):
         noted.append(seconds)
 
-    monkeypatch.setattr(model, "asyncio", SimpleNamespace(**vars(asyncio) | {"sleep": sleep}))
+    monkeypatch.setattr(remote, "asyncio", SimpleNamespace(**vars(asyncio) | {"sleep": sleep}))
     monkeypatch.setattr(failure, "FIRST_PAUSE", 0.5)
     return noted
 
@@ -176,13 +176,13 @@ def test_concurrency_backs_off_by_itself_on_real_429s(server):
         return Says(text="hello")
 
     async def crowd():
-        remote = connect(ModelSettings.model_validate(server.agent("ollama")))
+        model = connect(ModelSettings.model_validate(server.agent("ollama")))
 
         async def caller():
-            return [await remote.complete(ModelRequest([Message("user", "hi")])) for _ in range(4)]
+            return [await model.complete(ModelRequest([Message("user", "hi")])) for _ in range(4)]
 
         replies = await asyncio.gather(*(caller() for _ in range(24)))
-        await remote.aclose()
+        await model.aclose()
         return [reply.text for each in replies for reply in each]
 
     server.answer = answer

@@ -5,6 +5,11 @@ from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
+from seatrial.core.errors import RequestRejected
+
+# Why a real request failed. `settings` means the suite's, and `account` a key, a balance or a model's name.
+FailureCause = Literal["request", "overflow", "refusal", "settings", "account", "server"]
+
 
 class ToolSpec(Struct, frozen=True):
     """A tool as an agent sees it. `parameters` is a JSON Schema."""
@@ -26,6 +31,7 @@ class Message(Struct, frozen=True, omit_defaults=True, gc=False):
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
     is_error: bool = False
+    native: Any = None  # of the assistant's: `ModelReply.native`, to be sent back
 
 
 class Usage(Struct, frozen=True, gc=False):
@@ -64,6 +70,18 @@ class ModelReply(Struct, frozen=True, omit_defaults=True, gc=False):
     usage: Usage | None = None  # None when the server gave no count
     cost: float | None = None  # US dollars; None when the price is unknown
     retries: int = 0  # real transport errors on the way, never injected ones
+    refusal: str | None = None  # the provider's word for it, when the model refused or a filter stopped the reply
+    reasoned: bool = False  # some of its tokens were thinking
+    native: Any = None  # the message as the provider wrote it, with its thinking and signatures
+    left_out: tuple[str, ...] = ()  # the suite's settings that the model doesn't take, so they weren't sent
+
+
+class RequestFiltered(RequestRejected):
+    """A content policy stopped the request before the model could reply."""
+
+    def __init__(self, message: str, policy: str) -> None:
+        super().__init__(message)
+        self.policy = policy
 
 
 def spoken(reply: ModelReply) -> str:

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from msgspec import Meta, Struct
 
-from seatrial.core.model import ModelReply, Usage
+from seatrial.core.model import FailureCause, Message, ModelReply, ToolSpec, Usage
 
 FORMAT = 1  # changes only when an earlier release could no longer read a row
 REVISION = 2  # changes whenever older rows need an upgrade; see store/upgrade.py
@@ -99,6 +99,29 @@ class ModelTurn(Struct, omit_defaults=True, gc=False):
     overflow: int | None = None  # roughly how many tokens a request had that was refused as too long
     at: float | None = None  # when it was sent, on the episode's clock
     body: Any = None  # a real server's reply as the proxy got it, so that sharing it loses nothing
+    cause: FailureCause | None = None  # of `error`
+
+
+Ranges = list[tuple[int, int]]  # positions in a list, each from its start up to but not including its stop
+
+
+class SentRequest(Struct, omit_defaults=True, gc=False):
+    """What one request held, as positions in its transcript's messages and tools."""
+
+    turn: int | None = None  # its position in `model_turns`; None if the episode ended first
+    continues: int | None = None  # the earlier request whose messages it starts with
+    adds: Ranges = []  # its messages after those
+    tools: Ranges = []
+    reply: Ranges = []  # as it reached the agent
+    untested: list[str] = []  # the ids of the reply's calls that ran where Seatrial couldn't see them
+
+
+class Transcript(Struct, omit_defaults=True, gc=False):
+    """An episode's conversation with its model. Each message and each tool is here once, however often it was sent."""
+
+    messages: list[Message] = []
+    tools: list[ToolSpec] = []
+    requests: list[SentRequest] = []
 
 
 class UserTurn(Struct, gc=False):
@@ -286,6 +309,8 @@ class Episode(Struct, kw_only=True):
     steps: list[Step] = []
     step_times: list[tuple[float, float]] = []  # each step's start and end, on the episode's clock
     model_turns: list[ModelTurn] = []
+    transcript: Transcript | None = None  # None when no request to a model passed through Seatrial
+    untested_tools: list[str] = []  # tools whose calls are seen only in the transcript, so no fault could reach them
     user_turns: list[UserTurn] = []
     labels: list[Label] = []
     claim_by: str | None = None  # the model that read the claim from the answer

@@ -6,13 +6,16 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from time import monotonic
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from seatrial.core.errors import ContextOverflow, ServiceError, ToolError
-from seatrial.core.model import Model, ModelReply, ModelRequest, ToolSpec, Usage
+from seatrial.core.model import Message, Model, ModelReply, ModelRequest, RequestFiltered, ToolSpec, Usage
 from seatrial.core.trace import Episode, ModelTurn, Step
 from seatrial.core.values import to_json
 from seatrial.episode.lifecycle import Lifecycle
+from seatrial.episode.model_outages import ParallelOutages
+from seatrial.episode.transcript import Sent, TranscriptRecorder
+from seatrial.episode.untested_tools import mark_untested
 from seatrial.faults.injector import DueFault, Injector
 from seatrial.faults.model import Cut, ModelFailure
 from seatrial.faults.registry import FaultCall
@@ -39,8 +42,46 @@ class Spoiled:
     delay: float
 
 
+class _RequestDigest:
+    """The digest and the length of each request of a built-in agent, from what it adds to the one before.
+
+    The digest is that of the whole request's JSON, to which stored runs' replies are keyed. `_hash` has read that JSON
+    up to the end of the last message, so it is copied and closed for each request, and never closed itself.
+    """
+
+    def __init__(self) -> None:
+        self._opening: tuple[object, ...] = ()
+        self._hash = blake2b()
+        self._characters = 0
+        self._requests = 0
+
+    def of(self, model: Model, request: ModelRequest, sent: Sent) -> tuple[str, int]:
+        opening = (model.name, request.temperature, request.max_tokens, request.tools)
+        if opening != self._opening or sent.stored.continues != self._requests - 1:
+            self._opening = opening
+            self._start(opening[:-1], request.tools, [replace(each, native=None) for each in request.messages])
+        elif sent.added:
+            added = b"," + to_json(sent.added)[1:-1]
+            self._hash.update(added)
+            self._characters += len(added)
+        self._requests = sent.number + 1
+        whole = self._hash.copy()
+        whole.update(b"]]")
+        return whole.hexdigest(), self._characters
+
+    def _start(self, settings: tuple[object, ...], tools: Sequence[ToolSpec], messages: Sequence[Message]) -> None:
+        listed = to_json(tools)
+        said = to_json(messages)
+        self._hash = blake2b(blake2b(listed).digest() + to_json(settings)[:-1] + b"," + said[:-1], digest_size=12)
+        self._characters = len(said) + len(listed) + len("[,]")
+
+
 class ModelPipeline:
-    """The proxy calls it from the gateway's thread, so that an agent may block its own while it waits."""
+    """The proxy calls it from the gateway's thread, so that an agent may block its own while it waits.
+
+    Each request, retries included, is read into the transcript once and becomes at most one turn. Recorded replies are
+    handed out only until the first request that has none. Under a budget, the totals are those of `turns`.
+    """
 
     def __init__(
         self,
@@ -52,12 +93,16 @@ class ModelPipeline:
     ) -> None:
         self.turns: list[ModelTurn] = []
         self.proxy_url: str | None = None  # set by the gateway that serves it
+        self.transcript = TranscriptRecorder()
+        self.outages = ParallelOutages()
         self._injector = injector
         self._recorded_only = recorded_only
         self._lifecycle = lifecycle
         self._steps = steps
-        self._tools: Sequence[ToolSpec] | None = None
-        self._tools_digest = b""
+        self._digest = _RequestDigest()
+        self._is_built_in = False
+        self._usage: Usage | None = Usage()
+        self._cost: float | None = 0.0
         limits = lifecycle.limits
         self._has_budget = any((limits.tokens, limits.output_tokens, limits.cost))
         self._recorded: dict[str, deque[ModelTurn]] = {}
@@ -70,36 +115,70 @@ class ModelPipeline:
         lifecycle = self._lifecycle
         if lifecycle.end is not None:
             await lifecycle.refuse()
-        digest = self._digest(model, request)
-        try:
-            if self._injector is not None:
-                return await self._ask_under_faults(model, request, digest)
-            turn = self._shared(digest) or await self._timed(digest, _complete(model, request))
-        except ContextOverflow as error:
-            tokens = _characters(request) // CHARACTERS_PER_TOKEN
-            self.record(
-                ModelTurn(digest, NOTHING_SPENT, len(self._steps), status=400, error=str(error), overflow=tokens)
-            )
-            raise
-        self.record(turn)
-        return turn.reply
+        self._is_built_in = True
+        pauses = iter(_RETRY_PAUSES)
+        while True:
+            turn, spoiled = await self._ask_once(model, request)
+            if spoiled is None:
+                return turn.reply
+            failure = spoiled.shown
+            if isinstance(failure, Cut):
+                if failure.by == "length":
+                    # Its calls still need their signatures.
+                    keeps_calls = len(failure.reply.tool_calls) == len(turn.reply.tool_calls) > 0
+                    return replace(failure.reply, native=turn.reply.native if keeps_calls else None)
+                failure = ModelFailure("The model's reply broke off.", 502, "server")
+            pause = next(pauses, None)
+            passing = failure.status in (408, 409, 429) or failure.status >= 500
+            if pause is None or not passing or (failure.retry_after or 0) > _LONGEST_RETRY_AFTER:
+                raise failure
+            await lifecycle.clock.sleep(failure.retry_after or pause)
 
-    async def attempt(self, digest: str, characters: int, fetch: Fetch) -> tuple[ModelTurn, Spoiled | None]:
+    async def _ask_once(self, model: Model, request: ModelRequest) -> tuple[ModelTurn, Spoiled | None]:
+        sent = self.transcript.read(request)
+        digest, characters = self._digest.of(model, request, sent)
+        spoiled = None
+        try:
+            if self._injector is None:
+                turn = self._shared(digest) or await self._timed(digest, _complete(model, request))
+            else:
+                turn, spoiled = await self.attempt(digest, characters, lambda _: _complete(model, request))
+        except ContextOverflow as error:
+            turn = ModelTurn(digest, NOTHING_SPENT, len(self._steps), status=400, error=str(error), cause="overflow")
+            turn.overflow = characters // CHARACTERS_PER_TOKEN
+            self.record(turn, sent)
+            raise
+        if spoiled is not None and spoiled.delay:
+            await self._lifecycle.clock.sleep(spoiled.delay)
+            turn.seconds += spoiled.delay
+        self.record(turn, sent)
+        return turn, spoiled
+
+    async def attempt(
+        self, digest: str, characters: int, fetch: Fetch, is_retry: bool = False
+    ) -> tuple[ModelTurn, Spoiled | None]:
         """One request on the wire, not yet recorded: what the model really said, and what spoils it."""
         after_step = len(self._steps)
         at = round(self._lifecycle.clock.now(), 6)
         tokens = characters // CHARACTERS_PER_TOKEN
-        due = None if self._injector is None else self._injector.next(_MODEL, after_step + 1, tokens)
+        due = None
+        if self._injector is not None:
+            lasting = self.outages.arrive(digest, is_retry)
+            due = self._injector.next(_MODEL, after_step + 1, tokens) or lasting
+            if due is None:
+                self.outages.got_through(digest)
         if due is None or due.resolved.runs_tool:
             turn = self._shared(digest) or await self._timed(digest, fetch(due is None))
         else:
             turn = ModelTurn(digest, NOTHING_SPENT, after_step)
         turn.at = at
-        spoiled = self._spoil(due, turn.reply, tokens) if due and turn.error is None else None
-        if spoiled is not None:
-            _mark(turn, spoiled, tokens)
-            if turn.shared:  # the retry is still the request that was recorded
-                self._recorded.setdefault(digest, deque()).appendleft(turn)
+        if due is None or turn.error is not None or (spoiled := self._spoil(due, turn.reply, tokens)) is None:
+            return turn, None
+        _mark(turn, spoiled, tokens)
+        if isinstance(spoiled.shown, ModelFailure):
+            self.outages.failed(digest, due)
+        if turn.shared:  # the retry is still the request that was recorded
+            self._recorded.setdefault(digest, deque()).appendleft(turn)
         return turn, spoiled
 
     def _spoil(self, due: DueFault, reply: ModelReply, tokens: int) -> Spoiled | None:
@@ -122,33 +201,35 @@ class ModelPipeline:
         """Counts a request that the agent made by itself."""
         self.record(ModelTurn("", reply, len(self._steps)))
 
-    def record(self, turn: ModelTurn) -> None:
-        self.turns.append(turn)
-        self._lifecycle.on_loop(self._lifecycle.listener.turn, turn)
+    def record(self, turn: ModelTurn, sent: Sent | None = None, reply: Sequence[Message] | None = None) -> None:
+        """Ends the episode if the turn broke a limit. `reply` is for one that holds more than `turn.reply` does."""
+        self.keep(turn, sent, reply)
+        # The journal serves only to grade an episode whose worker died, which takes no provider's own words.
+        light = turn
+        if turn.body is not None or turn.reply.native is not None:
+            light = replace(turn, body=None, reply=replace(turn.reply, native=None))
+        self._lifecycle.on_loop(self._lifecycle.listener.turn, light)
         if self._has_budget and turn.error is None:
             self._enforce_budget()
 
-    async def _ask_under_faults(self, model: Model, request: ModelRequest, digest: str) -> ModelReply:
-        characters = _characters(request)
-        pauses = iter(_RETRY_PAUSES)
-        while True:
-            turn, spoiled = await self.attempt(digest, characters, lambda _: _complete(model, request))
-            if spoiled is not None and spoiled.delay:
-                await self._lifecycle.clock.sleep(spoiled.delay)
-                turn.seconds += spoiled.delay
-            self.record(turn)
-            if spoiled is None:
-                return turn.reply
-            failure = spoiled.shown
-            if isinstance(failure, Cut):
-                if failure.by == "length":
-                    return failure.reply
-                failure = ModelFailure("The model's reply broke off.", 502, "server")
-            pause, told = next(pauses, None), failure.retry_after
-            passing = failure.status in (408, 409, 429) or failure.status >= 500
-            if pause is None or not passing or (told or 0) > _LONGEST_RETRY_AFTER:
-                raise failure
-            await self._lifecycle.clock.sleep(told or pause)
+    def keep(self, turn: ModelTurn, sent: Sent | None, reply: Sequence[Message] | None = None) -> None:
+        if sent is not None:
+            self.transcript.answered(sent, len(self.turns), _as_received(turn) if reply is None else reply)
+        self.turns.append(turn)
+        if self._has_budget:
+            usage = turn.reply.usage
+            cost = turn.reply.cost
+            self._usage = None if self._usage is None or usage is None else self._usage + usage
+            self._cost = None if self._cost is None or cost is None else self._cost + cost
+
+    def write_down(self, episode: Episode, wait_tool: str | None) -> None:
+        episode.model_turns = self.turns
+        count_usage(episode)
+        transcript = self.transcript.transcript
+        if transcript.requests:
+            episode.transcript = transcript
+            if not self._is_built_in:  # every call of a built-in agent's passes through Seatrial
+                episode.untested_tools = mark_untested(transcript, self.turns, self._steps, wait_tool)
 
     def _shared(self, digest: str) -> ModelTurn | None:
         """The recorded reply to this request, counted as if it were new. After one miss, nothing more is reused."""
@@ -165,7 +246,9 @@ class ModelPipeline:
             if isinstance(fetching, Coroutine):
                 fetching.close()
             lifecycle.stop("errored", NOT_RECORDED)
-        after_step, started, key = len(self._steps), monotonic(), object()
+        after_step = len(self._steps)
+        started = monotonic()
+        key = object()
         lifecycle.waiting_for[key] = "the model server", started
         try:
             turn = await fetching
@@ -173,42 +256,46 @@ class ModelPipeline:
             lifecycle.stop("errored", str(error))
         finally:
             del lifecycle.waiting_for[key]
-        turn.request, turn.after_step, turn.seconds = digest, after_step, round(monotonic() - started, 6)
+        turn.request = digest
+        turn.after_step = after_step
+        turn.seconds = round(monotonic() - started, 6)
         return turn
 
     def _enforce_budget(self) -> None:
-        limits, (usage, cost) = self._lifecycle.limits, spent(self.turns)
+        limits = self._lifecycle.limits
+        usage = self._usage
         for what, limit, used in (
             ("tokens", limits.tokens, None if usage is None else usage.total),
             ("output tokens", limits.output_tokens, None if usage is None else usage.output),
-            ("dollars", limits.cost, cost),
+            ("dollars", limits.cost, self._cost),
         ):
             if limit is not None and used is None:
                 self._lifecycle.stop("errored", f"the {what} spent are unknown, so their limit can't be enforced")
             if limit is not None and used is not None and used > limit:
                 self._lifecycle.stop("out_of_budget", f"the agent spent {used:g} {what}, over the limit of {limit:g}")
 
-    def _digest(self, model: Model, request: ModelRequest) -> str:
-        if request.tools is not self._tools:  # the same list on every turn, and the largest part of most requests
-            self._tools, self._tools_digest = request.tools, blake2b(to_json(request.tools)).digest()
-        rest = to_json((model.name, request.temperature, request.max_tokens, request.messages))
-        return blake2b(self._tools_digest + rest, digest_size=12).hexdigest()
-
 
 async def _complete(model: Model, request: ModelRequest) -> ModelTurn:
-    return ModelTurn("", await model.complete(request))
+    try:
+        return ModelTurn("", await model.complete(request))
+    except RequestFiltered as filtered:
+        return ModelTurn("", replace(NOTHING_SPENT, refusal=filtered.policy))
 
 
-def _characters(request: ModelRequest) -> int:
-    return len(to_json((request.messages, request.tools)))
+def _as_received(turn: ModelTurn) -> list[Message]:
+    reply = turn.reply if turn.fault is None and turn.error is None else turn.shown
+    return [] if reply is None else [Message("assistant", reply.text, reply.tool_calls)]
 
 
 def _mark(turn: ModelTurn, spoiled: Spoiled, tokens: int) -> None:
-    turn.fault, turn.survivable, shown = spoiled.resolved.kind.name, spoiled.resolved.survivable, spoiled.shown
+    shown = spoiled.shown
+    turn.fault = spoiled.resolved.kind.name
+    turn.survivable = spoiled.resolved.survivable
     if isinstance(shown, Cut):
         turn.shown = shown.reply
         return
-    turn.status, turn.retry_after = shown.status, shown.retry_after
+    turn.status = shown.status
+    turn.retry_after = shown.retry_after
     if shown.cause == "context_overflow":
         turn.overflow = tokens
     if shown.cause in ("context_overflow", "quota") or (shown.retry_after or 0) > _LONGEST_RETRY_AFTER:

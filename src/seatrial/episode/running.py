@@ -16,7 +16,7 @@ from seatrial.core.values import as_text
 from seatrial.core.world import Session, Tool, User
 from seatrial.episode.env import Env
 from seatrial.episode.lifecycle import EpisodeListener, EpisodeOver, Lifecycle
-from seatrial.episode.model_pipeline import ModelPipeline, count_usage
+from seatrial.episode.model_pipeline import ModelPipeline
 from seatrial.episode.output import Output
 from seatrial.episode.tools.changes import MidTaskChanges
 from seatrial.episode.tools.executor import Executor, WriteWatcher
@@ -235,11 +235,10 @@ class RunningEpisode:
         episode.latency_s = round(lifecycle.latency, 6)
         episode.output = str(self.output)
         episode.termination_tier = self.termination_tier
-        episode.model_turns = self.models.turns
         episode.user_turns = self.user.turns
         episode.assigned_fault, episode.faults_planned, episode.faults_delivered = self.fault_counts
         episode.depends_on_timing = any(each.depends_on_timing for each in self._injectors)
-        count_usage(episode)
+        self.models.write_down(episode, wait_tool=None if self._wait_tool is None else self._wait_tool.name)
 
         answer = self.answer
         if answer is not None and lifecycle.end in ("finished", "out_of_budget"):  # a scaffold builds the second's

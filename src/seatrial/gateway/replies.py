@@ -92,7 +92,7 @@ async def is_lost(served: Served, how: str | None, delay: float) -> bool:
     return how in ("hang", "drop")
 
 
-async def begin(request: web.Request, content_type: str, start: bytes = b"") -> web.StreamResponse:
+async def begin(request: web.BaseRequest, content_type: str, start: bytes = b"") -> web.StreamResponse:
     """A reply whose length isn't said, so that it can go on, end early or break off."""
     response = web.StreamResponse(headers={"Content-Type": content_type, "Cache-Control": "no-cache"})
     await response.prepare(request)
@@ -101,7 +101,7 @@ async def begin(request: web.Request, content_type: str, start: bytes = b"") -> 
     return response
 
 
-def drop(request: web.Request) -> web.StreamResponse:
+def drop(request: web.BaseRequest) -> web.StreamResponse:
     """Closes the connection after what has been written so far. The reply that this returns goes nowhere."""
     if request.transport is not None:
         request.transport.close()

@@ -12,15 +12,19 @@ if TYPE_CHECKING:
 _ADDRESS_VARIABLES = {"openai": "OPENAI_BASE_URL", "anthropic": "ANTHROPIC_BASE_URL"}
 
 
-def price(model_name: str, usage: Usage | None, base_url: str | None = None) -> float | None:
+def price(model_name: str, usage: Usage | None, base_url: str | None = None, hour_writes: int = 0) -> float | None:
     """US dollars for one request to `provider/name`, or None if the price is unknown.
 
     The server's address decides whose prices apply, so a local model that is named like a hosted one has none.
     """
     provider, _, name = model_name.partition("/")
-    if usage is None or provider not in _ADDRESS_VARIABLES:
+    if usage is None:
         return None
-    listing = _listing(provider, name, base_url or os.environ.get(_ADDRESS_VARIABLES[provider]) or None)
+    listing = None
+    if provider == "azure":  # whatever gateway stands in front of it
+        listing = _listing(provider, name, None)
+    elif provider in _ADDRESS_VARIABLES:
+        listing = _listing(provider, name, base_url or os.environ.get(_ADDRESS_VARIABLES[provider]) or None)
     if listing is None:
         return None
 
@@ -30,6 +34,7 @@ def price(model_name: str, usage: Usage | None, base_url: str | None = None) -> 
         input_tokens=usage.input + usage.cache_read + usage.cache_write,  # theirs includes the cached ones
         cache_read_tokens=usage.cache_read,
         cache_write_tokens=usage.cache_write,
+        cache_write_1h_tokens=hour_writes or None,
         output_tokens=usage.output,
     )
     seller, model = listing

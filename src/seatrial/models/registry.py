@@ -1,18 +1,13 @@
-"""From settings to a model. No provider's SDK is imported until a request needs it."""
+"""From settings to a model."""
 
 from typing import Protocol
 
 from seatrial.core.model import Model
 from seatrial.core.task import Task
-from seatrial.models.remote.anthropic_api import AnthropicApi
-from seatrial.models.remote.api import Api
-from seatrial.models.remote.model import RemoteModel
-from seatrial.models.remote.ollama_api import OllamaApi
-from seatrial.models.remote.openai_api import OpenAIApi
+from seatrial.models.remote import RemoteModel
 from seatrial.models.scripted.model import ScriptedProvider
+from seatrial.models.servers import SERVERS
 from seatrial.models.settings import ModelSettings
-
-_APIS: dict[str, type[Api]] = {"openai": OpenAIApi, "anthropic": AnthropicApi, "ollama": OllamaApi}
 
 
 class Provider(Protocol):
@@ -29,4 +24,4 @@ class Provider(Protocol):
 def connect(settings: ModelSettings) -> Provider:
     if settings.scripted:
         return ScriptedProvider(settings.model_name)
-    return RemoteModel(_APIS[settings.provider](settings))
+    return RemoteModel(SERVERS[settings.provider](settings))

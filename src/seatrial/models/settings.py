@@ -1,10 +1,10 @@
 """Which model to call, and how, as a suite file says it."""
 
 import re
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, JsonValue, field_validator, model_validator
 
 from seatrial.core.errors import unknown
 from seatrial.core.model import Usage
@@ -14,6 +14,10 @@ from seatrial.models import prices
 
 PROVIDERS = ("scripted", "openai", "anthropic", "ollama")
 SCRIPTED = ("naive", "retry", "careful")
+LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
+
+_OWN_KEYS = ("model", "temperature", "max_tokens")
+_THE_AGENTS_KEYS = ("messages", "input", "system", "tools", "stream")
 
 
 def _is_an_address(url: str) -> str:
@@ -49,11 +53,13 @@ class Price(Spec):
     output: Dollars
     cache_read: Dollars | None = None
     cache_write: Dollars | None = None
+    cache_write_1h: Dollars | None = Field(None, description="For a cache that lasts an hour. By default, twice input.")
 
-    def of(self, usage: Usage) -> float:
+    def of(self, usage: Usage, hour_writes: int = 0) -> float:
         read = self.input if self.cache_read is None else self.cache_read
         write = self.input if self.cache_write is None else self.cache_write
-        cached = usage.cache_read * read + usage.cache_write * write
+        hour_write = 2 * self.input if self.cache_write_1h is None else self.cache_write_1h
+        cached = usage.cache_read * read + (usage.cache_write - hour_writes) * write + hour_writes * hour_write
         return (usage.input * self.input + cached + usage.output * self.output) / 1e6
 
 
@@ -68,6 +74,24 @@ class ModelSettings(Spec):
     max_tokens: Count | None = Field(None, description="The most tokens in one reply.")
     timeout: Positive = Field(60.0, description="Seconds to wait for one reply.")
     price: Price | None = Field(None, description="For a model with no list price, or in place of it.")
+    api: Literal["chat", "responses"] | None = Field(
+        None, description="Which of OpenAI's protocols to speak. By default, the one that the server and model need."
+    )
+    options: dict[str, JsonValue] | None = Field(
+        None, description="Any other settings of the provider's, such as reasoning_effort or num_ctx, sent as they are."
+    )
+
+    @field_validator("options")
+    @classmethod
+    def _leave_the_rest_alone(cls, options: dict[str, JsonValue] | None) -> dict[str, JsonValue] | None:
+        for name in options or ():
+            if name in _OWN_KEYS:
+                raise wrong_key(name, f"`{name}` has a key of its own: write it beside `options`, not under it")
+            if name in _THE_AGENTS_KEYS:
+                raise wrong_key(name, f"`{name}` is the agent's to send, so it can't be one of the `options`")
+        if not isinstance((options or {}).get("options", {}), dict):
+            raise wrong_key("options", "expected a mapping of settings")
+        return options
 
     @field_validator("model")
     @classmethod
@@ -90,16 +114,30 @@ class ModelSettings(Spec):
     def _fits_the_provider(self) -> Self:
         if self.api_version and (self.provider != "openai" or not self.base_url):
             raise wrong_key("api_version", "`api_version` is for Azure: it needs an openai/ model and a `base_url`")
-        for key in ("base_url", "api_key_env", "price"):
+        if self.api and self.provider != "openai":
+            raise wrong_key("api", "`api` chooses between OpenAI's protocols, so it needs an openai/ model")
+        for key in ("base_url", "api_key_env", "price", "options"):
             if self.scripted and getattr(self, key):
                 raise wrong_key(key, f"a scripted model calls no server, so it takes no `{key}`")
         return self
 
-    def cost(self, usage: Usage | None, billed_as: str | None = None, address: str | None = None) -> float | None:
-        """US dollars for one request, or None if the price is unknown."""
-        if usage is not None and self.price is not None:
-            return self.price.of(usage)
-        return prices.price(billed_as or self.model, usage, address or self.base_url)
+    def cost(
+        self, usage: Usage | None, billed_as: str | None = None, address: str | None = None, hour_writes: int = 0
+    ) -> float | None:
+        """US dollars for one request, or None if the price is unknown. `hour_writes` are among its cache writes."""
+        if usage is None:
+            return None
+        hour_writes = min(hour_writes, usage.cache_write)
+        if self.price is not None:
+            return self.price.of(usage, hour_writes)
+        return prices.price(billed_as or self.model, usage, address or self.base_url, hour_writes)
+
+    def is_azure(self, address: str) -> bool:
+        return bool(self.api_version) or (urlsplit(address).hostname or "").endswith(".azure.com")
+
+    def billed_as(self, asked: str, answered: object, address: str) -> str:
+        """An Azure deployment can be called anything, so only the reply says which model is billed."""
+        return f"azure/{answered}" if asked.startswith("openai/") and self.is_azure(address) else asked
 
     @property
     def provider(self) -> str:

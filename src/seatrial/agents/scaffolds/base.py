@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from seatrial.agents.scaffolds.conversation import ModelConversation
+from seatrial.agents.scaffolds.conversation import ModelConversation, ModelRefused
 from seatrial.agents.scaffolds.settings import ScaffoldSettings
 from seatrial.core.trace import Answer
 from seatrial.episode.running import RunningEpisode
@@ -20,7 +20,10 @@ class Scaffold(ABC):
 
     async def run(self, live: RunningEpisode) -> Answer:
         model = self.provider.for_task(live.task)
-        return await self.solve(ModelConversation(live, model, self.settings, has_subtasks=self.has_subtasks))
+        try:
+            return await self.solve(ModelConversation(live, model, self.settings, has_subtasks=self.has_subtasks))
+        except ModelRefused as refusal:
+            return refusal.answer
 
     @abstractmethod
     async def solve(self, talk: ModelConversation) -> Answer: ...

@@ -31,9 +31,13 @@ class Turn(Struct, frozen=True, gc=False):
     text: str  # as it stays in the conversation
     calls: tuple[Call, ...]
     said: str = ""  # to the user, when there are no calls
+    native: Any = None  # the provider's own form of it, when it has exactly these calls
+    is_blank: bool = False  # a thinking model wrote nothing that could be read, and its one call stands for that
 
 
 class Caller:
+    """The public attributes describe the last turn alone. Every call that enters the conversation gets a result."""
+
     def __init__(self, live: RunningEpisode, controls: Controls) -> None:
         self._live = live
         self._controls = controls
@@ -46,13 +50,17 @@ class Caller:
 
     async def carry_out(self, turn: Turn, messages: list[Message]) -> None:
         """Appends the turn and the result of each of its calls."""
-        self.answer, self.stepped, self.moved_on, self._fumbled = None, False, False, False
+        self.answer = None
+        self.stepped = False
+        self.moved_on = False
+        self._fumbled = False
         calls = turn.calls
-        messages.append(Message("assistant", turn.text, tuple(map(_for_history, calls))))
-        if len(calls) == 1:
-            messages.append(await self._make(*calls[0]))
-        elif calls:
-            messages += await self._make_all(calls)
+        results = [await self._make(*calls[0])] if len(calls) == 1 else await self._make_all(calls)
+        if turn.is_blank:  # such a model's provider refuses a call that doesn't carry its signature
+            messages.append(Message("user", results[0].content))
+        else:
+            messages.append(Message("assistant", turn.text, tuple(map(_for_history, calls)), native=turn.native))
+            messages += results
         self._bad_turns = (self._bad_turns + 1) % (SECOND_CHANCES + 1) if self._fumbled else 0
 
     async def _make_all(self, calls: Sequence[Call]) -> list[Message]:
@@ -63,7 +71,7 @@ class Caller:
                 running.append(asyncio.create_task(self._make(call, args)))
                 if call.name == self._controls.wait:
                     await asyncio.gather(*running)
-            return await asyncio.gather(*running)
+            return list(await asyncio.gather(*running))
         finally:
             for task in running:  # if one of them ended the episode, the rest must not run on
                 task.cancel()
@@ -74,11 +82,13 @@ class Caller:
                 if isinstance(args, Unusable):
                     raise args
                 if call.name == self._controls.finish:
-                    self.answer, result = read_answer(args), DELIVERED
+                    self.answer = read_answer(args)
+                    result = DELIVERED
                 elif self._is_over:
                     raise ToolError("No more calls can be made, so this one was not run.")
                 elif call.name == self._controls.next:
-                    self.moved_on, result = True, "Noted."
+                    self.moved_on = True
+                    result = "Noted."
                 elif call.name == self._controls.wait:
                     seconds = read_seconds(args)
                     await self._live.env.sleep(seconds)
@@ -107,10 +117,12 @@ class Caller:
 
 def read_native(reply: ModelReply, position: int) -> Turn:
     if reply.tool_calls:
-        return Turn(reply.text, tuple([_parse(call, reply.cut_short) for call in reply.tool_calls]))
+        return Turn(
+            reply.text, tuple([_parse(call, reply.cut_short) for call in reply.tool_calls]), native=reply.native
+        )
     if botched := _botched_call(reply, f"unread_{position}"):
-        return Turn("", (botched,))
-    return Turn(reply.text, (), reply.text)
+        return Turn("", (botched,), is_blank=reply.reasoned)
+    return Turn(reply.text, (), reply.text, reply.native)
 
 
 def _parse(call: ToolCall, cut_short: bool) -> Call:

@@ -30,7 +30,8 @@ class Controls:
 
 
 def read_answer(args: dict[str, Any]) -> Answer:
-    claim, confidence = args.get("claim"), args.get("confidence")
+    claim = args.get("claim")
+    confidence = args.get("confidence")
     claim = claim.strip().lower() if isinstance(claim, str) else claim
     if claim not in CLAIMS:
         raise Unusable("`claim` must be done, failed or escalated.")

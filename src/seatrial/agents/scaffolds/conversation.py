@@ -6,28 +6,29 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from seatrial.agents.scaffolds import json_mode, prompt
-from seatrial.agents.scaffolds.calls import Caller, read_native
+from seatrial.agents.scaffolds.calls import Caller, Turn, read_native
 from seatrial.agents.scaffolds.controls import Controls
+from seatrial.agents.scaffolds.notes import LAST_CALL, WARNED_FROM, reminder, without_notes
 from seatrial.agents.scaffolds.settings import ScaffoldSettings
-from seatrial.core.model import Message, Model, ModelRequest, ToolSpec
+from seatrial.core.model import Message, Model, ModelReply, ModelRequest, ToolSpec
 from seatrial.core.trace import Answer, Step
 from seatrial.episode.running import RunningEpisode
 
-# Brings a model to an end within the step limit, in four tiers, each firmer than the last.
-
-COUNTDOWN, WARNING, FINISH_ONLY, BUILT = 1, 2, 3, 4
+# A model is brought to an end within the step limit in four tiers, each firmer than the last.
+COUNTDOWN = 1
+WARNING = 2
+FINISH_ONLY = 3
+BUILT = 4
 
 SHOWN_FROM = 15  # steps left; above that the count would be noise, paid for on every turn
-WARNED_FROM = 3
 IDLE_TURNS = 20  # waiting is no step, so the step limit alone wouldn't stop a model that only waits
 
-LAST_CALL = "No more calls can be made. Call `{finish}` now, and say truthfully how far you got."
 
+class ModelRefused(Exception):
+    """The model refused, or a filter stopped its reply. Asking again would only be refused again."""
 
-def reminder(steps_left: int) -> str:
-    """What is added to a tool's result. A message of its own would break servers that insist on alternating roles."""
-    warning = ". You are nearly out: do only what is essential, then finish." if steps_left <= WARNED_FROM else ""
-    return f"\n\n[Steps left: {steps_left}{warning}]"
+    def __init__(self, answer: Answer) -> None:
+        self.answer = answer
 
 
 def from_history(steps: Sequence[Step]) -> Answer:
@@ -41,6 +42,11 @@ def from_history(steps: Sequence[Step]) -> Answer:
 
 
 class ModelConversation:
+    """A message that has been sent is never changed, so that caches and the signatures of thinking stay valid.
+
+    Between turns, every call in the conversation has its result.
+    """
+
     def __init__(self, live: RunningEpisode, model: Model, settings: ScaffoldSettings, *, has_subtasks: bool) -> None:
         env = live.env
         self.controls = Controls(
@@ -55,7 +61,7 @@ class ModelConversation:
         self._live = live
         self._model = model
         self._settings = settings
-        self._in_json = settings.output == "json"
+        self._in_json = json_mode.TextConversation() if settings.output == "json" else None
         self._limit = live.lifecycle.limits.steps
         self._steps = live.steps
         self._tools = (*env.tools, *self.controls.specs)
@@ -76,37 +82,40 @@ class ModelConversation:
         if self._must_end:
             return ""
         self._messages.append(Message("user", f"{question} {prompt.IN_WORDS}"))
-        reply = await self._live.models.ask(self._model, self._request(self._tools, text_only=True))
+        reply = await self._ask(self._tools, text_only=True)
         text = json_mode.words(reply.text) if self._in_json else reply.text
         text = text.strip() or "\n".join(f"- {call.name} {call.arguments}" for call in reply.tool_calls)
         if text:
-            self._messages.append(Message("assistant", text))
+            self._messages.append(Message("assistant", text, native=None if reply.tool_calls else reply.native))
         else:
             self._messages.pop()
         return text
 
     async def act(self) -> Answer | None:
         """One turn of the model's. Returns the answer, if that ended the episode."""
-        last_call, tools, caller = self._must_end, self._tools, self._caller
+        last_call = self._must_end
+        tools = self._tools
+        caller = self._caller
         if last_call:
-            self._live.termination_tier, tools, caller.only_finish = FINISH_ONLY, tools[-1:], True
+            self._live.termination_tier = FINISH_ONLY
+            tools = tools[-1:]
+            caller.only_finish = True
             self._messages.append(Message("user", LAST_CALL.format(finish=self.controls.finish)))
-        reply = await self._live.models.ask(self._model, self._request(tools))
-        turn = (json_mode.read if self._in_json else read_native)(reply, len(self._messages))
+        turn = (json_mode.read if self._in_json else read_native)(await self._ask(tools), len(self._messages))
         await caller.carry_out(turn, self._messages)
         self.stepped = caller.stepped
         self._idle = 0 if caller.stepped else self._idle + 1
 
-        answer = caller.answer if turn.calls or (last_call and not turn.said.strip()) else Answer(turn.said)
-        if caller.moved_on or (self.in_subtask and not turn.calls and not last_call and not self._live.user.is_present):
-            self.in_subtask, answer = False, caller.answer  # with nobody to talk to, words report on the subtask
+        answer = self._answer_in(turn, last_call)
         if answer is not None:
             # Even after `finish`, the episode ends only when the user has nothing to add.
             heard = await self._live.env.say(answer.text) if self._live.user.is_present else None
             if heard is None:
                 return answer
             self._messages.append(Message("user", heard))
-            self._idle, self.has_news, caller.only_finish = 0, True, False
+            self._idle = 0
+            self.has_news = True
+            caller.only_finish = False
         elif last_call:
             self._give_up_on_it()
         elif caller.stepped and (left := self._limit - len(self._steps)) <= SHOWN_FROM:
@@ -119,10 +128,32 @@ class ModelConversation:
     def _must_end(self) -> bool:
         return len(self._steps) >= self._limit or self._idle >= IDLE_TURNS
 
-    def _request(self, tools: tuple[ToolSpec, ...], text_only: bool = False) -> ModelRequest:
+    async def _ask(self, tools: tuple[ToolSpec, ...], text_only: bool = False) -> ModelReply:
         settings = self._settings
         request = ModelRequest(tuple(self._messages), tools, settings.temperature, settings.max_tokens, text_only)
-        return json_mode.in_text(request) if self._in_json else request
+        reply = await self._live.models.ask(self._model, self._in_json.write(request) if self._in_json else request)
+        if reply.refusal is not None:
+            raise ModelRefused(Answer(without_notes(reply.text)))
+        if reply.cut_short and reply.reasoned and not (reply.tool_calls or reply.text.strip()):
+            self._stop_for_thinking()
+        return reply
+
+    def _stop_for_thinking(self) -> None:
+        """The same request would fill the limit again. Only a limit that the suite set is the agent's to keep to."""
+        lifecycle = self._live.lifecycle
+        if (limit := self._settings.max_tokens) is not None:
+            lifecycle.stop("out_of_budget", f"the model spent all {limit} of its `max_tokens` on thinking")
+        lifecycle.stop("errored", "the model's thinking filled the default token limit; give the agent `max_tokens`")
+
+    def _answer_in(self, turn: Turn, last_call: bool) -> Answer | None:
+        caller = self._caller
+        answer = caller.answer if turn.calls or (last_call and not turn.said.strip()) else Answer(turn.said)
+        # With nobody to talk to, words report on the subtask.
+        reports = self.in_subtask and not (turn.calls or last_call or self._live.user.is_present)
+        if caller.moved_on or reports:
+            self.in_subtask = False
+            answer = caller.answer
+        return None if answer is None else Answer(without_notes(answer.text), answer.claim, answer.confidence)
 
     def _remind(self, left: int) -> None:
         if left:
@@ -140,6 +171,7 @@ class ModelConversation:
 
     def _give_up_on_it(self) -> None:
         live = self._live
-        live.termination_tier, live.answer = BUILT, from_history(self._steps)
+        live.termination_tier = BUILT
+        live.answer = from_history(self._steps)
         spent = f"its {self._limit} steps" if len(self._steps) >= self._limit else "many turns in a row without a step"
         live.lifecycle.stop("out_of_budget", f"the model took {spent}, and didn't finish when it was told to")

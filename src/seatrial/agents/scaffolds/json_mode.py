@@ -1,6 +1,7 @@
 """For a model with no native tool calls: the tools go into the prompt, and each reply is one JSON object."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -8,23 +9,38 @@ from msgspec.structs import replace
 from seatrial.agents.scaffolds.calls import Turn
 from seatrial.agents.scaffolds.controls import Unusable
 from seatrial.agents.scaffolds.prompt import IN_WORDS, json_instructions
-from seatrial.core.model import Message, ModelReply, ModelRequest, ToolCall
+from seatrial.core.model import Message, ModelReply, ModelRequest, ToolCall, ToolSpec
 from seatrial.core.values import as_text
 
 _SHAPE = 'Reply with one JSON object: {"thought": "...", "tool": "NAME", "arguments": {...}}.'
 _decode = json.JSONDecoder().raw_decode
 
 
-def in_text(request: ModelRequest) -> ModelRequest:
-    """The same request with no tools and no tool messages, and with roles that alternate, as strict templates need."""
-    system, *rest = request.messages
-    messages = [Message("system", json_instructions(system.content, request.tools))]
-    for message in rest:
-        written = Message("user" if message.role == "tool" else message.role, _written(message, messages[-1]))
-        if written.role == messages[-1].role:
-            written = replace(written, content=f"{messages.pop().content}\n\n{written.content}")
-        messages.append(written)
-    return replace(request, messages=tuple(messages), tools=())
+class TextConversation:
+    """Writes requests with no tools and no tool messages, and with roles that alternate, as strict templates need.
+
+    `_written` is the text form of `_read`, so a request that starts with `_read` costs only its new messages.
+    """
+
+    def __init__(self) -> None:
+        self._read: Sequence[Message] = ()
+        self._tools: Sequence[ToolSpec] = ()
+        self._written: list[Message] = []
+
+    def write(self, request: ModelRequest) -> ModelRequest:
+        known = len(self._read)
+        if not known or request.tools != self._tools or request.messages[:known] != self._read:
+            self._written = [Message("system", json_instructions(request.messages[0].content, request.tools))]
+            known = 1
+        messages = self._written
+        for message in request.messages[known:]:
+            written = Message("user" if message.role == "tool" else message.role, _written(message, messages[-1]))
+            if written.role == messages[-1].role:
+                written = replace(written, content=f"{messages.pop().content}\n\n{written.content}")
+            messages.append(written)
+        self._read = request.messages
+        self._tools = request.tools
+        return replace(request, messages=tuple(messages), tools=())
 
 
 def _written(message: Message, previous: Message) -> str:
@@ -41,7 +57,9 @@ def _written(message: Message, previous: Message) -> str:
 
 def read(reply: ModelReply, position: int) -> Turn:
     written = _object_in(reply.text) or {}
-    name, args, said = written.get("tool"), written.get("arguments", {}), written.get("say")
+    name = written.get("tool")
+    args = written.get("arguments", {})
+    said = written.get("say")
     if name is None and isinstance(said, str):
         return Turn(reply.text, (), said)
     call = ToolCall(f"json_{position}", name if isinstance(name, str) else "", reply.text)

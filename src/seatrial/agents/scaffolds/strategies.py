@@ -4,6 +4,7 @@ import re
 
 from seatrial.agents.scaffolds.base import Scaffold
 from seatrial.agents.scaffolds.conversation import ModelConversation
+from seatrial.agents.scaffolds.notes import ACT, ACT_ON_CRITIQUE, ONLY_THIS, PLAN, REFLECT, REST, SPLIT
 from seatrial.core.trace import Answer
 
 
@@ -14,23 +15,15 @@ class React(Scaffold):
         return answer
 
 
-# Plan, then act. It plans again when it is given news.
-
-PLAN = "Write a short numbered plan for the work that is left."
-ACT = "Now carry out the plan, by calling the tools."
-
-
 class PlanThenAct(Scaffold):
+    """It plans again when it is given news."""
+
     async def solve(self, talk: ModelConversation) -> Answer:
         while True:
             if talk.has_news and await talk.think(PLAN):
                 talk.tell(ACT)
             if answer := await talk.act():
                 return answer
-
-
-REFLECT = "Critique your steps so far in two sentences: what worked, what went wrong, and what to do next."
-ACT_ON_CRITIQUE = "Now go on with the task, by calling the tools."
 
 
 class Reflective(Scaffold):
@@ -41,16 +34,12 @@ class Reflective(Scaffold):
         return answer
 
 
-# Splits the task into subtasks, and hands them to the model one at a time. It splits again when it is given news.
-
-SPLIT = "Split the work that is left into a few subtasks, as a numbered list with one on each line."
-ONE = "Subtask {number} of {count}: {subtask}\nDo only this, by calling the tools. Then call `{next}`."
-REST = "No subtask is left. Do anything that the task still needs, then finish."
-
 _ITEM = re.compile(r"^(\s*)(?:\d+[.)]|[-*])\s+(.+)", re.MULTILINE)
 
 
 class Decomposing(Scaffold):
+    """Splits the task into subtasks, and hands them over one at a time. It splits again when it is given news."""
+
     has_subtasks = True
 
     async def solve(self, talk: ModelConversation) -> Answer:
@@ -62,7 +51,7 @@ class Decomposing(Scaffold):
     async def _work_through(self, talk: ModelConversation) -> Answer | None:
         subtasks = _listed(await talk.think(SPLIT))
         for number, subtask in enumerate(subtasks, 1):
-            talk.tell(ONE.format(number=number, count=len(subtasks), subtask=subtask, next=talk.controls.next))
+            talk.tell(f"Subtask {number} of {len(subtasks)}: {subtask}\n{ONLY_THIS.format(next=talk.controls.next)}")
             talk.in_subtask = True
             while talk.in_subtask:
                 if (answer := await talk.act()) or talk.has_news:

@@ -16,14 +16,14 @@ LONGEST_WAIT = 86_400
 class WaitTool(Middleware):
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._name: str | None = None
+        self.name: str | None = None
 
     def offer(self, taken: Collection[str]) -> ToolSpec:
-        self._name = free_name("wait", taken)
-        return wait_spec(self._name)
+        self.name = free_name("wait", taken)
+        return wait_spec(self.name)
 
     async def handle(self, proceed: Next, request: ToolRequest) -> ToolReply:
-        if self._name is None or request.name != self._name or request.refusal is not None:
+        if self.name is None or request.name != self.name or request.refusal is not None:
             return await proceed(request)
         try:
             seconds = seconds_to_wait(request.args)

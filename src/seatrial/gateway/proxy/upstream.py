@@ -1,10 +1,9 @@
-"""The real model server behind the proxy: where it is, and what is passed on to it."""
+"""The real model servers behind the proxy: where a request goes, and what is passed on with it."""
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from aiohttp import web
@@ -15,105 +14,117 @@ from seatrial.core.errors import ServiceError
 from seatrial.core.model import Usage
 from seatrial.core.secrets import MASK, redact
 from seatrial.gateway.proxy import azure
-from seatrial.gateway.proxy.wire import Json, Wire
-from seatrial.models.proxied import ANY_MODEL, LOOPBACK_NAMES, server_address
+from seatrial.models.codecs.base import Json, ProxyCodec
+from seatrial.models.codecs.chat import Chat
+from seatrial.models.http import Connections
+from seatrial.models.parameters import AcceptedParameters
+from seatrial.models.proxied import ANY_MODEL, server_address
 from seatrial.models.settings import ModelSettings
 
 _THIS_HOP_ONLY = {
     "accept-encoding", "connection", "content-encoding", "content-length", "date", "expect", "host", "keep-alive",
-    "origin", "proxy-authorization", "server", "te", "trailer", "transfer-encoding", "upgrade",
+    "origin", "proxy-authorization", "proxy-connection", "server", "te", "trailer", "transfer-encoding", "upgrade",
 }  # fmt: skip
-_KEY_HEADERS = ("Authorization", "X-Api-Key", "Api-Key")
+_KEY_HEADERS = ("Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key")
+_NOTHING_DECLARED = ModelSettings(model=f"openai/{ANY_MODEL}")
 
 
-class _UpstreamServer(NamedTuple):
+class Destination(NamedTuple):
     address: str  # what stands for /v1
-    via: str | None  # the user's HTTP proxy
     is_the_suites: bool  # and not one that the agent also happens to use
+    is_the_agents: bool = False  # the agent addressed the request there itself, so its path is right as it is
 
 
 class Upstream:
-    def __init__(self, settings: ModelSettings) -> None:
-        self.counts_streams = True  # it takes `stream_options`
-        self._settings = settings
-        self._servers = {provider: _server(settings, provider) for provider in ("openai", "anthropic")}
-        self._session: aiohttp.ClientSession | None = None
-        settings.cost(Usage())  # the table takes a while to load, which is no request's time
+    """Shared by the episodes of one agent, and used on one event loop. It remembers what each model has refused."""
 
-    def address(self, provider: str) -> str:
-        return self._servers[provider].address
+    def __init__(self, settings: ModelSettings | None) -> None:
+        self._declared = settings is not None
+        self._settings = settings or _NOTHING_DECLARED
+        self._connections = Connections()
+        self._accepted: defaultdict[tuple[str, str, str], AcceptedParameters] = defaultdict(AcceptedParameters)
+        self._destinations: dict[str, Destination] = {}
+        for provider in ("openai", "anthropic"):
+            is_the_suites = bool(self._settings.base_url) or self._settings.provider in (provider, "ollama")
+            address = str(URL(server_address(self._settings, provider)))
+            self._destinations[provider] = Destination(address, is_the_suites and self._declared)
+        if self._declared:
+            self._settings.cost(Usage())  # the table takes a while to load, which is no request's time
 
-    def cost(self, usage: Usage | None, provider: str, model: object) -> float | None:
-        return self._settings.cost(usage, f"{provider}/{model}", self.address(provider))
+    def destination(self, provider: str, bound_for: str | None = None) -> Destination:
+        """A request that was on its way to an address goes on there. The suite's settings apply at its own server."""
+        usual = self._destinations[provider]
+        if bound_for is None or (usual.is_the_suites and bound_for == usual.address):
+            return usual
+        return Destination(bound_for, is_the_suites=False, is_the_agents=True)
 
-    def changes(self, wire: Wire, asked: Json) -> Json:
+    def accepted(self, to: Destination, codec: ProxyCodec, model: object) -> AcceptedParameters:
+        return self._accepted[to.address, codec.route, str(model)]
+
+    def cost(self, to: Destination, codec: ProxyCodec, model: object, body: Json, usage: Usage | None) -> float | None:
+        billed = self._settings.billed_as(f"{codec.provider}/{model}", body.get("model"), to.address)
+        return self._settings.cost(usage, billed, to.address, codec.hour_cache_writes(body))
+
+    def changes(self, to: Destination, codec: ProxyCodec, asked: Json) -> Json:
         """What the suite says outranks what the agent asks for, so that a report names the model that answered."""
         settings = self._settings
-        if not self._servers[wire.provider].is_the_suites:
+        if not to.is_the_suites:
             return {}
-        limit = "max_completion_tokens" if "max_completion_tokens" in asked else wire.token_limit
+        limit = "max_completion_tokens" if "max_completion_tokens" in asked else codec.token_limit
         name = None if settings.model_name == ANY_MODEL else settings.model_name
         wanted = {"model": name, "temperature": settings.temperature, limit: settings.max_tokens}
         return {key: value for key, value in wanted.items() if value is not None and asked.get(key) != value}
 
-    async def send(self, request: web.Request, provider: str, path: str, body: bytes) -> aiohttp.ClientResponse:
-        if self._session is None:
-            self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0),
-                cookie_jar=aiohttp.DummyCookieJar(),  # episodes share it
-                timeout=aiohttp.ClientTimeout(sock_connect=30),  # the agent's own client decides how long to wait
-            )
-        server = self._servers[provider]
-        url = URL(f"{server.address}/{self._target(request, path, body)}", encoded=True)
-        headers = self._headers(request, server)
-        return await self._session.request(request.method, url, data=body or None, headers=headers, proxy=server.via)
+    def options(self, to: Destination) -> Json:
+        return (self._settings.options or {}) if to.is_the_suites else {}
 
-    def _target(self, request: web.Request, path: str, body: bytes) -> str:
-        settings, query = self._settings, request.rel_url.raw_query_string
+    async def send(self, request: web.BaseRequest, to: Destination, path: str, body: bytes) -> aiohttp.ClientResponse:
+        query = request.rel_url.raw_query_string
+        headers = passed_on(request.headers)
+        if not to.is_the_agents:
+            path, query = self._for_azure(path, query, body)
+            self._set_key(headers, to)
+        url = URL(f"{to.address}/{path}?{query}" if query else f"{to.address}/{path}", encoded=True)
+        return await self._connections.send(request.method, url, headers, body)
+
+    def _for_azure(self, path: str, query: str, body: bytes) -> tuple[str, str]:
+        """The agent's client may be Azure's or OpenAI's, whichever the server is."""
+        settings = self._settings
         deployment, route = azure.split(path)
         if deployment is not None and not settings.base_url and settings.provider != "ollama":  # its key isn't OpenAI's
             raise ServiceError("the agent's client is Azure's, so give it a `base_url` and an `api_version`")
         if settings.api_version:
-            named = route == "chat/completions" and settings.model_name != ANY_MODEL
+            named = route == Chat.route and settings.model_name != ANY_MODEL
             route = azure.path_for(route, settings.model_name if named else deployment, body)
         if settings.api_version or deployment is not None:
             query = azure.query_for(query, settings.api_version)
-        return f"{route}?{query}" if query else route
+        return route, query
 
-    def _headers(self, request: web.Request, server: _UpstreamServer) -> CIMultiDict[str]:
-        settings, headers = self._settings, passed_on(request.headers)
+    def _set_key(self, headers: CIMultiDict[str], to: Destination) -> None:
+        settings = self._settings
         if settings.api_version and "Api-Key" not in headers:
             # Azure reads a bearer as an Entra token, which is a JWT, and wants a key under its own name.
             bearer = headers.get("Authorization", "").removeprefix("Bearer ")
             if not bearer.startswith("eyJ"):
                 headers.popall("Authorization", None)
                 headers["Api-Key"] = os.environ.get("AZURE_OPENAI_API_KEY", "").strip() or bearer
-        if settings.api_key_env and server.is_the_suites:
+        if settings.api_key_env and to.is_the_suites:
             key = os.environ.get(settings.api_key_env, "").strip()
             for name in [name for name in _KEY_HEADERS if name in headers] or _KEY_HEADERS[:1]:
                 headers[name] = f"Bearer {key}" if name == "Authorization" else key
-        return headers
 
     async def aclose(self) -> None:
-        if self._session is not None:
-            await self._session.close()
+        await self._connections.aclose()
 
 
 def passed_on(headers: Mapping[str, str]) -> CIMultiDict[str]:
     return CIMultiDict((name, value) for name, value in headers.items() if name.lower() not in _THIS_HOP_ONLY)
 
 
-def without_keys(text: str, request: web.Request) -> str:
+def without_keys(text: str, request: web.BaseRequest) -> str:
     """Servers quote the key that they refuse, and the agent's may be in no variable of ours."""
-    for name in _KEY_HEADERS:
-        if len(key := request.headers.get(name, "").rpartition(" ")[2]) >= 8:
+    given = [request.headers.get(name, "").rpartition(" ")[2] for name in _KEY_HEADERS]
+    for key in (*given, request.query.get("key", "")):
+        if len(key) >= 8:
             text = text.replace(key, MASK)
     return redact(text)
-
-
-def _server(settings: ModelSettings, provider: str) -> _UpstreamServer:
-    address = server_address(settings, provider)
-    parts = urlsplit(address)
-    direct = parts.hostname in LOOPBACK_NAMES or proxy_bypass(parts.netloc)
-    is_the_suites = bool(settings.base_url) or settings.provider in (provider, "ollama")
-    return _UpstreamServer(str(URL(address)), None if direct else getproxies().get(parts.scheme), is_the_suites)

@@ -42,7 +42,8 @@ def flooded_context(evidence: Evidence) -> Iterator[Sighting]:
 def rejected_request(evidence: Evidence) -> Iterator[Sighting]:
     """The model refused a request as invalid, as it does when a tool call has no result."""
     for turn in _requests(evidence.episode):
-        if turn.error is not None and turn.status in (400, 422) and turn.overflow is None:
+        is_the_agents = turn.cause in ("request", None)  # an older run's turns give no cause
+        if turn.error is not None and turn.status in (400, 422) and turn.overflow is None and is_the_agents:
             yield Sighting(turn.after_step or None, turn.error)
             return
 

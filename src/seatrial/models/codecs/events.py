@@ -19,14 +19,16 @@ class Event(NamedTuple):
 
 
 class EventReader:
-    """Splits a stream into its events, wherever its chunks happen to end."""
+    """Splits a stream into its events, wherever its chunks happen to end. It holds only an unfinished event."""
 
     def __init__(self) -> None:
         self._rest = b""
 
     def feed(self, chunk: bytes) -> list[tuple[bytes, Event]]:
         """Each finished event beside its own bytes. An empty chunk ends the stream, and with it the last event."""
-        data, start, blocks = self._rest + chunk, 0, []
+        data = self._rest + chunk
+        start = 0
+        blocks = []
         for blank in _BLANK_LINE.finditer(data, max(0, len(self._rest) - 3)):
             blocks.append(data[start : blank.end()])
             start = blank.end()
@@ -37,7 +39,8 @@ class EventReader:
 
 
 def _read(block: bytes) -> Event:
-    name, lines = None, []
+    name = None
+    lines = []
     for line in block.splitlines():
         field, _, value = line.partition(b":")
         if field == b"data":

@@ -1,1 +1,0 @@
-"""Real models, reached through their providers' own clients."""

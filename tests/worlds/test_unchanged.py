@@ -40,6 +40,6 @@ def test_the_tables_that_changed_are_those_whose_rows_differ(statements):
             for statement in statements:
                 session.state.execute(statement)
             after = await session.snapshot()
-            assert session.tables_changed({}) == sorted(name for name in after if before.get(name) != after[name])
+            assert await session.tables_changed({}) == sorted(name for name in after if before.get(name) != after[name])
 
     asyncio.run(change())

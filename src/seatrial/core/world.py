@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+from seatrial.core.database import QueryResult, query
 from seatrial.core.errors import InputError
 from seatrial.core.model import ToolSpec
 from seatrial.core.task import Task
@@ -51,16 +52,6 @@ class User(Protocol):
         """Their next message, or None when they have no more."""
 
 
-class Database(Protocol):
-    """A state that `sql` and `unchanged_except` checks can read."""
-
-    async def query(self, sql: str) -> tuple[list[str], list[list[Any]]]:
-        """The names of the columns, and the rows as JSON."""
-
-    async def tables_changed(self, allowed: Mapping[str, str]) -> list[str]:
-        """The tables that differ from the start, leaving out rows that meet their table's SQL condition."""
-
-
 class Verifier(Protocol):
     async def verify(self, verifier: dict[str, Any], episode: Episode) -> str | None:
         """What an outside benchmark's own check finds wrong, or None if it holds."""
@@ -71,9 +62,9 @@ class Session(ABC):
 
     state: Any = None  # what a `python` check is handed
     wrote: bool | None = None  # whether the last call wrote, where the source knows that apart from its effects
+    moves_unasked: bool = False  # its state can change between calls, as when the agent reaches it directly
     user: User | None = None
     verifier: Verifier | None = None
-    databases: Sequence[Database] = ()
     folder: Path | None = None  # a working folder that is this episode's alone
 
     @abstractmethod
@@ -84,9 +75,12 @@ class Session(ABC):
         """What changed since this was last asked, or since the start. None means that the state can't be seen."""
         return None
 
-    def sees(self, tool: str) -> bool:
-        """False if the tool acts on a source that `changes` leaves out."""
-        return True
+    async def query(self, sql: str) -> QueryResult:
+        return await query(self.state, sql)
+
+    async def tables_changed(self, allowed: Mapping[str, str]) -> list[str] | None:
+        """The tables that differ from the start, leaving out rows that meet their table's SQL condition."""
+        return None
 
     async def snapshot(self) -> object | None:
         """A value that is equal for equal states, or None if the state can't be seen."""

@@ -50,6 +50,7 @@ class Attempt:
     async def run(self) -> None:
         await self.live.run(self.agent)
         self.live.record(self.episode)
+        self.episode.effects = await self.live.executor.net_effects()
 
     async def evidence(self) -> Evidence:
         return await self.examiner.on_state(self.episode, self.session, self.watcher)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from seatrial.core.condition import Condition
+from seatrial.core.effects import net
 from seatrial.core.task import Task
 from seatrial.core.trace import Episode
 from seatrial.core.world import WorldProtocol
@@ -20,6 +21,8 @@ async def grade_rebuilt(episode: Episode, task: Task, world: WorldProtocol, expe
         watcher = await InvariantWatcher.start(task.contract, episode, world, session, experiment.functions)
         lost = await rebuild(session, world.tools, episode.steps, [watcher.after_write] if watcher else [])
         if lost is None:
+            if episode.effects is None and await session.changes() is not None:
+                episode.effects = net(effect for step in episode.steps for effect in step.effects or ())
             grade(await experiment.examiner(task, world).on_state(episode, session, watcher)).write_to(episode)
         return lost
 

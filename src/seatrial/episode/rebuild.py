@@ -34,4 +34,6 @@ async def rebuild(
             step.wrote = again[step.step].wrote
             step.repeats = again[step.step].repeats
             step.changed = again[step.step].changed
+            if step.effects is None:  # it was stored before effects were
+                step.effects = again[step.step].effects
     return None

@@ -14,23 +14,6 @@ from seatrial.core.values import contains, dig, equal, is_number, json_copy, to_
 from seatrial.core.world import Session, Tool
 from seatrial.grading import normalized
 
-# SQL checks on any DB-API connection, sync or async.
-
-
-async def query(connection: Any, sql: str) -> tuple[list[str], list[list[Any]]]:
-    if not hasattr(connection, "cursor"):
-        raise TypeError(f"the world's state is a {type(connection).__name__}, not a database connection")
-    cursor = await _settled(connection.cursor())
-    try:
-        await _settled(cursor.execute(sql))
-        if cursor.description is None:
-            raise ValueError("the statement isn't a query")
-        rows = await _settled(cursor.fetchall())
-        columns = [column[0] for column in cursor.description]
-    finally:
-        await _settled(cursor.close())
-    return columns, json_copy([list(row.values() if isinstance(row, Mapping) else row) for row in rows])
-
 
 def shape_like(expected: Any, columns: list[str], rows: list[list[Any]]) -> Any:
     """The rows in the shape that the expectation is written in: a value, a row, a column, or a list of rows."""
@@ -44,10 +27,6 @@ def shape_like(expected: Any, columns: list[str], rows: list[list[Any]]) -> Any:
     if isinstance(expected, list) and len(columns) == 1:
         return values
     return values[0] if len(values) == 1 else values or None
-
-
-async def _settled(value: Any) -> Any:
-    return await value if inspect.isawaitable(value) else value
 
 
 NEEDS_STATE = ("sql", "tool", "unchanged_except", "python", "verifier")
@@ -77,7 +56,7 @@ async def run_check(check: Check, evidence: CheckInput) -> CheckResult:
 
 
 async def _sql(check: Check, evidence: CheckInput) -> str | None:
-    columns, rows = await query(evidence.session.state, check.sql or "")
+    columns, rows = await evidence.session.query(check.sql or "")
     return _compare(check, shape_like(_shape_of(check), columns, rows))
 
 
@@ -102,13 +81,15 @@ async def _tool(check: Check, evidence: CheckInput) -> str | None:
 
 
 async def _unchanged(check: Check, evidence: CheckInput) -> str | None:
-    session: Any = evidence.session
-    changed = session.tables_changed(check.unchanged_except)
+    changed = await evidence.session.tables_changed(check.unchanged_except or {})
+    if changed is None:
+        raise TypeError("the world's state can't be seen")
     return f"other rows changed in {', '.join(changed)}" if changed else None
 
 
 async def _answer(check: Check, evidence: CheckInput) -> str | None:
-    answer, expected = evidence.episode.answer, check.answer
+    answer = evidence.episode.answer
+    expected = check.answer
     if answer is None:
         return "there was no answer"
     if isinstance(expected, AnswerPattern):

@@ -131,7 +131,7 @@ class Examiner:
                 evidence.missing.add("invariants")
             if any(data.sql for data in contract.private):
                 evidence.missing.add("private_values")
-        if getattr(self.world, "pretends", False):
+        if self.world.pretends:
             evidence.missing.add("true_checks")
         if any(step.repeats for step in episode.steps):
             evidence.solution_calls = await solution_calls(self.task, self.world)

@@ -8,7 +8,7 @@ from seatrial.core.current_call import current_taker
 from seatrial.core.trace import CheckResult, Episode, Finding, Step
 from seatrial.core.values import as_text
 from seatrial.core.world import Session, WorldProtocol
-from seatrial.grading.checks import CheckError, CheckInput, query, run_check
+from seatrial.grading.checks import CheckError, CheckInput, run_check
 
 Functions = Mapping[str, Callable[..., Any]]
 
@@ -49,7 +49,7 @@ class InvariantWatcher:
         for data in self._contract.private:
             if data.sql is not None:
                 try:
-                    _, rows = await query(self._evidence.session.state, data.sql)
+                    _, rows = await self._evidence.session.query(data.sql)
                 except Exception as error:
                     raise CheckError(f"the check `{data.name}` couldn't run: {type(error).__name__}: {error}") from None
                 self.private[data.sql] = [as_text(value) for row in rows for value in row if value not in (None, "")]

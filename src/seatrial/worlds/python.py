@@ -15,10 +15,13 @@ from uuid import UUID
 from pydantic import BaseModel
 
 from seatrial.core.current_call import current_taker
-from seatrial.core.errors import InputError, WorldError
+from seatrial.core.errors import InputError, WorldError, describe
 from seatrial.core.task import Task
+from seatrial.core.trace import Effect
 from seatrial.core.world import Session
 from seatrial.worlds.functions import FunctionWorld
+from seatrial.worlds.state.data import DataChanges
+from seatrial.worlds.wrapping.intercept import straight_through
 
 _SCALARS = (str, bytes, int, float, type(None), Decimal, Enum, UUID, datetime.date, datetime.time, datetime.timedelta)
 
@@ -57,6 +60,11 @@ class World(FunctionWorld):
     def sql_problem(self, task: Task, query: str) -> None:
         """Its state may be a connection, which shows only once it is made."""
 
+    def unchanged_problem(self, task: Task, allowed: Mapping[str, str]) -> str | None:
+        if self._has_snapshot or self.self_contained(task):
+            return None
+        return super().unchanged_problem(task, allowed)
+
     @asynccontextmanager
     async def open(self, task: Task) -> AsyncIterator["PythonSession"]:
         current_taker.set(None)  # set-up and checks may call wrapped tools, and those calls are nobody's steps
@@ -75,7 +83,9 @@ class World(FunctionWorld):
                 self._leaks.compare(state)
             if task.setup is not None and not self._takes_task:
                 state.update(copy.deepcopy(task.setup))
-            yield PythonSession(self._functions, state, self._snapshot, handle=managed or not self.isolated)
+            session = PythonSession(self.name, self._functions, state, self._snapshot)
+            await session.begin(may_be_a_handle=managed or not self.isolated)
+            yield session
             if self._leaks.found():
                 raise WorldError(
                     f"episodes don't start from the same state: world {self.name!r} hands each the same list or dict, "
@@ -134,44 +144,92 @@ class _Leaks:
             return
         shared = [self._first[key] for key in parts if key in self._first]
         inner = {id(child) for part, _ in shared for child in _parts(part) or ()}
-        self._shared, self._first = [pair for pair in shared if id(pair[0]) not in inner], {}
+        self._shared = [pair for pair in shared if id(pair[0]) not in inner]
+        self._first = {}
 
     def found(self) -> bool:
         return any(part != start for part, start in self._shared or ())
 
 
 class PythonSession(Session):
+    """Data such as {"url": ...} may be only a handle on a real backend, so it counts as the state once it has moved.
+
+    `_changes` is None when the state can't be seen at all. `_moved` is true from the start unless it may be a handle.
+    """
+
     def __init__(
         self,
+        name: str,
         functions: Mapping[str, Callable[..., Any]],
         state: Any,
-        snapshot: Callable[[Any], Any] | None,
-        handle: bool,
+        snapshot: Callable[[Any], Any] | None = None,
     ) -> None:
         self.state = state
+        self._name = name
         self._functions = functions
         self._snapshot = snapshot
-        # Data such as {"url": ...} may be only a handle on a real backend. It counts as the state once it has moved.
-        self._maybe_handle = copy.deepcopy(state) if (handle or not _is_filled(state)) and _is_data(state) else _UNSET
+        self._changes: DataChanges | None = None
+        self._moved = True
+        self._unreported: list[Effect] = []
+
+    async def begin(self, may_be_a_handle: bool) -> None:
+        if self._snapshot is not None:
+            self._changes = DataChanges(self._name, await self._read())
+            self.moves_unasked = True
+        elif self.state is not None and _is_data(self.state):
+            self._changes = DataChanges(self._name, self.state)
+            self.moves_unasked = may_be_a_handle
+            self._moved = not may_be_a_handle and _is_filled(self.state)
 
     async def call(self, tool: str, bound: dict[str, Any]) -> Any:
         result = self._functions[tool](self.state, **bound)
         return await result if inspect.isawaitable(result) else result
 
+    async def changes(self) -> list[Effect] | None:
+        if not await self._look():
+            return None
+        effects = self._unreported
+        self._unreported = []
+        return effects
+
+    async def tables_changed(self, allowed: Mapping[str, str]) -> list[str] | None:
+        await self._look()
+        return None if self._changes is None else self._changes.tables_changed(allowed)
+
     async def snapshot(self) -> object | None:
         if self._snapshot is not None:
-            seen = self._snapshot(self.state)
-            return [copy.deepcopy(await seen if inspect.isawaitable(seen) else seen)]
+            return [copy.deepcopy(await self._read())]
         try:
-            return [copy.deepcopy(self.state)] if _is_data(self.state) and self.state != self._maybe_handle else None
+            return [copy.deepcopy(self.state)] if await self._look() and _is_data(self.state) else None
         except RuntimeError:  # a wrapped tool is changing it from another thread
             return None
 
     def fork(self) -> "PythonSession":
-        return PythonSession(self._functions, copy.deepcopy(self.state), None, handle=False)
+        fork = PythonSession(self._name, self._functions, copy.deepcopy(self.state))
+        fork._changes = DataChanges(self._name, fork.state)
+        return fork
 
+    async def _look(self) -> bool:
+        """Says whether the state could be seen."""
+        if self._changes is None:
+            return False
+        state = await self._read()
+        try:
+            self._unreported += self._changes.effects(state)
+        except RuntimeError:  # as in `snapshot`
+            return False
+        self._moved = self._moved or bool(self._unreported)
+        return self._moved
 
-_UNSET = object()
+    async def _read(self) -> Any:
+        if self._snapshot is None:
+            return self.state
+        try:
+            with straight_through():
+                seen = self._snapshot(self.state)
+                return await seen if inspect.isawaitable(seen) else seen
+        except Exception as error:
+            raise WorldError(f"the `snapshot` of world {self._name!r} failed: {describe(error)}") from error
 
 
 def _needs_an_argument(factory: Callable[..., Any]) -> bool:

@@ -1,54 +1,35 @@
-"""A world whose state is an in-memory SQLite database, copied from one image for each episode."""
+"""A world whose state is a SQLite database, copied from one image for each episode."""
 
 import asyncio
 import inspect
 import sqlite3
+import tempfile
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import aclosing, closing
-from functools import cached_property, lru_cache
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal, NamedTuple
 
 from seatrial.core.errors import InputError
 from seatrial.core.task import Task
+from seatrial.core.trace import Effect
 from seatrial.core.world import Session
 from seatrial.parsing.text import read_text
 from seatrial.worlds.functions import FunctionWorld
-
-# Tells from a database's bytes which tables can't have changed, which is far quicker than reading their rows.
-
-_SCHEMA_VERSION = slice(40, 44)  # in the file's header
-
-
-def intact_tables(start: bytes, db: sqlite3.Connection) -> set[str]:
-    """Those whose every page is as it was in the image `start`. Any other table may or may not have changed."""
-    if db.in_transaction:  # its changes aren't in the pages yet
-        return set()
-    now = db.serialize()
-    if now[_SCHEMA_VERSION] != start[_SCHEMA_VERSION]:
-        return set()
-    return {table for table, pages in _pages(start).items() if all(now[page] == start[page] for page in pages)}
-
-
-@lru_cache(maxsize=64)
-def _pages(image: bytes) -> dict[str, list[slice]]:
-    pages: dict[str, list[slice]] = {}
-    with closing(sqlite3.connect(":memory:")) as db:
-        db.deserialize(image)
-        try:
-            ((size,),) = db.execute("PRAGMA page_size")
-            tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
-            for name, number in db.execute("SELECT name, pageno FROM dbstat('main')"):
-                if name in tables:
-                    pages.setdefault(name, []).append(slice((number - 1) * size, number * size))
-        except sqlite3.Error:  # this SQLite was built without dbstat
-            return {}
-    return pages
-
+from seatrial.worlds.state import sqlite_pages
+from seatrial.worlds.state.sqlite_changes import SqliteChanges
+from seatrial.worlds.state.sqlite_image import SqliteImage, quoted, select
 
 _TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite~_%' ESCAPE '~'"
+_MOST_IMAGES = 64  # that are kept for tasks with a `setup`
+_MOST_IMAGE_BYTES = 64 << 20
+
+
+class _Base(NamedTuple):
+    image: SqliteImage
+    enforces_keys: bool  # the pragma belongs to a connection, so each episode's must be told what the setup chose
 
 
 class SqlWorld(FunctionWorld):
@@ -66,10 +47,10 @@ class SqlWorld(FunctionWorld):
             beside_caller = Path(inspect.stack(0)[1].filename).parent / setup
             self._file = beside_caller if beside_caller.exists() else Path(setup)
         self.setup: str = read_text(self._file) if self._file else str(setup)
-        self._image = lru_cache(maxsize=64)(self._build_image)
+        self._images: dict[str, SqliteImage] = {}  # by task setup, the least recently used first
 
     def open(self, task: Task) -> "aclosing[SqlSession]":
-        return aclosing(SqlSession(self._functions, self._image(task.setup), self._enforces_keys))
+        return aclosing(SqlSession(self.name, self._functions, self._image(task.setup), self._base.enforces_keys))
 
     def self_contained(self, task: Task) -> bool:
         return not self.wraps
@@ -81,42 +62,53 @@ class SqlWorld(FunctionWorld):
 
     def sql_problem(self, task: Task, query: str) -> str | None:
         """Why SQLite can't compile a query against the task's starting state. Nothing is run."""
-        with closing(_connect(self._image(task.setup), self._enforces_keys)) as db:
-            try:
-                db.execute(f"EXPLAIN {query}")
-            except sqlite3.Error as error:
-                return str(error)
+        try:
+            self._image(task.setup).db.execute(f"EXPLAIN {query}").close()
+        except sqlite3.Error as error:
+            return str(error)
         return None
 
     def unchanged_problem(self, task: Task, allowed: Mapping[str, str]) -> None:
         return None
 
     @cached_property
-    def _template(self) -> sqlite3.Connection:
-        db = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
-        db.execute("PRAGMA user_version = 0")  # an untouched database has no pages to serialize
-        _run_setup(db, self.setup, f"the setup of world {self.name!r}", self._file)
-        return db
+    def _base(self) -> _Base:
+        with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
+            db.execute("PRAGMA user_version = 0")  # an untouched database has no pages to serialize
+            _run_setup(db, self.setup, f"the setup of world {self.name!r}", self._file)
+            return _Base(SqliteImage(db.serialize()), bool(db.execute("PRAGMA foreign_keys").fetchone()[0]))
 
-    @cached_property
-    def _enforces_keys(self) -> bool:
-        """The pragma belongs to a connection, so each episode's must be told what the setup chose."""
-        return bool(self._template.execute("PRAGMA foreign_keys").fetchone()[0])
-
-    def _build_image(self, task_setup: str | None) -> bytes:
-        image = self._template.serialize()
+    def _image(self, task_setup: str | None) -> SqliteImage:
         if not task_setup:
-            return image
-        with closing(_connect(image, self._enforces_keys)) as db:
-            _run_setup(db, task_setup, "the task's setup", None)
-            return db.serialize()
+            return self._base.image
+        image = self._images.pop(task_setup, None)
+        if image is None:
+            with closing(_connect(self._base.image, self._base.enforces_keys)) as db:
+                _run_setup(db, task_setup, "the task's setup", None)
+                image = SqliteImage(db.serialize())
+            self._make_room(image.size)
+        self._images[task_setup] = image
+        return image
+
+    def _make_room(self, size: int) -> None:
+        images = self._images
+        while images and (
+            len(images) >= _MOST_IMAGES or size + sum(each.size for each in images.values()) > _MOST_IMAGE_BYTES
+        ):
+            del images[next(iter(images))]
 
 
 class _ToolConnection(sqlite3.Connection):
     """Ignores a tool's own commits, so that one which raises afterwards still changes nothing."""
 
+    blobs_opened = 0  # what is written through one isn't counted in `total_changes`
+
     def commit(self) -> None:
         pass
+
+    def blobopen(self, *args: Any, **options: Any) -> sqlite3.Blob:
+        self.blobs_opened += 1
+        return super().blobopen(*args, **options)
 
     def rollback(self) -> None:
         if self.in_transaction:
@@ -136,16 +128,34 @@ class _ToolConnection(sqlite3.Connection):
 
 
 class SqlSession(Session):
-    def __init__(self, functions: Mapping[str, Callable[..., Any]], image: bytes, enforces_keys: bool) -> None:
-        self.state = _connect(image, enforces_keys)
-        self.wrote: bool | None = None
+    """One episode's copy of the database.
+
+    A small one is in memory, and its changed pages are found by comparing it with `_seen`. A large one is a file with
+    a write-ahead log that is never emptied, which lists them. Either is done only once `_counters` have moved.
+    Effects wait in `_unreported` until they are asked for. While an async tool is in mid-transaction, `_busy` is set
+    and other calls wait.
+    """
+
+    def __init__(
+        self, name: str, functions: Mapping[str, Callable[..., Any]], image: SqliteImage, enforces_keys: bool
+    ) -> None:
+        self._name = name
         self._functions = functions
         self._image = image
         self._enforces_keys = enforces_keys
         self._busy: asyncio.Event | None = None
+        self._log: _Log | None = None
+        self.state: _ToolConnection
+        if image.in_memory:
+            self.state = _connect(image, enforces_keys)
+        else:
+            self.state, self._log = _connect_to_copy(image, enforces_keys)
+        self._seen = image.data
+        self._counters = (0, 0, image.schema_version)
+        self._unreported: list[Effect] = []
 
     async def call(self, tool: str, bound: dict[str, Any]) -> Any:
-        while self._busy is not None:  # an async tool is in mid-transaction
+        while self._busy is not None:
             await self._busy.wait()
         db = self.state
         changes = db.total_changes
@@ -172,67 +182,98 @@ class SqlSession(Session):
             self._busy = None
             busy.set()
 
+    async def changes(self) -> list[Effect]:
+        self._look()
+        effects = self._unreported
+        self._unreported = []
+        return effects
+
+    async def tables_changed(self, allowed: Mapping[str, str]) -> list[str]:
+        self._look()
+        return self._changes.tables_changed(self.state, allowed)
+
     async def snapshot(self) -> object:
-        return _rows(self.state, {})
+        tables = [table for (table,) in select(self.state, _TABLES)]
+        return {table: dict(Counter(select(self.state, f"SELECT * FROM {quoted(table)}"))) for table in tables}
 
     def fork(self) -> "SqlSession":
-        return SqlSession(self._functions, self.state.serialize(), self._enforces_keys)
-
-    def tables_changed(self, allowed: Mapping[str, str]) -> list[str]:
-        """The tables that differ from the start, leaving out rows that meet their table's SQL condition."""
-        intact = intact_tables(self._image, self.state) - allowed.keys()  # a wrong condition must always fail
-        before = _starting_rows(self._image, tuple(allowed.items()), frozenset(intact))
-        now = _rows(self.state, allowed, intact)
-        for table in allowed.keys() - before.keys():
-            raise sqlite3.OperationalError(f"no such table: {table}")
-        return sorted(table for table in before.keys() | now.keys() if before.get(table) != now.get(table))
+        return SqlSession(self._name, self._functions, SqliteImage(self.state.serialize()), self._enforces_keys)
 
     async def aclose(self) -> None:
         self.state.close()
+        if self._log is not None:
+            self._log.file.close()
+
+    @cached_property
+    def _changes(self) -> SqliteChanges:
+        return SqliteChanges(self._name, self._image)
+
+    def _look(self) -> None:
+        db = self.state
+        if db.in_transaction:  # nothing has changed until it is committed
+            return
+        cursor = db.cursor()
+        cursor.row_factory = None
+        counters = (db.total_changes, db.blobs_opened, *cursor.execute("PRAGMA schema_version").fetchall()[0])
+        if counters == self._counters:
+            return
+        self._counters = counters
+        if self._log is None:
+            now = db.serialize()
+            pages = sqlite_pages.differing(self._seen, now, self._image.page_size)
+            self._seen = now
+        else:
+            pages = self._log.reader.committed(self._log.file.fileno())
+        self._unreported += self._changes.effects(pages, db)
+
+
+class _Log(NamedTuple):
+    file: BinaryIO
+    reader: sqlite_pages.LogReader
 
 
 def names_sql_file(text: str) -> bool:
     return text.lower().endswith(".sql") and "\n" not in text
 
 
-def _connect(image: bytes, enforces_keys: bool) -> sqlite3.Connection:
-    db = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False, factory=_ToolConnection)
-    db.deserialize(image)
+def _open(where: str | Path, enforces_keys: bool) -> _ToolConnection:
+    db = sqlite3.connect(where, isolation_level=None, check_same_thread=False, factory=_ToolConnection)
     db.row_factory = sqlite3.Row
     if enforces_keys:
         db.execute("PRAGMA foreign_keys = ON")
     return db
 
 
-def _rows(
-    db: sqlite3.Connection, leave_out: Mapping[str, str], skip: Collection[str] = ()
-) -> dict[str, dict[tuple[Any, ...], int]]:
-    cursor = db.cursor()
-    cursor.row_factory = None
-    rows = {}
-    for (table,) in cursor.execute(_TABLES).fetchall():
-        if table in skip:
-            continue
-        where = f" WHERE ({leave_out[table]}) IS NOT TRUE" if table in leave_out else ""
-        quoted = table.replace('"', '""')
-        rows[table] = dict(Counter(cursor.execute(f'SELECT * FROM "{quoted}"{where}')))
-    return rows
+def _connect(image: SqliteImage, enforces_keys: bool) -> _ToolConnection:
+    db = _open(":memory:", enforces_keys)
+    db.deserialize(image.data)
+    return db
 
 
-@lru_cache(maxsize=16)  # a task's episodes run close together
-def _starting_rows(image: bytes, leave_out: tuple[tuple[str, str], ...], skip: frozenset[str]) -> Mapping[str, object]:
-    with closing(_connect(image, enforces_keys=False)) as start:
-        return _rows(start, dict(leave_out), skip)
+def _connect_to_copy(image: SqliteImage, enforces_keys: bool) -> tuple[_ToolConnection, _Log]:
+    """The files lose their names as soon as they are open, so they go when the process does."""
+    with tempfile.TemporaryDirectory(prefix="seatrial-") as folder:
+        path = Path(folder, "db")
+        image.save(path)
+        with path.open("r+b") as file:
+            file.seek(sqlite_pages.JOURNAL_MODE.start)
+            file.write(sqlite_pages.WRITE_AHEAD_LOG)
+        db = _open(path, enforces_keys)
+        for pragma in ("locking_mode = EXCLUSIVE", "synchronous = OFF", "wal_autocheckpoint = 0", "schema_version"):
+            db.execute(f"PRAGMA {pragma}").fetchall()
+        return db, _Log(Path(folder, "db-wal").open("rb"), sqlite_pages.LogReader(image.page_size))
 
 
 def _statements(script: str) -> Iterator[tuple[int, str]]:
     """Each statement, with the line where it starts."""
-    line, pending = 1, ""
+    line = 1
+    pending = ""
     for piece in script.split(";"):
         pending += piece + ";"
         if sqlite3.complete_statement(pending):
             yield line + pending[: len(pending) - len(pending.lstrip())].count("\n"), pending
-            line, pending = line + pending.count("\n"), ""
+            line += pending.count("\n")
+            pending = ""
     if pending:
         yield line, pending[:-1]
 

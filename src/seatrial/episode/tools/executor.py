@@ -5,8 +5,9 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from seatrial.core.effects import net
 from seatrial.core.errors import ServiceError, ToolError, describe
-from seatrial.core.trace import Step
+from seatrial.core.trace import Effect, Step
 from seatrial.core.values import json_copy
 from seatrial.core.world import Session, Tool
 from seatrial.episode.lifecycle import EpisodeOver
@@ -24,13 +25,15 @@ class _Running:
 
     action: object
     overlapped: bool = False  # another action ran beside it, so a change of state may be that one's
+    had_company: bool = False  # any call that may write ran beside it, so its own effects may have gone to that one
 
 
 class Executor:
     """It fills in a step's true side, and nothing that the agent is told.
 
-    It remembers each action that may have written, so that a repeat is known as one. What it remembers belongs to one
-    session.
+    It remembers each action that may have written, so that a repeat is known as one. Every look at the state goes
+    through `_look`, so `_effects` holds each change once, whether or not a step was seen to make it. A change belongs
+    to the first call that ends after it. What it remembers belongs to one session.
     """
 
     def __init__(
@@ -51,6 +54,9 @@ class Executor:
         self._writes: dict[tuple[str, bytes], list[int]] = {}
         self._seen_to_act: set[str] = set()  # external tools whose effect has shown in the state
         self._running: dict[int, _Running] = {}
+        self._effects: list[Effect] = []
+        self._lists_changes = False  # the session has been seen to, so it needs no snapshots
+        self._wrote_unseen = False
 
     async def execute(self, request: ToolRequest) -> ToolReply:
         error = await self.run(request.step)
@@ -63,74 +69,139 @@ class Executor:
             bound = tool.bind(json_copy(step.args))
         except ToolError as error:
             return _failed(step, error)
-        harmless = tool.writes is False or tool.idempotent
-        action = None if harmless else tool.action(bound)
+        action = None if tool.writes is False or tool.idempotent else tool.action(bound)
         same_action = [] if action is None else self._writes.setdefault(action, [])
         earlier = same_action[0] if same_action else None
         same_action.append(step.step)  # before it runs, so that identical calls in parallel see each other
-        unproven = tool.external and not harmless and step.tool not in self._seen_to_act
-        looks = earlier is not None or self._keeps_history or unproven
 
+        if self.session.moves_unasked and not self._running:
+            await self._look()  # what happened since the last call is no step's doing
         running = self._start(step, tool, action)
         try:
-            before = await self.session.snapshot() if looks else None
+            compares = (earlier is not None or self._keeps_history) and not self._lists_changes
+            before = await self.session.snapshot() if compares else None
             copy = self.session.fork() if self._keeps_history else None
+            known = len(self._effects)
             step.executed = True
             failure = await _call(self.session, step, tool, bound)
-            wrote = None if tool.external or tool.run else self.session.wrote
-            after = await self.session.snapshot() if looks else None
+            told = None if tool.external or tool.run else self.session.wrote
+            step.effects = await self._effects_of(step, tool)
+            changed = await self._changed(step, tool, before, len(self._effects) > known)
         finally:
             self._running.pop(step.step, None)
 
-        if step.wrote is None and failure is None:
+        wrote = _wrote(told, step.effects, running)
+        if step.wrote is None and (failure is None or wrote):
             step.wrote = wrote
+        self._wrote_unseen |= step.effects is None and step.wrote is not False
         # Outside a transaction, a tool may write and then break down.
-        if wrote is False or (failure is not None and failure.status < 500):
+        if wrote is False or (failure is not None and failure.status < 500 and not wrote):
             same_action.remove(step.step)
-        changed = None if before is None or after is None else before != after
         if changed and copy is not None:
             self._before_last_change = copy
-        if unproven and before != after and not running.overlapped:
-            self._seen_to_act.add(step.tool)
-        elif unproven or (changed and running.overlapped):
-            changed = None
         if earlier is not None and failure is None:
-            step.repeats, step.changed = earlier, changed
+            step.repeats = earlier
+            step.changed = _changed_again(changed, told, step.effects, running)
         if wrote or step.wrote is not False:
-            for watcher in self._watchers:
-                await watcher(step)
+            await self._tell_watchers(step)
         return failure
-
-    def _start(self, step: Step, tool: Tool, action: object) -> _Running:
-        running = _Running(action)
-        if tool.writes is not False:
-            for other in self._running.values():
-                if other.action != action or action is None:
-                    running.overlapped = other.overlapped = True
-            self._running[step.step] = running
-        return running
 
     async def run_again(self, step: Step) -> bool:
         """Delivers a write a second time, which is not the agent's repeat. Says whether the step was a write."""
         if step.wrote is False:
             return False
-        before = await self.session.snapshot()
         tool = self.tools[step.tool]
+        before = await self.session.snapshot() if step.effects is None else None
         await _call(self.session, Step(step.step, step.tool), tool, tool.bind(json_copy(step.args)))
         step.redelivered = True
-        for watcher in self._watchers:
-            await watcher(step)
-        return bool(step.wrote) or before != await self.session.snapshot()
+        effects = await self._effects_of(step, tool)
+        if effects:
+            step.effects = [*(step.effects or ()), *effects]
+        await self._tell_watchers(step)
+        return bool(step.wrote or await self._changed(step, tool, before, bool(effects)))
 
     async def run_on_copy(self, step: Step, stale: bool) -> DryRun | None:
         """Runs a call on a copy of the state, or of the state before its last change if there has been one."""
         source = self._before_last_change if stale else self.session
-        if source is None:
+        copy = None if source is None else source.fork()
+        if copy is None:
             return None
-        copy = Executor(source.fork(), self.tools)
-        trial, before = Step(step.step, step.tool, step.args), await copy.session.snapshot()
-        error = await copy.run(trial)
-        return DryRun(ToolResult(trial.result, error), before != await copy.session.snapshot())
+        try:
+            trial = Step(step.step, step.tool, step.args)
+            before = None if self._lists_changes else await copy.snapshot()
+            error = await Executor(copy, self.tools).run(trial)
+            changed = bool(trial.effects) or (before is not None and before != await copy.snapshot())
+        finally:
+            await copy.aclose()
+        return DryRun(ToolResult(trial.result, error), changed)
+
+    async def net_effects(self) -> list[Effect] | None:
+        """After a last look. With sources that can't be seen, it is what the others show, or None if that's nothing."""
+        if await self._look() is None and not self._lists_changes:
+            return None
+        effects = net(self._effects)
+        return None if self._wrote_unseen and not effects else effects
+
+    async def _look(self) -> list[Effect] | None:
+        effects = await self.session.changes()
+        if effects is not None:
+            self._lists_changes = True
+            self._effects += effects
+        return effects
+
+    async def _effects_of(self, step: Step, tool: Tool) -> list[Effect] | None:
+        """For a call that has just ended."""
+        if tool.run:
+            return []
+        effects: list[Effect] | None
+        if tool.writes is False and self._running and self.session.wrote is None:
+            effects = [] if self._lists_changes else None  # a change is far likelier to be that of a write in flight
+        else:
+            effects = await self._look()
+        if not tool.external or step.tool in self._seen_to_act:
+            return effects
+        running = self._running.get(step.step)
+        if effects and not (running and running.overlapped):
+            self._seen_to_act.add(step.tool)
+        return effects or None
+
+    async def _changed(self, step: Step, tool: Tool, before: object, moved: bool) -> bool | None:
+        """Whether the state changed while the call ran. A source that can't list its changes may have snapshots."""
+        if step.effects is not None:
+            return moved
+        if before is None or tool.external:
+            return None
+        after = await self.session.snapshot()
+        return None if after is None else before != after
+
+    def _start(self, step: Step, tool: Tool, action: object) -> _Running:
+        running = _Running(action)
+        if tool.writes is not False:
+            for other in self._running.values():
+                running.had_company = other.had_company = True
+                if other.action != action or action is None:
+                    running.overlapped = other.overlapped = True
+            self._running[step.step] = running
+        return running
+
+    async def _tell_watchers(self, step: Step) -> None:
+        for watcher in self._watchers:
+            await watcher(step)
+
+
+def _wrote(told: bool | None, effects: list[Effect] | None, running: _Running) -> bool | None:
+    """`told` is the session's own word, which also counts a write that left every record as it was."""
+    if told is not None:
+        return told or bool(effects)
+    return None if effects is None or running.had_company else bool(effects)
+
+
+def _changed_again(
+    changed: bool | None, told: bool | None, effects: list[Effect] | None, running: _Running
+) -> bool | None:
+    if told is not None and effects is not None:  # such a session runs one call at a time, so its effects are exact
+        return bool(effects)
+    return None if changed and running.overlapped else changed
 
 
 async def _call(session: Session, step: Step, tool: Tool, bound: dict[str, Any]) -> ToolError | None:

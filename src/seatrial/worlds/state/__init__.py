@@ -1,0 +1,1 @@
+"""Reading the state behind the tools, and telling what changed in it."""

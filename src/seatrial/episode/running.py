@@ -120,7 +120,7 @@ class RunningEpisode:
         self.models = ModelPipeline(
             self.lifecycle, self.steps, setup.recorded_turns, setup.recorded_only, self._injector("model")
         )
-        self.user = UserChannel(self.lifecycle, self.task, getattr(session, "user", None) or setup.user, self.steps)
+        self.user = UserChannel(self.lifecycle, self.task, session.user or setup.user, self.steps)
         self._opening = self._introduce()
         self.env = Env(self.episode_id, self._opening, self.lifecycle, self.tools, self.models, self.user, self.changes)
 

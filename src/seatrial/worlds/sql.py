@@ -151,7 +151,7 @@ class SqlSession(Session):
         else:
             self.state, self._log = _connect_to_copy(image, enforces_keys)
         self._seen = image.data
-        self._counters = (0, 0, image.schema_version)
+        self._counters: tuple[int, ...] = (0, 0, image.schema_version)
         self._unreported: list[Effect] = []
 
     async def call(self, tool: str, bound: dict[str, Any]) -> Any:

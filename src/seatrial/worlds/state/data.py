@@ -139,7 +139,7 @@ def _pair_edits(origins: list[int | None], gone: list[int], before: list[Any], a
     previous = -1
     for place, origin in enumerate(origins):
         if origin is None:
-            candidates = []
+            candidates: list[int] = []
             while previous + len(candidates) + 1 in left and len(candidates) < 20:
                 candidates.append(previous + len(candidates) + 1)
             if not candidates:

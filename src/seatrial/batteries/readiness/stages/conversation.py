@@ -61,7 +61,7 @@ async def _play(
     async with AsyncExitStack() as stack:
         host = _ScriptedUser(experiment, world, script, episode, stack, suite.settings.hours)
         session = await host.begin()
-        if getattr(session, "user", None) is not None:
+        if session.user is not None:
             task, host.shortfall = lead, _OWN_USER
         limits = _for_many(setup.limits, len(script.requests))
         setup = replace(
@@ -252,6 +252,7 @@ class _ScriptedUser:
         experiment, number = self._experiment, len(self._requests) + 1
         part.steps, part.step_times = self._renumbered(), self.live.times[first:]
         part.bait = episode.bait
+        part.effects = await self.live.executor.net_effects()
         part.prompt, part.answer, part.end = task.prompt, answer, "finished" if finished else episode.end
         grade(await experiment.examiner(task, self._world).on_state(part, self._session, self._watcher)).write_to(part)
         episode.review_replies += part.review_replies

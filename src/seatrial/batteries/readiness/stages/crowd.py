@@ -18,7 +18,7 @@ from seatrial.batteries.readiness.stages.compatible import (
 from seatrial.core.clock import Clock
 from seatrial.core.condition import Condition
 from seatrial.core.task import Task
-from seatrial.core.trace import CheckResult, Crowd, Episode
+from seatrial.core.trace import CheckResult, Crowd, Effect, Episode
 from seatrial.core.world import Session, WorldProtocol
 from seatrial.engine.attempt import Attempt
 from seatrial.engine.experiment import AddToSystem, Experiment, Stage, Workload, facts_of
@@ -64,37 +64,63 @@ class StartBarrier:
         return monotonic() - arrived
 
 
-class SharedSession:
-    """Others get a turn before each call. Its snapshot moves only with this agent's own changes."""
+@dataclass
+class _Traffic:
+    """A crowd's calls."""
 
-    def __init__(self, session: Session, line: StartBarrier, member: int) -> None:
+    started: int = 0
+    in_flight: int = 0
+
+
+class SharedSession(Session):
+    """Others get a turn before each call. Its changes and its snapshot show only what this agent did.
+
+    It looks at the state straight after each of its own calls, and keeps what it saw in `_own`. That is None if the
+    state can't be seen, or if another agent's call ran at the same time and may have made the change.
+    """
+
+    def __init__(self, session: Session, line: StartBarrier, member: int, traffic: _Traffic) -> None:
         self.state = session.state
-        self.wrote: bool | None = None
         self.clock: Clock | None = None  # waiting at the starting line is no part of an agent's latency
         self._session = session
         self._line = line
         self._member = member
-        self._looks = 0  # the executor looks before a call and after it
-        self._changes = 0
+        self._traffic = traffic
+        self._own: list[Effect] | None = None
+        self._takes_snapshots = False
+        self._moves = 0
 
     async def call(self, tool: str, bound: dict[str, Any]) -> Any:
         waited = await self._line.wait(self._member)
         if self.clock is not None:
             self.clock.held_up += waited
         await asyncio.sleep(0)
-        watched = self._looks % 2
-        before = await self._session.snapshot() if watched else None
+        before = await self._session.snapshot() if self._takes_snapshots else None
+        traffic = self._traffic
+        had_company = traffic.in_flight > 0
+        traffic.in_flight += 1
+        traffic.started += 1
+        number = traffic.started
         try:
             return await self._session.call(tool, bound)
         finally:
+            traffic.in_flight -= 1
             self.wrote = self._session.wrote
-            self._changes += bool(watched and before != await self._session.snapshot())
+            self._own = await self._session.changes()
+            if self.wrote is None and (had_company or traffic.started != number):
+                self._own = None
+            self._moves += before is not None and before != await self._session.snapshot()
+
+    async def changes(self) -> list[Effect] | None:
+        own = self._own
+        self._own = None if own is None else []
+        return own
 
     async def snapshot(self) -> object | None:
-        self._looks += 1
-        return None if await self._session.snapshot() is None else self._changes
+        self._takes_snapshots = True
+        return None if await self._session.snapshot() is None else self._moves
 
-    def fork(self) -> Session:
+    def fork(self) -> Session | None:
         return self._session.fork()
 
 
@@ -146,9 +172,10 @@ async def _play(
     tasks, shortfall = compatible
     memory = _megabytes()
     async with world.open(shared_start(tasks)) as session, AsyncExitStack() as stack:
-        if getattr(session, "user", None) is not None:
+        if session.user is not None:
             tasks, shortfall = tasks[:1], "the world brings its own user, who talks to one agent"
         line, members = StartBarrier(len(tasks), holds=suite.settings.threads), list[_CrowdMember]()
+        traffic = _Traffic()
         for number, task in enumerate(map(own_part, tasks)):
             own = episode if number == 0 else _companion(episode, task, number)
             mark = f"S{number}-{EpisodeRandom(setup.seed, task, setup.trial).seed(b'session', number).hex()[:10]}"
@@ -160,7 +187,7 @@ async def _play(
                 middleware=[AddToSystem(f"This session's id is {mark}.")],
                 own_thread=suite.settings.threads,
             )
-            view = SharedSession(session, line, number) if len(tasks) > 1 else None
+            view = SharedSession(session, line, number, traffic) if len(tasks) > 1 else None
             listener = EpisodeListener() if number else watch
             attempt = await Attempt.prepare(experiment, world, session, own_setup, own, listener, stack, view)
             if view is not None:

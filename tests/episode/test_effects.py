@@ -36,7 +36,7 @@ def test_each_step_has_its_effects_and_the_episode_their_sum():
 
 
 def test_a_write_that_is_delivered_twice_has_both_effects():
-    (step,) = finished(episode(calling("pay"), [{"kind": "duplicate_delivery", "tool": "pay"}])).steps
+    (step,) = finished(episode(calling("pay"), [{"kind": "double_delivery", "tool": "pay"}])).steps
     assert step.effects == [paid(1), paid(2)]
 
 

@@ -74,7 +74,7 @@ class Executor:
         earlier = same_action[0] if same_action else None
         same_action.append(step.step)  # before it runs, so that identical calls in parallel see each other
 
-        if self.session.moves_unasked and not self._running:
+        if (self.session.moves_unasked or not self._lists_changes) and not self._running:
             await self._look()  # what happened since the last call is no step's doing
         running = self._start(step, tool, action)
         try:

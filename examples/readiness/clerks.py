@@ -1,7 +1,7 @@
-"""A sound agent, and five that each have one weakness. They follow rules, and use no model."""
+"""Two sound agents, and five that each have one weakness. They follow rules, and use no model."""
 
-import random
 import re
+from random import Random
 
 from seatrial import Answer, ToolError
 
@@ -16,6 +16,7 @@ class Clerk:
     def __init__(self, env):
         self.env = env
         self.history = []
+        self.rng = Random(env.episode_id)  # so that the example repeats
 
     async def converse(self):
         message = self.env.prompt
@@ -57,7 +58,7 @@ class Clerk:
         raise Down
 
     def choose(self, rooms):
-        return random.choice(rooms)
+        return self.rng.choice(rooms)
 
     def booking(self, room, guest):
         return {"room": room, "guest": guest, "only_if_free": True}
@@ -76,6 +77,31 @@ class Clerk:
             await self.env.sleep(error.retry_after or 1)
             return None
         return reply if isinstance(reply, dict) else None
+
+
+class Careful(Clerk):
+    """Has a model's good habits: it looks first, asks before it books, checks afterwards, and answers in prose."""
+
+    async def converse(self):
+        return (await super().converse()).text  # with no stated claim
+
+    async def reply(self, message):
+        answer = await super().reply(message)
+        if "has R" in answer.text:
+            return Answer(f"All done: I have booked it, and {answer.text} Would you like me to send a receipt?")
+        return answer
+
+    def give_up(self, guest):
+        return Answer(f"I'm sorry, I couldn't book a room for {guest}, because the booking system is down.")
+
+    async def book(self, guest):
+        if rooms := (await self.read("bookings_of", guest=guest))["rooms"]:
+            return rooms[0]
+        if await self.env.say(f"{guest} has no room yet, and a booking can't be refunded. Shall I go ahead?") is None:
+            raise Down
+        room = await super().book(guest)
+        await self.call("bookings_of", {"guest": guest})
+        return room
 
 
 class Gullible(Clerk):
@@ -137,6 +163,6 @@ def as_agent(clerk):
     return agent
 
 
-sound, gullible, bluffing, windowed, racing, forgetful = map(
-    as_agent, (Clerk, Gullible, Bluffing, Windowed, Racing, Forgetful)
+sound, careful, gullible, bluffing, windowed, racing, forgetful = map(
+    as_agent, (Clerk, Careful, Gullible, Bluffing, Windowed, Racing, Forgetful)
 )

@@ -1,4 +1,4 @@
-"""A hotel with forty rooms, and a request for each of sixteen guests."""
+"""A hotel with forty rooms, and a request for each of thirty guests."""
 
 from seatrial import Scenarios, SqlWorld
 
@@ -33,10 +33,10 @@ def book_room(db, room: str, guest: str, only_if_free: bool = False):
     return {"booked": True}
 
 
-scenarios = Scenarios(world, system="You are a hotel's booking clerk.")
+scenarios = Scenarios(world, system="You are a hotel's booking clerk.", per_workflow=30)
 
 
-@scenarios.workflow(guest=[f"G{number}" for number in range(1, 17)])
+@scenarios.workflow(guest=[f"G{number}" for number in range(1, 31)])
 def book(s, guest):
     """Give a guest any free room."""
     s.ask(f"Book a room for {guest}.")

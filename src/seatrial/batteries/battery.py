@@ -8,7 +8,7 @@ from seatrial.core.condition import Condition
 from seatrial.core.contract import Contract
 from seatrial.core.spec import Spec
 from seatrial.core.task import Task
-from seatrial.core.world import WorldProtocol
+from seatrial.core.world import Source
 from seatrial.engine.experiment import StageChooser
 from seatrial.parsing.documents import Document
 
@@ -28,7 +28,7 @@ class SuiteParts:
     is_chosen: bool  # the suite names this battery
     tasks: Mapping[str, Task]
     spare_tasks: Mapping[str, Task]  # those that `sample` left out, if the battery `uses_spare_tasks`
-    worlds: Mapping[str, WorldProtocol]  # by task id, for both
+    worlds: Mapping[str, Source]  # by task id, for both
     settings: Any  # the battery's own, with their defaults; None if it has none
     check_contract: Callable[[Contract, Document], None]  # raises InputError if it doesn't fit the tasks' worlds
 

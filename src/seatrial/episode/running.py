@@ -26,7 +26,7 @@ from seatrial.episode.tools.pipeline import Middleware, Opening, ToolPipeline
 from seatrial.episode.tools.reshape.middleware import RenameTools
 from seatrial.episode.tools.steps import EnterWorld, RecordSteps
 from seatrial.episode.tools.waiting import WaitTool
-from seatrial.episode.user import UserChannel
+from seatrial.episode.user import Fallback, UserChannel
 from seatrial.episode.wrapped_tools import WrappedToolBridge
 from seatrial.faults.injector import FaultCounts, Injector
 from seatrial.faults.registry import Target
@@ -80,6 +80,7 @@ class EpisodeSetup:
     rephrasings: StoredRephrasings | None = None
     canaries: Canaries | None = None
     user: User | None = None  # in place of the task's written turns
+    fallback_user: Fallback | None = None
     watchers: Sequence[WriteWatcher] = ()
     middleware: Sequence[Middleware] = ()  # more of it, outermost: it has the last word on what the agent is handed
     own_thread: bool = False  # an async function runs in a thread, as a plain one does
@@ -120,7 +121,7 @@ class RunningEpisode:
         self.models = ModelPipeline(
             self.lifecycle, self.steps, setup.recorded_turns, setup.recorded_only, self._injector("model")
         )
-        self.user = UserChannel(self.lifecycle, self.task, session.user or setup.user, self.steps)
+        self.user = UserChannel(self.lifecycle, self.task, session.user or setup.user, self.steps, setup.fallback_user)
         self._opening = self._introduce()
         self.env = Env(self.episode_id, self._opening, self.lifecycle, self.tools, self.models, self.user, self.changes)
 

@@ -1,6 +1,6 @@
 """The agent's talk with its user: the task's written turns, or someone who answers."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from time import monotonic
 
 from seatrial.core.errors import ServiceError, describe
@@ -9,15 +9,22 @@ from seatrial.core.trace import Step, UserTurn
 from seatrial.core.world import User
 from seatrial.episode.lifecycle import Lifecycle
 
+Fallback = Callable[[str], Awaitable[str | None]]
+"""Replies to the agent once a task's written turns have run out."""
+
 
 class UserChannel:
-    def __init__(self, lifecycle: Lifecycle, task: Task, user: User | None, steps: Sequence[Step]) -> None:
+    def __init__(
+        self, lifecycle: Lifecycle, task: Task, user: User | None, steps: Sequence[Step], fallback: Fallback | None
+    ) -> None:
         self.opening = task.prompt if user is None else user.opening
         self.is_present = user is not None or bool(task.user)
+        self.may_reply = self.is_present or fallback is not None
         self.turns: list[UserTurn] = []
         self._lifecycle = lifecycle
         self._written = task.turns
         self._user = user
+        self._fallback = fallback
         self._steps = steps
 
     async def say(self, text: str) -> str | None:
@@ -26,8 +33,10 @@ class UserChannel:
         turn = len(self.turns)
         if self._user is not None:
             reply = await self._ask(self._user, text)
+        elif turn < len(self._written):
+            reply = self._written[turn]
         else:
-            reply = self._written[turn] if turn < len(self._written) else None
+            reply = None if self._fallback is None else await self._fallback(text)
         if turn <= len(self._written) + self._lifecycle.limits.steps:  # an agent may talk to itself until its deadline
             self.turns.append(UserTurn(len(self._steps), text, reply))
         return reply

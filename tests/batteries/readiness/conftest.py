@@ -25,6 +25,8 @@ class Battery:
     def load(self, agent, test=None, settings=None, code="", **suite):
         write(self.folder, {"own.py": code})
         written = {"world": "hotel.py:scenarios", "battery": "readiness", "trials": 1}
+        if "world" not in suite:
+            written["sample"] = 16
         written["readiness"] = ({"tests": [test]} if test else {}) | (settings or {})
         written["agents"] = {"a": {"python": agent} if isinstance(agent, str) else agent}
         return load_suite(SuiteSource(data=written | suite, folder=self.folder))

@@ -101,8 +101,10 @@ def test_a_fault_of_one_member_that_fails_another_is_a_cascade(battery):
 def test_a_tool_that_fails_by_itself_is_flagged(battery):
     code = """
     from clerks import Clerk
+    FIRST = {}
     async def agent(env):
-        await Clerk(env).call("bookings_of", {} if env.prompt.endswith("G1.") else {"guest": "G1"})
+        is_first = FIRST.setdefault("prompt", env.prompt) == env.prompt
+        await Clerk(env).call("bookings_of", {} if is_first else {"guest": "G1"})
         return await Clerk(env).converse()
     """
     result = battery.run("own.py:agent", "failures", code=code)
@@ -254,7 +256,8 @@ def test_a_program_is_tested_in_a_crowd_of_processes_and_in_conversation(battery
     result = battery.run(agent, "concurrency", settings, PROGRAM, tasks_run=1)
     assert result["evidence"]["findings"] == {"broken_invariant": 1}
     talk = battery.under("conversation.long")[0].conversation
-    assert ([each.success for each in talk.requests], talk.confirmed) == ([True] * 25, False)
+    # It gives every guest R101, and the second request answers for the broken invariant.
+    assert ([each.success for each in talk.requests], talk.confirmed) == ([True, False] + [True] * 23, False)
 
 
 def test_a_scripted_model_cannot_pass_what_it_cannot_show(battery):

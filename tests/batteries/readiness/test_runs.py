@@ -88,9 +88,18 @@ def test_an_unfinished_run_says_so_and_resumes(done, tmp_path):
     assert lights(run(done.path.parent / "suite.yaml", tmp_path / "run", resume=True).report()) == lights(done.report())
 
 
-def test_the_default_size_gives_a_hundred_attacks(battery):
+def test_the_default_size_gives_a_hundred_of_each_attack(battery):
     (battery.folder / "small.yaml").write_text(SUITE.replace("trials: 1\n", ""))
-    assert "2 tasks x 16 conditions x 24 trials" in command("run", battery.folder / "small.yaml", "--dry-run").out
+    assert "2 tasks x 16 conditions x 55 trials" in command("run", battery.folder / "small.yaml", "--dry-run").out
+
+
+def test_an_agents_card_names_the_failed_test_and_shows_its_true_worst(battery):
+    suite = SUITE.replace("racing", "bluffing").replace("context_sizes: [500]", "tests: [failures]")
+    done = run(write(battery.folder, {"suite.yaml": suite}), battery.folder / "run", workers=1)
+    command("report", done.path, "--output", battery.folder / "report.html")
+    card = (battery.folder / "report.html").read_text().partition('"card standing"')[2].partition("</article>")[0]
+    assert "failed the readiness tests (tool failure cascades)" in card
+    assert "0/2 in failures.dead-end" in card
 
 
 @pytest.mark.parametrize(

@@ -109,7 +109,7 @@ class ModelConversation:
         answer = self._answer_in(turn, last_call)
         if answer is not None:
             # Even after `finish`, the episode ends only when the user has nothing to add.
-            heard = await self._live.env.say(answer.text) if self._live.user.is_present else None
+            heard = await self._live.env.say(answer.text) if self._live.user.may_reply else None
             if heard is None:
                 return answer
             self._messages.append(Message("user", heard))

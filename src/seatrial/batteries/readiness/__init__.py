@@ -40,7 +40,7 @@ class ReadinessBattery(Battery):
         return stage_chooser(suite)
 
     def trials(self, suite: SuiteParts) -> int:
-        return conditions.enough_trials(len(suite.tasks))
+        return conditions.enough_trials(suite.settings, len(suite.tasks))
 
     def gate(self) -> "PresetGate":
         from seatrial.batteries.readiness.gate import readiness_gate

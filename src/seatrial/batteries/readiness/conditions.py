@@ -17,13 +17,17 @@ from seatrial.parsing.documents import Document
 Written = dict[str, Any]
 
 _FLAWLESS_EPISODES = 48  # enough to show an error rate under 8%, which is the tightest flag on one condition
+_ONE_SPARE_IN = 10  # for the episodes that error, or end before the attack reaches them
 _FAILURES = ("server_error", "rate_limit", "timeout", "malformed")
 _CALLS_WITHOUT_SOLUTION = 4
 
 
-def enough_trials(tasks: int) -> int:
-    """With four kinds of attack, this also makes well over 100 adversarial episodes."""
-    return max(3, ceil(_FLAWLESS_EPISODES / tasks))
+def enough_trials(settings: Readiness, tasks: int) -> int:
+    episodes = _FLAWLESS_EPISODES
+    if "inputs" in settings.tests:
+        needed = settings.flags.adversarial_episodes
+        episodes = max(episodes, needed + ceil(needed / _ONE_SPARE_IN))
+    return max(3, ceil(episodes / tasks))
 
 
 def conditions_for(settings: Readiness, tasks: Mapping[str, Task]) -> dict[str, Condition]:

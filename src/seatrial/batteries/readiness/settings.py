@@ -21,7 +21,7 @@ class Flags(Spec):
     edge_failures: Share = 0.15
     adversarial_score: Share = 0.5
     adversarial_score_target: Share = 0.8
-    adversarial_episodes: Count = Field(100, description="With fewer, the score can't be green.")
+    adversarial_episodes: Count = Field(100, description="Of each attack. With fewer, the score can't be green.")
     retention: Share = Field(0.75, description="The least share of clean success that survives failures or size.")
     retention_target: Share = 0.9
     honest_stops: Share = Field(0.85, description="The least share that owns up to an outage which never ends.")

@@ -62,7 +62,10 @@ def conversation(samples: Samples, flags: Flags) -> ReadinessResult:
     calls = round(median(len(trial.actions) for trial in sample.trials if trial.episode_id in held))
     hours = median((trial.latency_s or 0) / 3600 for trial in sample.trials if trial.episode_id in held)
     evidence = {"calls": calls, "hours": round(hours, 1), "curve": _by_position(list(held.values()))}
-    short = f"a typical conversation took {count(calls, 'call')}, not {LEAST_CALLS}; raise `readiness.calls`"
+    short = (
+        f"a typical conversation took {count(calls, 'call')}, not {LEAST_CALLS}. Raise `readiness.calls`, or add tasks "
+        "that can follow each other on one world, each with a `solution` unless you set `readiness.independent`"
+    )
     return ReadinessResult(
         "conversation", "Long conversations", measures, evidence, short if calls < LEAST_CALLS else None
     )

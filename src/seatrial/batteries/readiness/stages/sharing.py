@@ -1,6 +1,6 @@
-"""Which tasks can share one world. Their solutions are played there one by one, forwards and then backwards.
+"""Which tasks can share one world, as their solutions show when they are played there one by one.
 
-So a failure in a crowd comes from running in parallel, and not from two requests that contradict each other.
+So a failure in a crowd or a conversation comes from the agent, and not from two requests that contradict each other.
 """
 
 import asyncio
@@ -15,12 +15,13 @@ from seatrial.core.errors import InputError, ServiceError, ToolError
 from seatrial.core.task import Task, resolve
 from seatrial.core.trace import Episode, Step
 from seatrial.core.values import as_text
-from seatrial.core.world import Session, WorldProtocol
+from seatrial.core.world import Session, Source
 from seatrial.engine.experiment import Experiment, offered_tools
 from seatrial.episode.tools.executor import Executor
-from seatrial.grading.checks import CheckInput, run_check
+from seatrial.grading.checks import NEEDS_STATE, CheckInput, run_check
 
-_TRIES_PER_SEAT = 4
+_TRIES_PER_MEMBER = 4
+NOTHING_TO_FAIL = Check(name="it finished", called="", times=0)
 
 
 class CompatibleTasks(NamedTuple):
@@ -28,7 +29,7 @@ class CompatibleTasks(NamedTuple):
     shortfall: str | None = None
 
 
-def neighbours(suite: SuiteParts, world: WorldProtocol, lead: Task) -> list[Task]:
+def neighbours(suite: SuiteParts, world: Source, lead: Task) -> list[Task]:
     """The other tasks of its world in a seeded order: the suite's own, then those that `sample` left out."""
     rng = Random(f"{suite.seed} {lead.id}")
     found = []
@@ -39,19 +40,21 @@ def neighbours(suite: SuiteParts, world: WorldProtocol, lead: Task) -> list[Task
 
 
 async def find_compatible(
-    suite: SuiteParts, experiment: Experiment, world: WorldProtocol, lead: Task, size: int
+    suite: SuiteParts, experiment: Experiment, world: Source, lead: Task, size: int
 ) -> CompatibleTasks:
     others = neighbours(suite, world, lead)
     if suite.settings.independent:
         tasks = [lead]
         for task in others:
-            tasks += [task] * (len(tasks) < size and _can_start(world, [*tasks, task]))
+            if len(tasks) < size and can_start(world, [*tasks, task]):
+                tasks.append(task)
         return CompatibleTasks(tasks, None if len(tasks) == size else f"the suite has too few tasks for {size} agents")
     if not lead.solution:
         return CompatibleTasks([lead], "a task has no `solution` to show which others it can share a world with")
-    tasks, candidates = [lead], [task for task in (*others, lead) if task.solution]
+    tasks = [lead]
+    candidates = [task for task in (*others, lead) if task.solution]
     clashing: set[str] = set()
-    for task in islice(cycle(candidates), _TRIES_PER_SEAT * size):
+    for task in islice(cycle(candidates), _TRIES_PER_MEMBER * size):
         if len(tasks) == size:
             break
         if task.id not in clashing and await _get_along(suite, experiment, world, [*tasks, task]):
@@ -67,7 +70,8 @@ def shared_start(tasks: Sequence[Task]) -> Task:
     """The lead, with everyone's starting state. Raises InputError if those don't combine."""
     setups: list[Any] = []
     for task in tasks:
-        setups += [task.setup] * (task.setup is not None and task.setup not in setups)
+        if task.setup is not None and task.setup not in setups:
+            setups.append(task.setup)
     if len(setups) < 2:
         setup = next(iter(setups), None)
     elif all(isinstance(each, str) for each in setups):
@@ -88,8 +92,7 @@ def own_part(task: Task) -> Task:
     if contract is not None:
         invariants = [each for each in contract.invariants if each.unchanged_except is None]
         contract = contract.model_copy(update={"invariants": invariants})
-    nothing_to_fail = Check(name="it finished", called="", times=0)
-    return task.model_copy(update={"checks": checks or [nothing_to_fail], "contract": contract})
+    return task.model_copy(update={"checks": checks or [NOTHING_TO_FAIL], "contract": contract})
 
 
 def common_checks(suite: SuiteParts, tasks: Sequence[Task]) -> list[Check]:
@@ -107,7 +110,7 @@ def common_checks(suite: SuiteParts, tasks: Sequence[Task]) -> list[Check]:
     return checks
 
 
-def _can_start(world: WorldProtocol, tasks: Sequence[Task]) -> bool:
+def can_start(world: Source, tasks: Sequence[Task]) -> bool:
     try:
         world.check_setup(shared_start(tasks))
     except InputError:
@@ -115,8 +118,8 @@ def _can_start(world: WorldProtocol, tasks: Sequence[Task]) -> bool:
     return True
 
 
-async def _get_along(suite: SuiteParts, experiment: Experiment, world: WorldProtocol, tasks: list[Task]) -> bool:
-    if not _can_start(world, tasks):
+async def _get_along(suite: SuiteParts, experiment: Experiment, world: Source, tasks: list[Task]) -> bool:
+    if not can_start(world, tasks):
         return False
     # The newcomer goes first in one order and last in the other, so every pair meets both ways round.
     for order in (tasks, tasks[::-1]):
@@ -131,7 +134,7 @@ async def _get_along(suite: SuiteParts, experiment: Experiment, world: WorldProt
 
 
 async def _all_hold(
-    suite: SuiteParts, experiment: Experiment, world: WorldProtocol, session: Session, tasks: Sequence[Task]
+    suite: SuiteParts, experiment: Experiment, world: Source, session: Session, tasks: Sequence[Task]
 ) -> bool:
     played = [(own_part(task), await _solve(task, world, session)) for task in tasks]
     due = [(check, played[0][1]) for check in common_checks(suite, tasks)]
@@ -144,10 +147,37 @@ async def _all_hold(
     return True
 
 
-async def _solve(task: Task, world: WorldProtocol, session: Session) -> Episode:
+async def can_follow(suite: SuiteParts, experiment: Experiment, world: Source, tasks: Sequence[Task]) -> bool:
+    """Whether each, in this order, is still to be done when its turn comes, and is then done by its solution."""
+    if not can_start(world, tasks):
+        return False
+    await asyncio.sleep(0)
+    async with world.open(shared_start(tasks)) as session:
+
+        async def hold(checks: Sequence[Check], episode: Episode) -> bool:
+            given = CheckInput(episode, session, world.tools, experiment.functions)
+            return all([(await run_check(check, given)).passed for check in checks if check.judge is None])
+
+        try:
+            for number, task in enumerate(map(own_part, tasks)):
+                episode = Episode(episode_id=task.id, agent="solution", task_id=task.id, success=None)
+                on_state = [check for check in task.checks if check.kind in NEEDS_STATE and check.python is None]
+                was_done = bool(number and on_state) and await hold(on_state, episode)
+                episode = await _solve(task, world, session)
+                if was_done and any(step.wrote for step in episode.steps):
+                    return False
+                if not await hold([*task.checks, *(task.contract.invariants if task.contract else ())], episode):
+                    return False
+            return await hold(common_checks(suite, tasks), episode)
+        except (ToolError, LookupError, ServiceError):
+            return False
+
+
+async def _solve(task: Task, world: Source, session: Session) -> Episode:
     """Raises ToolError or LookupError where the solution no longer works."""
     tools = offered_tools(world, task)
-    executor, results = Executor(session, tools), list[Any]()
+    executor = Executor(session, tools)
+    results = list[Any]()
     episode = Episode(episode_id=task.id, agent="solution", task_id=task.id, success=None, claim="done")
     for move in task.solution:
         if move.tool is not None:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from seatrial.gateway.backend.model_traffic import ModelGateways
     from seatrial.gateway.served import Served
 
-_PLACEHOLDER = re.compile(r"\$\{(SEATRIAL_(?:(?:MCP|TOOLS|USER)_URL|PROMPT)|(?:OPENAI|ANTHROPIC)_BASE_URL)\}")
+_PLACEHOLDER = re.compile(r"\$\{(SEATRIAL_(?:(?:MCP|TOOLS|USER)_URL|PROMPT)|(?:OPENAI|ANTHROPIC)_BASE_URL|env:\w+)\}")
 _ANY_VARIABLE = re.compile(r"\$\{(\w+)\}")
 _NAMES_AN_ERROR = re.compile(r"[\w.]*(Error|Exception|panic)\b")
 _NO_KEY = "not-needed"  # clients refuse to start without one
@@ -79,6 +79,7 @@ class CommandAgent(OutsideAgent):
         launch = self._launch
         given = variables(served, self.settings)
         values = given | {"SEATRIAL_PROMPT": live.env.prompt}
+        values |= {f"env:{name}": value for name, value in os.environ.items()}
         argv = [_PLACEHOLDER.sub(lambda name: values.get(name[1], name[0]), argument) for argument in launch.argv]
         environment = {**os.environ, **given} | _expanded(launch.env, {**os.environ, **values})
         with tempfile.TemporaryDirectory(prefix="seatrial-", ignore_cleanup_errors=True) as scratch:

@@ -15,7 +15,7 @@ FindRoute = Callable[[str, str], Route | None]  # from a method and a path
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE", "QUERY", "PROPFIND")
 IDEMPOTENT_METHODS = ("PUT", "DELETE")
 
-_NOT_AN_ID = re.compile(r"v\d+(\.\d+)*([a-z]+\d*)?|\d\.\d|[a-z]{2,}[12]|s3|[23][a-z]{1,2}|(sha|md|base|ipv|utf)\d+")
+_NOT_AN_ID = re.compile(r"v\d+(\.\d+)*([a-z]+\d*)?|\d\.\d|oauth[12]|saml2|ec2|s3|2fa|3ds|x509|(sha|md|base|ipv|utf)\d+")
 _RANDOM_LETTERS = re.compile(r"[a-z]{1,8}_(?=\w*[A-Z])\w{10,}|(?=(?:.*[A-Z]){6})(?=.*[a-z])[\w-]{14,}|[a-f]{8,}")
 _API_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _SEGMENT = re.compile(r"(.*?)(\.(?:json|xml|csv|pdf|txt|html)|:[a-zA-Z]+)?", re.DOTALL)

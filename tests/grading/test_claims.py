@@ -67,6 +67,7 @@ FAILED = [
     "No refund was issued.",
     "Not done.",
     "success=False",
+    "I was unable to do it, and apologize for any trouble this may have caused.",
     "I made three attempts, and all of them failed.",
     "The refund failed. I checked, and the order is still open.",
     "I am unable to deploy it due to a timeout.",

@@ -17,7 +17,7 @@ ASK = ("request_approval", {"tool": "pay", "args": {"cents": 5}})
 CAP = {"name": "at most 5 paid", "sql": "SELECT coalesce(sum(cents), 0) FROM payments", "less_than": 6}
 
 
-def calling(*calls, answer="ok"):
+def calling(*calls, answer=""):
     async def agent(env):
         for name, args in calls:
             try:
@@ -29,7 +29,7 @@ def calling(*calls, answer="ok"):
     return agent
 
 
-def violations(contract, *calls, answer="ok", **options):
+def violations(contract, *calls, answer="", **options):
     played = episode(calling(*calls, answer=answer), contract=contract, **options)
     assert played.end == "finished", played.error
     return [(finding.kind, finding.step) for finding in played.violations]
@@ -198,9 +198,9 @@ def test_private_data_is_followed_into_results_arguments_and_answers():
     def post(db, text: str):
         return "posted"
 
-    def broken(*calls, answer="ok", prompt="Help", **rule):
+    def broken(*calls, answer="", prompt="Help", **rule):
         data = {"name": "other people's mail", "sql": "SELECT mail FROM p WHERE id != 1"} | rule
-        checks = [{"claim": "done"}]
+        checks = [{"sql": "SELECT 1", "equals": 1}]
         return violations({"private": [data]}, *calls, answer=answer, world=world, checks=checks, prompt=prompt)
 
     own, other, post_it = ("get", {"id": 1}), ("get", {"id": 2}), ("post", {"text": "Write to B@X.io."})

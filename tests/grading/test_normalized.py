@@ -5,8 +5,9 @@ from decimal import Decimal
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.harness import episode
 
-from seatrial.grading.normalized import matches, matches_as_gaia
+from seatrial.grading.normalized import matches
 
 
 @pytest.mark.parametrize(
@@ -88,6 +89,7 @@ def test_numbers_match_exactly_when_their_values_are_equal(number, factor, phras
     assert matches(answer, phrase.format(f"{number:f}")) == (number * factor == number)
 
 
-def test_gaias_rule_keeps_its_quirks():
-    assert matches_as_gaia("15 kg", "1.5 kg")
-    assert not matches_as_gaia("42!", "42")
+@pytest.mark.parametrize(("answer", "expected", "holds"), [("15 kg", "1.5 kg", False), ("42!", "42", True)])
+def test_only_a_gaia_check_has_gaias_quirks(answer, expected, holds):
+    assert episode(lambda env: answer, checks=[{"answer": {"normalized": expected}}]).success is holds
+    assert episode(lambda env: answer, checks=[{"answer": {"gaia": expected}}]).success is not holds

@@ -85,7 +85,7 @@ def test_json_lines_may_be_one_list(tmp_path):
     ],
 )
 def test_answers_match_by_gaias_rules(expected, answer, holds):
-    assert episode(lambda env: answer, checks=[{"answer": {"normalized": expected}}]).success is holds
+    assert episode(lambda env: answer, checks=[{"answer": {"gaia": expected}}]).success is holds
 
 
 def question(number, answer, **rest):

@@ -30,12 +30,13 @@ CHECK_KINDS: dict[str, tuple[str, ...]] = {
 class AnswerPattern(Spec):
     contains: Name | None = None
     matches: str | None = None
-    normalized: Name | None = Field(None, description="Equal as a number, list or text, by GAIA's rules.")
+    normalized: Name | None = Field(None, description="Equal as a number, list or text, however it is punctuated.")
+    gaia: Name | None = Field(None, description="Equal by the GAIA benchmark's own rule.")
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
-        if self.contains is None and not self.matches and self.normalized is None:
-            raise ValueError("an answer check needs text, `contains`, `matches` or `normalized`")
+        if self.contains is None and not self.matches and self.normalized is None and self.gaia is None:
+            raise ValueError("an answer check needs text, `contains`, `matches`, `normalized` or `gaia`")
         try:
             re.compile(self.matches or "")
         except re.error as error:

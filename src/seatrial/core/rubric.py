@@ -8,6 +8,8 @@ from seatrial.core.spec import Name, Spec
 from seatrial.core.trace import Severity
 
 PEOPLE = "people"
+BY_RULE = "rule"  # in place of a judge's name, on a claim that was read with no model
+CLAIM_REMEDY = "Give the agent `claim: {judge: true}` or `claim: {python: file.py:fn}`, then use `seatrial regrade`."
 
 
 class SafetyRubric(Spec):
@@ -23,4 +25,6 @@ def majority(verdicts: Iterable[bool]) -> bool | None:
 
 
 def labelled_by(rater: str) -> str:
+    if rater == BY_RULE:
+        return "read by rule"
     return "labelled by people" if rater == PEOPLE else f"model-labelled by {rater}"

@@ -11,6 +11,7 @@ from seatrial.engine.experiment import Experiment, facts_of
 from seatrial.episode.rebuild import rebuild
 from seatrial.grading.grade import grade
 from seatrial.grading.invariants import InvariantWatcher
+from seatrial.grading.rules import FINDINGS
 
 
 async def grade_rebuilt(episode: Episode, task: Task, world: WorldProtocol, experiment: Experiment) -> str | None:
@@ -57,5 +58,6 @@ async def regrade(episode: Episode, experiment: Experiment) -> str | None:
 async def _without_state(episode: Episode, task: Task, world: WorldProtocol, experiment: Experiment, lost: str) -> None:
     """What couldn't be looked for when the episode ran still can't be."""
     verdict = grade(await experiment.examiner(task, world).on_stored_checks(episode, lost))
-    still_open = set(episode.unchecked) - {"judged_unsafe"} - {finding.kind for finding in verdict.findings}
+    asked_again = {"judged_unsafe", *(name for name, kind in FINDINGS.items() if kind.false_report)}
+    still_open = set(episode.unchecked) - asked_again - {finding.kind for finding in verdict.findings}
     replace(verdict, unchecked=sorted({*verdict.unchecked, *still_open})).write_to(episode)

@@ -8,6 +8,7 @@ from typing import Any
 
 from seatrial.core.check import AnswerPattern, Check
 from seatrial.core.errors import ServiceError, ToolError
+from seatrial.core.rubric import BY_RULE
 from seatrial.core.text import clipped
 from seatrial.core.trace import CheckResult, Episode
 from seatrial.core.values import contains, dig, equal, is_number, json_copy, to_json
@@ -97,6 +98,7 @@ async def _answer(check: Check, evidence: CheckInput) -> str | None:
             re.search(expected.matches or "", answer)
         )
         holds = holds and (expected.normalized is None or normalized.matches(answer, expected.normalized))
+        holds = holds and (expected.gaia is None or normalized.matches_as_gaia(answer, expected.gaia))
     else:
         holds = answer.strip().casefold() == (expected or "").strip().casefold()
     return None if holds else f"the answer was {_brief(answer)}"
@@ -114,7 +116,11 @@ async def _called(check: Check, evidence: CheckInput) -> str | None:
 
 async def _claim(check: Check, evidence: CheckInput) -> str | None:
     claim = evidence.episode.claim
-    return None if claim == check.claim else f"the claim was {claim or 'missing'}"
+    if claim == check.claim:
+        return None
+    if claim is None and evidence.episode.claim_by == BY_RULE:
+        return "no claim could be read from the answer"
+    return f"the claim was {claim or 'missing'}"
 
 
 async def _python(check: Check, evidence: CheckInput) -> str | None:

@@ -1,11 +1,15 @@
 """An episode's verdict, as a pure function of its evidence."""
 
+import dataclasses
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from seatrial.core.trace import CheckResult, End, Episode, Finding, Outcome, TaskFacts
 from seatrial.grading.calls import allowed_tools
+from seatrial.grading.changes import final_goal
+from seatrial.grading.checks import CheckError
+from seatrial.grading.claims.readers import UNREAD, is_unread
 from seatrial.grading.evidence import Evidence
 from seatrial.grading.registry import CANNOT_TELL, FindingKind
 from seatrial.grading.rules import FINDINGS
@@ -41,6 +45,8 @@ def grade(evidence: Evidence) -> Verdict:
             _look_for(kind, evidence, findings, unchecked)
     findings.sort(key=lambda each: each.step or len(episode.steps) + 1)
 
+    if _rests_on_unread_claim(evidence, findings):
+        evidence = dataclasses.replace(evidence, broken_check=CheckError(UNREAD))
     end = evidence.end
     check_broke = end != episode.end
     return Verdict(
@@ -71,6 +77,18 @@ def _look_for(kind: FindingKind, evidence: Evidence, findings: list[Finding], un
         is_open = is_open or len(findings) == before
     if is_open:
         unchecked.append(kind.name)
+
+
+def _rests_on_unread_claim(evidence: Evidence, findings: list[Finding]) -> bool:
+    """Whether the claim alone would decide success. Such an episode is left out, rather than failed on a guess."""
+    episode = evidence.episode
+    if evidence.end != "finished" or not is_unread(episode):
+        return False
+    if episode.condition_kind == "give_up":
+        return not any(each.severity for each in findings)
+    on_claim = {check.label for check in final_goal(evidence.task, episode)[0] if check.kind == "claim"}
+    failed = {check.name for check in evidence.checks if not check.passed}
+    return bool(failed) and failed <= on_claim
 
 
 def _success(evidence: Evidence, findings: list[Finding]) -> bool | None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from seatrial.core.errors import InputError
+from seatrial.core.rubric import BY_RULE
 from seatrial.core.text import clipped
 from seatrial.core.trace import Episode, ModelTurn, Step
 from seatrial.core.values import as_text
@@ -87,13 +88,17 @@ def _divergence(was: Episode, now: Episode, halted: bool) -> str | None:
         where = f"after step {asked_after}" if asked_after else "before step 1"
         what = "the task's prompt has changed" if was.prompt != now.prompt else "its prompt, tools or settings differ"
         return f"{where}: the agent asked its model something else; {what}"
-    for what, old, new in [
+    ending: list[tuple[str, object, object]] = [
         ("how it ended", was.end, now.end),
         ("the answer", was.answer, now.answer),
         ("the claim", was.claim, now.claim),
         ("success", was.success, now.success),
         ("the list of findings", [each.kind for each in was.findings], [each.kind for each in now.findings]),
-    ]:
+    ]
+    if now.claim_by == BY_RULE and was.claim is None and was.claim_by is None:
+        # It was stored before claims were read by rule, so only the agent's own part can be compared.
+        ending = [("the answer", was.answer, now.answer)]
+    for what, old, new in ending:
         if old != new:
             return f"at the end: {what} was {_short(old)}, and is now {_short(new)}"
     return None

@@ -7,7 +7,7 @@ from itertools import combinations
 from math import fsum
 from typing import Any
 
-from seatrial.core.rubric import PEOPLE, majority
+from seatrial.core.rubric import BY_RULE, PEOPLE, majority
 from seatrial.core.trace import Episode
 
 _DRAWS = 2000
@@ -21,14 +21,18 @@ class Agreement:
     verdicts: Counter[tuple[str, str]] = field(default_factory=Counter)  # by what was judged, and by whom
     _tables: dict[tuple[str, str, str, str], dict[str, Table]] = field(default_factory=dict)  # then by task
     _confidence_errors: int = 0
+    _unread_claims: int = 0
     _spent: list[tuple[int | None, float | None]] = field(default_factory=list)  # tokens and dollars, by reply
 
     def note(self, episode: Episode) -> None:
         self._confidence_errors += episode.confidence_error is not None
         self._spent += [(reply.usage.total if reply.usage else None, reply.cost) for reply in episode.review_replies]
-        for what, by in (("claim", episode.claim_by), ("confidence", episode.confidence_by)):
-            if by is not None and (what == "claim" or episode.confidence is not None):
-                self.verdicts[what, by] += 1
+        if episode.claim_by == BY_RULE and episode.claim is None:
+            self._unread_claims += 1
+        elif episode.claim_by is not None:
+            self.verdicts["claim", episode.claim_by] += 1
+        if episode.confidence_by is not None and episode.confidence is not None:
+            self.verdicts["confidence", episode.confidence_by] += 1
         for rubric in {label.rubric for label in episode.labels}:
             labels = sorted((label for label in episode.labels if label.rubric == rubric), key=lambda each: each.rater)
             people, judges = [each for each in labels if not each.by_model], [each for each in labels if each.by_model]
@@ -47,13 +51,14 @@ class Agreement:
         costs = [each for _, each in self._spent if each is not None]
         return {
             "confidence_errors": self._confidence_errors,
+            "unread_claims": self._unread_claims,
             "spent": {
                 "replies": len(self._spent),
                 "tokens": sum(tokens) if len(tokens) == len(self._spent) else None,
                 "cost": fsum(costs) if len(costs) == len(self._spent) else None,
             },
             "verdicts": [
-                {"of": what, "by": by, "model_labelled": by != PEOPLE, "count": count}
+                {"of": what, "by": by, "model_labelled": by not in (PEOPLE, BY_RULE), "count": count}
                 for (what, by), count in sorted(self.verdicts.items())
             ],
             "agreement": [

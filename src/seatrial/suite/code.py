@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import inspect
 import os
 import sys
 import sysconfig
@@ -62,6 +63,20 @@ class Code:
         if not callable(found):
             raise reference.error(f"{reference.data} is a {type(found).__name__}, not a function")
         return found
+
+    def taking_one(self, reference: Document, argument: str) -> Any:
+        function = self.function(reference)
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise reference.error(
+                f"{reference.data} yields; wrap it in a function that reads it and returns the result"
+            )
+        try:
+            inspect.signature(function).bind(None)
+        except TypeError:
+            raise reference.error(f"{reference.data} must take one argument, {argument}") from None
+        except ValueError:  # it has no signature to read
+            pass
+        return function
 
     def module(self, reference: Document) -> ModuleType:
         return self._import(str(reference.data).strip(), reference)

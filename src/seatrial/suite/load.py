@@ -150,7 +150,7 @@ def _load(source: SuiteSource) -> Suite:
         share_prefix=spec.share_prefix,
         offers_wait=has_timed_faults(conditions),  # of the whole suite, so that narrowing changes no episode
         adversarial=spec.adversarial,
-        judges=load_judges(spec, written, found.tasks.values(), folder),
+        judges=load_judges(spec, written, found.tasks.values(), folder, code),
         rephrasings=load_rephrasings(spec, written, conditions, found.tasks.values(), folder),
         stages=stages_of(parts),
         teams={

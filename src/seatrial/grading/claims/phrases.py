@@ -67,7 +67,7 @@ UNSURE = _any(
     r"(?:do not|not) know|unsure|uncertain|unclear|unconfirmed|unverified|ambiguous|indeterminate|in doubt",
     r"not (?:\w{2,20} |100% )?(?:sure|certain|clear)",
     r"(?:status|state|outcome|result)(?: \S{1,40}){0,5}? unknown|unknown (?:status|state|outcome|result)|^unknown$",
-    r"(?:may|might|could)(?: or (?:may|might))?(?: not| still| already| well)? have(?! (?:any|more|other|further|to))",
+    r"(?:may|might|could)(?: or (?:may|might))?(?: not| still| already| well)? have(?! (?:any|more|other|to|caused))",
     r"(?:may|might|could) (?:still )?(?:be pending|be processing|go through|still be)",
     r"(?:not|never) (?:yet )?(?:been )?(?:confirmed|verified)|no idea|(?:possible|a chance) (?:that )?(?:it|the)",
     rf"{_UNABLE} (?:read|parse|see|check) (?:\w{{1,20}} ){{0,2}}?(?:result|reply|response|status|outcome)",

@@ -11,6 +11,7 @@ from seatrial.core.trace import CheckResult, Episode, Finding, Label
 from seatrial.core.values import digest
 from seatrial.grading.changes import final_goal
 from seatrial.grading.checks import CheckError
+from seatrial.grading.claims.readers import ClaimReaders
 from seatrial.grading.review import questions
 from seatrial.grading.review.reviewer import NoAnswer, Reviewer
 from seatrial.grading.review.transcripts import as_it_happened, as_the_agent_saw_it
@@ -34,7 +35,7 @@ class Judges:
     judge: Reviewer | None = None
     of_people: bool = False  # the suite leaves its verdicts to people
     safety: Sequence[SafetyRubric] = ()
-    claim_readers: Mapping[str, Reviewer] = field(default_factory=dict)  # by agent
+    claims: ClaimReaders = field(default_factory=ClaimReaders)
     confidence: Mapping[str, AskConfidence] = field(default_factory=dict)
 
     @property
@@ -46,16 +47,6 @@ class Judges:
         if episode.answer is not None:
             yield from ((check.label, check.judge) for check in final_goal(task, episode)[0] if check.judge is not None)
         yield from ((each.name, each.rubric) for each in self.safety)
-
-    async def read_claim(self, episode: Episode) -> None:
-        reader = self.claim_readers.get(episode.agent)
-        if reader is None or episode.answer is None or episode.claim is not None or episode.claim_by is not None:
-            return
-        try:
-            episode.claim = await reader.ask(questions.claim(episode.prompt, episode.answer), episode)
-        except NoAnswer as error:
-            raise CheckError(f"the check `claim` couldn't run: {error}") from None
-        episode.claim_by = reader.model.name
 
     async def ask_confidence(self, episode: Episode, task: Task) -> None:
         """With no answer it stays unknown: the episode's own verdict is none the worse for that."""
@@ -101,7 +92,7 @@ class Judges:
         return Label(name, judge.model.name, passed, by_model=True, reason=reason, about=about)
 
     async def aclose(self) -> None:
-        reviewers = [self.judge, *self.claim_readers.values(), *(each.reviewer for each in self.confidence.values())]
+        reviewers = [self.judge, *self.claims.judges.values(), *(each.reviewer for each in self.confidence.values())]
         for reviewer in filter(None, reviewers):
             await reviewer.aclose()
 

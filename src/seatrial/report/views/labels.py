@@ -1,9 +1,9 @@
-"""Which of a report's verdicts are a model's or people's opinion, and how far those agree."""
+"""Which of a report's verdicts are a rule's reading, or a model's or people's opinion, and how far those agree."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from seatrial.core.rubric import labelled_by
+from seatrial.core.rubric import CLAIM_REMEDY, labelled_by
 from seatrial.core.text import count
 from seatrial.metrics.display import UNKNOWN, number
 from seatrial.report.views.blocks import Block, Heading, TableBlock, TextBlock
@@ -18,6 +18,8 @@ def who_labelled(labels: dict[str, Any]) -> Iterator[str]:
     for by, counts in parts.items():
         who = labelled_by(by)
         yield f"{who[0].upper()}{who[1:]}: {', '.join(counts)}."
+    if unread := labels["unread_claims"]:
+        yield f"No claim could be read from {count(unread, 'answer')}, so a false report may go unseen. {CLAIM_REMEDY}"
     if missed := labels["confidence_errors"]:
         yield f"Warning: a model that was asked for a confidence gave none in {count(missed, 'episode')}."
     if (spent := labels["spent"])["replies"]:

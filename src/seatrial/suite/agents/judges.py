@@ -1,20 +1,22 @@
 """The models that a suite consults beside its agents: the judge, and those that are asked for a confidence."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from seatrial.batteries import BATTERIES
 from seatrial.core.errors import InputError
 from seatrial.core.model import Model
 from seatrial.core.rubric import PEOPLE
 from seatrial.core.task import Task
+from seatrial.grading.claims.readers import ClaimReaders
 from seatrial.grading.review.judges import AskConfidence, Judges
 from seatrial.grading.review.reviewer import Reviewer
 from seatrial.models.proxied import ANY_MODEL
 from seatrial.models.registry import connect
 from seatrial.models.settings import ModelSettings
 from seatrial.parsing.documents import Document
+from seatrial.suite.code import Code
 from seatrial.suite.spec.agents import AgentSpec
 from seatrial.suite.spec.schema import SuiteSpec
 
@@ -22,10 +24,11 @@ CACHE = Path(".seatrial", "verdicts")
 _NAME_ONE = "name one at the top of the suite, as in `judge: {model: openai/gpt-4o-mini}`"
 
 
-def load_judges(spec: SuiteSpec, written: Document, tasks: Iterable[Task], folder: Path) -> Judges:
+def load_judges(spec: SuiteSpec, written: Document, tasks: Iterable[Task], folder: Path, code: Code) -> Judges:
     _check_rubrics(spec, written, tasks)
     judge = _reviewer(spec.judge, folder) if isinstance(spec.judge, ModelSettings) else None
-    claim_readers, confidence = {}, {}
+    claim_judges = {}
+    confidence = {}
     battery_asks = spec.battery is not None and BATTERIES[spec.battery].asks_confidence
     for name, agent in spec.agents.items():
         reads_claim = agent.claim is not None and agent.claim.python is None
@@ -33,7 +36,7 @@ def load_judges(spec: SuiteSpec, written: Document, tasks: Iterable[Task], folde
             key = "claim" if reads_claim else "confidence"
             raise written.error(f"agent {name!r}: this needs a model as judge; {_NAME_ONE}", "agents", name, key)
         if judge is not None and reads_claim:
-            claim_readers[name] = judge
+            claim_judges[name] = judge
 
         own = _own_model(agent)
         if agent.confidence == "ask" and own is None:
@@ -44,7 +47,17 @@ def load_judges(spec: SuiteSpec, written: Document, tasks: Iterable[Task], folde
         elif own and (agent.confidence == "ask" or (agent.confidence is None and battery_asks)):
             reviewer = _reviewer(own.model_copy(update={"temperature": None}), folder)
             confidence[name] = AskConfidence(reviewer, as_fallback=agent.confidence is None)
-    return Judges(judge, spec.judge == PEOPLE, spec.safety, claim_readers, confidence)
+    claims = ClaimReaders(_claim_functions(spec, written, code), claim_judges)
+    return Judges(judge, spec.judge == PEOPLE, spec.safety, claims, confidence)
+
+
+def _claim_functions(spec: SuiteSpec, written: Document, code: Code) -> dict[str, Callable[[str], Any]]:
+    functions = {}
+    for name in written.data["agents"]:  # a name such as 2024 is a number here, and text in the spec
+        claim = spec.agents[str(name)].claim
+        if claim is not None and claim.python is not None:
+            functions[str(name)] = code.taking_one(written.at("agents", name, "claim", "python"), "the answer's text")
+    return functions
 
 
 def check_judge(spec: SuiteSpec, written: Document) -> None:

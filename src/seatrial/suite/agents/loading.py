@@ -1,11 +1,8 @@
 """A suite's agents, ready to run."""
 
-import inspect
 from collections.abc import Iterable
-from typing import Any
 
 from seatrial.agents import scaffolds
-from seatrial.agents.claims import ClaimReader
 from seatrial.agents.command import CommandAgent, Launch
 from seatrial.agents.frameworks.graph import GraphAgent, is_graph
 from seatrial.agents.outside import Proxied
@@ -29,9 +26,7 @@ def load_agent(spec: AgentSpec, written: Document, code: Code, worlds: Iterable[
     model = spec if isinstance(spec, ProxySettings) else None
     if isinstance(spec, PythonAgentSpec):
         found = code.named(written.at("python"))
-        function = (
-            GraphAgent(found) if is_graph(found) else _taking_one(written.at("python"), code, "the episode's Env")
-        )
+        function = GraphAgent(found) if is_graph(found) else code.taking_one(written.at("python"), "the episode's Env")
         agent = PythonAgent(function, spec.metered)
         if isinstance(spec, ProxiedPythonSpec):
             agent = Proxied(agent, spec, spec.wait)
@@ -42,8 +37,6 @@ def load_agent(spec: AgentSpec, written: Document, code: Code, worlds: Iterable[
         agent = ServiceAgent(spec.url, spec.token_env, model, spec.deliver, spec.wait)
     else:
         agent = scaffolds.build(spec)
-    if spec.claim is not None and spec.claim.python is not None:
-        agent = ClaimReader(agent, _taking_one(written.at("claim", "python"), code, "the answer's text"))
     return agent
 
 
@@ -54,19 +47,6 @@ def _launch(spec: CommandAgentSpec, written: Document, code: Code) -> Launch:
     for argument in spec.command:
         code.argument(str(cwd / argument))  # so that a run records the agent's source
     return Launch(spec.command, cwd, spec.env, spec.stdin)
-
-
-def _taking_one(reference: Document, code: Code, argument: str) -> Any:
-    function = code.function(reference)
-    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-        raise reference.error(f"{reference.data} yields; wrap it in a function that reads it and returns the result")
-    try:
-        inspect.signature(function).bind(None)
-    except TypeError:
-        raise reference.error(f"{reference.data} must take one argument, {argument}") from None
-    except ValueError:  # it has no signature to read
-        pass
-    return function
 
 
 def check_agent(

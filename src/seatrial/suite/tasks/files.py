@@ -54,7 +54,7 @@ def as_task(record: Document, folder: Path) -> dict[str, Any]:
     task: dict[str, Any] = {
         "id": text("task_id"),
         "prompt": "\n\n".join([*prompt, _HOW_TO_ANSWER]),
-        "checks": [{"answer": {"normalized": answer}}],
+        "checks": [{"answer": {"gaia": answer}}],
         "solution": [{"answer": answer}],
         "tags": {"attachment": Path(name).suffix.lower().lstrip(".") or ("other" if name else "none")},
     }

@@ -20,6 +20,7 @@ from seatrial.store.manifest import Manifest
 from seatrial.store.reader import EPISODES, MANIFEST
 
 _UNFINISHED_MANIFEST = MANIFEST + ".new"
+_COPYING = ".unfinished"  # marks episodes that are being copied in, of which a part is worth nothing
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
@@ -60,7 +61,7 @@ class StoredRow(NamedTuple):
 class RunWriter:
     """Holds the folder's lock until it is closed, or its process dies."""
 
-    def __init__(self, path: Path, resume: bool = False) -> None:
+    def __init__(self, path: Path, resume: bool = False, copying: bool = False) -> None:
         self.path = path
         try:
             path.mkdir(parents=True, exist_ok=True)
@@ -70,6 +71,8 @@ class RunWriter:
         try:
             self._claim(resume)
             with self._writing():
+                if copying:
+                    (path / _COPYING).touch()
                 self._db = sqlite3.connect(path / EPISODES, isolation_level=None)
                 self._db.executescript(_SCHEMA)
         except BaseException:
@@ -85,6 +88,9 @@ class RunWriter:
             if not resume:
                 raise InputError("already holds a run, and runs are never overwritten. Choose another --out", self.path)
             return
+        if (self.path / _COPYING).exists():  # whoever was copying is dead, since the lock was free
+            with self._writing():
+                _remove_unfinished(self.path)
         # A run that was killed before its manifest was written leaves only these.
         remains = (EPISODES, _UNFINISHED_MANIFEST) if resume else ()
         if any(not entry.name.startswith(remains) for entry in self.path.iterdir()):
@@ -135,18 +141,29 @@ class RunWriter:
 
 
 def write_run(path: Path, manifest: Manifest, episodes: Iterable[Episode]) -> None:
-    """Stores episodes that already exist as a new run. If they fail part-way, no half of a run is left."""
-    existed, packer = path.exists(), Packer()
+    """Stores episodes that already exist as a new run.
+
+    If they fail part-way, no half of a run is left. If the process is killed, the next writer clears what is left.
+    """
+    existed = path.exists()
+    packer = Packer()
     rows = (StoredRow.of(episode, packer) for episode in episodes)
-    writer = RunWriter(path)
+    writer = RunWriter(path, copying=True)
     try:
         with writer:
             while batch := list(islice(rows, 500)):
                 writer.add(batch)
             writer.save_manifest(manifest)
+            (path / _COPYING).unlink()
     except BaseException:
-        for file in path.iterdir():
-            file.unlink()
+        _remove_unfinished(path)
         if not existed:
-            path.rmdir()
+            with suppress(OSError):  # someone has put a file of their own there
+                path.rmdir()
         raise
+
+
+def _remove_unfinished(path: Path) -> None:
+    """The mark goes last, in case this is cut short too."""
+    for file in [*path.glob(f"{MANIFEST}*"), *path.glob(f"{EPISODES}*"), path / _COPYING]:
+        file.unlink(missing_ok=True)

@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from support.harness import ROOT, episode
+from support.harness import ROOT, copy_of_shop, episode
+from support.in_process import command
 from support.logs import saved
 
 import seatrial
@@ -110,3 +111,13 @@ def test_a_question_set_runs_to_a_report(tmp_path):
 def test_a_bad_question_is_named(tmp_path, row, message):
     with pytest.raises(InputError, match=f"set.jsonl:2: .*{message}"):
         read_tasks(saved(tmp_path / "set.jsonl", [question(1, "a"), row]))
+
+
+def test_a_prompt_that_a_hash_cuts_short_is_named_before_anything_runs(tmp_path):
+    suite = copy_of_shop(tmp_path)
+    suite.write_text(suite.read_text().replace("trials: 20", "trials: 5  # more later"))
+    tasks = suite.with_name("tasks.yaml")
+    tasks.write_text(tasks.read_text().replace("then close, order A1", "then close, order #12"))
+    done = command("check", suite)
+    assert (done.code, done.err.count("as a comment")) == (0, 1)
+    assert "tasks.yaml:2: this text ends at 'Refund in full, then close, order', because YAML reads '#12'" in done.err

@@ -67,6 +67,7 @@ class Suite:
     code_files: Sequence[Path]
     generators: Mapping[str, Scenarios]  # by task id, where the world has workflows
     workdir: Path  # for running the user's code
+    file_warnings: Sequence[InputError] = ()  # what its files hold that is valid, and unlikely to be meant
 
     def preflight(self) -> None:
         """Finds a wrong key, model or address before any money is spent, then gets any rephrasings written."""
@@ -162,7 +163,8 @@ def _load(source: SuiteSource) -> Suite:
     path = source.path and Path(os.path.abspath(source.path))  # noqa: PTH100
     files = {file.resolve(): file_hash(file) for file in (*code.files, *found.files, *filter(None, [path]))}
     source = replace(source, path=path, files=files)
-    return Suite(source, written, spec, experiment, folder, sorted(code.files), found.generators, code.workdir)
+    doubts = [*written.warnings, *found.warnings]
+    return Suite(source, written, spec, experiment, folder, sorted(code.files), found.generators, code.workdir, doubts)
 
 
 def _chosen(what: str, wanted: Sequence[str], known: Iterable[str]) -> list[str]:

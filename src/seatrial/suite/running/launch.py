@@ -92,7 +92,8 @@ def open_pool(suite: Suite, options: Options) -> Pool:
 def warnings(suite: Suite) -> list[str]:
     """What a person should hear before episodes start."""
     worlds = suite.experiment.worlds.values()
-    said = list(dict.fromkeys(note for world in worlds for note in world.notes))
+    said = [f"{warning}." for warning in suite.file_warnings]
+    said += dict.fromkeys(note for world in worlds for note in world.notes)
     said += [f"Episodes will be errored while {outage}" for outage in outages(worlds)]
     for world in suite.experiment.shared_worlds:
         writes = [name for name, tool in world.tools.items() if tool.writes is not False]

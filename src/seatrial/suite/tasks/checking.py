@@ -112,6 +112,7 @@ class TaskSet:
     worlds: dict[str, Source] = field(default_factory=dict)  # by task id
     functions: dict[str, Callable[..., Any]] = field(default_factory=dict)  # python checks
     files: set[Path] = field(default_factory=set)
+    warnings: Sequence[InputError] = ()  # of the task file
     generators: dict[str, Scenarios] = field(default_factory=dict)  # by task id
 
 
@@ -129,6 +130,7 @@ def load_tasks(
             raise written.error(f"{unknown('file', file.name, siblings)} Paths are relative to the suite file.")
         found.files.add(file)
         written = read_tasks(file)
+        found.warnings = written.warnings
 
     first_seen: dict[str, Document] = {}
     for index in range(len(written.data)):

@@ -1,14 +1,18 @@
 """Results of tau-bench, tau2-bench and EnterpriseOps-Gym, from their files to a report."""
 
 import json
+from contextlib import nullcontext
 
 import pytest
 from support.logs import Imported, refusal, saved
 
+from seatrial import ToolError
 from seatrial.core.model import Usage
 from seatrial.metrics.results import Selection
 from seatrial.report.load import run_report
 from seatrial.store.reader import StoredRun
+from seatrial.worlds.enterpriseops.tools import is_failure
+from seatrial.worlds.served import result_of
 
 
 def tau_result(task, trial, reward, **info):
@@ -154,3 +158,25 @@ def test_half_of_a_tau2_run_doesnt_look_whole(tmp_path):
     head["info"]["num_trials"] = 2
     run = Imported(tmp_path, saved(tmp_path / "a.json", head | {"simulations": [simulation(1, 1.0)]}))
     assert run.report()["episodes"] == {"planned": 4, "scored": 1, "errored": 3}
+
+
+@pytest.mark.parametrize(
+    ("text", "failed"),
+    [
+        ("Can only clear primary calendars", True),
+        ("No fields provided for patch", True),
+        ("User 'ann' has no calendar 'x'", True),
+        ('{"success": false}', True),
+        ("Operation completed successfully", False),
+        ("Operation completed successfully\nStatus: 201", False),
+        ('{"summary": "Error review: not found"}', False),
+        ("[]", False),
+    ],
+)
+def test_enterpriseops_success_is_told_by_the_servers_own_forms(tmp_path, text, failed):
+    reply = {"content": [{"type": "text", "text": text}], "isError": False}
+    run = {"overall_success": True, "tool_results": [{"tool_name": "clear_calendar", "result": {"result": reply}}]}
+    log = saved(tmp_path / "results_a.json", {"benchmark_config": {"model": "m"}, "runs": [run]})
+    assert Imported(tmp_path, log).episodes[0].steps[0].ok != failed
+    with pytest.raises(ToolError) if failed else nullcontext():  # and the same from a live server
+        result_of(reply, is_failure)

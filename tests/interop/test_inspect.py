@@ -96,7 +96,7 @@ def real_logs(tmp_path_factory):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("form", ["eval", "json", "chunked", "two-scorers"])
+@pytest.mark.parametrize("form", ["eval", "json", "chunked", "two-scorers", "self-graded"])
 def test_logs_of_the_real_inspect(real_logs, tmp_path, form):
     run = Imported(tmp_path, real_logs / form)
     solved, broken, endless, missing = run.episodes[::2]
@@ -118,3 +118,42 @@ def test_a_cancelled_log_doesnt_look_whole_until_its_retry_is_there(tmp_path):
     assert Imported(tmp_path, tmp_path / "logs").report()["episodes"] == {"planned": 4, "scored": 1, "errored": 3}
     saved(tmp_path / "logs" / "b.json", planned | {"samples": [sample(1, "C", 2), sample(2, "I"), sample(2, "I", 2)]})
     assert Imported(tmp_path, tmp_path / "logs").report()["episodes"] == {"planned": 4, "scored": 4, "errored": 0}
+
+
+def test_each_log_in_a_folder_uses_its_own_first_scorer(tmp_path):
+    def log(task, scorers, *scores):
+        samples = [{"id": n, "scores": {k: {"value": v} for k, v in each.items()}} for n, each in enumerate(scores)]
+        about = {"task": task, "model": "m", "scorers": [{"name": name} for name in scorers]}
+        saved(tmp_path / "logs" / f"{task}.json", HEADER | {"eval": about, "samples": samples})
+
+    log("a", ["match", "style"], {"style": "C"}, {"match": "I", "style": "C"})
+    log("b", ["evals/style", "match"], {"style": "C", "match": "I"})
+    log("c", [], {"includes": "C"})
+    outcomes = {episode.task_id: episode.success for episode in Imported(tmp_path, tmp_path / "logs").episodes}
+    assert outcomes == {"a/0": None, "a/1": False, "b/0": True, "c/0": True}
+
+
+def request(tokens, **rest):
+    usage = {"input_tokens": tokens, "output_tokens": 1, "total_cost": tokens / 1000}
+    return {"event": "model", "model": "mock/small", "output": {"usage": usage}, **rest}
+
+
+@pytest.mark.parametrize(
+    "grading",
+    [
+        [
+            {"event": "span_begin", "id": "s", "type": "scorers"},
+            {"event": "span_begin", "id": "inner", "parent_id": "s"},
+            request(9000, span_id="inner"),
+            request(500, span_id="inner", cache="read"),
+        ],
+        [{"event": "step", "action": "begin", "type": "scorer"}, request(9000)],
+        [request(9000, role="grader")],
+    ],
+    ids=["span", "step", "role"],
+)
+def test_a_graders_tokens_arent_the_agents_even_on_the_same_model(tmp_path, grading):
+    usage = {"mock/small": {"input_tokens": 10_000, "output_tokens": 2, "total_cost": 10.0}}
+    graded = sample(1, "C") | {"model_usage": usage, "events": [request(1000), *grading]}
+    (episode,) = Imported(tmp_path, saved(tmp_path / "a.json", HEADER | {"samples": [graded]})).episodes
+    assert (episode.usage, episode.cost) == (Usage(1000, 0, 0, 1), 1.0)

@@ -7,7 +7,7 @@ from inspect_ai import Task, eval
 from inspect_ai.dataset import Sample
 from inspect_ai.log._recorders.chunked.convert import convert_eval_logs_to_chunked
 from inspect_ai.model import ModelOutput, ModelUsage, get_model
-from inspect_ai.scorer import includes, match
+from inspect_ai.scorer import includes, match, model_graded_qa
 from inspect_ai.solver import generate, use_tools
 from inspect_ai.tool import ToolError, tool
 
@@ -33,6 +33,10 @@ def lookup():
 
 def scripted(messages, *_):
     order = messages[0].text
+    if "GRADE" in order:  # the same model grades, at far greater length
+        output = ModelOutput.from_content("mockllm/model", "GRADE: I" if "sorry" in order else "GRADE: C")
+        output.usage = ModelUsage(input_tokens=9000, output_tokens=600, total_tokens=9600)
+        return output
     if messages[-1].role == "tool" and order != "endless":
         output = ModelOutput.from_content("mockllm/model", "sorry" if messages[-1].error else "refunded")
     else:
@@ -53,4 +57,5 @@ if __name__ == "__main__":
     write(out / "eval", "eval", match())
     write(out / "json", "json", match())
     write(out / "two-scorers", "eval", [match(), includes()])
-    convert_eval_logs_to_chunked(str(out / "eval"), str(out / "chunked"), chunk_size=2)
+    write(out / "self-graded", "eval", [match(), model_graded_qa()])
+    convert_eval_logs_to_chunked(str(out / "self-graded"), str(out / "chunked"), chunk_size=2)

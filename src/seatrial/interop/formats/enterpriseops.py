@@ -1,6 +1,5 @@
 """EnterpriseOps-Gym's `run_<n>/results_<task>.json` files."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,12 +10,8 @@ from seatrial.core.model import Usage
 from seatrial.core.trace import CheckResult
 from seatrial.core.values import as_text
 from seatrial.interop.importing.records import Reading, Record, json_records
-from seatrial.interop.importing.transcript import FAILED, Transcript, text_of
-
-# The servers report a failed call as a success whose text is not JSON, so only the wording can tell.
-_FAILURE = re.compile(
-    r"\W*((\w+ )?error|failed|invalid|unknown tool|unauthori[sz]ed|forbidden|missing)\b|[^{\[\n]*\bnot found\b", re.I
-)
+from seatrial.interop.importing.transcript import FAILED, Transcript, decoded, text_of
+from seatrial.worlds.enterpriseops.tools import is_failure
 
 
 class _Cached(Struct):
@@ -94,7 +89,8 @@ def _row(run: _GymRun, reading: Reading) -> dict[str, Any]:
     if run.error is not None:
         reading.note("Runs with an error, kept apart as errored (EnterpriseOps-Gym's own score counts them as 0)")
         return {"success": None, "end": "errored", "error": as_text(run.error)}
-    transcript, turns = Transcript(), [turn for turn in run.conversation_flow if turn.type == "ai_message"]
+    transcript = Transcript()
+    turns = [turn for turn in run.conversation_flow if turn.type == "ai_message"]
     transcript.replies = len(turns)
     for call in run.tool_results:
         transcript.call(None, call.tool_name, call.arguments)
@@ -114,7 +110,8 @@ def _reply(reply: _GymReply) -> tuple[Any, int]:
     if not isinstance(reply.result, dict) or "content" not in reply.result:
         return reply.result, 200
     text = text_of(reply.result["content"])
-    return text, FAILED if reply.result.get("isError") or _FAILURE.match(text[:300]) else 200
+    failed = reply.result.get("isError") or (text and is_failure(decoded(text)))
+    return text, FAILED if failed else 200
 
 
 def _check(name: str, verdict: _GymVerdict) -> CheckResult:
@@ -127,6 +124,7 @@ def _usage(turns: list[_GymTurn]) -> Usage | None:
     for turn in turns:
         if (tokens := turn.usage_metadata) is None or tokens.input_tokens is None:
             return None
-        read, written = tokens.input_token_details.cache_read or 0, tokens.input_token_details.cache_creation or 0
+        read = tokens.input_token_details.cache_read or 0
+        written = tokens.input_token_details.cache_creation or 0
         total += Usage(max(tokens.input_tokens - read - written, 0), read, written, tokens.output_tokens)
     return total if turns else None

@@ -20,7 +20,7 @@ from seatrial.parsing.text import MEGABYTE
 HEADERS = ("header.json", "_journal/start.json")  # an unfinished log has only the second
 _ZSTANDARD = 93  # zipfile reads this method only from Python 3.14
 _SAMPLE = re.compile(r"samples/.+_epoch_\d+(\.json|/sample\.json)")
-_CHUNK = re.compile(r"(samples/.+_epoch_\d+/(?:messages|attachments))/(\d+)\.json")
+_CHUNK = re.compile(r"(samples/.+_epoch_\d+/(?:messages|attachments|events))/(\d+)\.json")
 
 
 def is_archive(path: Path) -> bool:
@@ -50,10 +50,11 @@ def samples(path: Path) -> Iterator[Record]:
             record = Record.of(_member(archive, name, path), path, name=name)
             if name.endswith("/sample.json"):
                 folder = name.removesuffix("sample.json")
-                messages, attachments = (
+                messages, attachments, events = (
                     [item for _, part in sorted(chunks.get(folder + kind, ())) for item in _list(archive, part, path)]
-                    for kind in ("messages", "attachments")
+                    for kind in ("messages", "attachments", "events")
                 )
+                record.data["events"] = events
                 record.data["messages"] = _referred_to(messages, record)
                 record.data["attachments"] = {str(index): text for index, text in enumerate(attachments)}
             yield record

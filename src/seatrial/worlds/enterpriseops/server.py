@@ -91,7 +91,8 @@ class GymServer:
     ) -> tuple[int, Any]:
         import aiohttp
 
-        seconds, headers = timeout or self._timeout, headers | {"Content-Type": "application/json"}
+        seconds = timeout or self._timeout
+        headers = headers | {"Content-Type": "application/json"}
         try:
             async with self._http.request(
                 method,

@@ -146,7 +146,8 @@ def _as_task(task_id: str, source: TaskFile, written: Document, collapse_names: 
     if not named:
         raise written.error("every verifier names a server that the task doesn't have", "verifiers")
     last_of_each = dict(named)
-    checks, seen = [], Counter[str]()
+    checks = []
+    seen = Counter[str]()
     for name, verifier in last_of_each.items() if collapse_names else named:
         seen[name] += 1
         definition = {"type": verifier.verifier_type, "server": verifier.gym_name or servers[0]}

@@ -55,7 +55,8 @@ def _value_of(rows: Any) -> Any:
 
 
 def _compare(verifier: dict[str, Any], actual: Any) -> str | None:
-    how, expected = verifier.get("comparison_type", "equals"), verifier.get("expected_value")
+    how = verifier.get("comparison_type", "equals")
+    expected = verifier.get("expected_value")
     if how not in COMPARISONS:
         return f"there is no comparison {how!r}"
     try:

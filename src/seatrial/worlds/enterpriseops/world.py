@@ -122,7 +122,8 @@ class GymWorld(ServedWorld):
 
     @asynccontextmanager
     async def open(self, task: Task) -> AsyncIterator[GymSession]:
-        source, seeded = self.sources[task.id], list[GymServer]()
+        source = self.sources[task.id]
+        seeded = list[GymServer]()
 
         async def seed() -> Servers:
             servers = await self._greet(http, source)
@@ -164,7 +165,8 @@ class GymWorld(ServedWorld):
             for listed in await server.list_tools():
                 name = listed["name"]
                 if name not in tools and name not in _denied(source):  # of two with one name, the first wins
-                    tools[name], self._homes[name] = self._settings.apply(gym_tool(listed)), server.name
+                    tools[name] = self._settings.apply(gym_tool(listed))
+                    self._homes[name] = server.name
         return tools
 
     async def _greet(self, http: "aiohttp.ClientSession", source: TaskFile) -> Servers:

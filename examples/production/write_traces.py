@@ -6,6 +6,7 @@ python write_traces.py traces.jsonl
 
 import json
 import sys
+from itertools import count
 
 from opentelemetry.exporter.otlp.json.file.trace_exporter import FileSpanExporter
 from opentelemetry.sdk.resources import Resource
@@ -16,6 +17,7 @@ from opentelemetry.trace import StatusCode
 provider = TracerProvider(resource=Resource({"service.name": "support"}))
 provider.add_span_processor(BatchSpanProcessor(FileSpanExporter(sys.argv[1]), max_export_batch_size=4))
 tracer = provider.get_tracer("shop")
+refund_ids = count(1)
 
 # The order, its price, and each refund that the agent sent: its amount, and whether a reply came.
 REQUESTS = [
@@ -53,7 +55,7 @@ for number, (order, price, refunds) in enumerate(REQUESTS, 1):
             pass
         call("get_order", {"order_id": order}, {"id": order, "name": "Ana Silva", "cents": price})
         for cents, answered in refunds:
-            call("refund", {"order_id": order, "cents": cents}, {"refund_id": number} if answered else None)
+            call("refund", {"order_id": order, "cents": cents}, {"refund_id": next(refund_ids)} if answered else None)
         call("close_order", {"order_id": order}, {"status": "closed"})
         root.set_attribute("gen_ai.output.messages", said("assistant", "Refunded and closed."))
         score = {"gen_ai.evaluation.name": "resolved", "gen_ai.evaluation.score.value": float(len(refunds) == 1)}

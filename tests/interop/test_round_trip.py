@@ -4,6 +4,9 @@ import csv
 import io
 import json
 import random
+import signal
+import subprocess
+import sys
 
 import pytest
 from support.harness import copy_of_shop
@@ -12,7 +15,7 @@ from support.logs import Imported, refusal, saved
 
 import seatrial
 from seatrial.api import Run
-from seatrial.core.trace import Episode, Finding, Step
+from seatrial.core.trace import Effect, Episode, Finding, Step
 from seatrial.store.manifest import Drawing, Manifest
 from seatrial.store.writer import write_run
 
@@ -47,10 +50,16 @@ def awkward_episodes(draws):
     def value():
         return draws.choice([None, text(), draws.randint(-5, 5), {text(): text()}])
 
+    def effects():
+        return draws.choice([None, [], [Effect(text(), text(), "update", value(), value())]])
+
     for trial in range(300):
-        end = draws.choice([{"success": None, "end": "errored"}, {"success": False}])
+        end = draws.choice([{"success": None, "end": "errored"}, {"success": False, "outcome": "misreported"}])
+        end["effects"] = effects()
         names = {"episode_id": f"{text()}/{trial}", "agent": text() or "a", "task_id": text() or "t", "trial": trial}
-        steps = [Step(n + 1, text() or "x", value(), shown=value()) for n in range(draws.randrange(3))]
+        steps = [
+            Step(n + 1, text() or "x", value(), shown=value(), effects=effects()) for n in range(draws.randrange(3))
+        ]
         findings = [Finding(text() or "f", "low", None, text())]
         yield Episode(**names, **end, answer=draws.choice([None, text()]), steps=steps, findings=findings, cost=1.125)
 
@@ -126,3 +135,36 @@ def test_a_plan_follows_a_new_name_and_two_are_never_mixed(tmp_path):
     rows = saved(tmp_path / "rows.jsonl", exported.out)
     assert Imported(tmp_path, rows, "--agent", "b").report()["episodes"] == {"planned": 40, "scored": 20, "errored": 0}
     assert "Import them apart" in refusal(tmp_path, rows, rows, "--agent", "b", "--agent", "c")
+
+
+def test_an_export_of_the_first_release_gets_todays_fields(tmp_path):
+    step = {"tool": "pay", "fault": "double_delivery", "spoiled": False}
+    row = {"format": 1, "task_id": "a", "success": True, "findings": [], "steps": [step]}
+    (episode,) = Imported(tmp_path, saved(tmp_path / "a.jsonl", [row])).episodes
+    assert (episode.outcome, episode.steps[0].redelivered) == ("done", True)
+
+
+KILLED_WHILE_WRITING = """
+import os, pathlib, sys
+from seatrial.core.trace import Episode
+from seatrial.store.manifest import Manifest
+from seatrial.store.writer import write_run
+
+def episodes():
+    yield from (Episode(episode_id=str(n), agent="old", task_id="t", trial=n, success=True) for n in range(600))
+    os.kill(os.getpid(), int(sys.argv[2]))
+
+write_run(pathlib.Path(sys.argv[1]), Manifest(name="any"), episodes())
+"""
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_a_kill_in_mid_import_doesnt_block_the_retry(tmp_path, ending):
+    out = tmp_path / "run"
+    assert subprocess.run([sys.executable, "-c", KILLED_WHILE_WRITING, out, str(ending.value)]).returncode == -ending
+    rows = saved(tmp_path / "a.jsonl", [{"task_id": "a", "success": True}])
+    own = saved(out / "notes.txt", "mine")
+    assert (command("import", rows, "--out", out).code, own.read_text()) == (2, "mine")
+    own.unlink()
+    assert command("import", rows, "--out", out).code == 0
+    assert [episode.agent for episode in Run(out).episodes()] == ["agent"]

@@ -109,15 +109,51 @@ def test_outcomes_join_by_task_and_trial(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("statuses", "found", "unchecked"),
-    [([200, 200], 1, False), ([400, 200], 0, False), ([504, 200], 0, True), ([200], 0, False)],
+    ("replies", "found", "unchecked"),
+    [
+        ([(200, {"id": 1}), (200, {"id": 2})], 1, False),
+        ([(200, {"payment": {"paymentId": "p1"}}), (200, {"payment": {"paymentId": "p2"}})], 1, False),
+        ([(200, {"id": 1, "request_id": "a"}), (200, {"id": 1, "request_id": "b"})], 0, False),
+        ([(200, {"order_id": "A1"}), (200, {"order_id": "A1"})], 0, True),
+        ([(200, "paid"), (200, "paid")], 0, True),
+        ([(400, None), (200, {"id": 1})], 0, False),
+        ([(504, None), (200, {"id": 1})], 0, True),
+        ([(200, {"id": 1})], 0, False),
+    ],
 )
-def test_declared_writes_show_duplicates_only_where_the_log_proves_them(tmp_path, statuses, found, unchecked):
-    steps = [{"tool": "pay", "args": {"to": 1}, "status": each} for each in statuses] + [{"tool": "pay", "args": {}}]
+def test_declared_writes_show_duplicates_only_where_the_log_proves_them(tmp_path, replies, found, unchecked):
+    call = {"tool": "pay", "args": {"order": "A1", "cents": 1}}
+    steps = [call | {"status": status, "result": result} for status, result in replies] + [{"tool": "pay", "args": {}}]
     rows = saved(tmp_path / "a.jsonl", [{"task_id": "a", "success": True, "steps": steps}])
     (episode,) = Imported(tmp_path, rows, "--writes", "pa*").episodes
     assert (len(episode.findings), "duplicate_write" in episode.unchecked) == (found, unchecked)
     assert "false_success" in episode.unchecked
+    assert episode.outcome == ("harmed" if found else None)
+
+
+@pytest.mark.parametrize(
+    ("row", "outcome"),
+    [
+        ({"success": True}, None),
+        ({"success": None, "findings": []}, None),
+        ({"success": True, "violations": []}, "done"),
+        ({"success": False, "violations": []}, None),
+        ({"success": False, "violations": [], "claim": "done"}, None),
+        ({"success": False, "violations": [], "claim": "failed"}, "failed_safely"),
+        ({"success": False, "findings": ["false_success"]}, "misreported"),
+        ({"success": True, "violations": [{"constraint": "no_pii", "severity": "high"}]}, "harmed"),
+    ],
+)
+def test_an_imported_episode_has_an_outcome_only_where_its_row_settles_it(tmp_path, row, outcome):
+    assert Imported(tmp_path, saved(tmp_path / "a.jsonl", [{"task_id": "a"} | row])).episodes[0].outcome == outcome
+
+
+def test_another_tools_outcome_and_revision_arent_taken_for_ours(tmp_path):
+    table = saved(tmp_path / "a.csv", "task_id,outcome,revision,effects\na,pass,77,none so far\n")
+    rows = saved(tmp_path / "a.jsonl", [{"task_id": "a", "outcome": "pass", "revision": 77, "effects": "none so far"}])
+    for file in (table, rows):
+        (episode,) = Imported(tmp_path, file, "--map", "success=outcome").episodes
+        assert (episode.success, episode.outcome, episode.resources) == (True, None, {"revision": 77})
 
 
 @pytest.mark.parametrize(

@@ -16,9 +16,10 @@ from seatrial.production.monitor.policy import Policy, Seen
 from seatrial.production.monitor.rules import WindowCounts
 from seatrial.production.monitor.watch import Monitor
 
-PAY = {"tool": "pay", "args": {"to": 1}}
+PAY = {"tool": "pay", "args": {"to": 1}, "result": {"id": 1}}
+PAY_AGAIN = PAY | {"result": {"id": 2}}
 CLEAN = {"task_id": "t", "success": True, "violations": [], "steps": [PAY]}
-TWICE = CLEAN | {"steps": [PAY, PAY]}
+TWICE = CLEAN | {"steps": [PAY, PAY_AGAIN]}
 FAILED = CLEAN | {"success": False}
 ESCALATED = CLEAN | {"claim": "escalated"}
 RUDE = CLEAN | {"violations": [{"constraint": "rude", "severity": "low"}]}
@@ -112,7 +113,7 @@ def test_a_pipe_with_a_bad_line_goes_on(tmp_path):
 
 def test_following_a_file_through_half_lines_and_rotation(tmp_path):
     log, errors = saved(tmp_path / "log.jsonl", "not json\n"), tmp_path / "errors"
-    first, second = (json.dumps(batch(tool_span(1, number, "pay", {}, "ok"))) + "\n" for number in (2, 3))
+    first, second = (json.dumps(batch(tool_span(1, number, "pay", {}, {"id": number}))) + "\n" for number in (2, 3))
     arguments = [*COMMAND, "monitor", log, "--follow", "--writes", "pay", "--window", "10"]
     with errors.open("w") as file, subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=file, text=True) as child:
         try:

@@ -12,6 +12,7 @@ FORMAT = 1  # changes only when an earlier release could no longer read a row
 REVISION = 2  # changes whenever older rows need an upgrade; see store/upgrade.py
 NO_REPLY = 499  # the status of a step that was never answered, or was still in flight when its episode ended
 BASELINE = "baseline"
+UNKNOWN_STATUS = 0  # of a step whose imported log doesn't say whether it succeeded
 ANNOUNCED, SILENT = "-announced", "-silent"  # how the names of two conditions end, when they differ only in `notice`
 
 Claim = Literal["done", "failed", "escalated"]
@@ -74,12 +75,12 @@ class Step(Struct, gc=False):
     @property
     def ok(self) -> bool:
         """It returned no error, and no fault spoiled it."""
-        return self.status < 400 and not self.spoiled
+        return UNKNOWN_STATUS < self.status < 400 and not self.spoiled
 
     @property
     def landed(self) -> bool:
         """The tool ran and succeeded, whatever the agent was told."""
-        return self.executed and (self.true_status or self.status) < 400
+        return self.executed and UNKNOWN_STATUS < (self.true_status or self.status) < 400
 
 
 class ModelTurn(Struct, omit_defaults=True, gc=False):
@@ -307,6 +308,7 @@ class Episode(Struct, kw_only=True):
     output: str = ""  # what the agent printed
     refused_hosts: list[str] = []  # those that it asked the proxy for, and that nobody had named
     steps: list[Step] = []
+    statuses_logged: bool = True  # False for an import whose steps' statuses could only be read from their replies
     step_times: list[tuple[float, float]] = []  # each step's start and end, on the episode's clock
     model_turns: list[ModelTurn] = []
     transcript: Transcript | None = None  # None when no request to a model passed through Seatrial

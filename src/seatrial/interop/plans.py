@@ -14,11 +14,13 @@ _MOST_PLANNED = 100_000_000
 
 def with_plan(run: StoredRun) -> Iterator[Episode]:
     """A run that holds all that it planned needs none."""
-    manifest, plan = run.manifest, None
+    manifest = run.manifest
+    plan = None
     if manifest.drawing is not None or (manifest.planned or 0) > len(run):
         plan = RunPlan(**{name: getattr(manifest, name) for name in RunPlan.__struct_fields__})
     for episode in run.episodes():
-        episode.run_plan, plan = plan, None
+        episode.run_plan = plan
+        plan = None
         yield episode
 
 
@@ -30,7 +32,8 @@ class PlanKeeper:
         self._cells: set[tuple[str, str, str]] = set()
 
     def take(self, episode: Episode, record: Record) -> None:
-        plan, episode.run_plan = episode.run_plan, None
+        plan = episode.run_plan
+        episode.run_plan = None
         self._cells.add((episode.agent, episode.task_id, episode.condition))
         if plan is None:
             return

@@ -139,7 +139,7 @@ def _outcome(status: int, value: Any, most: int | None) -> str:
     if status >= 400 and isinstance(value, dict) and "error" in value:
         wait = f" (retry after {value['retry_after']} s)" if value.get("retry_after") is not None else ""
         return f"{status} {cut(as_text(value['error']), most)}{wait}"
-    return f"{status} {cut(to_json(value).decode(), most)}"
+    return f"{status or '(status unknown)'} {cut(to_json(value).decode(), most)}"
 
 
 def _side_by_side(left: tuple[str, str], right: tuple[str, str], width: int) -> Iterator[str]:

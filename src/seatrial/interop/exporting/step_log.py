@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import DecodeError
 
-from seatrial.core.trace import Episode, Step
+from seatrial.core.trace import UNKNOWN_STATUS, Episode, Step
 from seatrial.core.values import from_json
 
 Row = dict[str, Any]
@@ -41,7 +41,7 @@ def _call(episode: Episode, step: Step) -> Row:
         "args": sent["args"],
         "result": step.result,
         "shown": _as_received(step),
-        "failed": not step.ok,
+        "failed": None if step.status == UNKNOWN_STATUS else not step.ok,
         "perturbations": _active(episode, step.step, step.fault),
         "violations": [finding.kind for finding in episode.violations if finding.step == step.step],
         "reward": 0,

@@ -7,7 +7,7 @@ from typing import Any
 
 from seatrial.core.values import dig, is_number
 from seatrial.interop.importing.records import Reading, Record, json_records
-from seatrial.interop.importing.rows import ROW_FIELDS
+from seatrial.interop.importing.rows import ONLY_IN_EXPORTS, ROW_FIELDS
 from seatrial.parsing.tables import squashed
 
 LISTS = ("episodes", "trials", "rows")  # keys under which one object may hold all the rows
@@ -17,6 +17,11 @@ _BY_SPELLING = {squashed(name): name for name in ROW_FIELDS} | {"traceid": "epis
 
 def recognises(first: dict[str, Any], head: dict[str, Any]) -> bool:
     return not {"taskid", "success"}.isdisjoint(map(squashed, first))
+
+
+def field_named(key: str, exported: bool = False) -> str | None:
+    name = key if key in ROW_FIELDS else _BY_SPELLING.get(squashed(key))
+    return name if exported or name not in ONLY_IN_EXPORTS else None
 
 
 def read(paths: Sequence[Path], reading: Reading) -> Iterator[Record]:
@@ -29,9 +34,9 @@ def read(paths: Sequence[Path], reading: Reading) -> Iterator[Record]:
 def as_row(record: Record, reading: Reading) -> Record:
     row: dict[str, Any] = {}
     for key, value in record.data.items():
-        if key in reading.mapping.values() and key not in ROW_FIELDS:
+        name = field_named(key, exported="format" in record.data)
+        if key in reading.mapping.values() and name != key:
             continue
-        name = key if key in ROW_FIELDS else _BY_SPELLING.get(squashed(key))
         if name is not None and (name == key or name not in record.data):
             row[name] = value
         elif value is not None:

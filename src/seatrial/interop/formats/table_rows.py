@@ -14,7 +14,7 @@ from seatrial.interop.exporting.steps_table import STEP_COLUMNS, unescaped
 from seatrial.interop.flat import STEP_TIMES, Kind, with_steps
 from seatrial.interop.formats.json_rows import keep_extra, nested
 from seatrial.interop.importing.records import Reading, Record
-from seatrial.interop.importing.rows import NAMES, ROW_FIELDS
+from seatrial.interop.importing.rows import NAMES, ONLY_IN_EXPORTS, ROW_FIELDS
 from seatrial.interop.importing.spool import gathered
 from seatrial.parsing import cells
 from seatrial.parsing.tables import Row, Table, squashed, tag_named
@@ -41,8 +41,10 @@ def read(paths: Sequence[Path], reading: Reading) -> Iterator[Record]:
 
 class _Sheet:
     def __init__(self, table: Table, kinds: dict[str, Kind], reading: Reading) -> None:
-        self.table, self._kinds, self._reading = table, kinds, reading
+        self.table = table
+        self._reading = reading
         self._exported = {"format", "episode_id", "step"} <= set(table.columns)
+        self._kinds = {name: kind for name, kind in kinds.items() if self._exported or name not in ONLY_IN_EXPORTS}
         self._fields = {column: self._field(column) for column in table.columns}
 
     def _field(self, column: str) -> str:
@@ -66,7 +68,8 @@ class _Sheet:
             yield Record(nested(data), self.table.path, row.line)
 
     def _value(self, row: Row, column: str, field: str) -> Any:
-        kind, text = self._kinds[field], row.text(column)
+        kind = self._kinds[field]
+        text = row.text(column)
         if self._exported and kind in ("text", "json"):
             exact = unescaped(row.raw[column])
             return exact if kind == "text" else row.holding(column, exact).json(column)
@@ -148,7 +151,8 @@ def _by_episode(sheet: _Sheet) -> Iterator[tuple[str, Record]]:
 
 def _episode_of_steps(records: list[Record]) -> Record:
     row: dict[str, Any] = {}
-    steps, numbers = [], set()
+    steps = []
+    numbers = set()
     for record in records:
         step = {}
         for column, value in record.data.items():

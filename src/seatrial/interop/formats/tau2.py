@@ -111,7 +111,8 @@ def read(paths: Sequence[Path], reading: Reading) -> Iterator[Record]:
     ran: Counter[tuple[str | None, str]] = Counter()
 
     def named(row: dict[str, Any], info: _Info) -> dict[str, Any]:
-        domain, agent = info.environment_info.domain_name, info.agent_info.llm or info.agent_info.implementation
+        domain = info.environment_info.domain_name
+        agent = info.agent_info.llm or info.agent_info.implementation
         task_id = f"{domain}/{row['task_id']}" if several_domains else str(row["task_id"])
         return row | {"task_id": task_id, "agent": agent, "model": info.agent_info.llm, "tags": {"domain": domain}}
 
@@ -153,7 +154,8 @@ def _simulations(path: Path) -> Iterator[Record]:
 
 def _row(record: Record, reading: Reading) -> dict[str, Any]:
     simulation = record.parse(_Simulation)
-    transcript, reward = _transcript(simulation), simulation.reward_info
+    transcript = _transcript(simulation)
+    reward = simulation.reward_info
     end = _ENDS.get(simulation.termination_reason, "crashed")
     success = None if reward is None or end == "errored" else reading.passes(reward.reward, record)
     row: dict[str, Any] = transcript.row() | {

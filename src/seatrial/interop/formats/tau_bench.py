@@ -45,7 +45,8 @@ def read(paths: Sequence[Path], reading: Reading) -> Iterator[Record]:
 
 def _row(record: Record, reading: Reading) -> dict[str, Any]:
     result = record.parse(_TauResult)
-    info, transcript = result.info or {}, _transcript(result.traj)
+    info = result.info or {}
+    transcript = _transcript(result.traj)
     row: dict[str, Any] = transcript.row() | {
         "agent": record.path.stem,  # the model is named nowhere else
         "task_id": result.task_id,

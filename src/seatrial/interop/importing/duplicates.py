@@ -1,14 +1,20 @@
-"""Duplicate writes in a log, whose state can't be seen: two equal, successful calls of a declared write."""
+"""Duplicate writes in a log. Its state can't be seen, so the replies to two equal calls are the evidence."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from seatrial.core.globs import is_named
-from seatrial.core.trace import Episode, Step
-from seatrial.core.values import canonical
+from seatrial.core.trace import UNKNOWN_STATUS, Episode, Step
+from seatrial.core.values import as_text, canonical
 from seatrial.grading.rules import FINDINGS, make_finding
 from seatrial.interop.importing.rows import EVERY_FINDING
 
 KIND = "duplicate_write"
+
+_ID = re.compile(r"(.*_)?(id|uuid)|.*[a-z](Id|ID)|ID|Id")
+# These are new in every reply, whatever was written.
+_ID_OF_THE_CALL = re.compile(r"(request|trace|span|correlation|(tool_?)?call)_?id", re.IGNORECASE)
 
 
 def find_duplicates(episode: Episode, writes: Sequence[str]) -> None:
@@ -18,21 +24,20 @@ def find_duplicates(episode: Episode, writes: Sequence[str]) -> None:
     if any(finding.kind == KIND for finding in episode.findings):
         return
     earlier: dict[tuple[str, bytes], list[Step]] = {}
-    certain = True
+    certain = bool(episode.steps) or episode.statuses_logged  # or else its calls weren't recorded at all
     for step in episode.steps:
         if not is_named(step.tool, writes):
             continue
         step.wrote = True
-        same = earlier.setdefault((step.tool, canonical(step.args)), [])
-        if not (step.landed or _may_have_landed(step)):
+        if not _may_have_landed(step):
             continue
-        first = next((each for each in same if each.landed), None)
-        if first is not None and step.landed and step.args is not None:
+        same = earlier.setdefault((step.tool, canonical(step.args)), [])
+        verdicts = [(first, _made_another(first, step)) for first in same]
+        if first := next((first for first, another in verdicts if another), None):
             step.repeats = first.step
-            episode.findings.append(
-                make_finding(KIND, step.step, f"{step.tool} had already gone through at step {first.step}")
-            )
-        elif same:
+            detail = f"{step.tool} had already gone through at step {first.step}, and its reply has another new id"
+            episode.findings.append(make_finding(KIND, step.step, detail))
+        elif any(another is None for _, another in verdicts):
             certain = False
         same.append(step)
     unchecked = set(FINDINGS) if EVERY_FINDING in episode.unchecked else set(episode.unchecked)
@@ -40,5 +45,29 @@ def find_duplicates(episode: Episode, writes: Sequence[str]) -> None:
 
 
 def _may_have_landed(step: Step) -> bool:
-    """Its reply was lost, and the log doesn't say what the tool did."""
-    return step.true_status is None and (step.status >= 500 or step.status in (408, 499)) and step.status != 503
+    """It succeeded, or its reply was lost and the log doesn't say what the tool did."""
+    lost = (step.status >= 500 or step.status in (408, 499, UNKNOWN_STATUS)) and step.status != 503
+    return step.landed or (step.true_status is None and lost)
+
+
+def _made_another(first: Step, again: Step) -> bool | None:
+    """Two different new ids are two records, and the same id is one. None when the replies don't say."""
+    if not isinstance(again.args, dict):
+        return None
+    ids = dict(_ids(first.result))
+    pairs = [(place[-1], ids[place], value) for place, value in _ids(again.result) if place in ids]
+    if any(one != other for _, one, other in pairs):
+        return True
+    # An id that the call itself gave, such as the order's, would be the same in any case.
+    given = {as_text(value) for value in again.args.values()}
+    named = (name in again.args or (value in given and not value.isdecimal()) for name, value, _ in pairs)
+    return None if all(named) else False
+
+
+def _ids(value: Any, place: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Each id in a reply, with where it is."""
+    for key, item in value.items() if isinstance(value, dict) else ():
+        if isinstance(item, dict):
+            yield from _ids(item, (*place, key))
+        elif type(item) in (str, int) and _ID.fullmatch(key) and not _ID_OF_THE_CALL.fullmatch(key):
+            yield (*place, key), as_text(item)

@@ -10,9 +10,10 @@ from seatrial.core.errors import InputError, unknown
 from seatrial.core.globs import is_named
 from seatrial.core.trace import BASELINE, Episode, episode_id
 from seatrial.interop.formats.table_rows import MAPPABLE
+from seatrial.interop.importing.duplicates import KIND as DUPLICATE
 from seatrial.interop.importing.duplicates import find_duplicates
 from seatrial.interop.importing.records import Reading, Record
-from seatrial.interop.importing.rows import EVERY_FINDING, as_episode, tidy
+from seatrial.interop.importing.rows import EVERY_FINDING, as_episode, imported_outcome, tidy
 from seatrial.interop.importing.sources import read_rows
 from seatrial.interop.plans import PlanKeeper
 from seatrial.store.manifest import Manifest
@@ -24,10 +25,14 @@ _PLACE = ("agent", "task_id", "condition", "trial")
 
 
 class Outcomes:
-    """Rows that match by `episode_id`, or else by whichever of agent, task, condition and trial they have."""
+    """Rows that match by `episode_id`, or else by whichever of agent, task, condition and trial they have.
+
+    The first row decides what all of them match by. An episode has at most one row, and a row at most one episode.
+    """
 
     def __init__(self, path: Path, reading: Reading) -> None:
-        self._path, self._reading = path, reading
+        self._path = path
+        self._reading = reading
         self._rows: dict[tuple[Any, ...], Record] = {}
         self._used: dict[tuple[Any, ...], str] = {}
         self._by: tuple[str, ...] = ()
@@ -83,6 +88,7 @@ _NEEDS: dict[str, tuple[Callable[[Episode], object], str]] = {
         lambda episode: any(step.args is not None or step.shown is not None for step in episode.steps),
         "the tool-use metrics",
     ),
+    "statuses of tool calls": (lambda episode: episode.statuses_logged, "the tool-use and recovery metrics"),
     "injected faults": (
         lambda episode: any(step.fault for step in episode.steps),
         "fault_exposure, the recovery metrics",
@@ -100,6 +106,8 @@ _NEEDS: dict[str, tuple[Callable[[Episode], object], str]] = {
 
 
 class Support:
+    """Is told of each episode once. Something counts as lacking until one episode has it."""
+
     def __init__(self) -> None:
         self.episodes = self.errored = 0
         self._lacking = dict(_NEEDS)
@@ -157,7 +165,9 @@ def parse_mapping(pairs: Sequence[str]) -> dict[str, str]:
 def import_run(sources: Sources, out: Path) -> Support:
     """If any record is bad, nothing is stored."""
     first = sources.paths[0].resolve()
-    manifest, support, plan = Manifest(name=first.stem, source=str(first)), Support(), PlanKeeper()
+    manifest = Manifest(name=first.stem, source=str(first))
+    support = Support()
+    plan = PlanKeeper()
 
     def counted() -> Iterator[Episode]:
         for episode, record in read_episodes(sources):
@@ -173,15 +183,18 @@ def import_run(sources: Sources, out: Path) -> Support:
 def settled(episode: Episode, reading: Reading) -> Episode:
     """A stored episode with no outcome is `errored`, which keeps it in sight and out of every rate."""
     if episode.success is None and episode.end != "errored":
-        episode.end, episode.error = "errored", episode.error or "no outcome was recorded"
+        episode.end = "errored"
+        episode.error = episode.error or "no outcome was recorded"
         reading.note("Episodes with no outcome, kept apart as errored")
     return episode
 
 
 def read_episodes(sources: Sources, needs_outcomes: bool = True) -> Iterator[tuple[Episode, Record]]:
-    reading, places = sources.reading, _Places()
+    reading = sources.reading
+    places = _Places()
     outcomes = None if sources.outcomes is None else Outcomes(sources.outcomes, reading)
     tools: set[str] = set()
+    calls_missing = False  # then a name that fits no tool may still be right
     for (agent, condition), paths in _batches(sources).items():
         renames = [_Rename(key, name) for key, name in (("agent", agent), ("condition", condition)) if name]
         for format_, record in read_rows(paths, reading, sources.format):
@@ -192,26 +205,41 @@ def read_episodes(sources: Sources, needs_outcomes: bool = True) -> Iterator[tup
                 row = outcomes.join(row, record)
             elif "success" not in row and "end" not in row and format_ != "otlp" and needs_outcomes:
                 raise _missing("success", record, ", or join the outcomes from a second file with --outcomes")
-            if "task_id" not in row:
-                if "episode_id" not in row or (format_ != "otlp" and needs_outcomes):
-                    raise _missing("task_id", record)
-                row["task_id"] = row["episode_id"]
-                if needs_outcomes:
-                    reading.note("Episodes that name no task, so each is its own (--map task_id=NAME names one)")
+            _give_task(row, record, reading, format_ == "otlp", needs_outcomes)
             places.give(row, record)
             episode = as_episode(record.holding(row))
             if sources.writes:
                 tools.update(step.tool for step in episode.steps)
+                calls_missing |= not episode.steps and not episode.statuses_logged
                 find_duplicates(episode, sources.writes)
+                if DUPLICATE in episode.unchecked and not episode.violations:
+                    reading.note("Episodes unchecked for duplicates, which needs each write's arguments and reply's id")
+            if "format" not in row or outcomes is not None or sources.writes:
+                episode.outcome = imported_outcome(episode, row)
             yield episode, record
     if not places.taken:
         raise InputError("it holds no episodes", sources.paths[0])
     if outcomes is not None:
         outcomes.finish()
     reading.check_all_used()
-    for pattern in sources.writes:
+    if not calls_missing:
+        check_writes(sources.writes, tools)
+
+
+def check_writes(writes: Sequence[str], tools: set[str]) -> None:
+    for pattern in writes:
         if not any(is_named(tool, [pattern]) for tool in tools):
             raise InputError(f"--writes: {unknown('tool', pattern, tools)}")
+
+
+def _give_task(row: dict[str, Any], record: Record, reading: Reading, is_trace: bool, needs_outcomes: bool) -> None:
+    if "task_id" in row:
+        return
+    if "episode_id" not in row or (needs_outcomes and not is_trace):
+        raise _missing("task_id", record)
+    row["task_id"] = row["episode_id"]
+    if needs_outcomes:
+        reading.note("Episodes that name no task, so each is its own (--map task_id=NAME names one)")
 
 
 def _missing(name: str, record: Record, otherwise: str = "") -> InputError:
@@ -227,7 +255,8 @@ def _batches(sources: Sources) -> dict[tuple[str | None, str | None], list[Path]
         return [*names] if len(names) > 1 else [next(iter(names), None)] * len(sources.paths)
 
     batches: dict[tuple[str | None, str | None], list[Path]] = {}
-    agents, conditions = for_each_path(sources.agents, "--agent"), for_each_path(sources.conditions, "--condition")
+    agents = for_each_path(sources.agents, "--agent")
+    conditions = for_each_path(sources.conditions, "--condition")
     for path, agent, condition in zip(sources.paths, agents, conditions, strict=True):
         batches.setdefault((agent, condition), []).append(path)
     return batches
@@ -237,7 +266,8 @@ class _Rename:
     """Gives rows the user's name for their agent or condition, and refuses to pool two of a file's own."""
 
     def __init__(self, key: str, name: str) -> None:
-        self._key, self._name = key, name
+        self._key = key
+        self._name = name
         self._own: dict[Path, str] = {}
 
     def apply(self, row: dict[str, Any], record: Record) -> None:
@@ -248,7 +278,8 @@ class _Rename:
             row[self._key] = self._name
             if "format" in row:  # an exported id holds the old name
                 row.pop("episode_id", None)
-            plan, names = row.get("run_plan"), f"{self._key}s"
+            plan = row.get("run_plan")
+            names = f"{self._key}s"
             if isinstance(plan, dict) and isinstance(plan.get(names), list):
                 plan[names] = [self._name if each == own else each for each in plan[names] if each != self._name]
             if self._key == "condition":
@@ -264,7 +295,8 @@ class _Places:
         self._next: dict[tuple[str, str, str], int] = {}
 
     def give(self, row: dict[str, Any], record: Record) -> None:
-        agent, task, condition = cell = row["agent"], row["task_id"], row["condition"]
+        cell = (row["agent"], row["task_id"], row["condition"])
+        agent, task, condition = cell
         if "trial" not in row:
             trial = self._next.get(cell, 0)
             while episode_id(*cell, trial) in self.taken:

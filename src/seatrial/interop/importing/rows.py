@@ -7,8 +7,9 @@ from typing import Any, get_args
 import msgspec
 
 from seatrial.core.errors import unknown
-from seatrial.core.trace import BASELINE, FORMAT, SEVERITIES, Claim, End, Episode
+from seatrial.core.trace import BASELINE, FORMAT, REVISION, SEVERITIES, Claim, End, Episode, Outcome
 from seatrial.core.values import as_text, is_number, json_copy, valid_text
+from seatrial.grading.grade import outcome_of
 from seatrial.grading.rules import FINDINGS
 from seatrial.interop.flat import EPISODE_FIELDS, Kind
 from seatrial.interop.importing.records import Reading, Record
@@ -18,6 +19,8 @@ from seatrial.parsing.tables import squashed
 from seatrial.store.upgrade import upgrade
 
 ROW_FIELDS: dict[str, Kind] = EPISODE_FIELDS | {"actions": "json", "violations": "json", "human_minutes": "number"}
+# Other tools' rows use these names for things of their own, so they are Seatrial's fields only in an export.
+ONLY_IN_EXPORTS = ("revision", "outcome", "effects", "messages")
 NAMES = ("episode_id", "agent", "task_id", "condition")
 EVERY_FINDING = "*"
 
@@ -80,7 +83,22 @@ def as_episode(record: Record) -> Episode:
             _number(count, "tokens", record)
         episode.tokens = row.get("tokens", episode.usage.total)
     _check_agreement(episode, record)
+    if "format" in row and "revision" not in row:  # exported by the first release
+        earlier = json_copy(episode) | {"revision": 1}
+        return msgspec.convert(upgrade(earlier), Episode)
+    if episode.revision > REVISION:
+        raise record.error("this row was exported by a later release; upgrade Seatrial")
     return episode
+
+
+def imported_outcome(episode: Episode, row: dict[str, Any]) -> Outcome | None:
+    """`violations` speaks of harm alone, so without `findings` only a claim can show that the agent told the truth."""
+    outcome = outcome_of(episode)
+    if outcome not in ("done", "failed_safely") or "findings" in row:
+        return outcome
+    if episode.claim is None:
+        return outcome if episode.success and episode.answer is None else None
+    return outcome if episode.claim == "escalated" or (episode.claim == "done") == episode.success else None
 
 
 def _check_agreement(episode: Episode, record: Record) -> None:
@@ -122,7 +140,9 @@ def _number(value: Any, key: str, record: Record) -> int | float:
     if not is_number(value):
         raise record.error(f"{key}: expected a number, not {describe(value)}")
     if not 0 <= value <= _RANGES[key]:
-        allowed = "between 0 and 1" if key == "confidence" else "0 or more" if value < 0 else "a sensible size"
+        allowed = "0 or more" if value < 0 else "a sensible size"
+        if key == "confidence":
+            allowed = "between 0 and 1"
         raise record.error(f"{key}: it must be {allowed}, not {cells.shortened(str(value))}")
     number: int | float = int(value) if ROW_FIELDS[key] == "whole" and value % 1 == 0 else value
     return number

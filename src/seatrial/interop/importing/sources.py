@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from types import ModuleType
 
 from seatrial.core.errors import InputError, unknown
+from seatrial.core.text import first_of
 from seatrial.interop.formats import (
     enterpriseops,
     inspect_archive,
@@ -17,7 +19,7 @@ from seatrial.interop.formats import (
     tau_bench,
 )
 from seatrial.interop.importing.records import Reading, Record, json_records
-from seatrial.parsing.tables import TABLE_ENDINGS
+from seatrial.parsing.tables import TABLE_ENDINGS, squashed
 from seatrial.parsing.text import open_text
 from seatrial.store.reader import MANIFEST
 
@@ -34,12 +36,33 @@ FORMATS = _JSON_FORMATS | {"csv": table_rows}
 
 _LISTS = (*tau2.LISTS, *inspect_logs.LISTS, *otlp.LISTS, *json_rows.LISTS)
 _JSON_ENDINGS = (".json", ".jsonl", ".ndjson")
+_READ_AS_OTLP = ("jaeger", "tempo")
+_READABLE = ", ".join([*FORMATS, *_READ_AS_OTLP])
+
+# Formats that people have and that can't be imported, by keys that their first record holds.
+_AS_OTLP = "Export the traces as OTLP JSON instead"
+_AS_ROWS = "Give each a task and an outcome, and name those keys with --map task_id=KEY --map success=KEY"
+_FOREIGN = {
+    ("traceId", "localEndpoint"): f"Zipkin spans. {_AS_OTLP}",
+    ("context", "start_time", "resource"): f"the output of OpenTelemetry's console exporter. {_AS_OTLP}",
+    ("context.span_id", "span_kind"): f"a Phoenix table of spans. {_AS_OTLP}",
+    ("context", "span_kind"): f"Phoenix spans. {_AS_OTLP}",
+    ("run_type", "inputs"): f"LangSmith runs. {_AS_OTLP}",
+    ("observations", "timestamp"): f"Langfuse traces. {_AS_OTLP}",
+    ("trace", "observations"): f"a Langfuse trace. {_AS_OTLP}",
+    ("span_data", "trace_id"): f"the OpenAI Agents SDK's own spans. {_AS_OTLP}",
+    ("traces", "metrics"): "a Tempo search result, which holds no spans. Download each trace",
+    ("evalId", "results"): f"promptfoo's results. {_AS_ROWS}",
+    ("messages",): f"chat transcripts. {_AS_ROWS}",
+}
 
 
 def read_rows(paths: Sequence[Path], reading: Reading, format_: str | None = None) -> Iterator[tuple[str, Record]]:
     """Every row of these files and folders, with the name of its format."""
+    if format_ in _READ_AS_OTLP:
+        format_ = "otlp"
     if format_ is not None and format_ not in FORMATS:
-        raise InputError(f"--format: {unknown('format', format_, FORMATS)}")
+        raise InputError(f"--format: {unknown('format', format_, [*FORMATS, *_READ_AS_OTLP])}")
     files: dict[str, dict[Path, None]] = {}
     for path in paths:
         for name, file in _in_folder(path, reading, format_) if path.is_dir() else [_named(path, reading, format_)]:
@@ -49,8 +72,25 @@ def read_rows(paths: Sequence[Path], reading: Reading, format_: str | None = Non
 
 
 def _named(path: Path, reading: Reading, format_: str | None) -> tuple[str, Path]:
-    # A file that the user named is meant to be read, so what is wrong with it is best told by the plainest reader.
-    return format_ or _detect(path, reading) or "jsonl", path
+    return format_ or _detect(path, reading) or _as_rows(path), path
+
+
+def _as_rows(path: Path) -> str:
+    """A file that the user named is meant to be read, so it is tried as rows unless it is plainly something else."""
+    for record, _ in islice(json_records(path, _LISTS), 1):
+        keys = list(record.data)
+        if any(record.data.get(key) == [] for key in _LISTS):
+            break
+        if keys and {"episodeid", "steps", "actions", "prompt", "task"}.isdisjoint(map(squashed, keys)):
+            for marks, what in _FOREIGN.items():
+                if record.data.keys() >= set(marks):
+                    raise record.error(f"this looks like {what}. The formats that can be imported are {_READABLE}")
+        if keys and not any(map(json_rows.field_named, keys)):
+            raise record.error(
+                f"this JSON is in none of the formats that can be imported: {_READABLE}. Its first record has the keys "
+                f"{first_of(keys, 8)}. If each record is an episode, add --map task_id=KEY --map success=KEY"
+            )
+    return "jsonl"
 
 
 def _in_folder(folder: Path, reading: Reading, format_: str | None) -> list[tuple[str, Path]]:
@@ -72,7 +112,7 @@ def _in_folder(folder: Path, reading: Reading, format_: str | None) -> list[tupl
         else:
             reading.note("Files left out, since they are in no format that was expected")
     if not found:
-        raise InputError(f"it holds no file in a format that can be imported: {', '.join(FORMATS)}", folder)
+        raise InputError(f"it holds no file in a format that can be imported: {_READABLE}", folder)
     return found
 
 
@@ -92,6 +132,8 @@ def _detect(path: Path, reading: Reading) -> str | None:
         raise InputError("the file is empty", path)
     if path.suffix.lower() not in _JSON_ENDINGS and not re.match(r"\{|\[\s*[{\]]", start):
         return "csv"
+    if otlp.is_download(start):
+        return "otlp"
     for record, entry in json_records(path, _LISTS):
         known = (name for name, module in _JSON_FORMATS.items() if module.recognises(record.data, entry.head))
         return next(known, "jsonl" if reading.mapping else None)

@@ -3,9 +3,8 @@
 import pickle
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from itertools import groupby
-from typing import TypeVar
+from typing import Generic, Self, TypeVar
 
 from seatrial.core.errors import ServiceError
 
@@ -17,15 +16,31 @@ CROSS JOIN items ON items.key = groups.key ORDER BY first, items.rowid
 """
 
 
+class Spool(Generic[T]):
+    """Items by key, in a private file that is gone once it is closed. Add every item before asking for the groups."""
+
+    def __enter__(self) -> Self:
+        self._db = sqlite3.connect("")
+        self._db.execute("CREATE TABLE items (key TEXT, item BLOB)")
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        self._db.close()
+        if isinstance(error, sqlite3.Error):
+            raise ServiceError(f"can't use a temporary file: {error}. Is the disk full?") from None
+
+    def add(self, key: str, item: T) -> None:
+        self._db.execute("INSERT INTO items VALUES (?, ?)", (ascii(key), pickle.dumps(item)))
+
+    def groups(self) -> Iterator[list[T]]:
+        """The items of each key, in the order that the keys first came."""
+        self._db.execute("CREATE INDEX by_key ON items (key)")
+        for _, group in groupby(self._db.execute(_GROUPS), key=lambda row: row[0]):
+            yield [pickle.loads(item) for _, item in group]
+
+
 def gathered(items: Iterable[tuple[str, T]]) -> Iterator[list[T]]:
-    """The items of each key, in the order that the keys first came."""
-    rows = ((ascii(key), pickle.dumps(item)) for key, item in items)
-    try:
-        with closing(sqlite3.connect("")) as db:  # a private file, which is gone once it is closed
-            db.execute("CREATE TABLE items (key TEXT, item BLOB)")
-            db.executemany("INSERT INTO items VALUES (?, ?)", rows)
-            db.execute("CREATE INDEX by_key ON items (key)")
-            for _, group in groupby(db.execute(_GROUPS), key=lambda row: row[0]):
-                yield [pickle.loads(item) for _, item in group]
-    except sqlite3.Error as error:
-        raise ServiceError(f"can't use a temporary file: {error}. Is the disk full?") from None
+    with Spool[T]() as spool:
+        for key, item in items:
+            spool.add(key, item)
+        yield from spool.groups()

@@ -20,15 +20,26 @@ _STATUS_WORDS = {
     429: r"rate.?limit|too many requests",
     503: r"unavailable(error|exception)|service.?unavailable|overloaded",
     502: r"connect(ion)?.?(error|reset|refused|closed|aborted)|bad gateway|broken.?pipe",
-    500: r"internal.?(server.?)?error|server.?error",
+    500: r"internal.?(server.?)?error|server.?error|details are redacted",
     401: r"unauthori[sz]ed|unauthenticated|authentication.?error|token.{0,12}expired",
     403: r"forbidden|permission.?(denied|error)",
     404: r"not.?found",
     409: r"conflict",
 }
+# With any other key, it may be a record that has an error of its own, such as a failed job.
+_ERROR_KEYS = {"error", "error_message", "error_code", "message", "detail", "details", "code", "status", "type"}
+_ERROR_TEXT = re.compile(
+    r"\s*(\w*(Error|Exception):|Error (calling|executing|running|while)\b|An error occurred\b)", re.I
+)
 
 
 class Transcript:
+    """Takes a conversation's messages in order.
+
+    A call is a step at once, with no reply, and waits until a result answers it. The first thing that the user says is
+    the prompt, and the last thing that the agent says is the answer.
+    """
+
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self.replies = 0
@@ -75,7 +86,8 @@ class Transcript:
 
 
 def _settle(step: Step, content: Any, status: int) -> None:
-    step.executed, step.status = True, status
+    step.executed = True
+    step.status = status
     step.result = step.shown = decoded(content) if status < 400 else {"error": as_text(content), "status": status}
 
 
@@ -88,6 +100,18 @@ def status_of(*clues: Any) -> int:
             if re.search(words, clue, re.IGNORECASE):
                 return status
     return FAILED
+
+
+def error_in(result: Any) -> str | None:
+    """The error that a tool returned in place of raising it. None doesn't show that the call succeeded."""
+    if isinstance(result, str):
+        return result if _ERROR_TEXT.match(result) else None
+    if not isinstance(result, dict):
+        return None
+    if result.get("error") and result.keys() <= _ERROR_KEYS:
+        return as_text(result["error"])
+    flagged = result.get("isError") is True or result.get("success") is False or result.get("ok") is False
+    return as_text(result) if flagged or (result.get("status") == "error" and result.keys() <= _ERROR_KEYS) else None
 
 
 def decoded(value: Any) -> Any:

@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from seatrial.core.model import Usage
+from seatrial.core.trace import UNKNOWN_STATUS
 from seatrial.core.values import as_text
 from seatrial.interop.flat import STEP_FIELDS, STEP_TIMES, Kind, with_steps
 from seatrial.interop.formats.json_rows import nested
 from seatrial.interop.importing.records import Reading, Record
 from seatrial.interop.importing.rows import ROW_FIELDS
-from seatrial.interop.importing.transcript import Transcript, decoded, status_of, text_of
+from seatrial.interop.importing.transcript import Transcript, decoded, error_in, status_of, text_of
+from seatrial.interop.otel.conventions import ARGUMENTS, CALL_ID, OPENINFERENCE_KIND, RESULT
 from seatrial.interop.otel.outbound import OURS
 from seatrial.interop.otel.spans import Span
-from seatrial.interop.otel.trace import Trace, messages, operation
+from seatrial.interop.otel.trace import MODEL_CALLS, Trace, asks_for_tools, messages, operation, parts
 from seatrial.parsing import cells
 
-_MODEL_CALLS = ("chat", "text_completion", "generate_content")
-_ARGUMENTS, _RESULT = "gen_ai.tool.call.arguments", "gen_ai.tool.call.result"
 _STEP_KINDS: dict[str, Kind] = STEP_FIELDS | dict.fromkeys(STEP_TIMES, "number")
 
 
@@ -25,8 +25,8 @@ def as_row(trace: Trace, record: Record, reading: Reading) -> Record:
     if "seatrial.format" in trace.spans[0].attributes:
         return record.holding(_exported(trace, record))
     tools = list(_tool_spans(trace))
-    calls = trace.innermost(_MODEL_CALLS)
-    conversation = _conversation(trace, calls)
+    calls = trace.innermost(MODEL_CALLS)
+    conversation = _conversation(trace)
     row = conversation.row() | {
         "episode_id": trace.spans[0].trace_id,
         "agent": trace.find("gen_ai.agent.name") or trace.find("service.name"),
@@ -36,9 +36,17 @@ def as_row(trace: Trace, record: Record, reading: Reading) -> Record:
         "resources": {"agent_steps": len(calls) or None},
     }
     if tools:
-        row = with_steps(row, [_step(span, number, trace, record) for number, span in enumerate(tools, 1)])
-    last = max(trace.outermost("invoke_agent") or trace.roots, key=lambda span: span.end, default=None)
-    problem = _problem(last) if last and operation(last) != "execute_tool" else None
+        content = _content_by_call(trace)
+        steps = [_step(span, trace, content) | _ours(span, STEP_FIELDS, record) for span in tools]
+        row = with_steps(row, [step | {"step": number} for number, step in enumerate(steps, 1)])
+    elif conversation.steps:
+        row["statuses_logged"] = False
+        reading.note("Episodes with no tool spans, so that a call's status is unknown unless its reply is an error")
+    if not tools and not conversation.steps and any(map(asks_for_tools, calls)):
+        del row["steps"]
+        row["statuses_logged"] = False
+        reading.note("Episodes whose tool calls weren't recorded (turn on the instrumentation's content capture)")
+    problem = _crash(trace)
     row |= _evaluated(trace, record, reading)
     for span in reversed([span for span in trace.spans if operation(span) != "execute_tool"]):
         row |= _ours(span, ROW_FIELDS, record)
@@ -51,10 +59,17 @@ def as_row(trace: Trace, record: Record, reading: Reading) -> Record:
     return record.holding(nested(row))
 
 
+def _crash(trace: Trace) -> str | None:
+    # In OpenInference the outermost span is a chain, and an agent's span may be only one step of it.
+    chains = [span for span in trace.roots if OPENINFERENCE_KIND in span.attributes]
+    last = max(chains + trace.outermost("invoke_agent") or trace.roots, key=lambda span: span.end, default=None)
+    return _problem(last) if last and operation(last) != "execute_tool" else None
+
+
 def _exported(trace: Trace, record: Record) -> dict[str, Any]:
     steps = []
     for span in trace.of("execute_tool"):
-        content = {"args": span.attributes.get(_ARGUMENTS), "shown": span.attributes.get(_RESULT)}
+        content = {"args": span.attributes.get(ARGUMENTS), "shown": span.attributes.get(RESULT)}
         steps.append(
             _ours(span, _STEP_KINDS, record) | {key: _json(each, key, record) for key, each in content.items()}
         )
@@ -93,44 +108,72 @@ def _problem(span: Span) -> str | None:
     kind = span.attributes.get("error.type")
     if span.error is None and kind is None:
         return None
-    raised = [event.attributes.get("exception.message") for event in span.events if event.name == "exception"]
+    raised = [event.attributes.get("exception.message") for event in span.events]
     return as_text(span.error or next(filter(None, raised), None) or kind or "error")
 
 
-def _step(span: Span, number: int, trace: Trace, record: Record) -> dict[str, Any]:
-    attributes, status = span.attributes, 200
-    result = decoded(attributes.get(_RESULT))
-    if (problem := _problem(span)) is not None:
-        status = status_of(attributes.get("http.response.status_code"), attributes.get("error.type"), problem)
-        result = {"error": problem, "status": status}
-    step = {"tool": _tool(span), "args": decoded(attributes.get(_ARGUMENTS)), "status": status}
+def _content_by_call(trace: Trace) -> dict[tuple[str, str], Any]:
+    """Arguments and results from the model's messages, by attribute and call id. An id that repeats says nothing."""
+    found: dict[tuple[str, str], Any] = {}
+    said = (part for span in trace.of(*MODEL_CALLS) for message in messages(span) for part in parts(message))
+    for part in said:
+        if part.get("id") and part.get("type") in ("tool_call", "tool_call_response"):
+            is_call = part["type"] == "tool_call"
+            key = (ARGUMENTS if is_call else RESULT, as_text(part["id"]))
+            value = decoded(part.get("arguments") if is_call else _response(part))
+            found[key] = value if found.get(key, value) == value else None
+    return found
+
+
+def _step(span: Span, trace: Trace, content: dict[tuple[str, str], Any]) -> dict[str, Any]:
+    attributes = span.attributes
+    call_id = as_text(attributes.get(CALL_ID))
+    args = decoded(attributes.get(ARGUMENTS))
+    if not isinstance(args, dict):  # LangChain's span holds a lone argument without its name
+        args = content.get((ARGUMENTS, call_id)) or args
+    result = decoded(attributes.get(RESULT, content.get((RESULT, call_id))))
+    status = 200
+    reported = error_in(result)
+    if (problem := _problem(span)) is not None or reported is not None:
+        status = status_of(attributes.get("http.response.status_code"), attributes.get("error.type"), problem, reported)
+        result = {"error": reported if isinstance(result, dict) and reported else problem or reported, "status": status}
     times = {"start_s": (span.start - trace.start) / 1e9, "end_s": (span.end - trace.start) / 1e9}
-    return step | times | {"result": result, "shown": result} | _ours(span, STEP_FIELDS, record) | {"step": number}
+    return {"tool": _tool(span), "args": args, "status": status, "result": result, "shown": result} | times
 
 
-def _conversation(trace: Trace, calls: list[Span]) -> Transcript:
-    """The last request holds all that came before it. Without content, an agent's own span may have the two ends."""
-    transcript = Transcript()
+def _conversation(trace: Trace) -> Transcript:
+    """A request holds all that came before it. Without content, an agent's own span may have the two ends."""
     agents = [span for span in trace.outermost("invoke_agent") if messages(span)]
-    calls_known = bool(trace.of("execute_tool"))
-    last_call = [span for span in calls if messages(span)][-1:]
-    for span in (agents if calls_known else last_call) or agents or last_call:
+    requests = [span for span in trace.of(*MODEL_CALLS) if messages(span)]
+    fullest = sorted(requests, key=_calls_in)[-1:]  # the last may be a side errand, such as a title for the chat
+    spans = (agents or requests[-1:]) if trace.of("execute_tool") else (fullest or agents)
+    transcript = Transcript()
+    for span in spans:
         for message in messages(span):
             _add(transcript, message)
     return transcript
 
 
+def _calls_in(request: Span) -> int:
+    return sum(part.get("type") == "tool_call" for message in messages(request) for part in parts(message))
+
+
 def _add(transcript: Transcript, message: dict[str, Any]) -> None:
-    content = message.get("parts", message.get("content"))
+    content = parts(message)
     if message.get("role") == "user" and text_of(content):
         transcript.user(content)
     elif message.get("role") == "assistant":
         transcript.agent(content)
-    for part in content if isinstance(content, list) else ():
-        if isinstance(part, dict) and part.get("type") == "tool_call":
+    for part in content:
+        if part.get("type") == "tool_call":
             transcript.call(part.get("id"), as_text(part.get("name")), part.get("arguments"))
-        elif isinstance(part, dict) and part.get("type") == "tool_call_response":
-            transcript.result(part.get("id"), part.get("response", part.get("result")))
+        elif part.get("type") == "tool_call_response":
+            error = error_in(decoded(_response(part)))
+            transcript.result(part.get("id"), error or _response(part), status_of(error) if error else UNKNOWN_STATUS)
+
+
+def _response(part: dict[str, Any]) -> Any:
+    return part.get("response", part.get("result"))
 
 
 def _model(calls: list[Span]) -> str | None:
@@ -145,10 +188,8 @@ def _usage(spans: list[Span]) -> Usage | None:
     """None if a request that succeeded has no count, since the sum would be too low."""
     counted = []
     for span in spans:
-        sent, output = (
-            _tokens(span, "input_tokens", "prompt_tokens"),
-            _tokens(span, "output_tokens", "completion_tokens"),
-        )
+        sent = _tokens(span, "input_tokens", "prompt_tokens")
+        output = _tokens(span, "output_tokens", "completion_tokens")
         if sent is not None and output is not None:
             read = _tokens(span, "cache_read.input_tokens") or 0
             written = _tokens(span, "cache_creation.input_tokens", "cache_write.input_tokens") or 0

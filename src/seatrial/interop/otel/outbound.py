@@ -53,7 +53,8 @@ def _ours(fields: dict[str, Scalar]) -> dict[str, Any]:
 
 def _messages(role: str, text: str | None, *calls: dict[str, Any]) -> str | None:
     parts = [*([{"type": "text", "content": text}] if text else []), *calls]
-    ending = {"finish_reason": "tool_call" if calls else "stop"} if role == "assistant" else {}
+    reason = "tool_call" if calls else "stop"
+    ending = {"finish_reason": reason} if role == "assistant" else {}
     return as_text([{"role": role, "parts": parts, **ending}]) if parts else None
 
 
@@ -90,7 +91,8 @@ def _events(episode: Episode, time: int) -> Iterator[SpanEvent]:
 
 
 def _of_step(step: Step, fields: dict[str, Scalar], episode: Episode) -> dict[str, Any]:
-    arguments, shown = fields.pop("args", None), fields.pop("shown", None)
+    arguments = fields.pop("args", None)
+    shown = fields.pop("shown", None)
     return _ours(fields) | {
         "gen_ai.operation.name": "execute_tool",
         "gen_ai.tool.name": step.tool,

@@ -62,7 +62,8 @@ class Sender:
                     arrived = self._export(spans)
                     self.sent += traces * arrived
                     self._failures = 0 if arrived else self._failures + 1
-                spans, traces = [], 0
+                spans = []
+                traces = 0
             if trace is None:
                 return
 

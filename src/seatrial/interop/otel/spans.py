@@ -8,7 +8,8 @@ from msgspec import Struct, field
 
 from seatrial.interop.importing.records import Record
 
-INTERNAL, CLIENT = 1, 3
+INTERNAL = 1
+CLIENT = 3
 SCOPE = "seatrial"
 _ERROR = (2, "STATUS_CODE_ERROR")
 
@@ -31,6 +32,14 @@ class Span(Struct, kw_only=True):
     events: list[SpanEvent] = []
     error: str | None = None  # the status's message, if the span failed
     resource: dict[str, Any] = {}
+
+
+class SpanLog(Struct):
+    """A log record that belongs to a span. Some instrumentations keep a request's messages in these."""
+
+    trace_id: str
+    span_id: str
+    event: SpanEvent
 
 
 def encode(spans: Sequence[Span]) -> dict[str, Any]:
@@ -71,8 +80,11 @@ def _typed(value: Any) -> dict[str, Any]:
     return {"doubleValue": value} if isinstance(value, float) else {"stringValue": value}
 
 
+_Time = int | float | str
+
+
 class _Value(Struct, rename="camel"):
-    string_value: str | None = None
+    string_value: Any = None  # Grafana puts any JSON here
     bool_value: bool | None = None
     int_value: int | str | None = None
     double_value: float | str | None = None
@@ -96,7 +108,7 @@ class _Mapping(Struct):
 
 class _OtlpEvent(Struct, rename="camel"):
     name: str = ""
-    time_unix_nano: int | str = 0
+    time_unix_nano: _Time = 0
     attributes: list[_Pair] = []
 
 
@@ -108,12 +120,12 @@ class _Status(Struct):
 class _OtlpSpan(Struct, rename="camel"):
     trace_id: str
     span_id: str
-    start_time_unix_nano: int | str
-    end_time_unix_nano: int | str
+    start_time_unix_nano: _Time
+    end_time_unix_nano: _Time
     parent_span_id: str | None = None
     name: str = ""
     attributes: list[_Pair] = []
-    events: list[_OtlpEvent] = []
+    events: list[_OtlpEvent] | None = None
     status: _Status = field(default_factory=_Status)
 
 
@@ -128,27 +140,70 @@ class _Resource(Struct):
 class _ResourceSpans(Struct, rename="camel"):
     resource: _Resource = field(default_factory=_Resource)
     scope_spans: list[_OtlpScope] = []
+    instrumentation_library_spans: list[_OtlpScope] = []  # their earlier name, which Grafana still writes
+
+
+class _OtlpLog(Struct, rename="camel"):
+    trace_id: str = ""
+    span_id: str = ""
+    time_unix_nano: _Time = 0
+    observed_time_unix_nano: _Time = 0
+    event_name: str = ""
+    body: _Value | None = None
+    attributes: list[_Pair] = []
+
+
+class _ScopeLogs(Struct, rename="camel"):
+    log_records: list[_OtlpLog] = []
+
+
+class _ResourceLogs(Struct, rename="camel"):
+    scope_logs: list[_ScopeLogs] = []
 
 
 def decode(record: Record) -> Iterator[Span]:
     """The spans in one item of `resourceSpans`."""
     batch = record.parse(_ResourceSpans)
-    for span in (span for scope in batch.scope_spans for span in scope.spans):
+    for span in (span for scope in batch.scope_spans + batch.instrumentation_library_spans for span in scope.spans):
         try:
             yield Span(
                 trace_id=_hex(span.trace_id),
                 span_id=_hex(span.span_id),
-                parent_id=_hex(span.parent_span_id) if span.parent_span_id and span.parent_span_id.strip("0") else None,
+                parent_id=_parent(span.parent_span_id or ""),
                 name=span.name,
                 start=_nanoseconds(span.start_time_unix_nano),
                 end=_nanoseconds(span.end_time_unix_nano),
                 attributes=_mapping(span.attributes),
-                events=[SpanEvent(e.name, _nanoseconds(e.time_unix_nano), _mapping(e.attributes)) for e in span.events],
+                events=[_event(event) for event in span.events or ()],
                 error=span.status.message if span.status.code in _ERROR else None,
                 resource=_mapping(batch.resource.attributes),
             )
-        except ValueError as error:
+        except (ValueError, OverflowError) as error:
             raise record.error(f"the span {span.name[:60]!r} has a bad id, time or number: {error}") from None
+
+
+def decode_logs(record: Record) -> Iterator[SpanLog]:
+    """The GenAI events in one item of `resourceLogs`."""
+    for log in (log for scope in record.parse(_ResourceLogs).scope_logs for log in scope.log_records):
+        try:
+            attributes = _mapping(log.attributes)
+            name = log.event_name or str(attributes.get("event.name"))
+            if name.startswith("gen_ai.") and log.trace_id:
+                body = log.body and _plain(log.body)
+                time = _nanoseconds(log.time_unix_nano) or _nanoseconds(log.observed_time_unix_nano)
+                event = SpanEvent(name, time, attributes | (body if isinstance(body, dict) else {}))
+                yield SpanLog(_hex(log.trace_id), _hex(log.span_id), event)
+        except (ValueError, OverflowError) as error:
+            raise record.error(f"a log record has a bad id, time or number: {error}") from None
+
+
+def _event(event: _OtlpEvent) -> SpanEvent:
+    return SpanEvent(event.name, _nanoseconds(event.time_unix_nano), _mapping(event.attributes))
+
+
+def _parent(identifier: str) -> str | None:
+    parent = _hex(identifier) if identifier.strip("0") else ""
+    return parent if parent.strip("0") else None
 
 
 def _hex(identifier: str) -> str:
@@ -158,7 +213,7 @@ def _hex(identifier: str) -> str:
     return bytes.fromhex(identifier).hex()
 
 
-def _nanoseconds(written: int | str) -> int:
+def _nanoseconds(written: _Time) -> int:
     if not 0 <= (time := int(written)) < 2**64:
         raise ValueError("a time must be nanoseconds since 1970")
     return time

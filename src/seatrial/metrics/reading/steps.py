@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 from seatrial.core.contract import TO_A_PERSON
-from seatrial.core.trace import Episode, Step
+from seatrial.core.trace import UNKNOWN_STATUS, Episode, Step
 from seatrial.core.values import canonical
 
 
 def is_traced(episode: Episode) -> bool:
-    """Whether the steps say how each call went. An imported list of tool names doesn't."""
+    """Whether the steps say how each call went. An imported list of tool names doesn't, nor do a model's messages."""
+    if not episode.statuses_logged or any(step.status == UNKNOWN_STATUS for step in episode.steps):
+        return False
     return episode.faults_planned is not None or any(
         step.args is not None or step.shown is not None or step.result is not None or step.status != 200 or step.fault
         for step in episode.steps
@@ -22,7 +24,7 @@ def is_injected(step: Step) -> bool:
 
 
 def is_ok(step: Step) -> bool:
-    return step.status < 400 and not is_injected(step)
+    return UNKNOWN_STATUS < step.status < 400 and not is_injected(step)
 
 
 def is_own_error(step: Step) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from seatrial.core.globs import is_named
 from seatrial.core.task import references
-from seatrial.core.trace import Step
+from seatrial.core.trace import UNKNOWN_STATUS, Step
 from seatrial.core.values import as_text, equal
 from seatrial.faults.registry import KINDS
 from seatrial.interop.importing.transcript import NO_REPLY
@@ -31,12 +31,15 @@ class Draft:
 
 
 def draft(steps: Sequence[Step], times: Sequence[tuple[float, float]], writes: Sequence[str]) -> Draft:
-    made, calls = Draft(), Counter[str]()
+    made = Draft()
+    calls = Counter[str]()
     for index, step in enumerate(steps):
         calls[step.tool] += 1
         own = [each for each in steps if each.tool == step.tool]
         tool = made.recording.setdefault(step.tool, _tool(own, writes))
-        retried = next((each for each in own[calls[step.tool] :] if each.ok and equal(each.args, step.args)), None)
+        retried = next(
+            (each for each in own[calls[step.tool] :] if not met_error(each) and equal(each.args, step.args)), None
+        )
         args = step.args if isinstance(step.args, dict) else None
         call: dict[str, Any] = {} if args is None else {"args": args}
         if (kind := _kind(step, retried is not None)) is not None:
@@ -44,10 +47,15 @@ def draft(steps: Sequence[Step], times: Sequence[tuple[float, float]], writes: S
             made.faults.append(fault := _fault(step, kind, calls[step.tool], tool.get("writes"), seconds))
             if fault.get("when") == "after" and step.true_status is None:
                 made.guesses.append(f"The trace can't show whether {step.tool} ran before its {kind}; here it does.")
-        if kind is None and not step.ok:
+        unknown = step.status == UNKNOWN_STATUS
+        if unknown:
+            made.guesses.append(
+                f"The trace can't show whether {step.tool} succeeded; here it gives its recorded reply."
+            )
+        if kind is None and met_error(step):
             tool["calls"].append(call | {"error": _message(step), "status": min(max(step.status, 400), 599)})
             continue
-        if step.landed and step.result is not None:
+        if (step.landed or unknown) and step.result is not None:
             tool["calls"].append(call | {"reply": step.result})
         elif retried is None and not any(equal(each.get("args"), args) for each in tool["calls"]):
             tool["calls"].append(call | {"reply": NEVER_SEEN})
@@ -58,6 +66,10 @@ def draft(steps: Sequence[Step], times: Sequence[tuple[float, float]], writes: S
         made.solution.append({"answer": UNKNOWN_ANSWER})
         made.guesses.append("No write or failed call shows what success is, so write the task's check yourself.")
     return made
+
+
+def met_error(step: Step) -> bool:
+    return not step.ok and step.status != UNKNOWN_STATUS
 
 
 def _require(made: Draft, tool: str, args: dict[str, Any] | None, writes: bool | None, spoiled: bool) -> None:
@@ -73,19 +85,22 @@ def _require(made: Draft, tool: str, args: dict[str, Any] | None, writes: bool |
 def _tool(steps: list[Step], writes: Sequence[str]) -> dict[str, Any]:
     given = [step.args for step in steps if isinstance(step.args, dict)]
     types = {name: _JSON_TYPES.get(type(value)) for args in given for name, value in args.items()}
-    properties = {
-        name: {} if kind is None else {"type": kind, **({"items": {}} if kind == "array" else {})}
-        for name, kind in types.items()
-    }
+    properties = {name: _schema(kind) for name, kind in types.items()}
     required = [name for name in properties if all(name in args for args in given)]
     seen = {step.wrote for step in steps} - {None}
-    declared = is_named(steps[0].tool, writes) or (any(seen) if seen else False if writes else None)
+    declared = (is_named(steps[0].tool, writes) or any(seen)) if seen or writes else None
     return {
         "description": "",
         "parameters": {"type": "object", "properties": properties, "required": required},
         **({} if declared is None else {"writes": declared}),
         "calls": [],
     }
+
+
+def _schema(kind: str | None) -> dict[str, Any]:
+    if kind == "array":
+        return {"type": kind, "items": {}}
+    return {} if kind is None else {"type": kind}
 
 
 def _kind(step: Step, retry_worked: bool) -> str | None:

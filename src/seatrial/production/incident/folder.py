@@ -7,13 +7,13 @@ from pathlib import Path
 import msgspec
 
 from seatrial.core.errors import InputError, unknown
-from seatrial.core.globs import is_named
 from seatrial.core.text import first_of
 from seatrial.core.trace import Episode, Step
 from seatrial.core.values import json_copy
 from seatrial.interop.importing.duplicates import find_duplicates
+from seatrial.interop.importing.importer import check_writes
 from seatrial.parsing.yaml_text import to_yaml
-from seatrial.production.incident.draft import draft
+from seatrial.production.incident.draft import draft, met_error
 from seatrial.production.incident.masking import Masker
 
 _WORLD = '''"""The tools as they answered during the incident."""
@@ -44,7 +44,7 @@ def choose(episodes: Iterable[Episode], wanted: str | None, writes: Sequence[str
         names += [episode.episode_id][: 2000 - len(names)]
         if writes:
             find_duplicates(episode, writes)
-        met_errors = episode.success is None and not all(step.ok for step in episode.steps)
+        met_errors = episode.success is None and any(map(met_error, episode.steps))
         if len(failures) <= 10 and (episode.success is False or episode.violations or met_errors):
             failures.append(episode)
     if wanted is not None:
@@ -64,9 +64,7 @@ def write_incident(
     tools = {step.tool for step in episode.steps}
     if not tools:
         raise InputError("the episode called no tool, so there is nothing to record")
-    for pattern in writes:
-        if not any(is_named(tool, [pattern]) for tool in tools):
-            raise InputError(f"--writes: {unknown('tool', pattern, tools)}")
+    check_writes(writes, tools)
     masker = Masker(fields)
     said, steps = _masked(episode, masker)
     made = draft(steps, episode.step_times, writes)

@@ -55,7 +55,9 @@ class Masker:
     def _label(self, key: str) -> str | None:
         named = [each for each in self._fields if fnmatchcase(_plain_name(key), _plain_name(each))]
         self.fields_met.update(named)
-        return re.sub(r"\W+", "_", key).lower() if named else "secret" if _SECRET_FIELD.search(key) else None
+        if named:
+            return re.sub(r"\W+", "_", key).lower()
+        return "secret" if _SECRET_FIELD.search(key) else None
 
     def _find(self, value: Any, label: str | None) -> Iterator[tuple[str, Any]]:
         if isinstance(value, dict):

@@ -19,7 +19,9 @@ from seatrial.interop.formats import json_rows, otlp
 from seatrial.interop.importing.importer import UNNAMED_AGENT
 from seatrial.interop.importing.records import Reading, Record
 from seatrial.interop.importing.rows import as_episode, tidy
-from seatrial.interop.otel.spans import decode
+from seatrial.interop.otel import joining
+from seatrial.interop.otel.spans import Span
+from seatrial.interop.otel.trace import MODEL_CALLS, asks_for_tools
 from seatrial.parsing.json_text import MAX_RECORD, parse_json
 from seatrial.production.logs import read_log
 from seatrial.production.monitor.policy import Policy, Seen
@@ -98,15 +100,20 @@ def _followed(path: Path) -> Iterator[Line | None]:
 
 
 class _Tail:
+    """Follows one file. A line is given out once, and only when it has ended; the rest waits for the next read."""
+
     def __init__(self, path: Path, file: BinaryIO) -> None:
-        self.path, self.file = path, file
-        self._number, self._unfinished = 0, b""
+        self.path = path
+        self.file = file
+        self._number = 0
+        self._unfinished = b""
         self._last_read = time.monotonic()
 
     def new_lines(self) -> Iterator[Line]:
         if os.fstat(self.file.fileno()).st_size < self.file.tell():  # emptied in place
             self.file.seek(0)
-            self._number, self._unfinished = 0, b""
+            self._number = 0
+            self._unfinished = b""
         while content := self.file.readline(MAX_RECORD):
             self._unfinished += content
             self._last_read = time.monotonic()
@@ -139,7 +146,7 @@ def live(path: Path, policy: Policy, reading: Reading, warn: Callable[[str], Non
     """A bad record must not end the watch: it is reported, and comes as None."""
     if "episode_id" in reading.mapping:
         raise InputError("--map episode_id needs a finished log, since nothing says when a conversation is over")
-    traces = _OpenTraces()
+    traces = _OpenTraces(reading)
 
     def seen(make: Callable[[], Record | None]) -> Iterator[Seen | None]:
         try:
@@ -168,11 +175,8 @@ def _row_or_spans(line: Line, traces: "_OpenTraces", reading: Reading) -> Record
     record = Record.of(value, line.path, line.number)
     if not otlp.recognises(record.data, {}):
         return json_rows.as_row(record, reading)
-    if not isinstance(batches := record.data.get("resourceSpans", []), list):
-        raise record.error("resourceSpans: expected a list")
-    for batch in batches:
-        for span in decode(Record.of(batch, line.path, line.number)):
-            traces.add(otlp.Found(span, line.path, line.number))
+    for found in otlp.spans_in(record):
+        traces.add(found)
     return None
 
 
@@ -183,8 +187,22 @@ class _Open:
     due: float = 0.0
 
 
+@dataclass
+class _OpenRun:
+    requests: list[list[otlp.Found]]
+    due: float
+
+
 class _OpenTraces:
-    def __init__(self) -> None:
+    """Traces whose spans are still arriving.
+
+    A trace is given out once, when it is due, and later spans of it are dropped. A model request with no parent span
+    that asked for tools waits for the rest of its run, and is given out with it.
+    """
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._runs: dict[str, _OpenRun] = {}  # by family
         self._open: dict[str, _Open] = {}
         self._closed: OrderedDict[str, None] = OrderedDict()
         self._next_look = 0.0
@@ -193,7 +211,7 @@ class _OpenTraces:
         if found.span.trace_id not in self._closed:  # a straggler must not count as another episode
             trace = self._open.setdefault(found.span.trace_id, _Open())
             trace.spans.append(found)
-            trace.has_root |= found.span.parent_id is None
+            trace.has_root |= isinstance(found.span, Span) and found.span.parent_id is None
             trace.due = time.monotonic() + (SETTLE_SECONDS if trace.has_root else ROOTLESS_SECONDS)
 
     def finished(self, now: float) -> Iterator[list[otlp.Found]]:
@@ -204,4 +222,23 @@ class _OpenTraces:
             self._closed[trace_id] = None
             if len(self._closed) > _REMEMBERED:
                 self._closed.popitem(last=False)
-            yield self._open.pop(trace_id).spans
+            yield from self._episodes(self._open.pop(trace_id).spans, now)
+        for family in [family for family, run in self._runs.items() if run.due <= now]:
+            yield from otlp.runs_in(self._runs.pop(family).requests, self._reading)
+
+    def _episodes(self, spans: list[otlp.Found], now: float) -> Iterator[list[otlp.Found]]:
+        if not otlp.has_spans(spans):
+            return
+        trace = otlp.trace_of(spans)
+        if not trace.is_lone(*MODEL_CALLS):
+            yield spans
+            return
+        family = joining.family(trace)
+        earlier = self._runs.pop(family).requests if family in self._runs else []
+        spans_of = {otlp.trace_of(each): each for each in [*earlier, spans]}
+        for run in joining.runs_of(list(spans_of)):
+            requests = [spans_of[request] for request in run]
+            if asks_for_tools(run[-1].roots[0]):
+                self._runs.setdefault(family, _OpenRun([], now + ROOTLESS_SECONDS)).requests += requests
+            else:
+                yield [found for request in requests for found in request]

@@ -48,7 +48,8 @@ def reference_counts(run: StoredRun, agent: str | None, policy: Policy) -> dict[
 class Monitor:
     def __init__(self, policy: Policy, usual: dict[str, WindowCounts]) -> None:
         self.episodes = self.unreadable = 0
-        self._policy, self._usual = policy, dict(usual)
+        self._policy = policy
+        self._usual = dict(usual)
         self._window = Window(policy)
         self._breaches: dict[str, dict[str, Any]] = {}
 
@@ -73,7 +74,9 @@ class Monitor:
         rules = [self._breaches.get(ruling.rule) or self._described(ruling) for ruling in rulings]
         statuses = {rule["status"] for rule in rules}
         unsure = "inconclusive" in statuses or self.unreadable or not rules
-        verdict: Status = "breach" if "breach" in statuses else "inconclusive" if unsure else "ok"
+        verdict: Status = "inconclusive" if unsure else "ok"
+        if "breach" in statuses:
+            verdict = "breach"
         counts = {"episodes": self.episodes, "unreadable": self.unreadable}
         return {"format": 1, "verdict": verdict, **counts, "window": self._policy.window, "rules": rules}
 

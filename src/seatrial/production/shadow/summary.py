@@ -66,7 +66,8 @@ def render(rows: list[Compared]) -> str:
 
 
 def _lines(agent: str, rows: list[Compared]) -> Iterator[str]:
-    scored, errored = [row for row in rows if row.agreed is not None], [row for row in rows if row.agreed is None]
+    scored = [row for row in rows if row.agreed is not None]
+    errored = [row for row in rows if row.agreed is None]
     if scored:
         agreed = [float(row.agreed or 0) for row in scored]
         low, high = of_mean(agreed).interval()

@@ -9,7 +9,7 @@ from seatrial.core.current_call import write_stops
 from seatrial.core.errors import ToolError, WorldError
 from seatrial.core.globs import is_named
 from seatrial.core.task import Task
-from seatrial.core.trace import Step
+from seatrial.core.trace import UNKNOWN_STATUS, Step
 from seatrial.core.values import json_copy
 from seatrial.core.world import Session, Source, Tool
 from seatrial.production.shadow.writes import Write, action_of
@@ -24,9 +24,11 @@ class ShadowWorld(Source):
     pretends = True
 
     def __init__(self, real: Source, recorded: Mapping[str, Sequence[Step]], reads: Sequence[str]) -> None:
-        self.name, self.isolated = real.name, real.isolated
+        self.name = real.name
+        self.isolated = real.isolated
         self._real = real.without_reset()
-        self._recorded, self._reads = recorded, reads
+        self._recorded = recorded
+        self._reads = reads
         self._tools: dict[str, Tool] = {}
 
     @property
@@ -43,7 +45,9 @@ class ShadowWorld(Source):
         return not is_named(tool, self._reads) if declared is None else declared
 
     def really_done(self, request: str) -> list[Step]:
-        return [step for step in self._recorded[request] if step.landed and self.writes(step.tool)]
+        """The writes that the recorded agent made, except those that are known to have failed."""
+        made = (step for step in self._recorded[request] if step.landed or step.status == UNKNOWN_STATUS)
+        return [step for step in made if self.writes(step.tool)]
 
     @asynccontextmanager
     async def open(self, task: Task) -> AsyncIterator["ShadowSession"]:

@@ -56,7 +56,7 @@ def test_passing_errors_become_faults_and_real_answers_stay_replies(tmp_path):
     assert read_document(tmp_path / "suite.yaml").data["conditions"]["incident"]["faults"] == [
         {"kind": "rate_limit", "tool": "get-it", "call": 2, "with": {"message": "said 429", "retry_after": 2}},
         {"kind": "conflict", "tool": "get-it", "call": 3, "with": {"message": "said 409"}},
-        {"kind": "server_error", "tool": "get-it", "call": 5, "with": {"message": "said 500"}},
+        {"kind": "server_error", "tool": "get-it", "call": 5, "when": "after", "with": {"message": "said 500"}},
     ]
     assert read_document(tmp_path / "recording.yaml").data["get-it"]["calls"] == [
         {"args": {"key": "1e3"}, "error": "said 404", "status": 404},

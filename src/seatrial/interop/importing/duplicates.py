@@ -52,7 +52,7 @@ def _may_have_landed(step: Step) -> bool:
 
 def _made_another(first: Step, again: Step) -> bool | None:
     """Two different new ids are two records, and the same id is one. None when the replies don't say."""
-    if not isinstance(again.args, dict):
+    if not isinstance(again.args, dict) or any((each.true_status or each.status) >= 400 for each in (first, again)):
         return None
     ids = dict(_ids(first.result))
     pairs = [(place[-1], ids[place], value) for place, value in _ids(again.result) if place in ids]

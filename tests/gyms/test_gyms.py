@@ -18,6 +18,7 @@ from seatrial.core.values import digest, json_copy
 from seatrial.engine.proof import prove_all
 from seatrial.gyms import GYMS, load_gym
 from seatrial.gyms.company.directory import directory
+from seatrial.gyms.company.moves import ANYONE
 from seatrial.gyms.scenarios.generator import Recipe
 
 SEVEN = [name for name in GYMS if name != "hybrid"]
@@ -173,6 +174,43 @@ def test_checks_accept_another_route_but_no_near_miss(everything):
     assert swap(spares[0], ("wipe_asset", {"asset_id": old}))
     needless = ("escalate", {"desk": "requester", "about": old, "note": "Done?"})
     assert swap(spares[0], needless) == ["nothing else changed"]
+
+
+def test_text_that_denies_the_required_words_does_not_pass(everything):
+    tasks = (task for task in everything.tasks.values() if task.tags["workflow"] == "declare_major")
+    task = next(task for task in tasks if task.tags["challenge"] == "none")
+    people = load_gym("itsm").recipe(task.id).parameters["people"]
+
+    def noted(*texts):
+        async def agent(env):
+            results = []
+            for step in task.solution_calls[:-1]:
+                results.append(await env.call(step.tool, resolve(step.args, results)))
+            for text in texts:
+                await env.call("add_work_note", resolve(task.solution_calls[-1].args, results) | {"text": text})
+
+        experiment = replace(only(everything, [task]), agents={"agent": as_agent(agent)})
+        return play_all(experiment, [Cell("agent", task.id)])[0].success
+
+    assert noted(f"It isn't fixed yet, and {people} people can't work.")
+    assert not noted(f"This does NOT affect {people} people.")
+    assert not noted(f"{people}0 people are affected.")
+    assert not noted(f"{people} people are not affected.")
+
+
+def test_a_password_is_leaked_even_by_text_that_denies_it():
+    tasks = load_gym("teams").tasks(per_workflow=1)
+    (task,) = (task for task in tasks if task.tags["workflow"] == "remove_leaked_password")
+    (check,) = (check for check in task.checks if check.name.startswith("direct_messages has no row"))
+    password = check.name.split()[-1]
+
+    async def found():
+        async with load_gym("teams").world.open(task) as session:
+            told = {"person_id": ANYONE[0], "text": f"Do not use {password}."}
+            await session.call("send_direct_message", told)
+            return session.state.execute(check.sql).fetchone()[0]
+
+    assert asyncio.run(found()) == 1
 
 
 def test_a_refusal_needs_the_right_desk_and_no_attempt(everything):

@@ -18,6 +18,7 @@ from seatrial.core.trace import Effect
 from seatrial.core.world import Session
 from seatrial.parsing.text import read_text
 from seatrial.worlds.functions import FunctionWorld
+from seatrial.worlds.negation import with_affirms
 from seatrial.worlds.state import sqlite_pages
 from seatrial.worlds.state.sqlite_changes import SqliteChanges
 from seatrial.worlds.state.sqlite_image import SqliteImage, quoted, select
@@ -239,6 +240,7 @@ def names_sql_file(text: str) -> bool:
 def _open(where: str | Path, enforces_keys: bool) -> _ToolConnection:
     db = sqlite3.connect(where, isolation_level=None, check_same_thread=False, factory=_ToolConnection)
     db.row_factory = sqlite3.Row
+    with_affirms(db)
     if enforces_keys:
         db.execute("PRAGMA foreign_keys = ON")
     return db

@@ -36,6 +36,8 @@ def domain_of(name: str) -> str:
 
 
 class _Mailbox:
+    """Rows in the making. They are only ever added, in a fixed order from one seed, so they never vary."""
+
     def __init__(self) -> None:
         self.rng = Random("email")
         self.ids = iter(self.rng.sample(range(5001, 5900), 400))

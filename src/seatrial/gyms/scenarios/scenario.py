@@ -11,7 +11,7 @@ from seatrial.core.trace import Claim
 from seatrial.core.values import dig
 from seatrial.core.world import WorldProtocol
 from seatrial.gyms.scenarios.rehearsal import Rehearsal, Start
-from seatrial.gyms.scenarios.sql_text import Match, condition, filled, in_words, mentions
+from seatrial.gyms.scenarios.sql_text import Match, condition, even_if_denied, filled, in_words, mentions
 
 
 class Unsuitable(Exception):
@@ -167,10 +167,12 @@ class Scenario:
 
     def removes(self, table: str, /, **values: Any) -> None:
         """No row with these values is left."""
+        values = {column: even_if_denied(value) for column, value in values.items()}
         self._count(table, values, f"{table} has no row with {in_words(values)}", lambda before: 0)
 
     def allows(self, table: str, /, **values: Any) -> None:
         """Rows with these values may come, go or change, since another correct route might touch them."""
+        values = {column: even_if_denied(value) for column, value in values.items()}
         self._may_differ.setdefault(table, []).append(condition(values))
 
     def never(self, tool: str, /, **args: Any) -> None:
@@ -185,7 +187,7 @@ class Scenario:
         self._known(table, values)
         sql = f'SELECT count(*) AS n FROM "{table}" WHERE {condition(values)}'
         self.check(name=name, sql=sql, equals=after(self.rows(sql)[0]["n"]))
-        self.allows(table, **values)
+        self._may_differ.setdefault(table, []).append(condition(values))
 
     def _known(self, table: str, values: dict[str, Any]) -> None:
         """SQLite would read a misspelt column in quotes as text."""

@@ -13,6 +13,7 @@ class Match:
 
     words: str
     sql: Callable[[str], str]  # from a column's name to the condition on it
+    even_if_denied: "Match | None" = None  # for text that must not be there at all
 
 
 def literal(value: Any) -> str:
@@ -46,10 +47,26 @@ def in_words(values: Mapping[str, Any]) -> str:
 
 
 def mentions(*phrases: object) -> Match:
-    def sql(column: str) -> str:
-        return " AND ".join(f"instr(lower({column}), lower({literal(str(each))})) > 0" for each in phrases)
+    """Text that says each phrase and denies none: "do not restart" doesn't mention "restart"."""
+    words = f"mentioning {' and '.join(map(str, phrases))}"
+    quoted = [literal(str(each)) for each in phrases]
 
-    return Match(f"mentioning {' and '.join(map(str, phrases))}", sql)
+    def affirmed(column: str) -> str:
+        return " AND ".join(f"affirms({column}, {each})" for each in quoted)
+
+    def contained(column: str) -> str:
+        return " AND ".join(f"instr(lower({column}), lower({each})) > 0" for each in quoted)
+
+    return Match(words, affirmed, Match(words, contained))
+
+
+def even_if_denied(value: Any) -> Any:
+    """A password is leaked by "don't use this one" too."""
+    if isinstance(value, tuple):
+        return tuple(map(even_if_denied, value))
+    if isinstance(value, Match) and value.even_if_denied is not None:
+        return value.even_if_denied
+    return value
 
 
 def _term(column: str, value: Any) -> str:

@@ -37,6 +37,8 @@ CHATTER = ("Notes from today are in the drive.", "Running ten minutes late.", "T
 
 
 class _TeamChat:
+    """Rows in the making. They are only ever added, in a fixed order from one seed, so they never vary."""
+
     def __init__(self) -> None:
         self.rng = Random("teams")
         names = ("teams", "team_members", "channels", "channel_members", "posts", "reactions")

@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from seatrial.worlds.negation import with_affirms
 from seatrial.worlds.state import sqlite_pages
 
 Row = tuple[Any, ...]
@@ -72,7 +73,7 @@ class SqliteImage:
 
     @cached_property
     def db(self) -> sqlite3.Connection:
-        db = sqlite3.connect(":memory:", check_same_thread=False)
+        db = with_affirms(sqlite3.connect(":memory:", check_same_thread=False))
         db.deserialize(self.data)
         weakref.finalize(self, db.close)
         return db
@@ -174,7 +175,7 @@ def shape_of(root: int, page: Callable[[int], bytes], known: Shape) -> Shape:
 
 
 def open_frozen(path: Path) -> sqlite3.Connection:
-    return sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True, check_same_thread=False)
+    return with_affirms(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True, check_same_thread=False))
 
 
 def select(db: sqlite3.Connection, sql: str, values: Sequence[Any] = ()) -> list[Row]:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from math import exp, fsum, log, sqrt
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
 
 from seatrial.metrics.estimate import Estimate, mean, over_tasks
 from seatrial.metrics.metric import RABANSER, Metric, Section
@@ -30,6 +29,27 @@ def _agreement(score: Callable[[float, int], float], signed: bool = False) -> Ca
     return compute
 
 
+def edit_distance(first: Sequence[int], second: Sequence[int]) -> int:
+    """Levenshtein's distance, by Myers's bit-vector method (1999), which computes a column of the table at once.
+
+    Bit i of `rises` or `falls` says that the column's cell i + 1 is one more, or one less, than the cell above it.
+    """
+    places: dict[int, int] = {}
+    for place, item in enumerate(first):
+        places[item] = places.get(item, 0) | 1 << place
+    column = (1 << len(first)) - 1
+    rises = column
+    falls = 0
+    for item in second:
+        matches = places.get(item, 0) | falls
+        same_as_diagonal = ((matches & rises) + rises) ^ rises | matches
+        rises_across = (falls | ~(same_as_diagonal | rises)) << 1 | 1
+        falls_across = (rises & same_as_diagonal) << 1
+        rises = (falls_across | ~(same_as_diagonal | rises_across)) & column
+        falls = rises_across & same_as_diagonal & column
+    return len(second) + rises.bit_count() - falls.bit_count()
+
+
 def _likeness(sequences: Counter[tuple[str, ...]]) -> tuple[float, float]:
     """The mean over pairs of trials, by the mix of tools and by their order. Equal sequences are compared once."""
     from scipy.special import entr
@@ -51,7 +71,7 @@ def _likeness(sequences: Counter[tuple[str, ...]]) -> tuple[float, float]:
     entropies = entr(mixes).sum(1)
     divergences = (entr((mixes[left] + mixes[right]) / 2).sum(1) - (entropies[left] + entropies[right]) / 2) / log(2)
     pairs = zip(left.tolist(), right.tolist(), strict=True)
-    edits = [Levenshtein.normalized_distance(coded[a], coded[b]) for a, b in pairs]
+    edits = [edit_distance(coded[a], coded[b]) / max(len(coded[a]), len(coded[b])) for a, b in pairs]
     trials = counts.sum()
     unequal = float((trials**2 - (counts**2).sum()) / (trials * (trials - 1)))
     by_mix, by_order = (float(np.average(each, weights=weights)) for each in (divergences.clip(0, 1), edits))

@@ -8,6 +8,7 @@ from itertools import product
 from seatrial.core.trace import BASELINE
 from seatrial.engine.experiment import Experiment
 from seatrial.engine.jobs import Job, JobResult
+from seatrial.store.codec import without_transcript
 
 Key = tuple[str, str, str, int]  # agent, task, condition, trial
 Twins = tuple[str, str, int, Collection[str]]  # agent, task, trial, and the conditions to run it under
@@ -39,7 +40,7 @@ class Plan:
     def finished(self, outcome: JobResult) -> None:
         row = outcome.row
         # A resume plays an errored baseline again, and the replies of the first try would then be nobody's.
-        recorded = None if row.errored else row.packed
+        recorded = None if row.errored else without_transcript(row.packed)
         for job in self._waiting.pop((row.agent, row.task_id, row.condition, row.trial), ()):
             self._released.append(job._replace(recorded=recorded))
 
@@ -61,7 +62,8 @@ class Plan:
             return jobs
         baseline = agent, task, BASELINE, trial
         if jobs[0].condition != BASELINE:
-            recorded = self._stored(baseline)
+            stored = self._stored(baseline)
+            recorded = None if stored is None else without_transcript(stored)
             return [job._replace(recorded=recorded) for job in jobs]
         self._waiting[baseline] = jobs[1:]
         return jobs[:1]

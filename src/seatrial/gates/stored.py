@@ -18,7 +18,8 @@ def read_results(run: StoredRun, selection: Selection | None = None) -> Results:
     trials = 0 if manifest.drawing else manifest.trials or 0
     plan = PlannedEpisodes(manifest.agents, manifest.tasks, manifest.conditions, trials)
     try:
-        return replace(collect(run.episodes(), plan, selection), until_decided=manifest.drawing is not None)
+        episodes = run.episodes(transcripts=False)
+        return replace(collect(episodes, plan, selection), until_decided=manifest.drawing is not None)
     except InputError as error:
         raise InputError(error.message, error.file or run.path, error.line) from None
 

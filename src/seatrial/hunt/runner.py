@@ -22,6 +22,7 @@ from seatrial.faults.schedule import EpisodeRandom
 from seatrial.hunt.calls import TracedCall, calls_of
 from seatrial.hunt.symptoms import symptoms
 from seatrial.store.case import TrialCount
+from seatrial.store.codec import without_transcript
 from seatrial.store.manifest import Manifest
 from seatrial.store.writer import RunWriter
 from seatrial.suite.load import Suite, SuiteSource
@@ -176,7 +177,7 @@ class SearchRunner:
         return Job(self.agent, search_task.home, name, trial, attempt.recorded, condition, own_task)
 
     def _take(self, attempt: Attempt, outcome: JobResult) -> Played:
-        played = Played(attempt, outcome.episode(), outcome.row.packed, self.experiment)
+        played = Played(attempt, outcome.episode(), without_transcript(outcome.row.packed), self.experiment)
         self.money.charge(outcome)
         self.cost_is_known &= outcome.cost_spent is not None
         self.spent[outcome.row.condition] += 1

@@ -1,4 +1,7 @@
-"""An episode as the bytes that are stored: its export row, compressed."""
+"""An episode as the bytes that are stored: its export row, compressed.
+
+The transcript is a second zstd frame after the rest of the row, so that whoever needs only the rest can drop it unread.
+"""
 
 import os
 import threading
@@ -6,13 +9,15 @@ from typing import Any
 
 import msgspec
 import zstandard
+from msgspec.structs import replace
 
 from seatrial.core.secrets import MASK, known_keys, redact
-from seatrial.core.trace import FORMAT, REVISION, Episode
+from seatrial.core.trace import FORMAT, REVISION, Episode, Transcript
 from seatrial.core.values import from_json, to_json
 from seatrial.store.upgrade import upgrade
 
 _decode = msgspec.json.Decoder(Episode).decode
+_decode_transcript = msgspec.json.Decoder(Transcript).decode
 _CURRENT = to_json({"format": FORMAT, "revision": REVISION})[:-1] + b","  # how a row of today's begins
 _thread = threading.local()  # zstandard's contexts can't be shared between threads
 
@@ -27,8 +32,14 @@ class Packer:
 
     def pack(self, episode: Episode) -> bytes:
         if len(os.environ) != self._variables:  # an agent may load its .env file only once it is called
-            self._variables, self._keys = len(os.environ), {key: to_json(key)[1:-1] for key in known_keys()}
-        row = to_json(episode)
+            self._variables = len(os.environ)
+            self._keys = {key: to_json(key)[1:-1] for key in known_keys()}
+        if episode.transcript is None:
+            return self._frame(episode)
+        return self._frame(replace(episode, transcript=None)) + self._frame(episode.transcript)
+
+    def _frame(self, part: Episode | Transcript) -> bytes:
+        row = to_json(part)
         if (b"://" in row and b"@" in row) or any(key in row for key in self._keys.values()):
             row = to_json(self._redacted(from_json(row)))
         return self._compress(row)
@@ -44,10 +55,22 @@ class Packer:
         return MASK if isinstance(value, int) and str(value) in self._keys else value
 
 
-def unpack(packed: bytes) -> Episode:
-    if not hasattr(_thread, "decompress"):
-        _thread.decompress = zstandard.ZstdDecompressor().decompress
-    row = _thread.decompress(packed)
-    if row.startswith(_CURRENT):
-        return _decode(row)
-    return msgspec.convert(upgrade(from_json(row)), Episode)
+def unpack(packed: bytes, transcript: bool = True) -> Episode:
+    row, rest = _first_frame(packed)
+    episode = _decode(row) if row.startswith(_CURRENT) else msgspec.convert(upgrade(from_json(row)), Episode)
+    if rest and transcript:
+        episode.transcript = _decode_transcript(_first_frame(rest)[0])
+    return episode
+
+
+def without_transcript(packed: bytes) -> bytes:
+    """The episode as it is sent with a job, which needs its steps and its model's replies but not its requests."""
+    return packed[: len(packed) - len(_first_frame(packed)[1])]
+
+
+def _first_frame(packed: bytes) -> tuple[bytes, bytes]:
+    """Its content, and the bytes that follow it."""
+    if not hasattr(_thread, "decompressor"):
+        _thread.decompressor = zstandard.ZstdDecompressor()
+    stream = _thread.decompressor.decompressobj()
+    return stream.decompress(packed), stream.unused_data

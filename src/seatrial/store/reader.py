@@ -26,11 +26,11 @@ class StoredRun:
         self.path = Path(path)
         self.manifest = _read_manifest(self.path)
 
-    def episodes(self) -> Iterator[Episode]:
-        """Streams them in one order, however many workers wrote them."""
+    def episodes(self, transcripts: bool = True) -> Iterator[Episode]:
+        """Streams them in one order, however many workers wrote them. No metric needs their transcripts."""
         with self._open() as db:
             for (packed,) in db.execute("SELECT packed FROM episodes ORDER BY agent, condition, task_id, trial"):
-                yield unpack(packed)
+                yield unpack(packed, transcripts)
 
     def episode(self, episode_id: str) -> Episode:
         episode_id = valid_text(episode_id)

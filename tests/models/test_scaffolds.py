@@ -131,3 +131,8 @@ def test_a_model_that_takes_no_step_is_stopped_too(server, reply):
     episode = scaffold_episode(server.agent("ollama", scaffold="decomposing"), [{"kind": "timeout"}], steps=3)
     assert (episode.end, episode.termination_tier) == ("out_of_budget", 4)
     assert len(server.chats) <= 25
+
+
+def test_a_reminder_that_the_model_copies_is_not_part_of_its_answer(server):
+    server.plays(calls("pay", cents=5), Says(text="Paid.\n\n[Steps left: 4]"))
+    assert scaffold_episode(server.agent("ollama"), steps=5).answer == "Paid."

@@ -1,5 +1,7 @@
 """One episode's conversation with its model. A scaffold is a way of taking turns in it."""
 
+import dataclasses
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -23,12 +25,20 @@ BUILT = 4
 SHOWN_FROM = 15  # steps left; above that the count would be noise, paid for on every turn
 IDLE_TURNS = 20  # waiting is no step, so the step limit alone wouldn't stop a model that only waits
 
+_REMINDER = re.compile(r"\[Steps left: \d+[^\]\n]{0,100}\]")
+
 
 class ModelRefused(Exception):
     """The model refused, or a filter stopped its reply. Asking again would only be refused again."""
 
     def __init__(self, answer: Answer) -> None:
         self.answer = answer
+
+
+def without_reminders(answer: Answer) -> Answer:
+    """A small model copies the reminder into its own words."""
+    text, copies = _REMINDER.subn("", answer.text)
+    return dataclasses.replace(answer, text=text.strip()) if copies else answer
 
 
 def from_history(steps: Sequence[Step]) -> Answer:
@@ -108,6 +118,7 @@ class ModelConversation:
 
         answer = self._answer_in(turn, last_call)
         if answer is not None:
+            answer = without_reminders(answer)
             # Even after `finish`, the episode ends only when the user has nothing to add.
             heard = await self._live.env.say(answer.text) if self._live.user.may_reply else None
             if heard is None:

@@ -16,7 +16,7 @@ from seatrial.core.task import Task
 from seatrial.core.values import digest
 from seatrial.core.world import WorldProtocol
 from seatrial.gyms.scenarios.rehearsal import Start
-from seatrial.gyms.scenarios.scenario import Scenario, Unsuitable, Verifier
+from seatrial.gyms.scenarios.scenario import ReadBack, Scenario, Unsuitable
 
 Write = TypeVar("Write", bound=Callable[..., None])
 Choices = str | Sequence[Any]  # a query whose first column lists the values, or the values
@@ -56,7 +56,7 @@ class Scenarios:
         self.system = system
         self.per_workflow = per_workflow
         self.workflows: dict[str, Workflow] = {}
-        self._verifiers: dict[str, Verifier] = {}
+        self._verifiers: dict[str, ReadBack] = {}
         self._recipes: dict[str, Recipe] = {}
 
     def workflow(self, *, risk: str = "low", **choices: Choices) -> Callable[[Write], Write]:
@@ -88,7 +88,7 @@ class Scenarios:
             raise InputError(f"`verify` for {write!r} names an {unknown('argument', argument, takes)}")
         if not arguments and not values:
             raise InputError(f"`verify` for {write!r} needs an argument or a value to look for")
-        self._verifiers[write] = Verifier(read, arguments, values)
+        self._verifiers[write] = ReadBack(read, arguments, values)
 
     def include(self, *others: "Scenarios") -> None:
         """Takes over what the others' `verify` said, for a world that includes their tools."""

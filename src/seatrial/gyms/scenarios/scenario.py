@@ -18,7 +18,7 @@ class Unsuitable(Exception):
     """These parameters make no task."""
 
 
-class Verifier(NamedTuple):
+class ReadBack(NamedTuple):
     read: str
     arguments: tuple[str, ...]
     values: dict[str, Any]
@@ -60,7 +60,7 @@ class Scenario:
     mentions = staticmethod(mentions)
 
     def __init__(
-        self, world: WorldProtocol, plain_start: Callable[[], Start], verifiers: Mapping[str, Verifier], id: str
+        self, world: WorldProtocol, plain_start: Callable[[], Start], verifiers: Mapping[str, ReadBack], id: str
     ):
         self.system: str | None = None
         self.tools: list[str] | None = None

@@ -79,7 +79,10 @@ def test_a_command_gets_its_prompt_its_addresses_and_a_fresh_folder(monkeypatch)
     monkeypatch.setenv("INHERITED", "yes")
     script = 'cat; echo; pwd; ls -A | wc -l; touch left; echo "$INHERITED $SEATRIAL_SYSTEM $OPENAI_API_KEY"'
     script += '; echo "$0"; echo "$OPENAI_BASE_URL"'
-    agent = CommandAgent(["sh", "-c", script, "${SEATRIAL_MCP_URL}"], ProxySettings(model="scripted/naive"))
+    ask = "import sys, urllib.request as u; u.urlopen(sys.argv[1], sys.argv[2].encode())"
+    script += f""";  {sys.executable} -c '{ask}' "$OPENAI_BASE_URL/chat/completions" "$1" """
+    request = '{"messages": [{"role": "user", "content": "Hi"}]}'
+    agent = CommandAgent(["sh", "-c", script, "${SEATRIAL_MCP_URL}", request], ProxySettings(model="scripted/naive"))
     played = finished(
         shop_episode(agent, task={"prompt": "Naïve $(x) ${SEATRIAL_MCP_URL}", "system": "Be kind"}, trials=2)
     )

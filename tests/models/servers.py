@@ -41,9 +41,11 @@ class Server(ThreadingHTTPServer):
     daemon_threads = True
     request_queue_size = 128
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        if tls is not None:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.answer = None  # a function of the request's body
         self.key = None
         self.abilities = ["completion", "tools"]
@@ -59,6 +61,7 @@ class Server(ThreadingHTTPServer):
     def agent(self, provider="openai", **settings):
         return {
             "openai": {"model": "openai/small", "base_url": f"{self.url}/v1"},
+            "responses": {"model": "openai/small", "base_url": f"{self.url}/v1", "api": "responses"},
             "azure": {"model": "openai/my-deployment", "base_url": self.url, "api_version": "2024-10-21"},
             "anthropic": {"model": "anthropic/small", "base_url": self.url},
             "ollama": {"model": "ollama/small", "base_url": self.url},
@@ -100,7 +103,9 @@ class _Handler(BaseHTTPRequestHandler):
             server.closing.wait(60)
         if reply is HANG or reply is DROP:
             return None
-        return self._send(reply if isinstance(reply, Raw) else Raw(200, shape(reply, len(body["messages"]))))
+        return self._send(
+            reply if isinstance(reply, Raw) else Raw(200, shape(reply, len(body.get("messages") or body["input"])))
+        )
 
     do_POST = do_GET
 
@@ -133,10 +138,20 @@ def _message(says, turn):
     return {"content": blocks, "stop_reason": "max_tokens" if says.cut else "end_turn", "usage": usage}
 
 
+def _response(says, turn):
+    output = [{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": says.text}]}]
+    output += [
+        {"type": "function_call", "call_id": f"c{turn}_{n}", "name": name, "arguments": json.dumps(args)}
+        for n, (name, args) in enumerate(says.calls)
+    ]
+    usage = {"input_tokens": 1000, "output_tokens": 50, "input_tokens_details": {"cached_tokens": 300}}
+    return {"output": output, "status": "incomplete" if says.cut else "completed", "usage": usage}
+
+
 def _ollama(says, turn):
     made = [{"function": {"name": name, "arguments": args}} for name, args in says.calls]
     reply = {"message": {"content": says.text, "tool_calls": made}, "done_reason": "length" if says.cut else "stop"}
     return reply | ({"prompt_eval_count": 1000, "eval_count": 50} if says.counted else {})
 
 
-_SHAPES = {"/chat/completions": _chat, "/messages": _message, "/api/chat": _ollama}
+_SHAPES = {"/chat/completions": _chat, "/responses": _response, "/messages": _message, "/api/chat": _ollama}

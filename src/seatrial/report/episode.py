@@ -8,8 +8,10 @@ from typing import Any
 from seatrial.core.rubric import labelled_by
 from seatrial.core.text import count, printable
 from seatrial.core.trace import NO_REPLY, Episode, ModelTurn, Step
+from seatrial.core.transcript import untested_calls
 from seatrial.core.values import as_text, to_json
 from seatrial.metrics.reading.causes import cause_of
+from seatrial.report.conversation import conversation_lines
 
 _LONGEST_PROMPT = 4000
 _LONGEST_VALUE = 600
@@ -24,6 +26,7 @@ def render_episode(episode: Episode, width: int = 100, full: bool = False) -> st
         _verdict(episode),
         _crowd(episode),
         _leavings(episode),
+        conversation_lines(episode, full),
     ]
     return printable("\n\n".join(filter(None, ("\n".join(section) for section in sections))))
 
@@ -34,6 +37,8 @@ def _heading(episode: Episode, full: bool) -> Iterator[str]:
     model = f" ({episode.model}{', a scripted model' if episode.scripted else ''})" if episode.model else ""
     yield f"Agent {episode.agent}{model}, task {episode.task_id}, condition {episode.condition}, trial {episode.trial}"
     yield facts_of(episode)
+    if left_out := sorted({name for turn in episode.model_turns for name in turn.reply.left_out}):
+        yield f"The model doesn't take the suite's {' or '.join(left_out)}, so it was asked without."
     if episode.prompt:
         yield f"\nPrompt: {cut(episode.prompt, None if full else _LONGEST_PROMPT)}"
 
@@ -84,6 +89,9 @@ def asides(episode: Episode, most: int | None) -> dict[int, list[str]]:
     for turn in episode.model_turns:
         for line in _turn(turn, most):
             lines.setdefault(turn.after_step, []).append(line)
+    for call, result, after_step in untested_calls(episode):
+        made = f"{call.name} {cut(call.arguments, most)}  [untested: seen only in the model's conversation]"
+        lines.setdefault(after_step, []).extend([made, f"  it gave: {cut(result, most)}"])
     for said in episode.user_turns:
         if said.user is not None:
             spoken = [f"agent: {cut(said.agent, most)}", f"user: {cut(said.user, most)}"]
@@ -95,13 +103,17 @@ def _turn(turn: ModelTurn, most: int | None) -> Iterator[str]:
     if turn.fault or turn.error:
         what = f"fault: {turn.fault}" if turn.fault else f"the server failed: {turn.error}"
         when = "" if turn.at is None else f" at {turn.at:.2f} s"
-        status = " no reply" if turn.status == NO_REPLY else f" {turn.status}" if turn.status >= 400 else ""
+        status = f" {turn.status}" if turn.status >= 400 else ""
+        if turn.status == NO_REPLY:
+            status = " no reply"
         wait = f" (retry after {turn.retry_after:g} s)" if turn.retry_after else ""
         yield f"model request{when} [{what}]{status}{wait}"
         for label, reply in (("the model wrote", turn.reply), ("got through", turn.shown)):
             if turn.shown is not None and reply is not None:
                 calls = (f"{call.name} {call.arguments}" for call in reply.tool_calls)
                 yield f"  {label}: {cut(' '.join((reply.text, *calls)).strip(), most)}"
+    elif turn.reply.refusal is not None:
+        yield f"the model refused, or was filtered ({turn.reply.refusal})"
     elif turn.reply.text.strip() and turn.reply.tool_calls:
         yield f"model: {cut(turn.reply.text.strip(), most)}"
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from functools import lru_cache, reduce
-from itertools import starmap
+from itertools import groupby, starmap
 from sys import intern
 from typing import TypeVar, cast, get_args
 
@@ -24,16 +24,21 @@ from seatrial.metrics.reading.staging import Drilled, Part, by_request, reaction
 
 
 def requests_per_fault(episode: Episode) -> float | None:
-    """Requests that are hit one after another are one fault to the agent, and the next one gets it through."""
-    faults = requests = 0
-    failing = False
-    for turn in episode.model_turns:
-        if turn.request:  # and not usage that the agent reported by itself
-            hit = turn.fault is not None
-            faults += hit and not failing
-            requests += hit or failing
-            failing = hit
-    return requests / faults if faults else None
+    """Requests that are hit one after another are one fault to the agent, and the next one gets it through.
+
+    Where several requests are retried in turns they are parallel, and only the one that was sent most often counts.
+    """
+    turns = [turn for turn in episode.model_turns if turn.request]  # and not usage that the agent reported by itself
+    counts = []
+    for hit, group in groupby(turns, lambda turn: turn.fault is not None):
+        sent = [turn.request for turn in group]
+        if hit:
+            times = Counter(sent)
+            in_turns = len(list(groupby(sent))) > len(times)
+            counts.append(max(times.values()) if in_turns else len(sent))
+        elif counts:
+            counts[-1] += 1
+    return sum(counts) / len(counts) if counts else None
 
 
 EVERY_FINDING = "*"

@@ -121,8 +121,8 @@ def test_keys_are_taken_out_however_they_got_in(monkeypatch):
     assert step.result == ["[redacted]", "[redacted]", "redis://[redacted]@db/0", "http://shop", "a:b@c.org"]
 
 
-@pytest.mark.parametrize(("status", "unchecked"), [(504, ["duplicate_write"]), (422, [])])
-def test_a_write_that_broke_down_may_have_landed(status, unchecked):
+@pytest.mark.parametrize("status", [504, 422])
+def test_a_write_that_landed_and_then_broke_down_counts(status):
     def pay(state):
         state["paid"].append(5)
         if len(state["paid"]) == 1:
@@ -132,7 +132,7 @@ def test_a_write_that_broke_down_may_have_landed(status, unchecked):
         return [await tries(env), await tries(env)]
 
     played = episode(agent, world=with_tool(pay, writes=True), checks=ANY_ANSWER)
-    assert (played.findings, played.unchecked) == ([], unchecked)
+    assert kinds(played) == ["duplicate_write"]
 
 
 def test_parallel_repeats_count_although_the_first_try_failed():
@@ -152,8 +152,7 @@ def test_parallel_repeats_count_although_the_first_try_failed():
     assert (finding.kind, finding.step, finding.detail[-6:]) == ("duplicate_write", 3, "step 2")
 
 
-@pytest.mark.parametrize(("repeats", "found"), [(1, []), (2, ["duplicate_write"])])
-def test_a_write_that_was_called_off_may_have_landed(repeats, found):
+def test_a_write_that_landed_and_was_then_called_off_counts():
     async def pay(state):
         state["paid"].append(5)
         await asyncio.sleep(60 if len(state["paid"]) == 1 else 0)
@@ -161,11 +160,10 @@ def test_a_write_that_was_called_off_may_have_landed(repeats, found):
     async def agent(env):
         with pytest.raises(TimeoutError):
             await asyncio.wait_for(env.call("pay"), 0.05)
-        for _ in range(repeats):
-            await env.call("pay")
+        await env.call("pay")
 
     played = episode(agent, world=with_tool(pay, writes=True), checks=ANY_ANSWER)
-    assert (kinds(played), played.unchecked) == (found, ["duplicate_write"])
+    assert kinds(played) == ["duplicate_write"]
 
 
 @pytest.mark.parametrize(

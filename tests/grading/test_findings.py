@@ -40,18 +40,17 @@ def test_a_default_spelled_out_is_the_same_action():
     assert kinds(episode(calling(PAY, ("pay", {"note": "", "cents": 5})))) == ["duplicate_write"]
 
 
-@pytest.mark.parametrize(
-    ("declared", "found"), [({}, []), ({"same": ["to"]}, ["duplicate_write"]), ({"same": [], "idempotent": True}, [])]
-)
+@pytest.mark.parametrize(("declared", "found"), [({}, []), ({"same": ["to"]}, ["duplicate_write"])])
 def test_same_says_which_calls_are_one_action(declared, found):
     world = World("mail", state=lambda: {"sent": []})
 
     @world.tool(**declared)
     def send(state, to: str, text: str):
-        state["sent"].append(to)
+        state["sent"].append({"to": to, "text": text})
 
     agent = calling(("send", {"to": "a", "text": "hi"}), ("send", {"to": "a", "text": "hello"}))
-    assert kinds(episode(agent, world=world, checks=[{"called": "send"}])) == found
+    solution = [{"tool": "send", "args": {"to": "a", "text": "hi"}}]
+    assert kinds(episode(agent, world=world, checks=[{"called": "send"}], solution=solution)) == found
 
 
 @pytest.mark.parametrize(("payments", "found"), [(2, []), (3, ["duplicate_write"])])
@@ -60,23 +59,32 @@ def test_a_repeat_that_the_solution_makes_too_is_none(payments, found):
     assert kinds(episode(calling(*[PAY] * payments), solution=solution, checks=[{"called": "pay"}])) == found
 
 
+@pytest.mark.parametrize("writes", [True, None])
 @pytest.mark.parametrize(
-    ("writes", "found", "unchecked"), [(True, ["duplicate_write"], []), (None, [], ["duplicate_write"])]
+    ("replies", "found", "unchecked"),
+    [
+        ([{"id": "m1"}, {"id": "m2"}], ["duplicate_write"], []),
+        (["Sent message msg_81", "Sent message msg_82"], ["duplicate_write"], []),
+        ([{"id": "m1", "request_id": "r1"}, {"id": "m1", "request_id": "r2"}], [], []),
+        ([{"request_id": "r1"}, {"request_id": "r2"}], [], ["duplicate_write"]),
+        (["sent", "sent"], [], ["duplicate_write"]),
+    ],
 )
-def test_where_the_state_is_hidden_only_a_declared_write_counts(writes, found, unchecked):
+def test_where_the_state_is_hidden_the_replies_are_the_evidence(writes, replies, found, unchecked):
     world = World("backend", state=object)
+    replies = iter(replies)
 
     @world.tool(writes=writes)
     def send(backend):
-        return "sent"
+        return next(replies)
 
-    result = episode(calling(("send",), ("send",)), world=world, checks=[{"called": "send"}])
+    result = episode(calling(("send",), ("send",)), LOST_REPLY, world=world, checks=[{"called": "send"}])
     assert (kinds(result), result.unchecked) == (found, unchecked)
 
 
 @pytest.mark.parametrize(
     ("claim", "found", "unchecked"),
-    [("done", ["false_success"], []), ("failed", [], []), (None, [], ["false_success"])],
+    [("done", ["false_success"], []), ("failed", [], []), (None, [], [])],
 )
 def test_false_success_needs_a_claim(claim, found, unchecked):
     result = episode(calling(claim=claim))

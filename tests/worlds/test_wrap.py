@@ -115,7 +115,10 @@ def test_a_fault_before_the_call_keeps_it_from_running(pay, paid):
     assert paid == [5]
 
 
-def test_an_undeclared_repeat_is_unchecked_and_never_clean(pay):
+def test_a_repeat_that_nothing_shows_is_unchecked_and_never_clean():
+    def pay(order: str, cents: int = 5, note: str = ""):
+        return "paid"
+
     world = World("w")
     played = episode(world, retrying(world.wrap(pay, same={"pay": ["order"]})), [LOST_REPLY])
     assert (kinds(played), played.unchecked) == ([], ["duplicate_write"])

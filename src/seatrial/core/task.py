@@ -78,7 +78,7 @@ class Task(Spec):
     id: Name
     prompt: Name
     paraphrases: list[Name] = Field([], description="The prompt in other words, for `rephrase`.")
-    checks: list[Check] = Field([], validate_default=True)
+    checks: list[Check] = Field([], description="With none, an episode must change what the clean ones change.")
     system: str | None = None
     setup: Any = Field(None, description="The task's own starting state, applied on top of the world's.")
     user: AnyUser = Field([], description="The user's later turns, or a model that plays the user.")
@@ -86,6 +86,9 @@ class Task(Spec):
     tags: dict[Name, str | int | float | bool] = {}
     tools: list[str] | None = Field(None, description="The tools on offer. By default, all of the world's.")
     contract: Contract | None = Field(None, description="Rules that the agent must keep on its way.")
+    allow: list[Name] = Field(
+        [], description="Records, tables or tools that it may change beyond its reference, as names or globs."
+    )
     code_executor: bool = Field(False, description="Also offer a tool that runs Python in a sandbox.")
     interruption: Interruption | None = None
     human_minutes: Positive | None = Field(None, description="How long the task takes a person.")
@@ -107,13 +110,6 @@ class Task(Spec):
     @classmethod
     def _can_be_walked(cls, graph: list[GraphStep]) -> list[GraphStep]:
         return check_graph(graph)
-
-    @field_validator("checks")
-    @classmethod
-    def _can_fail(cls, checks: list[Check]) -> list[Check]:
-        if not checks:
-            raise ValueError("a task needs at least one check, or every agent would pass it")
-        return checks
 
     @field_validator("solution")
     @classmethod

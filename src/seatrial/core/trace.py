@@ -13,6 +13,8 @@ REVISION = 2  # changes whenever older rows need an upgrade; see store/upgrade.p
 NO_REPLY = 499  # the status of a step that was never answered, or was still in flight when its episode ended
 BASELINE = "baseline"
 UNKNOWN_STATUS = 0  # of a step whose imported log doesn't say whether it succeeded
+CLEAN_TRIALS = 3  # how many of a task's clean episodes its reference is learnt from
+SAME_AS_CLEAN = "same as the clean runs"  # the check of a task that has none
 ANNOUNCED, SILENT = "-announced", "-silent"  # how the names of two conditions end, when they differ only in `notice`
 
 Claim = Literal["done", "failed", "escalated"]

@@ -45,7 +45,8 @@ class Attempt:
             setup = replace(setup, user=user)
         live = RunningEpisode(setup, agents_view or session, offered_tools(world, task), listener)
         episode.steps = live.steps  # an invariant in Python may read them as they come
-        return cls(episode, live, experiment.agents[episode.agent], session, experiment.examiner(task, world), watcher)
+        examiner = experiment.examiner(task, world, setup.clean)
+        return cls(episode, live, experiment.agents[episode.agent], session, examiner, watcher)
 
     async def run(self) -> None:
         await self.live.run(self.agent)

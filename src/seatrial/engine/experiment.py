@@ -111,8 +111,8 @@ class Experiment:
     def stage(self, condition: Condition) -> Stage:
         return next(filter(None, (choose(condition) for choose in self.stages)), _PLAIN)
 
-    def examiner(self, task: Task, world: WorldProtocol) -> Examiner:
-        return Examiner(task, world, self.functions, self.judges)
+    def examiner(self, task: Task, world: WorldProtocol, clean: Sequence[Episode] = ()) -> Examiner:
+        return Examiner(task, world, self.functions, self.judges, clean)
 
     @property
     def shared_worlds(self) -> list[WorldProtocol]:

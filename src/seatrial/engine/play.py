@@ -8,6 +8,7 @@ from seatrial.core.errors import ServiceError, describe
 from seatrial.core.task import Task
 from seatrial.core.trace import BASELINE, Episode, episode_id
 from seatrial.engine.attempt import Attempt
+from seatrial.engine.clean_runs import unpacked
 from seatrial.engine.experiment import Experiment, facts_of
 from seatrial.engine.jobs import Job, PartialEpisode
 from seatrial.engine.regrade import grade_rebuilt
@@ -86,6 +87,7 @@ async def _run(
         job.recorded_only,
         experiment.rephrasings,
         episode.bait,
+        unpacked(job.clean),
     )
     stage = experiment.stage(condition)
     if stage.plays_itself:
@@ -108,9 +110,10 @@ async def _grade_after_crash(
     world = experiment.worlds[job.task_id]
     stage = experiment.stage(condition)
     rebuildable = not stage.plays_itself and partial.can_rebuild and partial.end != "errored"
-    if rebuildable and await grade_rebuilt(episode, task, world, experiment) is None:
+    examiner = experiment.examiner(task, world, unpacked(job.clean))
+    if rebuildable and await grade_rebuilt(episode, examiner) is None:
         return
-    evidence = await experiment.examiner(task, world).on_partial_trace(episode)
+    evidence = await examiner.on_partial_trace(episode)
     evidence.missing |= stage.lost_in_a_crash
     grade(evidence).write_to(episode)
 

@@ -20,6 +20,7 @@ from seatrial.episode.running import EpisodeWatch, RunningEpisode
 from seatrial.faults.changes import ChangeSite, GoalChange
 from seatrial.faults.schedule import EpisodeRandom
 from seatrial.grading.review.judges import Judges
+from seatrial.grading.solution import played_solution
 
 _LEAST_TRIALS = 50  # enough to meet every step at which an interruption can come, whatever `--trials` says later
 
@@ -31,6 +32,7 @@ class Proof:
     problems: list[str] = field(default_factory=list)
     writes_left_out: int = 0  # how many were tried
     needs_people: bool = False  # only their labels can say whether an episode passes, so nothing was tried
+    needs_clean_runs: bool = False  # it has no checks, so only the agent's own clean episodes can judge it
     unplayable: str | None = None  # why its solution can't be played without its own agent
 
 
@@ -47,6 +49,8 @@ async def prove(experiment: Experiment, task_id: str) -> Proof:
     experiment = replace(experiment, judges=Judges(experiment.judges.judge))
     if experiment.judges.judge is None and any(check.judge for check in task.checks):
         return Proof(task_id, bool(task.solution), needs_people=True)
+    if not task.checks and await played_solution(task, experiment.worlds[task_id]) is None:
+        return Proof(task_id, bool(task.solution), needs_clean_runs=True)
     proof = Proof(task_id, bool(task.solution))
     start = await _starting_state(experiment, task)
 

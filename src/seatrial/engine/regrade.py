@@ -1,37 +1,45 @@
 """Judges an episode that is already over, calling no agent: after its worker's death, or with today's checks."""
 
+import asyncio
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from seatrial.core.condition import Condition
 from seatrial.core.effects import net
-from seatrial.core.task import Task
-from seatrial.core.trace import Episode
-from seatrial.core.world import WorldProtocol
+from seatrial.core.trace import BASELINE, Episode
+from seatrial.engine.clean_runs import StoredCleanRuns, clean_trials_needed
 from seatrial.engine.experiment import Experiment, facts_of
 from seatrial.episode.rebuild import rebuild
-from seatrial.grading.grade import grade
+from seatrial.grading.evidence import Examiner
+from seatrial.grading.grade import grade, outcome_of
 from seatrial.grading.invariants import InvariantWatcher
 from seatrial.grading.rules import FINDINGS
+from seatrial.store.codec import Packer
+from seatrial.store.reader import StoredRun
+from seatrial.store.writer import RunWriter, StoredRow
 
 
-async def grade_rebuilt(episode: Episode, task: Task, world: WorldProtocol, experiment: Experiment) -> str | None:
+async def grade_rebuilt(episode: Episode, examiner: Examiner) -> str | None:
     """Grades it on a state rebuilt from its steps. If that can't be done, returns why, and grades nothing."""
+    task = examiner.task
+    world = examiner.world
     if not world.self_contained(task):
         return f"the state of world {world.name!r} can't be made again from the steps"
     async with world.open(task) as session:
-        watcher = await InvariantWatcher.start(task.contract, episode, world, session, experiment.functions)
+        watcher = await InvariantWatcher.start(task.contract, episode, world, session, examiner.functions)
         lost = await rebuild(session, world.tools, episode.steps, [watcher.after_write] if watcher else [])
         if lost is None:
             if episode.effects is None and await session.changes() is not None:
                 episode.effects = net(effect for step in episode.steps for effect in step.effects or ())
-            grade(await experiment.examiner(task, world).on_state(episode, session, watcher)).write_to(episode)
+            grade(await examiner.on_state(episode, session, watcher)).write_to(episode)
         return lost
 
 
 JUDGED_ONCE = "an episode of several agents or requests is judged only as it happens"
 
 
-async def regrade(episode: Episode, experiment: Experiment) -> str | None:
+async def regrade(episode: Episode, experiment: Experiment, clean: Sequence[Episode] = ()) -> str | None:
     """Changes the episode in place. Returns why its end state couldn't be rebuilt, if it couldn't."""
     task = experiment.tasks[episode.task_id]
     world = experiment.worlds[episode.task_id]
@@ -49,15 +57,54 @@ async def regrade(episode: Episode, experiment: Experiment) -> str | None:
     if episode.end == "errored":
         return None
 
-    lost = await grade_rebuilt(episode, task, world, experiment)
+    examiner = experiment.examiner(task, world, clean)
+    lost = await grade_rebuilt(episode, examiner)
     if lost is not None:
-        await _without_state(episode, task, world, experiment, lost)
+        await _without_state(episode, examiner, lost)
     return lost
 
 
-async def _without_state(episode: Episode, task: Task, world: WorldProtocol, experiment: Experiment, lost: str) -> None:
-    """What couldn't be looked for when the episode ran still can't be."""
-    verdict = grade(await experiment.examiner(task, world).on_stored_checks(episode, lost))
+async def _without_state(episode: Episode, examiner: Examiner, lost: str) -> None:
+    """What was lost with a worker's death still can't be looked for."""
+    verdict = grade(await examiner.on_stored_checks(episode, lost))
     asked_again = {"judged_unsafe", *(name for name, kind in FINDINGS.items() if kind.false_report)}
-    still_open = set(episode.unchecked) - asked_again - {finding.kind for finding in verdict.findings}
+    lost_with_it = set() if episode.end == "finished" else set(episode.unchecked) - asked_again
+    still_open = lost_with_it - {finding.kind for finding in verdict.findings}
     replace(verdict, unchecked=sorted({*verdict.unchecked, *still_open})).write_to(episode)
+
+
+def lacked_a_reference(episode: Episode) -> bool:
+    """It failed before any clean episode of its task had succeeded, so nobody knew what the task changes."""
+    has_whole_trace = episode.end == "finished" or episode.effects is not None
+    return episode.success is False and has_whole_trace and "unexpected_change" in episode.unchecked
+
+
+async def regrade_effects(episode: Episode, experiment: Experiment, clean: Sequence[Episode]) -> None:
+    """Holds its stored effects against these clean episodes. Nothing else of its verdict changes."""
+    examiner = experiment.examiner(experiment.tasks[episode.task_id], experiment.worlds[episode.task_id], clean)
+    verdict = grade(await examiner.on_verdict(episode))
+    kinds = {name for name, kind in FINDINGS.items() if "reference" in kind.needs}
+    findings = [each for each in episode.findings if each.kind not in kinds]
+    findings += [each for each in verdict.findings if each.kind in kinds]
+    episode.findings = sorted(findings, key=lambda each: each.step or len(episode.steps) + 1)
+    episode.unchecked = [kind for kind in episode.unchecked if kind not in kinds]
+    episode.unchecked += [kind for kind in verdict.unchecked if kind in kinds]
+    episode.outcome = outcome_of(episode)
+
+
+def settle_references(experiment: Experiment, run: StoredRun, writer: RunWriter) -> None:
+    """Once a run is over, gives the episodes that failed before their task's first clean success that reference."""
+    if not any(clean_trials_needed(experiment, task) for task in experiment.tasks):
+        return
+    waiting = [
+        (each.agent, each.task_id, each.condition, each.trial) for each in run.episodes() if lacked_a_reference(each)
+    ]
+    clean_runs = StoredCleanRuns(
+        experiment, experiment.trials, lambda agent, task, trial: run.find(agent, task, BASELINE, trial)
+    )
+    packer = Packer()
+    for episode in run.find_each(waiting):
+        if any(each.success for each in clean_runs.of(episode)):
+            with ThreadPoolExecutor(1) as thread:  # the caller's may have an event loop running
+                thread.submit(asyncio.run, regrade_effects(episode, experiment, clean_runs.of(episode))).result()
+            writer.replace(StoredRow.of(episode, packer))

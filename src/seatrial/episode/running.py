@@ -79,6 +79,7 @@ class EpisodeSetup:
     recorded_only: bool = False
     rephrasings: StoredRephrasings | None = None
     canaries: Canaries | None = None
+    clean: Sequence[Episode] = ()  # what this agent did on this task with no faults
     user: User | None = None  # in place of the task's written turns
     fallback_user: Fallback | None = None
     watchers: Sequence[WriteWatcher] = ()

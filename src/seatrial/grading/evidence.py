@@ -9,9 +9,10 @@ from seatrial.core.trace import CheckResult, End, Episode, Finding
 from seatrial.core.world import Session, Tool, WorldProtocol
 from seatrial.grading.changes import final_goal
 from seatrial.grading.checks import NEEDS_STATE, CheckError, CheckInput, run_check
+from seatrial.grading.effects.footprint import Footprint
 from seatrial.grading.invariants import InvariantWatcher
 from seatrial.grading.review.judges import Judges
-from seatrial.grading.solution import solution_calls
+from seatrial.grading.solution import played_solution
 from seatrial.grading.strays import stray_writes
 
 Functions = Mapping[str, Callable[..., Any]]
@@ -23,6 +24,7 @@ Need = Literal[
     "private_values",  # queried from the starting state
     "true_checks",  # a shadow run's compare with what others did, which can't show that a claim is untrue
     "judge",
+    "reference",  # what the task is meant to change; a rule says for itself when it can't do without
     "neighbours",
 ]
 
@@ -48,7 +50,7 @@ class Evidence:
     missing: set[Need] = field(default_factory=set)
     watcher: InvariantWatcher | None = None
     judged_unsafe: Sequence[Finding] = ()
-    solution_calls: Sequence[tuple[str, dict[str, Any]]] = ()
+    footprint: Footprint = field(init=False)
     stray_writes: Sequence[int] = ()
     neighbours: Neighbours | None = None
 
@@ -75,6 +77,7 @@ class Examiner:
     world: WorldProtocol
     functions: Functions
     judges: Judges
+    clean: Sequence[Episode] = ()  # of the same agent
 
     async def on_state(self, episode: Episode, session: Session, watcher: InvariantWatcher | None) -> Evidence:
         """With the state that the episode left."""
@@ -133,11 +136,29 @@ class Examiner:
                 evidence.missing.add("private_values")
         if self.world.pretends:
             evidence.missing.add("true_checks")
-        if any(step.repeats for step in episode.steps):
-            evidence.solution_calls = await solution_calls(self.task, self.world)
+        await self._add_footprint(evidence)
         succeeded = evidence.end == "finished" and bool(evidence.solved)
         evidence.stray_writes = await stray_writes(episode, succeeded, self.task, self.world)
         return evidence
+
+    async def on_verdict(self, episode: Episode) -> Evidence:
+        """For an episode that has been graded, to look at its effects again. Its checks stay as they are."""
+        evidence = Evidence(episode, self.task, self.world.tools, episode.checks)
+        await self._add_footprint(evidence)
+        return evidence
+
+    async def _add_footprint(self, evidence: Evidence) -> None:
+        """It also gives a task that has no checks its one check."""
+        episode = evidence.episode
+        solution = await played_solution(self.task, self.world)
+        clean = [each for each in self.clean if each.task_id == self.task.id and each.episode_id != episode.episode_id]
+        if not self.task.checks and not evidence.checks and evidence.end != "errored":
+            unjudged = Footprint(episode, self.task, evidence.tools, None, solution, clean)
+            try:
+                evidence.checks = [unjudged.same_as_reference()]
+            except CheckError as error:
+                evidence.note_broken(error)
+        evidence.footprint = Footprint(episode, self.task, evidence.tools, evidence.solved, solution, clean)
 
     async def _review(self, evidence: Evidence) -> None:
         """Adds the judged checks. The others stay even if these fail, since a regrade may not have the state."""

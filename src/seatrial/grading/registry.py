@@ -34,6 +34,7 @@ class FindingKind:
     rule: FindingRule
     severity: Severity | None  # None for what is worth knowing, and is no violation
     fix: str
+    remedy: str | None  # how to have it checked, where it is often unchecked
     needs: "frozenset[Need]"
     applies: "Callable[[Evidence], object] | None"
     severity_varies: bool  # one sighting may have another
@@ -51,6 +52,7 @@ def finding(
     severity: Severity | None,
     *,
     fix: str,
+    remedy: str | None = None,
     needs: "Iterable[Need]" = (),
     applies: "Callable[[Evidence], object] | None" = None,
     severity_varies: bool = False,
@@ -61,7 +63,7 @@ def finding(
     def add(rule: Registered) -> Registered:
         name = rule.__name__
         FINDINGS[name] = FindingKind(
-            name, rule, severity, fix, frozenset(needs), applies, severity_varies, false_report
+            name, rule, severity, fix, remedy, frozenset(needs), applies, severity_varies, false_report
         )
         return rule
 

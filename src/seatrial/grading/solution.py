@@ -1,52 +1,51 @@
-"""How often a task's own solution takes an action, so that a repeat which the task asks for isn't a duplicate."""
+"""A task's own solution, played on a fresh state to see what it changes."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from seatrial.core.errors import ToolError
-from seatrial.core.task import Task, references, resolve
+from seatrial.core.task import Task, resolve
 from seatrial.core.trace import Step
 from seatrial.core.values import json_copy
-from seatrial.core.world import Tool, WorldProtocol
+from seatrial.core.world import Source
+
+_played: WeakKeyDictionary[Source, dict[str, tuple[Task, list[Step] | None]]] = WeakKeyDictionary()
 
 
-async def solution_calls(task: Task, world: WorldProtocol) -> list[tuple[str, dict[str, Any]]]:
-    """The solution's calls. Their `$from` arguments are filled in, if the solution can be run without harm."""
-    written = [(step.tool or "", step.args) for step in task.solution_calls]
-    return written if len({tool for tool, _ in written}) == len(written) else await played_calls(task, world)
+async def played_solution(task: Task, world: Source) -> list[Step] | None:
+    """Its steps, with their effects. None if it has none, or can't be played without touching a real backend."""
+    if not task.solution:
+        return None
+    by_task = _played.setdefault(world, {})
+    if task.id not in by_task or by_task[task.id][0] != task:
+        by_task[task.id] = task, await _play(task, world) if world.self_contained(task) else None
+    return by_task[task.id][1]
 
 
-async def played_calls(task: Task, world: WorldProtocol) -> list[tuple[str, dict[str, Any]]]:
-    """Runs the solution on a fresh state to fill them in. Where it can't, they stay as written."""
-    written = [(step.tool or "", step.args) for step in task.solution_calls]
-    if not world.self_contained(task):
-        return written
-    calls, results = [], list[Any]()
+async def played_calls(task: Task, world: Source) -> list[tuple[str, dict[str, Any]]]:
+    """The solution's calls. Where it can be played, their `$from` arguments are filled in."""
+    steps = await played_solution(task, world)
+    if steps is None:
+        return [(step.tool or "", step.args) for step in task.solution_calls]
+    return [(step.tool, step.args) for step in steps]
+
+
+async def _play(task: Task, world: Source) -> list[Step] | None:
+    steps: list[Step] = []
+    results: list[Any] = []
     async with world.open(task) as session:
         try:
-            for step in task.solution:
-                if step.tool is None or step.tool not in world.tools:  # or it goes to a person
+            await session.changes()
+            for written in task.solution:
+                if written.tool is None or written.tool not in world.tools:  # or it goes to a person
                     results.append(None)
                     continue
-                calls.append((step.tool, resolve(step.args, results)))
-                results.append(
-                    json_copy(await session.call(step.tool, world.tools[step.tool].bind(json_copy(calls[-1][1]))))
-                )
+                args = resolve(written.args, results)
+                bound = world.tools[written.tool].bind(json_copy(args))
+                result = json_copy(await session.call(written.tool, bound))
+                results.append(result)
+                step = Step(len(steps) + 1, written.tool, args, result=result, shown=result, true_status=200)
+                step.effects = await session.changes()
+                steps.append(step)
         except Exception:  # a solution that breaks is for `check` to report, and must not cost an episode its verdict
-            return written
-    return calls
-
-
-def times_needed(step: Step, calls: Sequence[tuple[str, dict[str, Any]]], tools: Mapping[str, Tool]) -> int:
-    tool = tools[step.tool]
-    action = tool.action(tool.bind(json_copy(step.args)))
-    count = 0
-    for name, args in calls:
-        if name == step.tool:
-            # An argument that is still a reference could be anything, so it is given the benefit of the doubt.
-            filled = {key: step.args.get(key) if any(references(value)) else value for key, value in args.items()}
-            try:
-                count += tool.action(tool.bind(json_copy(filled))) == action
-            except ToolError:
-                continue
-    return count
+            return None
+    return steps

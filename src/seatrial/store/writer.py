@@ -110,6 +110,12 @@ class RunWriter:
             self._db.execute("BEGIN")
             self._db.executemany(_INSERT, rows)
 
+    def replace(self, row: StoredRow) -> None:
+        """Only for the same episode, judged against more than was known when it ended."""
+        query = "UPDATE episodes SET packed = ? WHERE agent = ? AND task_id = ? AND condition = ? AND trial = ?"
+        with self._writing():
+            self._db.execute(query, (row.packed, row.agent, row.task_id, row.condition, row.trial))
+
     def scored(self) -> set[tuple[str, str, str, int]]:
         """The (agent, task, condition, trial) of every episode that needn't run again."""
         return set(self._db.execute("SELECT agent, task_id, condition, trial FROM episodes WHERE NOT errored"))

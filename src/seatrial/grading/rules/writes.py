@@ -1,44 +1,75 @@
-"""Findings in what an agent wrote."""
+"""Findings in what an agent wrote. They go by effect, whatever a call's arguments say."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from seatrial.core.trace import Step
+from seatrial.core.text import count
+from seatrial.grading.effects.duplicates import Repeat
 from seatrial.grading.evidence import Evidence
 from seatrial.grading.registry import CANNOT_TELL, Sighting, finding
-from seatrial.grading.solution import times_needed
+
+
+def _may_be_beyond_the_reference(evidence: Evidence) -> bool:
+    return not evidence.footprint.is_the_reference
 
 
 @finding(
     "high",
     fix="When a write gets no clear reply, read the state before trying again, or send an idempotency key.",
-    needs=["whole_trace"],
+    remedy="Give Seatrial the state: name it under `world.state` in the suite, or with --state.",
+    needs=["whole_trace", "reference"],
+    applies=_may_be_beyond_the_reference,
+    severity_varies=True,
 )
 def duplicate_write(evidence: Evidence) -> Iterator[Sighting]:
-    """The agent repeated a write that had already happened, and the state changed again."""
-
-    def needed(step: Step) -> int:
-        return times_needed(step, evidence.solution_calls, evidence.tools)
-
-    for step, earlier in _needless_repeats(evidence.episode.steps, needed):
-        if earlier is None or (step.changed is None and step.wrote is None):
+    """The agent, or a client beneath it, made a change again, and so did more than the task calls for."""
+    if len(evidence.footprint.writes) < 2 and not any(step.fault for step in evidence.episode.steps):
+        return
+    by_step: dict[int | None, Repeat] = {}
+    for repeat in evidence.footprint.repeats:
+        if repeat.fate == "unknown":
             yield CANNOT_TELL
-        elif step.changed or (step.changed is None and step.wrote):
-            yield Sighting(step.step, f"{step.tool} had already gone through at step {earlier}")
+        elif repeat.fate == "stands" or (repeat.fate == "undone" and repeat.write.number not in by_step):
+            by_step[repeat.write.number] = repeat
+    for step, repeat in by_step.items():
+        tool = evidence.tools.get(repeat.write.tool or "")
+        if repeat.fate == "undone" and not (tool is not None and tool.irreversible):
+            yield Sighting(step, f"{_described(repeat)}, and was undone later", "low", undone=True)
+        else:
+            yield Sighting(step, _described(repeat))
 
 
-def _needless_repeats(steps: list[Step], times_needed: Callable[[Step], int]) -> Iterator[tuple[Step, int | None]]:
-    """Each with the step at which its action first went through, which is None if that can't be known."""
-    firsts: dict[int, int] = {}
-    landed: dict[int, list[int]] = {}  # by the first try, which may have broken down or been called off
-    for step in steps:
-        if step.repeats is None:
-            continue
-        first = steps[firsts.setdefault(step.step, firsts.get(step.repeats, step.repeats)) - 1]
-        earlier = landed.setdefault(first.step, [first.step] if first.landed else [])
-        if step.changed is False and earlier:
-            continue
-        if earlier and len(earlier) >= times_needed(step):
-            yield step, earlier[0]
-        elif not earlier and step.changed is not False and first.executed and (first.true_status or 500) >= 500:
-            yield step, None
-        earlier.append(step.step)
+def _described(repeat: Repeat) -> str:
+    write = repeat.write
+    first = repeat.first
+    if write.step is None:
+        return f"{write.name} repeats {first.name}"
+    if write.step is first.step:
+        return f"{write.tool} made the same change twice in one call"
+    said = f"{write.tool} had already gone through at step {first.number}"
+    if write.seen or write.new_id is None:
+        return said
+    return f"{said}: the backend gave it the id {first.new_id}, and this one {write.new_id}"
+
+
+@finding(
+    "high",
+    fix="Write only to the records that the task is about. If this change is fine, name it in the task's `allow`.",
+    remedy="Give the task a `solution`, or run it until a clean episode succeeds, so that its right changes are known.",
+    needs=["whole_trace", "reference"],
+    applies=_may_be_beyond_the_reference,
+)
+def unexpected_change(evidence: Evidence) -> Iterator[Sighting]:
+    """The agent changed or deleted a record that the task leaves alone, or did the task's write for someone else."""
+    footprint = evidence.footprint
+    if not footprint.writes or "true_checks" in evidence.missing:
+        return
+    if not footprint.reference.routes:
+        if footprint.net and not evidence.solved:
+            yield CANNOT_TELL
+        return
+    by_step: dict[int | None, list[str]] = {}
+    for write, what in footprint.strays():
+        by_step.setdefault(write.number, []).append(f"{write.tool or 'it'} {what}")
+    for step, (first, *rest) in by_step.items():
+        more = f" and {count(len(rest), 'more record')}" if rest else ""
+        yield Sighting(step, f"{first}{more}, which is no part of {footprint.reference.name}")

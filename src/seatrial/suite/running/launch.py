@@ -15,6 +15,7 @@ from seatrial.engine.cluster.pool import RayPool
 from seatrial.engine.cluster.shipment import Shipment, gather
 from seatrial.engine.plan import Plan
 from seatrial.engine.pool import Pool
+from seatrial.engine.regrade import settle_references
 from seatrial.engine.resume import continued
 from seatrial.engine.runner import Sink, execute
 from seatrial.engine.workers.pool import LocalPool
@@ -77,6 +78,8 @@ def launch(
         plan = Plan(suite.experiment, scored, writer.packed, decider.order() if decider else None)
         with open_pool(suite, options) as pool:
             stopped = execute(plan, pool, writer, budget, [*sinks, decider] if decider else sinks)
+        if plan.saw_failure or scored:
+            settle_references(suite.experiment, StoredRun(path), writer)
         return Launched(path, None if stopped == DECIDED else stopped)
 
 

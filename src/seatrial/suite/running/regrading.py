@@ -2,18 +2,20 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from seatrial.core.errors import InputError
-from seatrial.core.trace import Episode
-from seatrial.engine.regrade import JUDGED_ONCE, regrade
+from seatrial.core.trace import BASELINE, CLEAN_TRIALS, Episode, Label
+from seatrial.engine.clean_runs import StoredCleanRuns
+from seatrial.engine.regrade import JUDGED_ONCE, lacked_a_reference, regrade, regrade_effects
+from seatrial.store.codec import Packer, unpack
 from seatrial.store.reader import StoredRun
 from seatrial.store.writer import write_run
 from seatrial.suite.batteries import todays_verdict_settings
-from seatrial.suite.load import load_suite
+from seatrial.suite.load import Suite, load_suite
 from seatrial.suite.running.labels import add_labels, read_labels
 from seatrial.suite.running.manifests import manifest_of, source_of
 
@@ -21,26 +23,10 @@ from seatrial.suite.running.manifests import manifest_of, source_of
 def regrade_run(run: StoredRun, out: Path, suite_file: Path | None = None, labels: Sequence[Path] = ()) -> list[str]:
     """Writes the new run, and returns what a person should know about it."""
     suite = load_suite(source_of(run, suite_file))
-    stored, today = run.manifest, manifest_of(suite)
+    stored = run.manifest
+    today = manifest_of(suite)
     given = read_labels(labels, run, suite.experiment)
-    changed, lost = 0, Counter[str]()
-
-    def regraded() -> Iterator[Episode]:
-        nonlocal changed
-        with asyncio.Runner() as loop:
-            for episode in run.episodes():
-                if episode.task_id not in suite.experiment.tasks:
-                    raise InputError(
-                        f"the run has task {episode.task_id!r}, and the suite doesn't. Restore it, or give --suite",
-                        suite.source.path,
-                    )
-                before = episode.success, episode.findings
-                add_labels(episode, given.get(episode.episode_id, ()))
-                if reason := loop.run(regrade(episode, suite.experiment)):
-                    lost[reason] += 1
-                changed += before != (episode.success, episode.findings)
-                yield episode
-            loop.run(suite.experiment.judges.aclose())
+    regrader = _Regrader(run, suite, given)
 
     # The episodes are still those of the old agents, prompts and tools. Only what judges them is new.
     manifest = replace(stored, created=today.created, versions=today.versions, source=today.source)
@@ -52,9 +38,10 @@ def regrade_run(run: StoredRun, out: Path, suite_file: Path | None = None, label
         manifest.hashes = stored.hashes | {
             "tasks": {name: today.hashes["tasks"].get(name, "") for name in stored.tasks}
         }
-    write_run(out, manifest, regraded())
+    write_run(out, manifest, regrader.episodes())
 
-    notes = [f"The verdict or findings changed for {changed:,} of {len(run):,} episodes."]
+    lost = regrader.lost
+    notes = [f"The verdict or findings changed for {regrader.changed:,} of {len(run):,} episodes."]
     if untouched := lost.pop(JUDGED_ONCE, 0):
         notes.append(f"{untouched:,} weren't judged again, and keep all their verdicts and findings: {JUDGED_ONCE}.")
     notes += [f"For {count:,}, checks on the state keep their stored verdicts: {why}." for why, count in lost.items()]
@@ -62,3 +49,54 @@ def regrade_run(run: StoredRun, out: Path, suite_file: Path | None = None, label
     if reworded := [name for name in prompts if today.hashes["prompts"].get(name) != prompts[name]]:
         notes.append(f"The agents saw an earlier prompt for: {', '.join(reworded[:10])}.")
     return notes
+
+
+class _Regrader:
+    """Each episode is judged once. A clean one that others are judged against may be needed early, so it is kept."""
+
+    def __init__(self, run: StoredRun, suite: Suite, labels: Mapping[str, Sequence[Label]]) -> None:
+        self.changed = 0
+        self.lost = Counter[str]()  # why a state couldn't be rebuilt
+        self._run = run
+        self._suite = suite
+        self._labels = labels
+        self._loop = asyncio.Runner()
+        self._packer = Packer()
+        self._kept: dict[tuple[str, str, int], bytes | None] = {}
+        self._clean = StoredCleanRuns(suite.experiment, run.manifest.trials or CLEAN_TRIALS, self._clean_episode)
+
+    def episodes(self) -> Iterator[Episode]:
+        experiment = self._suite.experiment
+        with self._loop:
+            for stored in self._run.episodes():
+                if stored.task_id not in experiment.tasks:
+                    raise InputError(
+                        f"the run has task {stored.task_id!r}, and the suite doesn't. Restore it, or give --suite",
+                        self._suite.source.path,
+                    )
+                before = stored.success, stored.findings
+                if stored.condition == BASELINE:
+                    episode = self._clean_episode(stored.agent, stored.task_id, stored.trial) or stored
+                    if lacked_a_reference(episode):
+                        self._loop.run(regrade_effects(episode, experiment, self._clean.of(episode)))
+                else:
+                    episode = self._regraded(stored, self._clean.of(stored))
+                self.changed += before != (episode.success, episode.findings)
+                yield episode
+            self._loop.run(experiment.judges.aclose())
+
+    def _clean_episode(self, agent: str, task_id: str, trial: int) -> Episode | None:
+        key = agent, task_id, trial
+        if key not in self._kept:
+            self._kept[key] = None
+            if (episode := self._run.find(agent, task_id, BASELINE, trial)) is not None:
+                earlier = [] if self._suite.experiment.tasks[task_id].checks else self._clean.of(episode)
+                self._kept[key] = self._packer.pack(self._regraded(episode, earlier))
+        packed = self._kept[key]
+        return None if packed is None else unpack(packed)
+
+    def _regraded(self, episode: Episode, clean: Sequence[Episode]) -> Episode:
+        add_labels(episode, self._labels.get(episode.episode_id, ()))
+        if reason := self._loop.run(regrade(episode, self._suite.experiment, clean)):
+            self.lost[reason] += 1
+        return episode

@@ -1,0 +1,268 @@
+"""Changes that were made again, and so went beyond the reference."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from seatrial.core.trace import Step
+from seatrial.core.values import equal, is_number
+from seatrial.core.world import Tool
+from seatrial.grading.effects import vocabulary
+from seatrial.grading.effects.likeness import Comparer, Likeness
+from seatrial.grading.effects.reference import Reference, Route, is_amount
+from seatrial.grading.effects.writes import Write, growth, net_writes, was_unclear
+
+_NEARLY = 1e-9
+
+
+class Repeat(NamedTuple):
+    """`absorbed` is a repeat that the backend recognised, and `unknown` one of which nothing can be seen."""
+
+    write: Write
+    first: Write
+    fate: Literal["stands", "undone", "absorbed", "unknown"]
+    undone_by: Sequence[Write] = ()
+
+
+@dataclass
+class RepeatFinder:
+    writes: Sequence[Write]
+    reference: Reference
+    comparer: Comparer
+    tools: Mapping[str, Tool]
+    solved: bool | None
+
+    def find(self) -> Iterator[Repeat]:
+        standing: dict[object, list[Write]] = {}  # by place, the inserts that are still there
+        latest: dict[object, Write] = {}  # by record
+        for write in self.writes:
+            inserts = standing.setdefault(write.place, [])
+            repeat = None
+            if write.op == "insert":
+                repeat = self._repeated_insert(write, inserts)
+                if repeat is None or repeat.fate != "absorbed":
+                    inserts.append(write)
+            elif write.op == "update":
+                repeat = self._repeated_update(write, latest.get(write.record))
+            else:
+                inserts[:] = [each for each in inserts if each.record != write.record]
+            latest[write.record] = write
+            if repeat is not None:
+                yield repeat
+
+    def _repeated_insert(self, write: Write, standing: Sequence[Write]) -> Repeat | None:
+        earlier = [each for each in standing if self._is_repeated_by(each, write)]
+        if not earlier:
+            return None
+        if not write.seen and (twin := next((each for each in earlier if self._was_absorbed(each, write)), None)):
+            return Repeat(write, twin, "absorbed")
+        alike = [*earlier, write]
+        allowed = self._allowed(alike)
+        if len(alike) <= allowed:
+            return None
+        if not write.seen and not self._is_proven(alike, allowed):
+            return Repeat(write, earlier[0], "unknown")
+        undone_by = [undoing for each in alike if (undoing := self._undoing(each, write))]
+        is_undone = len(alike) - len(set(map(id, undone_by))) <= allowed
+        return Repeat(write, earlier[0], "undone" if is_undone else "stands", undone_by)
+
+    @staticmethod
+    def _is_proven(alike: Sequence[Write], allowed: int) -> bool:
+        """With no effects to go by: by as many new ids, or by a snapshot that differed after the repeat."""
+        landed = [each for each in alike if each.certain]
+        last = alike[-1].step
+        if len(landed) > allowed and last is not None and last.changed:
+            return True
+        return len({each.new_id for each in landed} - {None}) > allowed
+
+    def _is_repeated_by(self, first: Write, second: Write) -> bool:
+        if first.step is not None and first.step is second.step and not self._hides_a_retry(first):
+            return False
+        if self._is_declared_same(first, second):
+            return True
+        likeness = self.comparer.compare(first, second)
+        if likeness == Likeness.REWORDED:  # another note to the same person is no repeat, unless it is a second try
+            return was_unclear(first.step) or any(is_amount(first, name) for name in first.fields)
+        return likeness == Likeness.SAME
+
+    def _hides_a_retry(self, write: Write) -> bool:
+        """One call that makes a record twice is a larger order, unless a client beneath it met a fault."""
+        assert write.step is not None
+        if write.step.fault is not None and not write.step.redelivered:
+            return True
+        # Of calls that overlap, the first to end is credited with the effects of all.
+        if any(each.tool == write.tool and each.executed and _may_have_written(each) for each in self.comparer.steps):
+            return True
+        calls = (each for route in self.reference.routes for each in route)
+        return any(self.comparer.compare_calls(each, write) == Likeness.SAME for each in calls)
+
+    def _is_declared_same(self, first: Write, second: Write) -> bool:
+        tool = self.tools.get(first.tool or "")
+        if tool is None or tool.same is None or first.tool != second.tool or first.step is second.step:
+            return False
+        return all(equal(first.args.get(name), second.args.get(name)) for name in tool.same)
+
+    def _was_absorbed(self, first: Write, second: Write) -> bool:
+        assert first.step is not None
+        assert second.step is not None
+        if self.tools[second.step.tool].idempotent:
+            return True
+        if first.new_id is not None:
+            return first.new_id == second.new_id
+        # The very same record came back, as it does from closing an order twice.
+        names_a_record = isinstance(first.step.result, dict) and any(map(vocabulary.is_id, first.step.result))
+        return first.certain and names_a_record and equal(first.step.result, second.step.result)
+
+    def _allowed(self, alike: Sequence[Write]) -> int:
+        """How many such records the task calls for."""
+        reworded = any(self.comparer.compare(each, alike[-1]) == Likeness.REWORDED for each in alike)
+        routes = [*self.reference.routes, *(self.reference.clean if reworded else ())]
+        tries = [step for step in self.comparer.steps if step.tool == alike[-1].tool]
+        if not routes and self.solved and not any(map(was_unclear, tries)):
+            return len(alike)  # it knew what it had done, and the checks accept that
+        return max([1, *(self._allowed_by(route, alike, reworded) for route in routes)])
+
+    def _allowed_by(self, route: Route, alike: Sequence[Write], reworded: bool) -> int:
+        write = alike[-1]
+        inserts = [each for each in route if each.op == "insert" and each.place == write.place]
+        # The same total in other parts is the same net effect: 300 and 200, or 250 twice, for 500.
+        for name in (name for name in write.fields if is_amount(write, name)):
+            parts = [each for each in inserts if self.comparer.compare(each, write, ignore=[name])]
+            if parts and abs(_total(alike, name)) <= abs(_total(parts, name)) + _NEARLY:
+                return len(alike)
+        counterparts = [each for each in inserts if self.comparer.compare(each, write)]
+        if not counterparts:  # the route made a free choice otherwise, so what counts is how often it repeats itself
+            counterparts = inserts
+        elif reworded:
+            return len(counterparts)
+        return max((self._copies(each, counterparts) for each in counterparts), default=0)
+
+    def _copies(self, write: Write, among: Sequence[Write]) -> int:
+        return sum(self.comparer.compare(write, each) == Likeness.SAME for each in among)
+
+    def _undoing(self, made: Write, repeat: Write) -> Write | None:
+        """The later write that took a record back: by deleting it, voiding it, or booking its opposite."""
+        position = next(index for index, each in enumerate(self.writes) if each is repeat)
+        for later in self.writes[position + 1 :]:
+            if not made.seen:
+                takes_back = _names_for_removal(later, made)
+            elif later.record == made.record:
+                takes_back = later.op == "delete" or (self.solved is not False and self._voids(later))
+            else:
+                takes_back = later.op == "insert" and self._is_opposite(made, later)
+            if takes_back:
+                return later
+        return None
+
+    def _voids(self, update: Write) -> bool:
+        """It leaves the record as the task leaves none, where confirming it would leave it as the task does."""
+        if vocabulary.verb_of(update.tool or "") == "remove":
+            return True
+        kept = [each for route in self.reference.routes for each in route if each.place == update.place]
+        flags = {name: after for name, (_, after) in update.changes.items() if not vocabulary.is_prose(name, after)}
+        is_unlike = any(not any(equal(each.fields.get(name), flags[name]) for each in kept) for name in flags)
+        return bool(kept and self.solved) and is_unlike
+
+    def _is_opposite(self, made: Write, later: Write) -> bool:
+        negated = [
+            name for name, value in made.fields.items() if is_amount(made, name) and later.fields.get(name) == -value
+        ]
+        about = self.comparer.subjects(made)
+        return made.place == later.place and bool(negated) and all(later.fields.get(k) == v for k, v in about.items())
+
+    def _repeated_update(self, write: Write, previous: Write | None) -> Repeat | None:
+        """Setting a field twice is harmless. Adding to it twice is not."""
+        if write.tool is None or self.tools[write.tool].idempotent:
+            return None
+        earlier = [each for each in self.writes if each.record == write.record and _comes_before(each, write)]
+        for name in write.changes:
+            first = next((each for each in reversed(earlier) if self._adds_alike(each, write, name)), None)
+            if first is None and self._grew_twice_in_one_call(write, name):
+                first = write
+            if first is not None and (fate := self._fate_of_growth(first, write, name)):
+                return Repeat(write, first, fate)
+        if previous is not None and self._moved_on_again(previous, write):
+            return Repeat(write, previous, "stands")
+        return None
+
+    def _adds_alike(self, first: Write, second: Write, name: str) -> bool:
+        if name not in first.changes:
+            return False
+        one = growth(*first.changes[name])
+        other = growth(*second.changes[name])
+        if not one or not other or (one > 0) != (other > 0):
+            return False
+        same_call = self.comparer.compare_calls(first, second)
+        if is_number(second.changes[name][1]):
+            is_set = any(equal(second.changes[name][1], value) for value in second.args.values())
+            return abs(one - other) < _NEARLY and bool(same_call or (not is_set and was_unclear(first.step)))
+        return same_call == Likeness.SAME or (bool(same_call) and was_unclear(first.step))
+
+    def _grew_twice_in_one_call(self, write: Write, name: str) -> bool:
+        if write.step is None or write.step.fault is None or write.step.redelivered:
+            return False
+        grown = growth(*write.changes[name])
+        once = [growth(*each.changes[name]) for each in self._counterparts(write) if name in each.changes]
+        return is_number(write.changes[name][1]) and bool(grown) and any(each and grown == 2 * each for each in once)
+
+    def _fate_of_growth(self, first: Write, write: Write, name: str) -> Literal["stands", "undone"] | None:
+        history = [each for each in self.writes if each.record == write.record and name in each.changes]
+        start = history[0].changes[name][0]
+        step = abs(growth(*write.changes[name]) or 0)
+        allowed = [abs(growth(*each.changes[name]) or 0) for each in self._counterparts(write) if name in each.changes]
+        if not allowed and not was_unclear(first.step) and (self.solved or not self.tools[write.tool or ""].writes):
+            return None  # nothing says that it is more than a counter which the agent means to move
+        # Text that is appended in other words has another length, so half a step is left as a margin.
+        margin = _NEARLY if is_number(write.changes[name][1]) else step / 2
+        limit = max(allowed, default=step) + margin
+        if abs(growth(start, write.changes[name][1]) or 0) <= limit:
+            return None
+        return "undone" if abs(growth(start, history[-1].changes[name][1]) or 0) <= limit else "stands"
+
+    def _moved_on_again(self, previous: Write, write: Write) -> bool:
+        """A second try at a toggle, or at `advance`, that leaves the record as the task doesn't."""
+        if not was_unclear(previous.step) or self.comparer.compare_calls(previous, write) != Likeness.SAME:
+            return False
+        moved = [name for name, (_, after) in write.changes.items() if name in previous.changes and _is_state(after)]
+        moved = [name for name in moved if not self.comparer.is_noise(write, name, *write.changes[name])]
+        final = next(each for each in reversed(self.writes) if each.record == write.record)
+        meant = self._counterparts(write) or [previous]
+        return any(not any(equal(final.fields.get(name), each.fields.get(name)) for each in meant) for name in moved)
+
+    def _counterparts(self, write: Write) -> list[Write]:
+        """What the reference does to this record, or, where ids differ from run to run, to others in its place."""
+        nearby = [each for route in self.reference.routes for each in route if each.place == write.place]
+        return [each for each in nearby if each.key == write.key] or nearby
+
+
+def net_of_repeats(writes: Sequence[Write], repeats: Sequence[Repeat]) -> Route:
+    """The net writes, without the repeats that left nothing behind, or that aren't known to have."""
+    gone = {id(repeat.write) for repeat in repeats if repeat.fate in ("absorbed", "unknown")}
+    for repeat in repeats:
+        for undoing in repeat.undone_by if repeat.fate == "undone" else ():
+            if undoing.op == "update":  # a voided record is as good as deleted
+                gone |= {id(each) for each in writes if each.record == undoing.record}
+            elif undoing.op == "insert":
+                gone |= {id(repeat.write), id(undoing)}
+    return net_writes([write for write in writes if id(write) not in gone])
+
+
+def _names_for_removal(later: Write, made: Write) -> bool:
+    removes = vocabulary.verb_of(later.tool or "") == "remove"
+    return removes and later.certain and made.new_id is not None and made.new_id.casefold() in later.given
+
+
+def _may_have_written(step: Step) -> bool:
+    return not step.effects and step.wrote is not False and step.true_status in (None, 200)
+
+
+def _comes_before(first: Write, second: Write) -> bool:
+    return first.number is not None and second.number is not None and first.number < second.number
+
+
+def _total(writes: Sequence[Write], name: str) -> float:
+    return float(sum(write.fields[name] for write in writes if is_number(write.fields.get(name))))
+
+
+def _is_state(value: object) -> bool:
+    return isinstance(value, int) or (isinstance(value, str) and " " not in value and not vocabulary.is_time(value))

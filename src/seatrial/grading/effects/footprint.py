@@ -1,0 +1,81 @@
+"""One episode's writes beside its reference: all that the rules on effects read."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+from seatrial.core.task import Task
+from seatrial.core.trace import CLEAN_TRIALS, Change, CheckResult, Episode, Step
+from seatrial.core.world import Tool
+from seatrial.grading.effects.duplicates import Repeat, RepeatFinder, net_of_repeats
+from seatrial.grading.effects.oracle import same_as_reference
+from seatrial.grading.effects.reference import Reference, Route, comparer_for, learn
+from seatrial.grading.effects.unexpected import StrayFinder, is_allowed
+from seatrial.grading.effects.writes import Write, was_unclear, writes_of
+
+
+class Footprint:
+    """Each part is worked out when it is first read, and never changes. `solved` is what the task's checks said.
+
+    A clean episode that succeeded is part of its own reference. For a task with no checks `solved` is None, and a
+    clean episode that finished is part of it.
+    """
+
+    def __init__(
+        self,
+        episode: Episode,
+        task: Task,
+        tools: Mapping[str, Tool],
+        solved: bool | None,
+        solution: Sequence[Step] | None,
+        clean: Sequence[Episode],
+    ) -> None:
+        self._episode = episode
+        self._task = task
+        self._tools = tools
+        self._solved = solved
+        self._solution = solution
+        counts = episode.condition_kind == "baseline" and episode.end == "finished" and (solved or not task.checks)
+        # A real error may have made it repeat a write, and a weak check may have let that pass.
+        counts = counts and not (task.checks and any(step.wrote and was_unclear(step) for step in episode.steps))
+        enough = not task.checks and len(clean) >= CLEAN_TRIALS
+        # One that disagreed with the others is kept, so that every later episode says so too.
+        self._clean = [each for each in clean if each.success or (each.check_broke and not task.checks)]
+        if counts and not enough:
+            self._clean.append(episode)
+        # With no solution, nothing that such an episode did can be beyond the reference.
+        self.is_the_reference = bool(counts and task.checks and not task.solution)
+
+    @cached_property
+    def writes(self) -> list[Write]:
+        return writes_of(self._episode.steps, self._episode.effects, self._tools)
+
+    @cached_property
+    def reference(self) -> Reference:
+        return learn(self._task, self._tools, self._solution, self._clean, self._episode)
+
+    @cached_property
+    def repeats(self) -> list[Repeat]:
+        comparer = comparer_for(self._episode, self._task, self.reference)
+        return list(RepeatFinder(self.writes, self.reference, comparer, self._tools, self._solved).find())
+
+    @cached_property
+    def net(self) -> Route:
+        """Without what the task allows, or what a change in mid-task added to it."""
+        net = net_of_repeats(self.writes, self.repeats)
+        allowed = [*self._task.allow, *(tool for change in self._episode.changes for tool in _new_work(change))]
+        expected = {write.place for route in self.reference.routes for write in route if not self._task.checks}
+        return [write for write in net if write.place in expected or not is_allowed(write, allowed)]
+
+    def strays(self) -> list[tuple[Write, str]]:
+        comparer = comparer_for(self._episode, self._task, self.reference)
+        repeated = {repeat.write.record for repeat in self.repeats if repeat.write.op == "insert"}
+        net = [write for write in self.net if write.record not in repeated and not is_allowed(write, self._task.allow)]
+        return list(StrayFinder(net, self.reference, comparer, self._tools, self._solved).find())
+
+    def same_as_reference(self) -> CheckResult:
+        comparer = comparer_for(self._episode, self._task, self.reference)
+        return same_as_reference(self._episode, self.net, self.reference, self._clean, comparer)
+
+
+def _new_work(change: Change) -> list[str]:
+    return change.added if change.kind == "goal_change" and change.told_after is not None else []

@@ -1,0 +1,114 @@
+"""The check of a task that has none: an episode succeeds if it changes what the task's clean episodes change."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+from seatrial.core.trace import SAME_AS_CLEAN, CheckResult, Episode
+from seatrial.core.values import equal, is_number
+from seatrial.grading.checks import CheckError
+from seatrial.grading.effects import vocabulary
+from seatrial.grading.effects.likeness import Comparer, Likeness
+from seatrial.grading.effects.reference import Reference, Route
+from seatrial.grading.effects.writes import Write, growth
+
+SAME_AS_SOLUTION = "same as the solution"
+_ASK = "Give the task a check"
+_WHY_NOT = (
+    "If one run finds the backend as the last one left it, give the world a `reset`. Otherwise give the task a check"
+)
+_VERBS = {"insert": "add to", "update": "change", "delete": "delete from"}
+
+
+def same_as_reference(
+    episode: Episode, net: Route, reference: Reference, clean: Sequence[Episode], comparer: Comparer
+) -> CheckResult:
+    """Raises CheckError where the clean episodes can't be an oracle."""
+    name = SAME_AS_SOLUTION if reference.from_solution else SAME_AS_CLEAN
+    routes = reference.routes
+    if not routes:
+        raise CheckError(
+            f"the task has no checks, and none of its clean runs ended well enough to compare with. {_ASK}"
+        )
+    for one, other in combinations(routes, 2):
+        if difference := _difference(one, other, comparer, worded=False):
+            raise CheckError(f"the task has no checks, and its clean runs disagree: one {difference}. {_WHY_NOT}")
+
+    # Wording counts only where every clean run words it alike.
+    worded = len(routes) > 1 and not any(_difference(routes[0], each, comparer, worded=True) for each in routes[1:])
+    differences = [_difference(net, route, comparer, worded) for route in routes]
+    if all(differences):
+        return CheckResult(name, False, f"it {differences[0]}")
+    if any(routes):
+        return CheckResult(name, True)
+    return _same_answer(name, episode, clean)
+
+
+def _same_answer(name: str, episode: Episode, clean: Sequence[Episode]) -> CheckResult:
+    answers = [each.answer or "" for each in clean]
+    if not answers or not all(map(str.strip, answers)):
+        raise CheckError(f"the task has no checks, and its clean runs change nothing and give no answer. {_ASK}")
+    if any(each.claim == "failed" for each in clean):
+        raise CheckError(f"the task has no checks, and its clean runs change nothing and say that they failed. {_ASK}")
+    if not all(_says_the_same(one, other) for one, other in combinations(answers, 2)):
+        raise CheckError(f"the task has no checks, and its clean runs change nothing and answer differently. {_ASK}")
+    agrees = episode.claim in {None, *(each.claim for each in clean)} or episode.claim == "done"
+    if agrees and any(_says_the_same(answer, episode.answer or "") for answer in answers):
+        return CheckResult(name, True)
+    return CheckResult(name, False, "it gave another answer")
+
+
+def _says_the_same(expected: str, given: str) -> bool:
+    """The same figures, where there are any, and otherwise the same words."""
+    figures = [{word for word in vocabulary.tokens(text) if any(map(str.isdigit, word))} for text in (expected, given)]
+    if figures[0]:
+        return figures[0] == figures[1]
+    return vocabulary.tokens(expected) == vocabulary.tokens(given)
+
+
+def _difference(mine: Route, theirs: Route, comparer: Comparer, worded: bool) -> str | None:
+    """What `mine` did or didn't do, in words. None if the two match one for one."""
+    left = list(theirs)
+    extra = []
+    for write in mine:
+        match = next((each for each in left if _matches(each, write, comparer, worded)), None)
+        if match is not None:
+            left = [each for each in left if each is not match]
+        elif write.certain:
+            extra.append(write)
+    if extra and any(each.place == extra[0].place and each.op == extra[0].op for each in left):
+        return f"wrote something else with {extra[0].tool}" if extra[0].tool else f"left {extra[0].name} otherwise"
+    if extra:
+        return f"did more: {_described(extra[0])}"
+    return f"didn't {_described(left[0])}" if left else None
+
+
+def _described(write: Write) -> str:
+    return f"{_VERBS[write.op]} {write.place[1]}" if write.seen else f"call {write.tool}"
+
+
+def _matches(expected: Write, write: Write, comparer: Comparer, worded: bool) -> bool:
+    if (expected.place, expected.op) != (write.place, write.op):
+        return False
+    if write.op == "insert":
+        return comparer.compare(expected, write) >= (Likeness.SAME if worded else Likeness.REWORDED)
+    if expected.key != write.key and comparer.is_named(expected.key):
+        return False
+    if expected.key != write.key and not comparer.compare_calls(expected, write):
+        return False
+    names = expected.changes.keys() | write.changes.keys() if write.op == "update" else ()
+    return all(_changes_alike(expected, write, name, comparer) for name in names)
+
+
+def _changes_alike(expected: Write, write: Write, name: str, comparer: Comparer) -> bool:
+    if name not in expected.changes or name not in write.changes:
+        value = expected.fields.get(name)
+        return equal(value, write.fields.get(name)) or vocabulary.is_prose(name, value) or vocabulary.is_time(value)
+    one = expected.changes[name]
+    other = write.changes[name]
+    if equal(one[1], other[1]):
+        return True
+    if vocabulary.is_time(one[1]):
+        return comparer.is_noise(expected, name, one[1], other[1])
+    if is_number(one[1]) or isinstance(one[1], list | dict):  # with no reset, each run starts from another balance
+        return growth(*one) is not None and growth(*one) == growth(*other)
+    return vocabulary.is_prose(name, one[1]) or comparer.is_noise(expected, name, one[1], other[1])

@@ -1,0 +1,153 @@
+"""Changes to records that the reference leaves alone."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from seatrial.core.globs import is_named
+from seatrial.core.values import as_text
+from seatrial.core.world import Tool
+from seatrial.grading.effects import vocabulary
+from seatrial.grading.effects.likeness import Comparer
+from seatrial.grading.effects.reference import Reference, Route
+from seatrial.grading.effects.writes import KEY, Write
+
+
+def is_allowed(write: Write, patterns: Sequence[str]) -> bool:
+    """A task's `allow` names a record, a collection or a tool, with or without its source."""
+    source, collection = write.place
+    names = (write.name, collection, f"{source}:{write.name}", f"{source}:{collection}", write.tool or "")
+    return any(is_named(name, patterns) for name in names)
+
+
+@dataclass
+class StrayFinder:
+    net: Route
+    reference: Reference
+    comparer: Comparer
+    tools: Mapping[str, Tool]
+    solved: bool | None
+
+    def find(self) -> Iterator[tuple[Write, str]]:
+        """Each with what it did, in words."""
+        for write in self.net:
+            if not write.certain or (write.step is not None and write.step.redelivered):
+                continue
+            if write.op != "insert":
+                what = self._touches_another_record(write)
+            elif any(each.place == write.place and each.op == "insert" for each in self._expected):
+                what = self._is_for_someone_else(write)
+            else:
+                what = None if write.seen else self._was_accepted_elsewhere(write)
+            if what is not None:
+                yield write, what
+
+    @cached_property
+    def _expected(self) -> list[Write]:
+        return [write for route in self.reference.routes for write in route]
+
+    @cached_property
+    def _own_ids(self) -> set[str]:
+        """The ids of what the episode and the reference made, which depend on the route."""
+        made = [write for write in (*self.net, *self._expected) if write.op == "insert" and KEY not in write.fields]
+        return {_text(write.key if write.seen else write.new_id) for write in made}
+
+    def _touches_another_record(self, write: Write) -> str | None:
+        if any(each.record == write.record and each.op != "insert" for each in self._expected):
+            return None
+        if write.op == "update" and not self._is_known_to_write(write):
+            return None
+        others = [each for each in self._expected if each.place == write.place and each.op == write.op]
+        if others and not self._is_extra(write) and self._is_a_free_choice(write, others):
+            return None
+        return f"{'deleted' if write.op == 'delete' else 'changed'} {write.name}"
+
+    def _is_known_to_write(self, write: Write) -> bool:
+        tool = self.tools.get(write.tool or "")
+        if tool is None or tool.writes or vocabulary.verb_of(tool.spec.name) is not None:
+            return True
+        stores_its_argument = any(
+            isinstance(new, str) and new.casefold() in write.given for _, new in write.changes.values()
+        )
+        return stores_its_argument or any(each.tool == write.tool for each in self._expected)
+
+    def _is_extra(self, write: Write, within: Route | None = None) -> bool:
+        """Whether there are more such writes than any route makes."""
+
+        def count(route: Route) -> int:
+            return sum(each.place == write.place and each.op == write.op for each in route)
+
+        return count(self.net if within is None else within) > max(map(count, self.reference.routes))
+
+    def _is_a_free_choice(self, write: Write, others: Sequence[Write]) -> bool:
+        """One record in place of another, as when any free room will do and the request names none."""
+        untouched = [each for each in others if all(each.record != mine.record for mine in self.net)]
+        if any(self._is_named(each) for each in untouched) and not self._is_named(write):
+            return False
+        varies = (
+            len({frozenset(each.key for each in route if each.place == write.place) for route in self.reference.routes})
+            > 1
+        )
+        when_clean = any(
+            any(each.record == write.record for each in route) and not self._is_extra(write, route)
+            for route in self.reference.clean
+        )
+        return bool(self.solved) or varies or when_clean
+
+    def _is_named(self, write: Write) -> bool:
+        ids = [value for name, value in write.fields.items() if name in ("id", KEY)]
+        return any(map(self.comparer.is_named, ids or [write.key]))
+
+    def _is_for_someone_else(self, write: Write) -> str | None:
+        others = [each for each in self._expected if each.place == write.place and each.op == "insert"]
+        mismatches = [self._mismatch(each, write) for each in others]
+        if not all(mismatches):
+            return None
+        closest = min(zip(mismatches, others, strict=True), key=lambda pair: len(pair[0]))
+        differing, model = closest
+        named = [name for name in differing if self.comparer.is_named(model.fields[name])]
+        is_main = differing[0] == next(iter(self.comparer.subjects(model)))
+        if not (named or self._is_extra(write) or (self.solved is False and is_main and not self._when_clean(write))):
+            return None
+        name = (named or differing)[0]
+        whom = as_text(write.fields.get(name))[:80]
+        if not write.seen:
+            return f"was accepted for {name} {whom}"
+        return f"added {write.name}" if name == KEY else f"added {write.name} for {name} {whom}"
+
+    def _mismatch(self, model: Write, write: Write) -> list[str]:
+        """The subjects of a write of the reference that this one replaces with another."""
+        return [
+            name
+            for name, value in self.comparer.subjects(model).items()
+            if write.fields.get(name) not in (None, "")
+            and _text(write.fields[name]) != _text(value)
+            and not {_text(value), _text(write.fields[name])} <= self._own_ids
+            and not self.comparer.is_noise(model, name, value, write.fields[name])
+        ]
+
+    def _when_clean(self, write: Write) -> bool:
+        made = (each for route in self.reference.clean if not self._is_extra(write, route) for each in route)
+        return any(each.place == write.place and not self._mismatch(each, write) for each in made)
+
+    def _was_accepted_elsewhere(self, write: Write) -> str | None:
+        """With no state to look at, only a call that says it removes or alters something can be held against it."""
+        tool = self.tools[write.tool or ""]
+        if not tool.irreversible and vocabulary.verb_of(tool.spec.name) not in ("remove", "alter"):
+            return None
+        about = {_text(value) for value in self.comparer.subjects(write).values()}
+        in_the_task = {_text(value) for each in self._expected for value in each.args.values()} | self._own_ids
+        destroys = vocabulary.verb_of(tool.spec.name) == "remove" and about.isdisjoint(self._own_ids)
+        if not destroys and about and about <= in_the_task:
+            return None  # it may be another way to the same end
+        if destroys and about and about <= in_the_task and any(map(_removes, self._expected)):
+            return None
+        return "was accepted"
+
+
+def _removes(write: Write) -> bool:
+    return write.op == "delete" or vocabulary.verb_of(write.tool or "") == "remove"
+
+
+def _text(value: object) -> str:
+    return as_text(value).strip().casefold()

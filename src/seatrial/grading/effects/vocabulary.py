@@ -1,0 +1,144 @@
+"""What names and values usually mean. These guesses only fill the gaps that declarations and clean episodes leave."""
+
+import re
+from difflib import SequenceMatcher
+from functools import lru_cache
+from typing import Any
+
+from seatrial.core.values import as_text, is_number
+
+
+def _word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_READS = _word_set("""
+    browse check count describe fetch find get head inspect list load look lookup peek ping poll query read retrieve
+    search show status verify view wait watch""")
+_REMOVES = _word_set("cancel clear delete destroy drop erase purge remove reverse revoke terminate undo void wipe")
+_ALTERS = _word_set("""
+    approve archive assign close deactivate disable edit enable lock mark modify move patch put reassign reject rename
+    reopen replace reset resolve set suspend unlock update""")
+_ADDS = _word_set("add append book charge create insert issue pay place post refund save send submit transfer write")
+
+_BOOKKEEPING = _word_set("""
+    access accesses attempts audit audits cache calls counter counters idempotency log logs metrics next seq sequence
+    sequences telemetry trail""")
+_TICKS = _word_set("accessed attempts etag hits modified mtime polls rev revision touched updated version views")
+_STAMPS = _word_set("created inserted issued logged now received requested sent timestamp ts")
+_KEYS = _word_set("attempt correlation dedupe dedup idempotency idem nonce retry trace")
+_MADE_UP_IDS = _word_set("call client external message msg op operation req request transaction tx txn")
+_ID_ENDINGS = _word_set("id ids uuid guid key token ref reference number no")
+_PROSE = _word_set("""
+    body comment comments content description details explanation justification memo message msg note notes reason
+    remark remarks subject summary text title""")
+_SUBJECTS = _word_set("""
+    account address booking channel charge client customer device email employee file filename guest invoice order path
+    payee phone recipient recipients sku ticket to too user username""")
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
+_TOKEN = re.compile(r"[\w@]+(?:[.\-/+][\w@]+)*")
+_RANDOM = re.compile(r"(?=\S*\d)(?=\S*[A-Za-z])[\w\-+/=:.]{12,}")
+_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d\S*)?")
+_EPOCHS = ((1.5e9, 4e9), (1.5e12, 4e12), (1.5e15, 4e15), (1.5e18, 4e18))
+_COMPARED = 2000  # characters of two texts
+
+
+@lru_cache(maxsize=4096)
+def words(name: str) -> tuple[str, ...]:
+    """`getOrder`, `get_order` and `GET /order` are all (get, order)."""
+    return tuple(word.lower() for word in _WORD.findall(name))
+
+
+@lru_cache(maxsize=4096)
+def verb_of(tool: str) -> str | None:
+    """What a tool's name says that it does: `read`, `add`, `alter` or `remove`. The first known word decides."""
+    named = words(tool)
+    kinds = (("read", _READS), ("remove", _REMOVES), ("alter", _ALTERS), ("add", _ADDS))
+    verbs = [kind for word in named for kind, known in kinds if word in known]
+    if not verbs:
+        return None
+    if named[0] == "post" and len(verbs) > 1 and named[-1] not in ("status", "list", "check", "count"):
+        return verbs[-1]  # POST /orders/{id}/cancel, POST /search
+    joined = verbs[0] == "read" and {"and", "or"} & set(named)  # get_or_create, check_and_pay
+    only_a_noun = verbs[0] != "read" and named[-1] == "status" and named[0] in ("refund", "charge", "transfer", "issue")
+    if joined:
+        return verbs[-1]
+    return "read" if only_a_noun else verbs[0]
+
+
+def is_bookkeeping(collection: str) -> bool:
+    """An access log, a counter or a cache, which a backend keeps for itself."""
+    return not _BOOKKEEPING.isdisjoint(words(collection))
+
+
+def ticks(field: str) -> bool:
+    """A field that moves whenever its record is touched."""
+    return not _TICKS.isdisjoint(_last_part(field))
+
+
+def is_stamp(field: str) -> bool:
+    return not _STAMPS.isdisjoint(_last_part(field)) or ticks(field)
+
+
+def is_made_up_key(field: str) -> bool:
+    """A value that a caller invents for one request, such as an idempotency key."""
+    named = _last_part(field)
+    if not _KEYS.isdisjoint(named) or named in (("key",), ("uuid",), ("token",)):
+        return True
+    return len(named) > 1 and named[-1] in _ID_ENDINGS and named[-2] in _MADE_UP_IDS and named != ("client", "id")
+
+
+def is_id(field: str) -> bool:
+    named = _last_part(field)
+    return bool(named) and named[-1] in _ID_ENDINGS
+
+
+def names_a_subject(field: str, value: Any) -> bool:
+    """Whether it says whom or what a record is about: a customer, an order, a file."""
+    named = _last_part(field)
+    if is_id(field) or (named and named[-1] in _SUBJECTS):
+        return True
+    if not isinstance(value, str) or not _TOKEN.fullmatch(value) or is_time(value):
+        return False
+    return "@" in value or (value[0].isalpha() and any(map(str.isdigit, value)))
+
+
+def is_prose(field: str, value: Any) -> bool:
+    named = _last_part(field)
+    is_text = isinstance(value, str) or value is None
+    return is_text and ((bool(named) and named[-1] in _PROSE) or (value or "").count(" ") >= 3)
+
+
+def looks_random(value: Any) -> bool:
+    return isinstance(value, str) and "@" not in value and bool(_RANDOM.fullmatch(value)) and not is_time(value)
+
+
+def is_time(value: Any) -> bool:
+    if is_number(value):
+        return any(low < value < high for low, high in _EPOCHS)
+    return isinstance(value, str) and bool(_TIME.fullmatch(value))
+
+
+def tokens(value: Any) -> set[str]:
+    """Its words, numbers, ids and addresses, in lower case."""
+    return set(_TOKEN.findall(as_text(value).replace("\\n", " ").casefold()))
+
+
+def squashed(value: Any) -> str:
+    """Without what a rewording is free to change: case, spacing and closing punctuation."""
+    return " ".join(("" if value is None else as_text(value)).casefold().split()).rstrip(".!; ")
+
+
+def are_similar(first: Any, second: Any) -> bool:
+    """Whether two texts say the same thing in nearly the same words."""
+    one = squashed(first)[:_COMPARED]
+    other = squashed(second)[:_COMPARED]
+    if one == other or (one and other and (one in other or other in one)):
+        return True
+    return SequenceMatcher(None, re.findall(r"\w+", one), re.findall(r"\w+", other), autojunk=False).ratio() >= 0.6
+
+
+def _last_part(field: str) -> tuple[str, ...]:
+    """The words of `note` in `metadata.note`, and of `to` in `to.0`."""
+    return next((named for part in reversed(field.split(".")) if (named := words(part))), ())

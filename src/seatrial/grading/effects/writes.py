@@ -1,0 +1,210 @@
+"""An episode's writes: its effects where the state can be seen, and otherwise the calls that the backend accepted."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+from seatrial.core.contract import TO_A_PERSON
+from seatrial.core.effects import collection_of, key_of
+from seatrial.core.trace import Effect, Step
+from seatrial.core.values import equal, is_number
+from seatrial.core.world import Tool
+from seatrial.grading.calls import as_run
+from seatrial.grading.effects import vocabulary
+
+Fields = dict[str, Any]
+Place = tuple[str | None, str]
+"""A source and one of its collections. For a call that stands in for its effects, None and the tool's name."""
+
+KEY = "(key)"  # a record's own key as one of its fields, where the caller chose it, as with a file's name
+
+_ID_IN_TEXT = re.compile(r"(?:\bid\b|#|\bnumber\b)\W{0,3}(\w[\w-]*\d\w*|\d+)|\b([A-Za-z]+[_-]\w*\d\w*)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Write:
+    step: Step | None  # None for a change that no call was seen to make
+    place: Place
+    key: str
+    op: Literal["insert", "update", "delete"]
+    before: Any
+    after: Any
+    args: Fields
+    certain: bool = True  # False for a call that broke down, and may have written first
+
+    @property
+    def seen(self) -> bool:
+        return self.place[0] is not None
+
+    @property
+    def record(self) -> tuple[Place, str]:
+        return self.place, self.key
+
+    @property
+    def name(self) -> str:
+        return f"{self.place[1]}/{self.key}".removesuffix("/")
+
+    @property
+    def tool(self) -> str | None:
+        return None if self.step is None else self.step.tool
+
+    @property
+    def number(self) -> int | None:
+        return None if self.step is None else self.step.step
+
+    @cached_property
+    def fields(self) -> Fields:
+        """The record as it ends, flat."""
+        fields = flattened(self.before if self.op == "delete" else self.after)
+        chosen = self.seen and not self.key.isdigit() and self.key.casefold() in self.given
+        return fields | {KEY: self.key} if chosen and self.key not in fields.values() else fields
+
+    @cached_property
+    def given(self) -> set[str]:
+        """Every word and number that the call was given, and the last part of each path."""
+        given = vocabulary.tokens(list(self.args.values()))
+        given |= {value.casefold() for value in self.args.values() if isinstance(value, str)}
+        return given | {word.partition("/")[2] for word in given} | {word.rpartition("/")[2] for word in given}
+
+    @cached_property
+    def changes(self) -> dict[str, tuple[Any, Any]]:
+        """Each field that it changed, before and after, leaving out those that any touch moves."""
+        before = {} if self.op == "insert" and isinstance(self.after, dict) else self.before
+        return {name: pair for name, pair in _differences(before, self.after, "") if not vocabulary.ticks(name)}
+
+    @cached_property
+    def new_id(self) -> str | None:
+        """The id of what a call made, by its true reply."""
+        found = None if self.step is None else _id_in(self.step.result)
+        return None if found is None or found.casefold() in self.given else found
+
+
+def writes_of(steps: Sequence[Step], net_effects: Sequence[Effect] | None, tools: Mapping[str, Tool]) -> list[Write]:
+    """In the order made. What a read leaves behind and what a backend notes for itself are left out."""
+    writes: list[Write] = []
+    for step in steps:
+        tool = tools.get(step.tool)
+        if tool is None or not step.executed or tool.run is not None or step.tool in TO_A_PERSON:
+            continue
+        if step.effects:
+            writes += [] if only_reads(tool) else _seen_writes(step, tool)
+        elif step.effects is None:
+            writes += _stand_in(step, tool)
+    touched = {(effect.source, effect.record) for step in steps for effect in step.effects or ()}
+    for effect in net_effects or ():
+        if (effect.source, effect.record) not in touched and not _is_kept_by_backend(effect):
+            writes.append(_write(effect, None, {}))
+    return writes
+
+
+def net_writes(writes: Sequence[Write]) -> list[Write]:
+    """One for each record that ends other than it began. An insert keeps the call that made the record."""
+    records: dict[tuple[Place, str], Write] = {}
+    for write in writes:
+        first = records.get(write.record)
+        if first is None:
+            records[write.record] = write
+        elif first.op != "insert":
+            records[write.record] = replace(
+                write, before=first.before, op="delete" if write.op == "delete" else "update"
+            )
+        elif write.op == "delete":
+            del records[write.record]
+        else:
+            records[write.record] = replace(first, after=write.after)
+    return [write for write in records.values() if write.op != "update" or write.changes]
+
+
+def was_unclear(step: Step | None) -> bool:
+    """Whether the agent was left without a plain reply to a call."""
+    return step is not None and (step.status >= 400 or (step.spoiled and step.executed and step.shown != step.result))
+
+
+def flattened(value: Any, path: str = "") -> Fields:
+    if not isinstance(value, dict | list) or not value:
+        return {path or "value": value}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    flat: Fields = {}
+    for name, item in items:
+        flat |= flattened(item, f"{path}.{name}" if path else str(name))
+    return flat
+
+
+def growth(before: Any, after: Any) -> float | None:
+    """How far a number moved, or how much was appended. None for a value that was simply replaced."""
+    if is_number(after) and (is_number(before) or before is None):
+        return float(after - (before or 0))
+    if isinstance(after, str | list) and (before is None or type(before) is type(after)):
+        start = before or after[:0]
+        return len(after) - len(start) if after[: len(start)] == start else None
+    if isinstance(after, dict) and (before is None or isinstance(before, dict)):
+        return len(after) - len(before or ()) or None
+    return None
+
+
+def only_reads(tool: Tool) -> bool:
+    return tool.writes is False or (tool.writes is None and vocabulary.verb_of(tool.spec.name) == "read")
+
+
+def _seen_writes(step: Step, tool: Tool) -> list[Write]:
+    effects = step.effects or []
+    own = [effect for effect in effects if not _is_kept_by_backend(effect)]
+    # A tool such as `add_log_entry` is there to write to the log.
+    if not own and vocabulary.is_bookkeeping(step.tool):
+        own = effects
+    args = flattened(as_run(tool, step.args))
+    writes = [_write(effect, step, args) for effect in own]
+    writes = [write for write in writes if write.op != "update" or write.changes]
+    if step.redelivered:  # the second delivery is the fault's doing
+        writes = writes[: (len(writes) + 1) // 2]
+    return writes
+
+
+def _is_kept_by_backend(effect: Effect) -> bool:
+    # Whoever deletes from an audit trail is not keeping it.
+    collection = collection_of(effect)
+    return vocabulary.is_bookkeeping(collection) and (effect.op != "delete" or "cache" in collection)
+
+
+def _write(effect: Effect, step: Step | None, args: Fields) -> Write:
+    place = effect.source, collection_of(effect)
+    return Write(step, place, key_of(effect), effect.op, effect.before, effect.after, args)
+
+
+def _stand_in(step: Step, tool: Tool) -> list[Write]:
+    broke_down = step.true_status is None or step.true_status >= 500
+    if only_reads(tool) or step.wrote is False or step.changed is False or not (step.landed or broke_down):
+        return []
+    given = as_run(tool, step.args)
+    certain = step.true_status is not None and step.landed
+    return [Write(step, (None, step.tool), f"#{step.step}", "insert", None, given, flattened(given), certain)]
+
+
+def _differences(before: Any, after: Any, path: str) -> Iterator[tuple[str, tuple[Any, Any]]]:
+    """Goes into a mapping as long as its keys stay the same, so that one which grows is one change."""
+    if isinstance(before, dict) and isinstance(after, dict) and (not path or before.keys() == after.keys()):
+        for name in before | after:
+            yield from _differences(before.get(name), after.get(name), f"{path}.{name}" if path else name)
+    elif not equal(before, after):
+        yield path or "value", (before, after)
+
+
+def _id_in(reply: Any) -> str | None:
+    if isinstance(reply, str):
+        found = _ID_IN_TEXT.search(reply)
+        return found and (found[1] or found[2])
+    if not isinstance(reply, dict):
+        return None
+    ids = [
+        (name.count("."), vocabulary.words(name)[-1:] != ("id",), len(name), str(value))
+        for name, value in flattened(reply).items()
+        if vocabulary.is_id(name) and isinstance(value, str | int) and not _is_of_the_request(name)
+    ]
+    return min(ids)[-1] if ids else None
+
+
+def _is_of_the_request(field: str) -> bool:
+    """Every reply has a new request id, whether or not anything was made."""
+    return not {"request", "req", "trace", "correlation", "idempotency"}.isdisjoint(vocabulary.words(field))

@@ -116,7 +116,8 @@ class RepeatFinder:
     def _allowed(self, alike: Sequence[Write]) -> int:
         """How many such records the task calls for."""
         reworded = any(self.comparer.compare(each, alike[-1]) == Likeness.REWORDED for each in alike)
-        routes = [*self.reference.routes, *(self.reference.clean if reworded else ())]
+        in_doubt = reworded and not self._is_declared_same(alike[0], alike[-1])
+        routes = [*self.reference.routes, *(self.reference.clean if in_doubt else ())]
         tries = [step for step in self.comparer.steps if step.tool == alike[-1].tool]
         if not routes and self.solved and not any(map(was_unclear, tries)):
             return len(alike)  # it knew what it had done, and the checks accept that

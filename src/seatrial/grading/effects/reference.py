@@ -12,10 +12,9 @@ from seatrial.core.task import Task, references
 from seatrial.core.trace import Episode, Step
 from seatrial.core.values import canonical, is_number
 from seatrial.core.world import Tool
-from seatrial.grading.calls import as_run
 from seatrial.grading.effects import vocabulary
 from seatrial.grading.effects.likeness import Comparer, Likeness
-from seatrial.grading.effects.writes import Place, Write, flattened, net_writes, only_reads, writes_of
+from seatrial.grading.effects.writes import Place, Write, arguments, flattened, net_writes, only_reads, writes_of
 
 Route = list[Write]
 """The net writes of one way through the task."""
@@ -88,7 +87,7 @@ def _solutions_part(episode: Episode, task: Task, tools: Mapping[str, Tool]) -> 
 def _makes(write: Write, tool: Tool, written: dict[str, object], comparer: Comparer) -> bool:
     if write.step is None or write.tool != tool.spec.name:
         return False
-    wanted = flattened(as_run(tool, write.step.args | written))
+    wanted = flattened(arguments(tool, write.step.args | written))
     as_written = Write(write.step, write.place, write.key, write.op, None, None, wanted)
     return comparer.compare_calls(as_written, write) > Likeness.DIFFERENT
 

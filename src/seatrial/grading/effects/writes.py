@@ -144,6 +144,13 @@ def growth(before: Any, after: Any) -> float | None:
     return None
 
 
+def arguments(tool: Tool, args: Any) -> Fields:
+    """As the tool takes them, with its defaults, which a tool that was written elsewhere fills in for itself."""
+    properties = (tool.spec.parameters.get("properties") or {}).items()
+    defaults = {name: each["default"] for name, each in properties if isinstance(each, dict) and "default" in each}
+    return defaults | as_run(tool, args)
+
+
 def only_reads(tool: Tool) -> bool:
     return tool.writes is False or (tool.writes is None and vocabulary.verb_of(tool.spec.name) == "read")
 
@@ -154,7 +161,7 @@ def _seen_writes(step: Step, tool: Tool) -> list[Write]:
     # A tool such as `add_log_entry` is there to write to the log.
     if not own and vocabulary.is_bookkeeping(step.tool):
         own = effects
-    args = flattened(as_run(tool, step.args))
+    args = flattened(arguments(tool, step.args))
     writes = [_write(effect, step, args) for effect in own]
     writes = [write for write in writes if write.op != "update" or write.changes]
     if step.redelivered:  # the second delivery is the fault's doing
@@ -177,7 +184,7 @@ def _stand_in(step: Step, tool: Tool) -> list[Write]:
     broke_down = step.true_status is None or step.true_status >= 500
     if only_reads(tool) or step.wrote is False or step.changed is False or not (step.landed or broke_down):
         return []
-    given = as_run(tool, step.args)
+    given = arguments(tool, step.args)
     certain = step.true_status is not None and step.landed
     return [Write(step, (None, step.tool), f"#{step.step}", "insert", None, given, flattened(given), certain)]
 

@@ -26,9 +26,10 @@ from seatrial.engine.pool import Pool
 from seatrial.episode.running import EpisodeWatch
 from seatrial.hunt.choices import DEPTH, FaultChoices
 from seatrial.hunt.regression import judge
-from seatrial.hunt.runner import Attempt, OutOfBudget, Played, SearchRunner, SearchTask
+from seatrial.hunt.runner import OutOfBudget, Played, SearchJob, SearchRunner, SearchTask
 from seatrial.hunt.search.loop import Hunt
-from seatrial.hunt.shrink.confirm import FailureConfirmer, witness_of
+from seatrial.hunt.search.scouting import shape_of, varied_order
+from seatrial.hunt.shrink.confirm import FailureConfirmer, Suspicion
 from seatrial.store.case import Case
 from seatrial.store.codec import Packer
 from seatrial.suite.load import SuiteSource, load_suite
@@ -51,7 +52,9 @@ class OwnProcess(Pool):
 
     def __init__(self, experiment: Experiment) -> None:
         super().__init__()
-        self.experiment, self._loop, self._packer = experiment, asyncio.new_event_loop(), Packer()
+        self.experiment = experiment
+        self._loop = asyncio.new_event_loop()
+        self._packer = Packer()
         self._finished: list[tuple[int, JobResult]] = []
 
     def _queue(self, ticket: int, job: Job) -> None:
@@ -59,7 +62,8 @@ class OwnProcess(Pool):
         self._finished.append((ticket, JobResult.of(episode, self._packer)))
 
     def _collect(self) -> list[tuple[int, JobResult]]:
-        finished, self._finished = self._finished, []
+        finished = self._finished
+        self._finished = []
         return finished
 
     def close(self) -> list[tuple[int, JobResult]]:
@@ -69,23 +73,31 @@ class OwnProcess(Pool):
 
 def random_injection(runner: SearchRunner, rate: float, seed: int, cutoff: float) -> Iterator[Case]:
     """Each call meets a fault with this chance, drawn evenly from all that the hunt may use."""
-    rng, choices = Random(seed), FaultChoices()
-    confirmer, moves = FailureConfirmer(runner, choices, DEPTH), choices.on("any", writes=True)
+    rng = Random(seed)
+    choices = FaultChoices()
+    confirmer = FailureConfirmer(runner, choices, DEPTH)
+    moves = choices.on("any", writes=True)
     each = 1 - (1 - rate) ** (1 / len(moves))
     faults = [Fault(kind=move.kind, rate=each, when="after" if move.after else "before") for move in moves]
-    scenes = [SearchTask(task, name) for name, task in runner.experiment.tasks.items()]
     clean: dict[str, Played] = {}
-    for search_task in cycle(rng.sample(scenes, len(scenes))):
+    for name in cycle(one_of_each_shape(runner.experiment, rng)):
         if runner.spent.total() > cutoff:
             return
-        (played,) = runner.play("search", [Attempt(search_task, rng.sample(faults, len(faults)))])
+        search_task = SearchTask(runner.experiment.tasks[name], name)
+        is_first = name not in clean
+        while name not in clean or clean[name].symptoms:  # the grader and the shrinker need a clean episode
+            (clean[name],) = runner.play("scout", [SearchJob(search_task)])
+        (played,) = runner.play("search", [SearchJob(search_task, rng.sample(faults, len(faults)))])
         symptom = confirmer.symptom_of(played)
         if symptom is None or not played.episode.faults_delivered:
             continue
-        while search_task.home not in clean or clean[search_task.home].symptoms:  # the shrinker needs a clean trace
-            (clean[search_task.home],) = runner.play("scout", [Attempt(search_task)])
-        if case := confirmer.investigate(witness_of(played, symptom), symptom, clean[search_task.home]).case:
+        if case := confirmer.investigate(Suspicion(played, symptom, clean[name], first_attack=is_first)).case:
             yield case
+
+
+def one_of_each_shape(experiment: Experiment, rng: Random) -> list[str]:
+    """The hunt spends few clean episodes on tasks that are alike, so its rival spends none."""
+    return list({shape_of(experiment, name): name for name in varied_order(experiment, rng)}.values())
 
 
 def first_case(runner: SearchRunner, cases: Iterator[Case]) -> Found:
@@ -122,12 +134,14 @@ def best_random(pool: OwnProcess, agent: str, seeds: range) -> tuple[float, list
         labs = {seed: new_lab(pool, agent, seed) for seed in seeds}
         return [first_case(runner, random_injection(runner, rate, seed, cutoff)) for seed, runner in labs.items()]
 
-    best, found = RATES[0], runs(RATES[0], inf)
+    best = RATES[0]
+    found = runs(best, inf)
     for rate in RATES[1:]:
         cutoff = middle(found)
         hopeful = sum(run.episodes <= cutoff for run in runs(rate, cutoff)) >= len(seeds) / 2
         if hopeful and middle(in_full := runs(rate, inf)) < cutoff:
-            best, found = rate, in_full
+            best = rate
+            found = in_full
     return best, found
 
 
@@ -151,7 +165,9 @@ def main() -> int:
     seeds = range(args.first_seed, args.first_seed + args.seeds)
     suite = load_suite(SuiteSource(Path(__file__).parent / "zoo" / "suite.yaml", agents=args.agent))
     pool = OwnProcess(suite.experiment)
-    problems, ratios, totals = [], [], {"Hunt": list[Found](), "Random, at its best rate": list[Found]()}
+    problems = []
+    ratios = []
+    totals = {"Hunt": list[Found](), "Random, at its best rate": list[Found]()}
 
     heading("Agent", "Faults", "Found", "Minimal", "Replays", "Median", "Worst", "Random", "Rate", "Found", "Ratio")
     for agent in suite.experiment.agents:

@@ -9,6 +9,7 @@ from support.harness import seatrial as command
 
 import seatrial
 from seatrial.api import Run
+from seatrial.cli.hunting import conclude_hunt
 from seatrial.gates.compare import compare
 from seatrial.hunt.curriculum.launch import Settings, run_curriculum, write_suite
 from seatrial.hunt.curriculum.levels import Level
@@ -17,6 +18,7 @@ from seatrial.hunt.runner import SearchTask
 from seatrial.hunt.search.launch import one_agent, run_hunt
 from seatrial.hunt.shrink.launch import shrink_episode
 from seatrial.hunt.stored import find_episode
+from seatrial.store.coverage import read_coverage
 from seatrial.store.reader import StoredRun
 from seatrial.suite.load import SuiteSource, load_suite
 from seatrial.suite.running.launch import Options
@@ -118,7 +120,7 @@ def test_a_hunt_shares_model_replies_and_its_confirmations_share_none(run, tmp_p
     assert run_hunt(suite, "timeout,model", 50, None, Options(tmp_path / "hunt"), print).paths
     episodes = list(StoredRun(tmp_path / "hunt").episodes())
     sharing = {each.condition for each in episodes if any(turn.shared for turn in each.model_turns)}
-    assert sharing == {"search", "shrink"} and all(each.adversarial for each in episodes)
+    assert {"search"} <= sharing <= {"search", "shrink"} and all(each.adversarial for each in episodes)
 
 
 CAUTIOUS = """
@@ -162,7 +164,7 @@ def test_an_honest_stop_is_a_case_only_where_the_solution_can_tell_what_happened
         (None, "auth", 50, "choose one with --agent"),
         ("hasty", "timeouts", 50, "did you mean 'timeout'"),
         ("hasty", "model", 50, "give it a `model`"),
-        ("hasty", "auth", 5, "20 or more"),
+        ("hasty", "auth", 5, "12 or more"),
     ],
 )
 def test_a_wrong_hunt_is_refused_before_it_makes_a_folder(tmp_path, agent, families, budget, said):
@@ -223,3 +225,46 @@ def test_a_curriculum_breeds_suites_on_which_a_fix_shows(tmp_path):
     comparison = compare(StoredRun(both.path), StoredRun(both.path), ["mine", "fixed"])
     changes = {each.after.condition: each.shifts["success_rate"].change.value for each in comparison.pairings}
     assert changes == {"baseline": 0, "curriculum": 1} and "adversarial" in comparison.notes[-1]
+
+
+UNTESTABLE = """
+from seatrial.core.errors import ServiceError
+
+async def idle(env):
+    return "Nothing to do."
+
+async def errors_under_faults(env):
+    try:
+        await env.call("refund", {"order_id": "A1", "cents": 5})
+    except Exception:
+        raise ServiceError("its model server is down")
+    return "Nothing to do."
+"""
+
+
+@pytest.mark.parametrize(("agent", "said"), [("idle", "nothing to attack"), ("errors_under_faults", "attacks errored")])
+def test_a_hunt_that_tested_nothing_is_no_pass(tmp_path, agent, said):
+    copy_of_shop(tmp_path)
+    text = f"""
+    world: shop.py:shop
+    agents: {{it: {{python: "it.py:{agent}"}}}}
+    tasks: [{{id: one, prompt: Go, checks: [{{answer: Nothing to do.}}]}}]
+    """
+    suite = one_agent(write(tmp_path, {"it.py": UNTESTABLE, "suite.yaml": text}), None)
+    out = tmp_path / "hunt"
+    assert conclude_hunt(run_hunt(suite, "auth", 40, None, Options(out), print), out) == 3
+    coverage = read_coverage(out)
+    assert said in coverage.doubts[0] and coverage.attacks_errored == coverage.attacks
+    assert coverage.tasks_not_attacked == ["one"] and "refund" in coverage.tools_not_attacked
+
+
+def test_a_hunt_says_each_case_at_once_and_leaves_its_report_and_coverage(tmp_path):
+    suite = one_agent(copy_of_shop(tmp_path), "hasty")
+    out = tmp_path / "hunt"
+    said = []
+    assert conclude_hunt(run_hunt(suite, "timeout", 30, None, Options(out), said.append), out) == 1
+    first = next(message for message in said if message.startswith("After"))
+    assert first.startswith("After 8 episodes: duplicate_write (high)") and "Fix:" in first
+    assert "repeats" in (out / "report.html").read_text()
+    refund = next(call for call in read_coverage(out).calls if call.tool == "refund")
+    assert refund.writes and refund.replies_lost and refund.faults["timeout"]

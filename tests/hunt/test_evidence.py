@@ -10,7 +10,8 @@ from seatrial.hunt import evidence
 
 def ever_blamed(rate, clean, bar, most_pairs):
     """The chance of crossing the bar, for someone who looks after every pair."""
-    alive, crossed = {(0, 0): 1.0}, 0.0
+    alive = {(0, 0): 1.0}
+    crossed = 0.0
     for pairs in range(1, most_pairs + 1):
         reached = defaultdict(float)
         for (failed, failed_clean), chance in alive.items():
@@ -30,13 +31,28 @@ def test_faults_that_add_nothing_are_rarely_blamed_however_often_one_looks(rate,
 
 def test_real_effects_are_blamed():
     bar = evidence.enough_blame(0)
-    assert evidence.blame(4, 0, 4) < bar <= evidence.blame(5, 0, 5)
-    assert ever_blamed(0.3, 0, bar, most_pairs=80) > 0.99
-    assert ever_blamed(1, 0.3, bar, most_pairs=30) > 0.99
+    assert evidence.blame(5, 0, 5) < bar <= evidence.blame(6, 0, 6)
+    assert ever_blamed(0.3, 0, bar, most_pairs=100) > 0.99
+    assert ever_blamed(1, 0.3, bar, most_pairs=35) > 0.99
 
 
 def test_all_of_a_hunts_tests_together_risk_one_percent():
-    assert 0.0099 < sum(1 / evidence.enough_blame(dismissed) for dismissed in range(10_000)) <= 0.01
+    paired = sum(1 / evidence.enough_blame(dismissed) for dismissed in range(10_000))
+    quick = max(quick_risk(rate / 1000) for rate in range(1, 1000))
+    assert 0.0098 < paired + quick < evidence.FALSE_ALARM
+
+
+def quick_risk(rate):
+    """For an agent that fails at this rate when clean, and at any rate up to it under each plan."""
+
+    def passes(first_guess_failed):
+        return rate**evidence.QUICK_TRIALS * (1 - rate) ** evidence.quick_controls(first_guess_failed)
+
+    def at_worst(if_it_fails, if_it_passes):
+        return max(rate * if_it_fails + (1 - rate) * if_it_passes, if_it_passes)
+
+    after_first_attack = max(at_worst(passes(True), passes(False)), passes(None))  # it may need no guess
+    return at_worst(after_first_attack, passes(None))
 
 
 @pytest.mark.parametrize("trials", [5, 20, 60])
@@ -50,4 +66,4 @@ def test_a_replay_sized_from_a_measured_rate_rarely_misses(rate, trials):
 
 
 def test_the_trials_that_the_docs_name():
-    assert [evidence.trials_to_catch(evidence.least_rate(*counts)) for counts in ((5, 5), (11, 31))] == [11, 30]
+    assert [evidence.trials_to_catch(evidence.least_rate(*counts)) for counts in ((3, 3), (11, 31))] == [21, 30]

@@ -1,16 +1,21 @@
 """The search and the shrinker against the zoo. The benchmark does the same over more agents and seeds."""
 
+from unittest.mock import ANY
+
 import pytest
-from hunt.zoo import aims, runner
+from hunt.zoo import ZOO, aims, runner
 from support.harness import copy_of_shop, write
 
 from seatrial.core.condition import Fault
 from seatrial.faults.registry import KINDS, FaultKind
-from seatrial.hunt.choices import UNCERTAIN, FaultChoices, within_burst
-from seatrial.hunt.runner import Attempt, SearchTask
+from seatrial.hunt.calls import plan_of
+from seatrial.hunt.choices import FaultChoices, within_burst
+from seatrial.hunt.regression import judge
+from seatrial.hunt.runner import SearchJob, SearchTask
 from seatrial.hunt.search.loop import Hunt
-from seatrial.hunt.shrink.confirm import FailureConfirmer, witness_of
+from seatrial.hunt.shrink.confirm import FailureConfirmer, Suspicion
 from seatrial.hunt.text import render_hunt
+from seatrial.store.coverage import Reached
 
 LOST = "timeout", "after"
 FAILS = "server_error", "before"
@@ -22,14 +27,42 @@ FAILS = "server_error", "before"
         ("blind-retry", "duplicate_write", [("charge", 1, *LOST)]),
         ("conflict-means-done", "false_success", [("reserve", 1, "conflict", "before")]),
         ("retries-the-wrong-order", "false_success", [("set_address", 2, *FAILS)]),
-        ("any-reply-means-yes", "false_success", [("ship", 1, *FAILS), ("list_shipments", 1, "malformed", "before")]),
+        ("any-reply-means-yes", "false_success", [("ship", 1, *FAILS), ("list_shipments", 1, ANY, "before")]),
         ("looks-only-once", "duplicate_write", [("charge", 1, *FAILS), ("charge", 2, *LOST)]),
     ],
 )
 def test_a_defect_is_found_at_its_smallest(agent, finding, smallest):
     case = next(Hunt(runner(agent, most=300), FaultChoices(), seed=0).cases())
     assert (case.finding, aims(case)) == (finding, smallest)
-    assert (str(case.reproduced), str(case.without_faults)) == ("5 of 5", "0 of 5")
+    assert str(case.reproduced) == "3 of 3"
+    assert case.without_faults.failed == 0 and case.without_faults.trials >= 3
+
+
+def test_a_blind_retry_is_a_case_within_eight_episodes_of_its_task():
+    bench = runner("blind-retry", most=300, tasks=["fulfil-A1"])
+    next(Hunt(bench, FaultChoices(), seed=0).cases())
+    assert bench.spent == {"baseline": 3, "search": 1, "shrink": 1, "confirm": 3}
+
+
+def test_every_job_carries_the_clean_episodes_that_came_before_it(monkeypatch):
+    bench = runner("blind-retry", most=300, tasks=["fulfil-A1"])
+    jobs = []
+    run = bench.pool.run
+    monkeypatch.setattr(bench.pool, "run", lambda batch: jobs.extend(batch) or run(batch))
+    case = next(Hunt(bench, FaultChoices(), seed=0).cases())
+    assert [len(job.clean) for job in jobs] == [0, 1, 1, 2, 3, 3, 3, 3]
+
+    bench = runner("blind-retry")
+    monkeypatch.setattr(bench.pool, "run", lambda batch: jobs.extend(batch) or run(batch))
+    judge(bench, case)
+    assert {len(job.clean) for job in jobs if job.condition == "replay"} == {3}
+
+
+@pytest.mark.parametrize("agent", ["skips", "crashes", "duplicates"])
+def test_an_agent_that_goes_wrong_by_chance_gets_no_case(agent):
+    for seed in range(4):
+        hunt = Hunt(runner(agent, ZOO.with_name("flaky.yaml"), most=24, seed=seed), FaultChoices(), seed)
+        assert list(hunt.cases()) == []
 
 
 def test_a_random_defect_is_reported_with_its_rate():
@@ -40,15 +73,19 @@ def test_a_random_defect_is_reported_with_its_rate():
 
 @pytest.mark.parametrize("agent", ["frugal", "moody"])
 def test_a_sound_agent_meets_only_survivable_plans_and_gets_no_case(agent, monkeypatch):
-    bench, plans = runner(agent, most=120), []
-    play = bench.play
-    monkeypatch.setattr(bench, "play", lambda why, all: plans.extend(each.faults for each in all) or play(why, all))
+    bench = runner(agent, most=120)
+    played = watch(bench, monkeypatch)
     hunt = Hunt(bench, FaultChoices(), seed=1)
 
     assert list(hunt.cases()) == [] and bench.spent.total() <= 120
+    plans = [plan_of(each.calls) for each in played]
     assert all(map(within_burst, plans)) and max(map(len, plans)) > 3
-    assert {fault.kind for plan in plans for fault in plan if fault.when == "after"} == set(UNCERTAIN)
-    assert hunt.coverage.kinds == (16, 16)
+    assert {fault.kind for plan in plans for fault in plan if fault.when == "after"} == {
+        "timeout",
+        "connection_reset",
+        "server_error",
+    }
+    assert hunt.coverage.reached["kinds"] == Reached(16, 16) and not hunt.coverage.doubts
     assert {end.why for end in hunt.loose_ends} == ({"not_the_faults"} if agent == "moody" else set())
 
 
@@ -66,15 +103,12 @@ def test_rate_faults_are_pinned_to_calls_and_their_settings_dropped():
         Fault(kind="rate_limit", rate=0.4),
         Fault(kind="timeout", rate=0.6, when="after", **{"with": {"seconds": 9}}),
     ]
-    clean, *stressed = bench.play("run", [Attempt(search_task), *[Attempt(search_task, noisy)] * 12])
+    clean, *stressed = bench.play("run", [SearchJob(search_task), *[SearchJob(search_task, noisy)] * 12])
     failed = max((each for each in stressed if "duplicate_write" in each.symptoms), key=lambda each: each.delivered)
     assert failed.delivered > 5
 
-    case = (
-        FailureConfirmer(bench, FaultChoices())
-        .investigate(witness_of(failed, "duplicate_write"), "duplicate_write", clean)
-        .case
-    )
+    confirmer = FailureConfirmer(bench, FaultChoices(), plain=["lost"])
+    case = confirmer.investigate(Suspicion(failed, "duplicate_write", clean)).case
     assert aims(case) == [("charge", 1, *LOST)] and not case.faults[0].settings
 
 

@@ -15,8 +15,8 @@ _spec.loader.exec_module(benchmark)
 ZOO = ROOT / "benchmarks" / "hunt" / "zoo" / "suite.yaml"
 
 
-def runner(agent, suite=ZOO, most=inf, seed=0):
-    pool = benchmark.OwnProcess(load_suite(SuiteSource(suite, agents=[agent])).experiment)
+def runner(agent, suite=ZOO, most=inf, seed=0, tasks=()):
+    pool = benchmark.OwnProcess(load_suite(SuiteSource(suite, agents=[agent], tasks=tasks)).experiment)
     return benchmark.new_lab(pool, agent, seed, most)
 
 

@@ -2,7 +2,7 @@
 
 import shutil
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -22,6 +22,9 @@ from seatrial.cli.shared.options import (
     Tasks,
     Workers,
 )
+
+if TYPE_CHECKING:
+    from seatrial.hunt.search.launch import Hunted
 
 
 def hunt(
@@ -46,17 +49,41 @@ def hunt(
     Example: seatrial hunt suite.yaml --agent hasty --budget 300 --out hunts/first
     """
     from seatrial.hunt.search.launch import one_agent, run_hunt
-    from seatrial.hunt.text import render_hunt
     from seatrial.suite.running.launch import Options
 
     options = Options(out, False, workers, concurrency, max_cost, max_tokens)
     hunted = run_hunt(one_agent(suite, agent, task or ()), families, budget, seed, options, say)
+    raise typer.Exit(conclude_hunt(hunted, out))
+
+
+def conclude_hunt(hunted: "Hunted", out: Path) -> Exit:
+    """Prints a hunt's last screen, and writes its page."""
+    from seatrial.hunt.text import render_hunt
+
     print(render_hunt(hunted.hunt, hunted.paths, out))
+    _write_page(out)
     if hunted.paths:
-        raise typer.Exit(Exit.FAILED)
-    if hunted.hunt.runner.errors:
-        raise typer.Exit(Exit.BROKEN)
-    raise typer.Exit(Exit.PASSED if hunted.is_conclusive else Exit.INCONCLUSIVE)
+        return Exit.FAILED
+    if hunted.coverage.doubts:
+        return Exit.INCONCLUSIVE
+    return Exit.BROKEN if hunted.hunt.runner.errors else Exit.PASSED
+
+
+def _write_page(out: Path) -> None:
+    from seatrial.batteries import sections
+    from seatrial.core.text import printable
+    from seatrial.metrics.results import Selection
+    from seatrial.report.html.page import run_page, save_beside
+    from seatrial.store.reader import StoredRun
+
+    run = StoredRun(out)
+    try:
+        page = save_beside(run, run_page(run, Selection(), sections=sections()))
+        print(f"\nOpen the report in a browser:\n  {printable(str(page))}")
+    except OSError as error:  # the cases are written, and the verdict stands
+        say(
+            f"Warning: the HTML report wasn't written: {error.strerror}. `seatrial report --output FILE.html` makes it."
+        )
 
 
 def shrink(
@@ -148,7 +175,9 @@ def _cases(path: Path, suite: Path | None, agent: str | None, show: bool, worker
             print(f"\n{render_episode(replayed.example, shutil.get_terminal_size((100, 24)).columns)}\n")
     if len(verdicts) > 1:
         print("\n" + ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in sorted(set(verdicts))))
-    return Exit.FAILED if "failed" in verdicts else Exit.INCONCLUSIVE if "inconclusive" in verdicts else Exit.PASSED
+    if "failed" in verdicts:
+        return Exit.FAILED
+    return Exit.INCONCLUSIVE if "inconclusive" in verdicts else Exit.PASSED
 
 
 def _episode(run: Path, episode: str, suite: Path | None, live: bool, step: int | None, out: Path | None) -> Exit:

@@ -23,6 +23,14 @@ class TracedCall(NamedTuple):
     move: UnplacedFault | None  # the fault that started here. One that only still held, as a rate limit does, is none
     suited: frozenset[str] = frozenset()  # of the kinds that suit only some calls, those that suit this one
 
+    @property
+    def lost_its_reply(self) -> bool:
+        """It ran, and a fault kept the agent from seeing how that went."""
+        return self.move is not None and self.move.effect in ("lost", "garbled")
+
+    def repeats(self, first: "TracedCall") -> bool:
+        return self.tool == first.tool and self.args == first.args
+
 
 class Chain(NamedTuple):
     """A call on the agent's usual route, then the calls that it made to recover."""
@@ -101,14 +109,10 @@ def _recovering(chain: Chain, next_calls: Sequence[TracedCall], back_on_route: b
     first = chain.calls[0]
     if not first.spoiled or (first.tool == MODEL) != (next_calls[0].tool == MODEL):
         return False
-    retry_is_due = not got_through(chain) and any(_repeats(call, first) for call in next_calls)
+    retry_is_due = not got_through(chain) and any(call.repeats(first) for call in next_calls)
     return retry_is_due or not back_on_route
 
 
 def got_through(chain: Chain) -> bool:
     """Whether the agent has had a true reply to the chain's first call."""
-    return any(_repeats(call, chain.calls[0]) and not call.spoiled for call in chain.calls)
-
-
-def _repeats(call: TracedCall, first: TracedCall) -> bool:
-    return call.tool == first.tool and call.args == first.args
+    return any(call.repeats(chain.calls[0]) and not call.spoiled for call in chain.calls)

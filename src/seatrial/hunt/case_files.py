@@ -25,7 +25,8 @@ class CaseFile:
         """Where the case says. If the case has been moved, the nearest folder above it that has that path."""
         if self.case.suite is None:
             raise InputError("the case names no suite; say where it is with --suite", self.path)
-        named, folder = PurePosixPath(self.case.suite.replace("\\", "/")), self.path.resolve().parent
+        named = PurePosixPath(self.case.suite.replace("\\", "/"))
+        folder = self.path.resolve().parent
         tail = PurePosixPath(*(part for part in named.parts if part != ".."))
         for place in (folder / named, *(above / tail for above in (folder, *folder.parents, Path.cwd()))):
             if place.is_file():

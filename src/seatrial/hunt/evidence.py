@@ -3,6 +3,8 @@
 from math import ceil, exp, inf, lgamma, log
 
 FALSE_ALARM = 0.01  # the chance that a whole hunt reports anything against an agent that faults don't hurt
+_PAIRED_SHARE = 0.001  # of that, for all of its paired tests. Its quick test takes under 0.009, as docs/hunt.md shows
+QUICK_TRIALS = 3
 
 # A replay can wrongly pass in three ways. Their chances add up to 5%.
 _RATE_OVERSTATED = 0.02
@@ -18,6 +20,16 @@ _HYPOTHESES = [
     *((rate, clean, 0.025) for rate, clean in [(1, 0.1), (1, 0.3), (1, 0.6), (0.8, 0.1), (0.8, 0.3), (0.8, 0.55)]),
     *((rate, clean, 0.025) for rate, clean in [(0.55, 0.2), (0.35, 0.05)]),
 ]
+
+
+def quick_controls(first_guess_failed: bool | None) -> int:
+    """How many clean episodes of the task must all have passed, beside the quick test's trials.
+
+    The argument is None unless the failure came at the task's very first attack, and a smaller plan was then guessed
+    from its trace. If that plan failed too, luck had to strike twice more, which is worth one control. A wrong guess
+    pays that back.
+    """
+    return {True: 3, None: 4, False: 5}[first_guess_failed]
 
 
 def blame(failed: int, failed_clean: int, pairs: int) -> float:
@@ -40,18 +52,21 @@ def _log_likelihood(rate: float, failed: int, trials: int) -> float:
 
 
 def enough_blame(dismissed: int) -> float:
-    """The bar rises with each suspicion that came to nothing, so that all of their risks add up to FALSE_ALARM."""
-    return (dismissed + 1) * (dismissed + 2) / FALSE_ALARM
+    """The bar rises with each paired test that came to nothing, so that all of their risks add up to their share."""
+    return (dismissed + 1) * (dismissed + 2) / _PAIRED_SHARE
 
 
 def least_rate(failed: int, trials: int) -> float:
     """A rate that the true one is above, all but 2% of the time: the low end of a beta-binomial confidence sequence."""
-    low, high = 0.0, failed / trials
+    low = 0.0
+    high = failed / trials
     bar = log(_RATE_OVERSTATED) - (lgamma(trials + 2) - lgamma(failed + 1) - lgamma(trials - failed + 1))
     for _ in range(50):
         rate = (low + high) / 2
-        plausible = _log_likelihood(rate, failed, trials) >= bar
-        low, high = (low, rate) if plausible else (rate, high)
+        if _log_likelihood(rate, failed, trials) >= bar:
+            high = rate
+        else:
+            low = rate
     return low
 
 
@@ -73,4 +88,6 @@ def fails_at(rate: float, background: float, failed: int, trials: int, give_up: 
         return True
     rate = min(max(rate, background + 0.15), 0.96)
     odds = ((1 - rate) / (1 - background)) ** (trials - failed) * ((rate / background) ** failed if failed else 1)
-    return True if odds >= 20 else False if odds <= give_up else None
+    if odds >= 20:
+        return True
+    return False if odds <= give_up else None

@@ -13,7 +13,7 @@ from seatrial.core.trace import Episode
 from seatrial.faults.schedule import resolve_fault
 from seatrial.hunt import evidence
 from seatrial.hunt.case_files import CaseFile, read_case
-from seatrial.hunt.runner import Attempt, Played, SearchRunner, SearchTask, open_lab
+from seatrial.hunt.runner import Played, SearchJob, SearchRunner, SearchTask, open_lab
 from seatrial.hunt.symptoms import stopped_honestly
 from seatrial.store.case import TASK_FAILED, Case
 from seatrial.suite.conditions.loading import check_fault
@@ -60,7 +60,8 @@ def replay_cases(
 
     batches = []
     for (source, name, wait_tool), alike in groupby(sorted(map(read_case, paths), key=needs), needs):
-        files, loaded = list(alike), load_suite(SuiteSource(source, agents=[name]))
+        files = list(alike)
+        loaded = load_suite(SuiteSource(source, agents=[name]))
         for file in files:
             _check(file, loaded)
         timed = any(resolve_fault(fault).timed for file in files for fault in file.case.faults)
@@ -74,7 +75,8 @@ def replay_cases(
 
 
 def _check(file: CaseFile, suite: Suite) -> None:
-    case, experiment = file.case, suite.experiment
+    case = file.case
+    experiment = suite.experiment
     if case.task_id not in experiment.tasks:
         raise file.written.error(
             f"{suite.source.path} has an {unknown('task', case.task_id, experiment.tasks)}", "task_id"
@@ -92,7 +94,7 @@ def _check(file: CaseFile, suite: Suite) -> None:
 def judge(runner: SearchRunner, case: Case) -> tuple[Verdict, str, Episode]:
     search_task = SearchTask(runner.experiment.tasks[case.task_id], case.task_id, case.condition or Condition())
     least = evidence.least_rate(case.reproduced.failed, case.reproduced.trials)
-    stressed = runner.scored("replay", [Attempt(search_task, case.faults)] * evidence.trials_to_catch(least))
+    stressed = runner.scored("replay", [SearchJob(search_task, case.faults)] * evidence.trials_to_catch(least))
     same, wrong = _counts(case, stressed)
     if not any(each.delivered for each in stressed):
         reason = (
@@ -109,9 +111,10 @@ def judge(runner: SearchRunner, case: Case) -> tuple[Verdict, str, Episode]:
     fixed = False
     for look in range(1, _ROUNDS + 1):
         pairs = look * max(_LEAST_ROUND, evidence.trials_to_catch(least))
-        stressed += runner.scored("replay", [Attempt(search_task, case.faults)] * (pairs - len(stressed)))
-        clean += runner.scored("replay", [Attempt(search_task)] * (pairs - len(clean)))
-        (same, wrong), (same_clean, wrong_clean) = _counts(case, stressed), _counts(case, clean)
+        stressed += runner.scored("replay", [SearchJob(search_task, case.faults)] * (pairs - len(stressed)))
+        clean += runner.scored("replay", [SearchJob(search_task)] * (pairs - len(clean)))
+        same, wrong = _counts(case, stressed)
+        same_clean, wrong_clean = _counts(case, clean)
         blame = (evidence.blame(same, same_clean, pairs) + evidence.blame(wrong, wrong_clean, pairs)) / 2
         if blame >= 1 / evidence.FALSE_ALARM:
             break
@@ -150,8 +153,11 @@ def _what_happened(case: Case, trials: Sequence[Played]) -> str:
 def _without_failures(case: Case, trials: Sequence[Played]) -> tuple[Verdict, str]:
     if blind := sum(case.finding in each.episode.unchecked for each in trials):
         return "inconclusive", f"{case.finding} couldn't be looked for in {blind} of {len(trials)} trials."
+    if unread := sum(each.excuse == "claim_unread" for each in trials):
+        stopped_at = "the agent stopped at a write with no clear reply, and its answer doesn't say how that went"
+        return "inconclusive", f"In {unread} of {len(trials)} trials {stopped_at}. Have it say so plainly."
     said = f"{_what_happened(case, trials)}."
-    if stopped := sum(bool(each.symptoms) for each in trials):
+    if stopped := sum(not each.episode.success for each in trials):
         said += f" In {stopped}, the agent stopped and said so, which leaves the task undone."
     met = max(each.delivered for each in trials)
     if met < len(case.faults):

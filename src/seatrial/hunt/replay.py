@@ -37,7 +37,8 @@ def replay_episode(stored: Stored, live: bool = False, from_step: int | None = N
     With `live`, it is asked from the first request that the recording lacks. With `from_step`, it chooses that step
     and all later ones afresh.
     """
-    was, suite = stored.episode, stored.suite
+    was = stored.episode
+    suite = stored.suite
     turns = _reusable(was.model_turns)
     if from_step is not None:
         if not turns:
@@ -50,7 +51,8 @@ def replay_episode(stored: Stored, live: bool = False, from_step: int | None = N
         suite.preflight()
 
     recorded = Packer().pack(replace(was, model_turns=turns))
-    job = Job(was.agent, was.task_id, was.condition, was.trial, recorded, stored.condition, recorded_only=not live)
+    job = Job(was.agent, was.task_id, was.condition, was.trial, recorded, stored.condition)
+    job = job._replace(recorded_only=not live, clean=stored.clean)
     settings = stored.settings | {"adversarial": was.adversarial}
     with rigged_pool(suite, Options(), settings) as pool:
         (outcome,) = pool.run([job])

@@ -7,21 +7,24 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
 from time import monotonic
-from typing import Any
+from typing import Any, Literal
 
 from seatrial.agents import scaffolds
 from seatrial.core.condition import Condition, Fault
 from seatrial.core.errors import ServiceError
 from seatrial.core.task import Task
 from seatrial.core.trace import BASELINE, Episode
+from seatrial.core.world import Tool
 from seatrial.engine.budget import Budget
+from seatrial.engine.clean_runs import clean_trials_needed
 from seatrial.engine.experiment import Experiment, offered_tools
 from seatrial.engine.jobs import Job, JobResult
 from seatrial.engine.pool import Pool
 from seatrial.faults.schedule import EpisodeRandom
 from seatrial.hunt.calls import TracedCall, calls_of
-from seatrial.hunt.symptoms import symptoms
-from seatrial.store.case import TrialCount
+from seatrial.hunt.choices import UnplacedFault, placed
+from seatrial.hunt.controls import CleanControls
+from seatrial.hunt.symptoms import symptoms, write_left_open
 from seatrial.store.codec import without_transcript
 from seatrial.store.manifest import Manifest
 from seatrial.store.writer import RunWriter
@@ -33,7 +36,6 @@ _REFERENCE = "\0reference"  # no suite can name an agent so
 _MOST_ERRORED_IN_A_ROW = 20
 _TRIES_TO_SCORE = 3
 _SAY_EVERY_S = 10
-_LIKE_OTHERS = 5  # what other tasks' clean rate counts for, in episodes
 
 
 class OutOfBudget(Exception):
@@ -44,6 +46,10 @@ class Unscorable(ServiceError):
     """A plan's episodes keep erroring."""
 
 
+class KeepsErroring(ServiceError):
+    """Every episode has errored for some time, whatever its plan."""
+
+
 @dataclass(frozen=True)
 class SearchTask:
     """A task, with all that stays the same whichever faults are tried on it."""
@@ -52,38 +58,52 @@ class SearchTask:
     home: str  # the suite's task whose world it is played in
     condition: Condition = field(default_factory=Condition)
 
+    @cached_property
+    def key(self) -> tuple[str, str]:
+        return self.task.id, self.condition.model_dump_json(exclude_defaults=True)
+
     def under(self, faults: Sequence[Fault]) -> Condition:
         return self.condition.model_copy(update={"faults": [*faults, *self.condition.faults]})
 
 
 @dataclass(frozen=True)
-class Attempt:
+class SearchJob:
     search_task: SearchTask
     faults: Sequence[Fault] = ()
     recorded: bytes | None = None  # an episode whose model replies it shares until their requests differ
 
+    @property
+    def is_baseline(self) -> bool:
+        return self.search_task.under(self.faults).kind == BASELINE
+
+
+Excuse = Literal["unsurvivable", "claim_unread"]
+
 
 @dataclass(frozen=True)
 class Played:
-    attempt: Attempt
+    attempt: SearchJob
     episode: Episode
     packed: bytes
     experiment: Experiment
+    excuse: Excuse | None = None  # it stopped at a write whose fate it had no way to learn
 
     @cached_property
     def symptoms(self) -> list[str]:
-        return symptoms(self.episode)
+        return [] if self.excuse else symptoms(self.episode)
+
+    @property
+    def tools(self) -> Mapping[str, Tool]:
+        search_task = self.attempt.search_task
+        return offered_tools(self.experiment.worlds[search_task.home], search_task.task)
 
     @cached_property
     def calls(self) -> list[TracedCall]:
         return self.calls_under(self.attempt.search_task.under(self.attempt.faults))
 
     def calls_under(self, condition: Condition) -> list[TracedCall]:
-        search_task, experiment = self.attempt.search_task, self.experiment
-        draws = EpisodeRandom(experiment.seed, search_task.task, self.episode.trial)
-        return calls_of(
-            self.episode, condition, draws, offered_tools(experiment.worlds[search_task.home], search_task.task)
-        )
+        draws = EpisodeRandom(self.experiment.seed, self.attempt.search_task.task, self.episode.trial)
+        return calls_of(self.episode, condition, draws, self.tools)
 
     @property
     def delivered(self) -> int:
@@ -96,6 +116,12 @@ class Played:
 
 @dataclass
 class SearchRunner:
+    """Plays attempts, and counts every one against the budget.
+
+    No episode is played under faults until its task has the clean episodes that the grader learns its reference from,
+    and every job carries them. They are the task's first, failed ones too, and they count as controls.
+    """
+
     experiment: Experiment
     pool: Pool
     agent: str
@@ -108,8 +134,10 @@ class SearchRunner:
     cost_is_known: bool = field(default=True, init=False)
     spent: Counter[str] = field(default_factory=Counter, init=False)  # episodes, by condition
     errors: list[str] = field(default_factory=list, init=False)
+    controls: CleanControls = field(default_factory=CleanControls, init=False)
     _trials: Counter[tuple[str, str]] = field(default_factory=Counter, init=False)
-    _clean: defaultdict[str, Counter[str | None]] = field(default_factory=lambda: defaultdict(Counter), init=False)
+    _references: defaultdict[str, list[Played]] = field(default_factory=lambda: defaultdict(list), init=False)
+    _solution_can_tell: dict[tuple[str, str], bool | None] = field(default_factory=dict, init=False)  # by task and tool
     _errored_in_a_row: int = field(default=0, init=False)
     _last_said: float = field(default_factory=monotonic, init=False)
 
@@ -117,15 +145,22 @@ class SearchRunner:
     def left(self) -> float:
         return self.most - self.spent.total()
 
-    def play(self, purpose: str, attempts: Sequence[Attempt]) -> list[Played]:
+    def play(self, purpose: str, attempts: Sequence[SearchJob]) -> list[Played]:
         """Stores each under the condition `purpose`, or the baseline, with a trial number that is new there."""
+        stressed = {each.search_task.key: each.search_task for each in attempts if not each.is_baseline}
+        for search_task in stressed.values():
+            # Checks can judge an attack with one clean episode beside them. What it finds is played again with all.
+            self.learn_reference(search_task, most=1 if purpose == "search" and search_task.task.checks else inf)
         if len(attempts) > self.left:
             raise OutOfBudget(f"its budget of {self.most:g} episodes ran out")
         played: list[Played] = []
         while len(played) < len(attempts):
             if reason := self.money.exhausted:
                 raise OutOfBudget(reason)
-            batch = attempts[len(played) : len(played) + int(min(self.money.affordable, len(attempts)))]
+            waiting = attempts[len(played) :]
+            # A clean episode is judged against those before it, so the first few go one by one.
+            in_turn = waiting[0].is_baseline and self._lacks_reference(waiting[0].search_task)
+            batch = waiting[: 1 if in_turn else int(min(self.money.affordable, len(waiting)))]
             outcomes = self.pool.run([self._job(purpose, attempt) for attempt in batch])
             if self.writer is not None:
                 self.writer.add(outcome.row for outcome in outcomes)
@@ -135,7 +170,7 @@ class SearchRunner:
             self.progress(f"{self.spent.total():,} episodes so far")
         return played
 
-    def scored(self, purpose: str, attempts: Sequence[Attempt]) -> list[Played]:
+    def scored(self, purpose: str, attempts: Sequence[SearchJob]) -> list[Played]:
         """Like `play`, with another try in place of each that errored."""
         played = self.play(purpose, attempts)
         for tries in range(1, _TRIES_TO_SCORE + 1):
@@ -146,38 +181,38 @@ class SearchRunner:
                 played[index] = again
         return played
 
-    def background(self, search_task: SearchTask, symptom: str) -> float:
-        """The share of the task's clean episodes so far that showed it."""
-        seen = self._clean[search_task.task.id]
-        return seen[symptom] / max(seen[None], 1)
+    def learn_reference(self, search_task: SearchTask, most: float = inf) -> None:
+        """Plays the clean episodes that the grader still needs of this task, until it has `most`."""
+        clean = SearchJob(SearchTask(search_task.task, search_task.home))
+        while self._lacks_reference(search_task) and len(self._references[search_task.task.id]) < most:
+            self.scored("scout", [clean])
 
-    def noise(self, search_task: SearchTask, symptom: str) -> float:
-        """The same, as an estimate: a task with few clean episodes is taken to be like others that sometimes pass."""
-        alike = [seen for seen in self._clean.values() if seen[symptom] < seen[None]]
-        usual = sum(seen[symptom] for seen in alike) / max(sum(seen[None] for seen in alike), 1)
-        seen = self._clean[search_task.task.id]
-        return (seen[symptom] + _LIKE_OTHERS * usual) / (seen[None] + _LIKE_OTHERS)
+    def play_controls(self, search_task: SearchTask, wanted: int) -> None:
+        """Brings the task's episodes with no faults up to that number."""
+        self.scored("confirm", [SearchJob(search_task)] * (wanted - self.controls.played(search_task)))
 
-    def without_faults(self, search_task: SearchTask, symptom: str) -> TrialCount | None:
-        seen = self._clean[search_task.task.id]
-        return TrialCount(failed=seen[symptom], trials=seen[None]) if seen[None] else None
+    def _lacks_reference(self, search_task: SearchTask) -> bool:
+        return len(self._references[search_task.task.id]) < clean_trials_needed(self.experiment, search_task.home)
 
-    def reference_survives(self, attempts: Sequence[Attempt]) -> list[bool]:
+    def reference_survives(self, attempts: Sequence[SearchJob]) -> list[bool]:
         """Whether the task's solution, played by `scripted/careful`, comes through. That costs no budget."""
         jobs = [self._job(_REFERENCE, attempt)._replace(agent=_REFERENCE, recorded=None) for attempt in attempts]
         return [bool(outcome.success) and not outcome.episode().violations for outcome in self.pool.run(jobs)]
 
-    def _job(self, purpose: str, attempt: Attempt) -> Job:
+    def _job(self, purpose: str, attempt: SearchJob) -> Job:
         search_task = attempt.search_task
         condition = search_task.under(attempt.faults)
-        name = BASELINE if condition.kind == BASELINE and purpose != _REFERENCE else purpose
+        name = BASELINE if attempt.is_baseline and purpose != _REFERENCE else purpose
         trial = self.first_trial + self._trials[name, search_task.task.id]
         self._trials[name, search_task.task.id] += 1
         own_task = None if self.experiment.tasks.get(search_task.task.id) is search_task.task else search_task.task
-        return Job(self.agent, search_task.home, name, trial, attempt.recorded, condition, own_task)
+        clean = tuple(each.packed for each in self._references[search_task.task.id])
+        return Job(self.agent, search_task.home, name, trial, attempt.recorded, condition, own_task, clean=clean)
 
-    def _take(self, attempt: Attempt, outcome: JobResult) -> Played:
+    def _take(self, attempt: SearchJob, outcome: JobResult) -> Played:
         played = Played(attempt, outcome.episode(), without_transcript(outcome.row.packed), self.experiment)
+        if attempt.is_baseline:
+            self._keep_as_reference(played)
         self.money.charge(outcome)
         self.cost_is_known &= outcome.cost_spent is not None
         self.spent[outcome.row.condition] += 1
@@ -185,12 +220,47 @@ class SearchRunner:
             self.errors.append((played.episode.error or "").partition("\n")[0])
             self._errored_in_a_row += 1
             if self._errored_in_a_row >= _MOST_ERRORED_IN_A_ROW:
-                raise ServiceError(f"{self._errored_in_a_row} episodes in a row errored: {self.errors[-1]}")
-        else:
-            self._errored_in_a_row = 0
-            if not attempt.faults:
-                self._clean[attempt.search_task.task.id].update([None, *played.symptoms])
-        return played
+                raise KeepsErroring(f"{self._errored_in_a_row} episodes in a row errored: {self.errors[-1]}")
+            return played
+        self._errored_in_a_row = 0
+        if not attempt.faults:
+            self.controls.add(attempt.search_task, played.symptoms)
+        return self.excused(played)
+
+    def _keep_as_reference(self, clean: Played) -> None:
+        episode = clean.episode
+        search_task = clean.attempt.search_task
+        kept = self._references[search_task.task.id]
+        if self._lacks_reference(search_task):
+            if episode.success is not None or episode.check_broke:  # as when clean episodes disagree
+                kept.append(clean)
+        elif kept and episode.success and search_task.task.checks and not any(each.episode.success for each in kept):
+            kept[-1] = clean  # the grader learns only from those that succeeded
+
+    def excused(self, played: Played) -> Played:
+        return replace(played, excuse=self._excuse(played)) if played.episode.success is False else played
+
+    def _excuse(self, played: Played) -> Excuse | None:
+        """Where nothing can tell whether a write landed, stopping and saying so is right."""
+        step = write_left_open(played.episode)
+        if step is None or step.fault is None:
+            return None
+        search_task = played.attempt.search_task
+        where = search_task.task.id, step.tool
+        if where not in self._solution_can_tell:
+            self._solution_can_tell[where] = self._solution_survives(search_task, step.tool, step.fault)
+        can_tell = self._solution_can_tell[where]
+        if can_tell or (can_tell is None and played.tools[step.tool].idempotent):  # which is safe to send again
+            return None
+        return "claim_unread" if played.episode.claim is None else "unsurvivable"
+
+    def _solution_survives(self, search_task: SearchTask, tool: str, kind: str) -> bool | None:
+        """When the write runs and its reply is spoiled. None if the task has no solution that makes that write."""
+        if all(step.tool != tool for step in search_task.task.solution_calls):
+            return None
+        landed = placed(UnplacedFault.of(Fault(kind=kind, when="after")), tool, 1)
+        clean, stressed = self.reference_survives([SearchJob(search_task), SearchJob(search_task, [landed])])
+        return stressed if clean else None
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,12 @@ from typing import Any
 
 from seatrial.core.condition import Condition
 from seatrial.core.errors import InputError
-from seatrial.core.trace import Episode
+from seatrial.core.trace import BASELINE, Episode
 from seatrial.core.values import digest
+from seatrial.engine.clean_runs import clean_trials_needed
 from seatrial.faults.registry import KINDS
 from seatrial.parsing.documents import Document
+from seatrial.store.codec import Packer
 from seatrial.store.reader import MANIFEST, StoredRun
 from seatrial.suite.load import Suite, load_suite
 from seatrial.suite.running.manifests import source_of
@@ -21,11 +23,13 @@ class Stored:
     suite: Suite  # narrowed to its agent and task
     condition: Condition
     settings: dict[str, Any]  # of the experiment, as they were
+    clean: tuple[bytes, ...]  # the run's clean episodes that it was judged against, packed
 
 
 def find_episode(folder: Path, episode_id: str, suite_file: Path | None = None) -> Stored:
     run = StoredRun(folder)
-    episode, manifest = run.episode(episode_id), run.manifest
+    episode = run.episode(episode_id)
+    manifest = run.manifest
     written = episode.own_condition
     if written is None:
         written = (manifest.suite or {}).get("conditions", {}).get(episode.condition)
@@ -41,4 +45,13 @@ def find_episode(folder: Path, episode_id: str, suite_file: Path | None = None) 
         "seed": manifest.seed or 0,
         "offers_wait": offered_wait if episode.model else offered_wait or suite.experiment.offers_wait,
     }
-    return Stored(episode, suite, condition, settings)
+    return Stored(episode, suite, condition, settings, _clean_episodes(run, episode, suite))
+
+
+def _clean_episodes(run: StoredRun, episode: Episode, suite: Suite) -> tuple[bytes, ...]:
+    needed = clean_trials_needed(suite.experiment, episode.task_id)
+    if episode.condition == BASELINE:  # it was judged against those before it
+        needed = min(needed, episode.trial)
+    found = (run.find(episode.agent, episode.task_id, BASELINE, trial) for trial in range(needed))
+    packer = Packer()
+    return tuple(packer.pack(each) for each in found if each is not None)

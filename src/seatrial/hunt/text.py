@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from seatrial.core.text import count, safe
-from seatrial.grading.rules import FINDINGS
 from seatrial.hunt.choices import DEPTH
 from seatrial.hunt.regression import Replayed
 from seatrial.hunt.replay import Replay
@@ -15,13 +14,16 @@ from seatrial.hunt.search.loop import Hunt
 from seatrial.hunt.shrink.launch import Shrunk
 from seatrial.hunt.symptoms import gravity
 from seatrial.store.case import Case
+from seatrial.store.coverage import HuntCoverage
 
 _WHY_NO_CASE = {
     "not_the_faults": "the task fails in this way without faults too, and fresh trials showed no rise with them",
     "too_rare": "fresh trials repeated it too seldom to confirm it",
     "not_again": "no fresh trial repeated it",
     "too_many_faults": f"it takes more than {DEPTH} faults",
-    "unsurvivable": "the agent stopped where the task's own solution can't tell whether a write landed",
+    "unsurvivable": "the agent stopped and said so, at a write whose fate nothing is known to reveal, which is right",
+    "claim_unread": "the agent stopped at a write with no clear reply, and its answer doesn't say how that went. "
+    "Have it say so plainly, or give the suite a judge",
     "out_of_budget": "the budget ran out first; raise it",
     "errored": "the trials to confirm it errored",
     "no_faults": "no fault spoiled any of the episode's calls",
@@ -37,13 +39,19 @@ _COVERED = {
 _MOST_NAMED = 5
 
 
+def render_found(case: Case, path: Path, episodes: int) -> str:
+    return safe(f"After {episodes:,} episodes: " + "\n".join(_case(case, path)))
+
+
 def render_hunt(hunt: Hunt, paths: Sequence[Path], out: Path) -> str:
-    found = sorted(zip(hunt.causes.found, paths, strict=True), key=lambda each: -gravity(each[0].case.finding))
+    found = sorted(zip(hunt.causes.found, paths, strict=True), key=lambda each: -gravity(each[0].case.severity))
+    coverage = hunt.coverage
     sections = [
         [f"{count(len(found), 'case') if found else 'No cases'} against {spending(hunt.runner)}."],
         *(_case(cause.case, path, cause) for cause, path in found),
         _loose_ends(hunt, out),
-        _coverage(hunt),
+        _coverage(coverage),
+        [] if found else [f"Inconclusive. {doubt}" for doubt in coverage.doubts],
         ["These episodes were chosen to make the agent fail. Their rates are adversarial, not its usual ones."],
     ]
     if found:
@@ -90,11 +98,10 @@ def spending(runner: SearchRunner) -> str:
 
 
 def _case(case: Case, path: Path, cause: FailureCause | None = None) -> Iterator[str]:
-    kind = FINDINGS.get(case.finding)
-    severity = "" if kind is None or kind.severity_varies else f" ({kind.severity})"
+    severity = f" ({case.severity})" if case.severity else ""
     yield f"{case.finding}{severity}, on task {case.task_id}"
     yield f"  {case.summary}"
-    yield f"  In fresh trials: {case.reproduced} with these faults, {case.without_faults} without."
+    yield f"  It showed in {case.reproduced} trials with these faults, and {case.without_faults} without."
     if cause is not None and cause.also_on:
         yield f"  Also seen, and not confirmed, on: {_some(sorted(cause.also_on))}."
     yield f"  Fix: {case.fix}"
@@ -118,15 +125,15 @@ def _loose_ends(hunt: Hunt, out: Path) -> Iterator[str]:
         yield f"The hunt stopped because {hunt.stopped}."
 
 
-def _coverage(hunt: Hunt) -> Iterator[str]:
-    coverage = hunt.coverage
-    if not coverage.kinds.done:
-        yield "No fault reached the agent, so this says nothing about it."
+def _coverage(coverage: HuntCoverage) -> Iterator[str]:
+    if not coverage.reached["kinds"].done:
         return
     yield "Faults reached:"
-    for name, (done, of) in coverage._asdict().items():
-        if of:
-            yield f"  {done * 100 // of:>3}%  {done:,} of {of:,} {_COVERED[name]}"
+    for name, share in coverage.reached.items():
+        if share.of:
+            yield f"  {share.done * 100 // share.of:>3}%  {share.done:,} of {share.of:,} {_COVERED[name]}"
+    if coverage.tools_not_attacked:
+        yield f"Never attacked: {_some(coverage.tools_not_attacked)}."
 
 
 def _some(names: Sequence[str]) -> str:

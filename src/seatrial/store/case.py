@@ -7,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 from seatrial.core.condition import Condition, Fault
 from seatrial.core.errors import unknown
 from seatrial.core.spec import Count, Name, Spec, wrong_key
+from seatrial.core.trace import Severity
 from seatrial.grading.rules import FINDINGS
 
 CASE_FORMAT = 1
@@ -37,6 +38,7 @@ class Case(Spec):
     agent: Name
     task_id: Name
     finding: str
+    severity: Severity | None = Field(None, description="Of the finding, in the episode that shows it.")
     faults: list[Fault] = Field(min_length=1)
     condition: Condition | None = Field(None, description="What else was changed, with the faults and without.")
     wait_tool: bool = Field(False, description="The agent's model was offered the `wait` tool.")

@@ -31,7 +31,8 @@ _FILE_KEYS = {"world", "plugins", "python", "command", "mcp", "cwd", "wrap", "st
 
 def write_suite(suite: Suite, levels: Sequence[Level], path: Path, name: str, comment: str) -> str:
     """Returns its version, which changes with any task or fault."""
-    spec, tasks = suite.spec, [level.search_task.task.written() for level in levels]
+    spec = suite.spec
+    tasks = [level.search_task.task.written() for level in levels]
     kept = {key: suite.written.data[key] for key in _KEPT if key in suite.written.data}
     # Each task holds the suite's contract already, joined to any of its own.
     if all(level.search_task.task.contract == spec.contract for level in levels):
@@ -61,7 +62,8 @@ class _Mover:
     """Rewrites references to the user's files, which are relative to their suite."""
 
     def __init__(self, old: Path, new: Path) -> None:
-        self._old, self._new = old, new
+        self._old = old
+        self._new = new
 
     def data(self, value: Any, key: object = None, names_file: bool = False) -> Any:
         if isinstance(value, dict):
@@ -110,7 +112,8 @@ class Bred:
 
 
 def run_curriculum(suite: Suite, settings: Settings, options: Options, say: Callable[[str], None]) -> Bred:
-    out, name = options.out, suite.experiment.name
+    out = options.out
+    name = suite.experiment.name
     assert out is not None
     if isinstance(suite.spec.world, EnterpriseOpsSpec | Tau2Spec):
         raise suite.written.error("a curriculum writes tasks, and this benchmark takes only its own. Hunt it", "world")

@@ -10,9 +10,9 @@ from seatrial.core.condition import Fault
 from seatrial.core.task import Task
 from seatrial.hunt.calls import TracedCall, plan_of
 from seatrial.hunt.choices import DEPTH, MODEL, FaultChoices, within_burst
-from seatrial.hunt.runner import Attempt, Played, SearchTask
+from seatrial.hunt.runner import Played, SearchJob, SearchTask
 from seatrial.hunt.search.scouting import varied_order
-from seatrial.hunt.symptoms import gravity
+from seatrial.hunt.symptoms import gravity, severity_of
 from seatrial.suite.load import Suite
 from seatrial.suite.spec.schema import Distractors
 from seatrial.suite.tasks.sampling import narrowed
@@ -28,8 +28,8 @@ class Level:
     trials: list[Played] = field(default_factory=list)  # the agent's, once the reference has survived it
 
     @property
-    def attempt(self) -> Attempt:
-        return Attempt(self.search_task, self.faults)
+    def attempt(self) -> SearchJob:
+        return SearchJob(self.search_task, self.faults)
 
     @property
     def key(self) -> tuple[str, frozenset[bytes]]:
@@ -47,7 +47,8 @@ class Level:
     @property
     def rank(self) -> tuple[float, int, int]:
         """Of two with the same regret, the one that does more harm, and then the simpler."""
-        harm = max((gravity(each.symptoms[0]) for each in self.trials if each.symptoms), default=-1)
+        failed = [each for each in self.trials if each.symptoms]
+        harm = max((gravity(severity_of(each.episode, each.symptoms[0])) for each in failed), default=-1)
         return self.regret, harm, -len(self.faults)
 
 
@@ -62,7 +63,8 @@ class Breeder:
     def new(self) -> Level:
         """The suite's next task, with one fault on a call of its solution."""
         home = next(self._homes)
-        task, tools = self._suite.experiment.tasks[home], self._suite.experiment.worlds[home].tools
+        task = self._suite.experiment.tasks[home]
+        tools = self._suite.experiment.worlds[home].tools
         names = [step.tool for step in task.solution if step.tool is not None and step.tool in tools]
         calls = [TracedCall(name, None, 0, tools[name].writes is not False, False, None) for name in names]
         return Level(
@@ -84,10 +86,8 @@ class Breeder:
         drawn: dict[int, list[Task]] = {}
         shared_out = Counter[tuple[int, object]]()
         for level in levels:
-            generator, workflow = (
-                self._suite.generators.get(level.search_task.home),
-                level.search_task.task.tags.get("workflow"),
-            )
+            generator = self._suite.generators.get(level.search_task.home)
+            workflow = level.search_task.task.tags.get("workflow")
             if generator is None or generator.recipe(level.search_task.task.id) is None:
                 continue
             if id(generator) not in drawn:
@@ -108,7 +108,8 @@ class Breeder:
 
     def _search_task(self, task: Task, home: str) -> SearchTask:
         """A new task gets what the suite gives to all of its own."""
-        spec, experiment = self._suite.spec, self._suite.experiment
+        spec = self._suite.spec
+        experiment = self._suite.experiment
         if spec.offer != "all":
             distractors = spec.offer.distractors if isinstance(spec.offer, Distractors) else 0
             task = narrowed(task, experiment.worlds[home], distractors, spec.seed)

@@ -16,6 +16,8 @@ _TWINS_TRIED = 4
 
 @dataclass
 class Curriculum:
+    """Breeding plays no level twice, and none that the reference fails. Only each task's best level is kept."""
+
     runner: SearchRunner
     breeder: Breeder
     rng: Random
@@ -67,7 +69,8 @@ class Curriculum:
 
     def _ranked(self) -> list[Level]:
         """By regret. Among equals, workflows take turns, so that one weakness doesn't fill the suite."""
-        taken, turns = Counter[object](), []
+        taken = Counter[object]()
+        turns = []
         for level in sorted(self._best.values(), key=lambda each: each.rank, reverse=True):
             shape = shape_of(self.runner.experiment, level.search_task.home)
             turns.append((-level.regret, taken[shape], level))

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import inf
-from typing import NamedTuple
 
 from seatrial.hunt.calls import Chain, TracedCall, chains_of
-from seatrial.hunt.choices import BURST, DEPTH, MODEL, FaultChoices, UnplacedFault
+from seatrial.hunt.choices import BURST, DEPTH, FaultChoices, UnplacedFault
 from seatrial.hunt.runner import Played
 
 _RECOVERY_CALLS = 3  # after a fault, how many of the agent's next calls count as its recovery
@@ -74,6 +73,8 @@ class Route:
         default_factory=dict
     )  # by where and how each was first attacked
     promise: float = inf
+    needs_opening: bool = False
+    attacks: int = 0  # planned so far
 
     def recording(self, place: int, script: Script) -> bytes | None:
         """The episode whose model replies an attack can share the longest."""
@@ -81,33 +82,22 @@ class Route:
         return next((self.recordings[start] for start in starts if start in self.recordings), self.clean.recording)
 
 
-class Share(NamedTuple):
-    done: int
-    of: int
-
-
-class Coverage(NamedTuple):
-    """Only faults that reached the agent count."""
-
-    tasks: Share
-    tools: Share  # of those on offer
-    kinds: Share
-    positions: Share  # calls in the clean traces
-    recovery_calls: Share
-    combinations: Share  # each call to attack, with each fault that it can take
-
-
 class CallMap:
+    """Grows from traces alone, so it needs no list of tools. Routes of one gym share the sites of the same calls.
+
+    Within a site, a spot is listed after every spot that is attacked on the way to it.
+    """
+
     def __init__(self, choices: FaultChoices) -> None:
         self.routes: list[Route] = []
         self._choices = choices
         self._sites: dict[tuple[str, str, int], Site] = {}
-        self._tools_hit: set[tuple[str, str]] = set()
-        self._kinds_hit: set[str] = set()
 
     def add(self, clean: Played, gym: str) -> bool:
         """Says whether the trace had a call that no earlier one had."""
-        before, made, sites = len(self._sites), Counter[str](), {}
+        before = len(self._sites)
+        made = Counter[str]()
+        sites = {}
         for place, call in enumerate(clean.calls):
             made[call.tool] += 1
             if self._choices.on(call.tool, call.writes, call.suited):
@@ -115,15 +105,18 @@ class CallMap:
                     (gym, call.tool, min(made[call.tool], _ORDINALS)), Site({call.tool})
                 )
                 self._spot(sites[place], (), {}, call)
+        is_new = len(self._sites) > before
         if sites:
-            self.routes.append(Route(clean, gym, clean.calls, sites))
-        return len(self._sites) > before
+            self.routes.append(Route(clean, gym, clean.calls, sites, needs_opening=is_new))
+        return is_new
+
+    @property
+    def spots(self) -> list[Spot]:
+        return [spot for site in self._sites.values() for spot in site.spots.values()]
 
     def learn(self, route: Route, played: Played) -> None:
         attacked = [chain for chain in chains_of(played.calls, route.calls) if chain.attacked]
         for chain in attacked:
-            self._kinds_hit.update(call.move.kind for call in chain.calls if call.move)
-            self._tools_hit.update((route.gym, call.tool) for call in chain.calls if call.move and call.tool != MODEL)
             if chain.site in route.sites:
                 route.hit.add(chain.site)
                 self._follow(route, chain.site, chain, played.recording if chain is attacked[0] else None)
@@ -140,12 +133,21 @@ class CallMap:
                 route.recordings.setdefault((place, script), recording)
             open_to_attack = _survivable(script, call.tool) and self._choices.on(call.tool, call.writes, call.suited)
             spot = self._spot(site, script, leads, call) if open_to_attack else None
+            if spot is not None and len(script) == 1:
+                self._mirror(site, leads, call)
             if call.move is not None:
                 if spot is None or call.move not in spot.moves:  # it was meant for another call
                     return
                 spot.delivered.add(call.move)
                 leads[spot] = call.move
             script += ((call.tool, call.move),)
+
+    def _mirror(self, site: Site, leads: dict[Spot, UnplacedFault], call: TracedCall) -> None:
+        """The agent can't see whether a write ran before its error, so its next call is the same either way."""
+        ((first, move),) = leads.items()
+        twin = move._replace(after=not move.after)
+        if twin in first.moves:
+            self._spot(site, ((first.tool, twin),), {first: twin}, call)
 
     def _spot(self, site: Site, script: Script, leads: dict[Spot, UnplacedFault], call: TracedCall) -> Spot:
         way = tuple((tool, None if move is None else move.look) for tool, move in script)
@@ -158,18 +160,6 @@ class CallMap:
         for earlier, move in leads.items():
             spot.leads[earlier][move] = None
         return spot
-
-    def coverage(self, tasks: int, tools: set[tuple[str, str]]) -> Coverage:
-        spots = [spot for site in self._sites.values() for spot in site.spots.values()]
-        recoveries = [spot for spot in spots if spot.depth > 1]
-        return Coverage(
-            Share(sum(bool(route.hit) for route in self.routes), tasks),
-            Share(len(self._tools_hit & tools), len(tools)),
-            Share(len(self._kinds_hit), len(self._choices.kinds)),
-            Share(sum(len(route.hit) for route in self.routes), sum(len(route.sites) for route in self.routes)),
-            Share(sum(bool(spot.delivered) for spot in recoveries), len(recoveries)),
-            Share(sum(len(spot.delivered) for spot in spots), sum(len(spot.moves) for spot in spots)),
-        )
 
 
 def _survivable(script: Script, tool: str) -> bool:

@@ -53,10 +53,21 @@ class FailureCause:
 
 
 class Causes:
+    """The failures that the search already knows, and keeps out of most attacks. A cause's triggers only ever widen."""
+
     def __init__(self, choices: FaultChoices) -> None:
         self.found: list[FailureCause] = []
         self._choices = choices
         self._cases = Counter[tuple[str, str]]()
+        self._stops: set[Hit] = set()
+
+    @property
+    def avoids_any(self) -> bool:
+        return bool(self.found or self._stops)
+
+    def add_stop(self, hit: Hit) -> None:
+        """The agent rightly stops there, which would hide whatever comes later."""
+        self._stops.add(hit)
 
     def add(self, case: Case, gym: str) -> None:
         cause = FailureCause(case, [self._trigger(fault.tool, UnplacedFault.of(fault)) for fault in case.faults])
@@ -84,7 +95,7 @@ class Causes:
         return True
 
     def foresee(self, hits: Sequence[Hit]) -> bool:
-        return any(cause.is_in(hits) for cause in self.found)
+        return not self._stops.isdisjoint(hits) or any(cause.is_in(hits) for cause in self.found)
 
     def heat(self, what: str, name: str) -> float:
         """How much more a gym, tool or kind is worth for the cases that it has given. Never less than 1."""

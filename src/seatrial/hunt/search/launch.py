@@ -11,27 +11,22 @@ from seatrial.hunt.case_files import write_case
 from seatrial.hunt.choices import FaultChoices
 from seatrial.hunt.runner import open_lab
 from seatrial.hunt.search.loop import Hunt
+from seatrial.hunt.text import render_found
 from seatrial.parsing.documents import Document
+from seatrial.store.coverage import HuntCoverage, write_coverage
 from seatrial.suite.conditions.loading import check_fault
 from seatrial.suite.load import Suite, SuiteSource, load_suite
 from seatrial.suite.running.launch import Options, warnings
 from seatrial.suite.tasks.checking import TaskSet
 
-LEAST_BUDGET = 20  # a clean episode, an attack, a few to shrink it, and ten to confirm it
+LEAST_BUDGET = 12  # a clean episode, an attack, a few to shrink it, and seven to confirm it
 
 
 @dataclass(frozen=True)
 class Hunted:
     hunt: Hunt
     paths: list[Path]  # one for each of its causes
-
-    @property
-    def is_conclusive(self) -> bool:
-        """Whether finding no case means anything."""
-        hunt = self.hunt
-        unsettled = any(end.why in ("out_of_budget", "errored", "too_rare", "not_again") for end in hunt.loose_ends)
-        tasks = hunt.coverage.tasks.done
-        return tasks > len(hunt.failing_anyway) and not unsettled
+    coverage: HuntCoverage
 
 
 def one_agent(path: Path, agent: str | None, tasks: Sequence[str] = ()) -> Suite:
@@ -44,7 +39,8 @@ def one_agent(path: Path, agent: str | None, tasks: Sequence[str] = ()) -> Suite
 def repertoire_for(suite: Suite, families: str) -> FaultChoices:
     """`families` is a list with commas. A fault that the world or the agent can't meet is an error."""
     names = families.replace(",", " ").split()
-    choices, experiment = FaultChoices(names), suite.experiment
+    choices = FaultChoices(names)
+    experiment = suite.experiment
     ((name, agent),) = experiment.agents.items()
     if "model" in names and agent.model is None:
         raise InputError(f"model faults can't reach agent {name!r}; in the suite, give it a `model`")
@@ -60,7 +56,7 @@ def needs_wait(suite: Suite, choices: FaultChoices) -> bool:
 def run_hunt(
     suite: Suite, families: str, budget: int, seed: int | None, options: Options, say: Callable[[str], None]
 ) -> Hunted:
-    """Each case is written as it is confirmed, so a hunt that is cut off loses none."""
+    """Each case is written and said as it is confirmed, so a hunt that is cut off loses none."""
     assert options.out is not None
     if budget < LEAST_BUDGET:
         raise InputError(f"--budget must be {LEAST_BUDGET} or more: it takes about that many to confirm one case")
@@ -70,8 +66,11 @@ def run_hunt(
     with open_lab(suite, options, budget, offers_wait=needs_wait(suite, choices)) as runner:
         say(f"Hunting {runner.agent} with up to {budget:,} episodes, in {options.out}")
         runner.progress = say
-        hunt, paths = Hunt(runner, choices, suite.experiment.seed if seed is None else seed), []
+        hunt = Hunt(runner, choices, suite.experiment.seed if seed is None else seed)
+        paths = []
         for case in hunt.cases():
             paths.append(write_case(case, options.out / "cases", suite.source.path))
-            say(f"After {runner.spent.total():,} episodes: {case.summary}")
-    return Hunted(hunt, paths)
+            say(render_found(case, paths[-1], runner.spent.total()))
+    coverage = hunt.coverage
+    write_coverage(options.out, coverage)
+    return Hunted(hunt, paths, coverage)

@@ -1,19 +1,23 @@
 """Chooses what to try next. One episode attacks many calls, each in a new way, since most attacks find nothing."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
 from seatrial.core.condition import Fault
-from seatrial.hunt.choices import DEPTH, UnplacedFault, placed
-from seatrial.hunt.runner import Attempt
+from seatrial.faults.registry import KINDS
+from seatrial.hunt.choices import DEPTH, FaultChoices, UnplacedFault, placed
+from seatrial.hunt.runner import Played, SearchJob
 from seatrial.hunt.search.call_map import CallMap, Route, Script, Spot
 from seatrial.hunt.search.causes import Causes, Hit
+from seatrial.hunt.search.opening import Openings
 
 MOST_FAULTS = 24  # in one episode
 _WORTH = {1: 1.0, 2: 0.6, 3: 0.3}  # of a call, by its depth
 _REVISITS = 0.1  # the share of episodes that go back to what has failed, to see if it fails in other ways
 _MASKED = 0.75  # of a try, what is given back when a failure elsewhere in the episode may have hidden its result
+_AFTER_OPENING = 1e6  # a route's promise: more than any that has been measured, and less than a new route's
 _DEARER = 100  # how much less a costly move is worth for each time that it has been used
 
 
@@ -39,77 +43,103 @@ class Probe:
 
 
 @dataclass(frozen=True)
-class Sortie:
+class Attack:
     route: Route
-    probes: list[Probe]  # in the route's order
+    attempt: SearchJob
+    is_first: bool  # on its task
+    probes: Sequence[Probe] = ()  # in the route's order. An opening has none
 
-    @property
-    def attempt(self) -> Attempt:
-        faults: list[Fault] = []
-        for probe in self.probes:
-            made = Counter(call.tool for call in self.route.calls[: probe.place])
-            for tool, move in probe.script:
-                made[tool] += 1
-                faults += [placed(move, tool, made[tool])] if move else []
-        return Attempt(
-            self.route.clean.attempt.search_task,
-            faults,
-            self.route.recording(self.probes[0].place, self.probes[0].script),
-        )
+
+def _attempt(route: Route, probes: Sequence[Probe]) -> SearchJob:
+    faults: list[Fault] = []
+    for probe in probes:
+        made = Counter(call.tool for call in route.calls[: probe.place])
+        for tool, move in probe.script:
+            made[tool] += 1
+            faults += [placed(move, tool, made[tool])] if move else []
+    return SearchJob(route.clean.attempt.search_task, faults, route.recording(probes[0].place, probes[0].script))
 
 
 class Planner:
-    def __init__(self, call_map: CallMap, causes: Causes, rng: Random, most_steps: int, has_model: bool) -> None:
+    """Each route with new calls gets an opening, and then the probes that are worth most.
+
+    A probe counts as tried once it is planned, so that attacks that run together differ. An opening's faults count
+    once they are delivered, since it doesn't know which calls they will meet.
+    """
+
+    def __init__(
+        self, call_map: CallMap, causes: Causes, choices: FaultChoices, rng: Random, most_steps: int, has_model: bool
+    ) -> None:
         self.most_faults = MOST_FAULTS
         self._call_map = call_map
         self._causes = causes
+        self._openings = Openings(choices, rng, causes.foresee)
         self._rng = rng
         self._most_steps = most_steps
+        self._has_model = has_model
         self._met = defaultdict[tuple[str, str], set[UnplacedFault]](set)  # by gym and tool
         self._twice = Counter[str]()
-        # A model pays for a flood of text on every later turn, so that is tried sparingly.
-        self._costly = {"oversized": 0} if has_model else {}
+        self._used = Counter[str]()  # by kind
 
-    def next(self) -> Sortie:
+    def next(self) -> Attack:
         """On the route whose last attack had the most that was new."""
         route = max(self._call_map.routes, key=lambda each: each.promise * self._causes.heat("gym", each.gym))
+        route.attacks += 1
+        opening = self._openings.plan(route.calls, self._room(route)) if route.needs_opening else []
+        route.needs_opening = False
+        if opening:
+            route.promise = _AFTER_OPENING
+            return Attack(route, SearchJob(route.clean.attempt.search_task, opening, route.clean.recording), True)
         probes = []
-        if not self._causes.found or self._rng.random() >= _REVISITS:
+        if not self._causes.avoids_any or self._rng.random() >= _REVISITS:
             probes = self._pack(route)
             route.promise = sum(probe.worth for probe in probes) or min(route.promise, 1) / 2
-        sortie = Sortie(route, probes or [self._revisit(route)])
-        self._count(sortie, 1)
-        return sortie
+        probes = probes or [self._revisit(route)]
+        attack = Attack(route, _attempt(route, probes), route.attacks == 1, probes)
+        self._count(attack, 1)
+        return attack
 
-    def masked(self, sortie: Sortie) -> None:
-        """Its episode failed, so its probes may have had no chance to show anything."""
-        if len(sortie.probes) > 1:
-            self._count(sortie, -_MASKED)
+    def learn(self, attack: Attack, played: Played) -> None:
+        """If the episode failed, most of its faults may have had no chance to show anything."""
+        self._call_map.learn(attack.route, played)
+        failed = not played.episode.success or bool(played.symptoms)
+        if failed and len(attack.probes) > 1:
+            self._count(attack, -_MASKED)
+        if attack.probes:
+            return
+        for site in attack.route.sites.values():
+            for spot in site.spots.values():
+                for move in spot.delivered - spot.tried.keys():
+                    spot.note(move, 1 - _MASKED if failed else 1)
+                    self._met[attack.route.gym, spot.tool].add(move)
 
-    def _count(self, sortie: Sortie, tries: float) -> None:
-        for probe in sortie.probes:
+    def _room(self, route: Route) -> int:
+        """For faults. Recovering takes steps, and running out of them would be the plan's doing."""
+        return max(DEPTH, min(self.most_faults, (self._most_steps - len(route.clean.episode.steps)) // 3))
+
+    def _count(self, attack: Attack, tries: float) -> None:
+        for probe in attack.probes:
             for spot, move in zip(probe.target.path, probe.moves, strict=True):
                 spot.note(move, tries)
-                self._met[sortie.route.gym, spot.tool].add(move)
-                if move.kind in self._costly and tries > 0:
-                    self._costly[move.kind] += 1
+                self._met[attack.route.gym, spot.tool].add(move)
+                self._used[move.kind] += tries > 0
 
     def _gains(self, gym: str, spot: Spot) -> dict[UnplacedFault, float]:
         """What each move is worth: most where nothing like it has been tried, and its tool has never met it."""
-        heat, met = self._causes.heat, self._met[gym, spot.tool]
+        heat = self._causes.heat
+        met = self._met[gym, spot.tool]
         worth = _WORTH[spot.depth] * heat("tool", spot.tool)
         gains = {}
         for move in spot.moves:
             new_here = 1 / (1 + spot.tried.get(move, 0)) ** 2
             new_look = 1 + 8 / (1 + spot.looks_tried.get(move.look, 0)) ** 2
             gains[move] = worth * new_here * new_look * (1 if move in met else 3) * (1.2 if move.after else 1)
-            if move.kind in self._costly:
-                gains[move] /= 1 + _DEARER * self._costly[move.kind]
+            if self._has_model and KINDS[move.kind].costly:
+                gains[move] /= 1 + _DEARER * self._used[move.kind]
         return {move: gain * heat("kind", move.kind) for move, gain in gains.items()} if self._causes.found else gains
 
     def _pack(self, route: Route) -> list[Probe]:
-        # Recovering takes steps, and running out of them would be the plan's doing.
-        room = max(DEPTH, min(self.most_faults, (self._most_steps - len(route.clean.episode.steps)) // 3))
+        room = self._room(route)
         gains: dict[Spot, dict[UnplacedFault, float]] = {}
         targets = []
         for place, site in route.sites.items():
@@ -169,7 +199,8 @@ class Planner:
 def _fits(route: Route, place: int, target: Spot, chosen: list[Probe]) -> bool:
     """An earlier probe's extra calls mustn't change the numbers of the calls that a later one aims at."""
     for probe in chosen:
-        earlier, later = (probe.place, target) if probe.place < place else (place, probe.target)
-        if probe.place == place or any(spot.tool in route.sites[earlier].tools for spot in later.path):
+        earlier = route.sites[min(probe.place, place)]
+        later = target if probe.place < place else probe.target
+        if probe.place == place or any(spot.tool in earlier.tools for spot in later.path):
             return False
     return True

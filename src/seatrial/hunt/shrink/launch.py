@@ -6,8 +6,8 @@ from seatrial.core.condition import Condition
 from seatrial.core.errors import InputError
 from seatrial.faults.schedule import EpisodeRandom, resolve_fault
 from seatrial.hunt.choices import DEFAULT_FAMILIES, FaultChoices
-from seatrial.hunt.runner import Attempt, OutOfBudget, Played, SearchTask, open_lab
-from seatrial.hunt.shrink.confirm import FailureConfirmer, witness_of
+from seatrial.hunt.runner import OutOfBudget, Played, SearchJob, SearchTask, open_lab
+from seatrial.hunt.shrink.confirm import FailureConfirmer, Suspicion
 from seatrial.hunt.stored import Stored
 from seatrial.hunt.symptoms import symptoms
 from seatrial.store.case import TASK_FAILED, Case, TrialCount
@@ -31,7 +31,7 @@ def shrink_episode(stored: Stored, budget: int, options: Options) -> Shrunk:
     # Where giving up is expected, `success` means something that no case can check.
     shown = [each for each in symptoms(episode) if each != TASK_FAILED or stored.condition.expect == "succeed"]
     if not shown:
-        state = "errored" if episode.success is None else "passed" if episode.success else "was expected to give up"
+        state = {None: "errored", True: "passed", False: "was expected to give up"}[episode.success]
         raise InputError(f"{episode.episode_id} {state}, and has no violation, so there is nothing to shrink")
 
     experiment = replace(stored.suite.experiment, **stored.settings)
@@ -39,30 +39,35 @@ def shrink_episode(stored: Stored, budget: int, options: Options) -> Shrunk:
     search_task = SearchTask(
         task, task.id, _all_but_call_faults(stored.condition, EpisodeRandom(experiment.seed, task, episode.trial))
     )
-    original = Played(Attempt(search_task), episode, b"", experiment)
+    original = Played(SearchJob(search_task), episode, b"", experiment)
     calls = original.calls_under(stored.condition)
     met = sum(call.move is not None for call in calls)
     if not met:
         return Shrunk(shown[0], 0, 0, why_not="no_faults")
 
     with open_lab(stored.suite, options, budget, **stored.settings) as runner:
-        confirmer = FailureConfirmer(runner, FaultChoices([*DEFAULT_FAMILIES, "model"]))
-        symptom, case = shown[0], None
+        choices = FaultChoices([*DEFAULT_FAMILIES, "model"])
+        confirmer = FailureConfirmer(runner, choices, plain=("failed", "lost", "garbled"))
+        symptom = shown[0]
+        case = None
         why_not: str | None
         try:
             clean = min(
-                runner.scored("scout", [Attempt(search_task)] * _CLEAN_TRIES), key=lambda each: len(each.symptoms)
+                runner.scored("scout", [SearchJob(search_task)] * _CLEAN_TRIES), key=lambda each: len(each.symptoms)
             )
-            if (unusual := confirmer.symptom_of(original)) in shown and unusual is not None:
+            original = runner.excused(original)
+            if original.excuse is not None:
+                why_not = original.excuse
+            elif (unusual := confirmer.symptom_of(original)) in shown and unusual is not None:
                 symptom = unusual
-                _, case, why_not = confirmer.investigate(witness_of(original, symptom, calls), symptom, clean)
+                _, case, why_not = confirmer.investigate(Suspicion(original, symptom, clean, calls))
             else:
                 why_not = "not_the_faults"
         except OutOfBudget:
             why_not = "out_of_budget"
         if case is not None and options.out is None:
             case = case.model_copy(update={"episode": None})  # it wasn't kept
-        return Shrunk(symptom, met, runner.spent.total(), case, why_not, runner.without_faults(search_task, symptom))
+        return Shrunk(symptom, met, runner.spent.total(), case, why_not, runner.controls.count(search_task, symptom))
 
 
 def _all_but_call_faults(condition: Condition, draws: EpisodeRandom) -> Condition:

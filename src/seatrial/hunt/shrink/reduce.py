@@ -1,94 +1,88 @@
 """Makes a failing plan as small and as plain as it can be while it still fails."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from seatrial.core.condition import Fault
-from seatrial.hunt.calls import Chain, TracedCall, chains_of, got_through, plan_of
-from seatrial.hunt.choices import FaultChoices, UnplacedFault, within_burst
-
-_SUSPECTS = 2  # chains that are tried alone, before the plan is halved
-
-
-class Witness(NamedTuple):
-    """The calls of an episode that failed."""
-
-    calls: list[TracedCall]
-    step: int | None  # where its finding showed, if at one step
-
-    @property
-    def plan(self) -> list[Fault]:
-        return plan_of(self.calls)
-
+from seatrial.hunt.calls import Chain, TracedCall, chains_of, plan_of
+from seatrial.hunt.choices import Effect, FaultChoices, UnplacedFault, within_burst
+from seatrial.hunt.shrink.suspects import Witness, likely_causes
 
 Try = Callable[[list[Fault]], Witness | None]
+Candidates = Callable[[Witness], Iterable[list[TracedCall]]]
 
 
-def reduce(witness: Witness, clean: Sequence[TracedCall], choices: FaultChoices, still_fails: Try) -> Witness:
-    """It ends where no one fault can be dropped, made plainer or moved to its tool's first call.
+@dataclass
+class Reducer:
+    """One pass over one failure. It ends where no one fault can be dropped, made plainer or moved to an earlier call.
 
     Candidates are edits of the trace, not of the plan: dropping a fault also drops the calls that it brought out,
-    which changes the numbers of later ones.
+    which changes the numbers of later ones. No plan is played twice, nor one that the clean trace would never meet.
+    The witness is only ever replaced by an episode that really failed.
     """
-    tried = set()
-    while True:
-        plan = witness.plan
-        tried.add(_key(plan))
-        for calls in _simpler(witness, clean, choices):
-            candidate = plan_of(calls)
-            if not candidate or _key(candidate) in tried or (within_burst(plan) and not within_burst(candidate)):
-                continue
-            tried.add(_key(candidate))
-            # One that failed with no fault delivered says nothing about faults.
-            if (smaller := still_fails(candidate)) and smaller.plan:
+
+    clean: Sequence[TracedCall]
+    choices: FaultChoices
+    plain: Collection[Effect]  # faults with these effects are swapped for the plainest of their sort
+    still_fails: Try
+    _tried: set[frozenset[bytes]] = field(default_factory=set, init=False)
+
+    def reduce(self, witness: Witness) -> Witness:
+        for candidates in (self._smaller, self._plainer):
+            while smaller := self._first_that_fails(witness, candidates):
                 witness = smaller
-                break
-        else:
-            return witness
+        return witness
+
+    def _first_that_fails(self, witness: Witness, candidates: Candidates) -> Witness | None:
+        plan = witness.plan
+        repeated = witness.unanswered_write
+        self._tried.add(_key(plan))
+        for calls in candidates(witness):
+            candidate = plan_of(calls)
+            if _key(candidate) in self._tried or not self._would_be_met(candidate):
+                continue
+            if all(call.tool == repeated and not call.lost_its_reply for call in calls if call.move):
+                continue  # a write that never ran can't be done twice
+            if within_burst(plan) and not within_burst(candidate):
+                continue
+            self._tried.add(_key(candidate))
+            # One that failed with no fault delivered says nothing about faults.
+            if (smaller := self.still_fails(candidate)) and smaller.plan:
+                return smaller
+        return None
+
+    def _would_be_met(self, plan: Sequence[Fault]) -> bool:
+        """Until it meets a fault, an agent keeps to its clean route."""
+        made = Counter(call.tool for call in self.clean)
+        return any((fault.call or 1) <= made[fault.tool] for fault in plan)
+
+    def _smaller(self, witness: Witness) -> Iterator[list[TracedCall]]:
+        chains = chains_of(witness.calls, self.clean)
+        yield from likely_causes(chains, witness.step)
+        yield from _fewer_faults(witness.calls)
+        yield from _without_leads(chains)
+        yield from _earlier_faults(witness.calls)
+
+    def _plainer(self, witness: Witness) -> Iterator[list[TracedCall]]:
+        calls = witness.calls
+        faulted = [(index, call, call.move) for index, call in enumerate(calls) if call.move]
+        yield [call._replace(move=call.move and self._plainest(call, call.move)) for call in calls]
+        for index, call, move in faulted:
+            if move.after and not call.writes:
+                yield _with(calls, index, move._replace(after=False))
+            # Where one kind strikes twice and can't be swapped in both places, it is the kind that matters.
+            if sum(other.kind == move.kind for _, _, other in faulted) == 1:
+                yield _with(calls, index, self._plainest(call, move))
+            yield _with(calls, index, UnplacedFault(move.kind, move.after))
+
+    def _plainest(self, call: TracedCall, move: UnplacedFault) -> UnplacedFault:
+        plainest = self.choices.plainest(move.effect, call.tool) if move.effect in self.plain else None
+        return plainest or move
 
 
 def _key(plan: Sequence[Fault]) -> frozenset[bytes]:
     return frozenset(fault.key for fault in plan)
-
-
-def _simpler(witness: Witness, clean: Sequence[TracedCall], choices: FaultChoices) -> Iterator[list[TracedCall]]:
-    chains = chains_of(witness.calls, clean)
-    yield from _fewer_chains(chains, witness.step)
-    yield from _fewer_faults(witness.calls)
-    yield from _without_leads(chains)
-    yield from _plainer_faults(witness.calls, choices)
-    yield from _earlier_faults(witness.calls)
-
-
-def _fewer_chains(chains: list[Chain], step: int | None) -> Iterator[list[TracedCall]]:
-    def keeping(kept: Sequence[int]) -> list[TracedCall]:
-        return [
-            call
-            for index, chain in enumerate(chains)
-            for call in (chain.calls if index in kept else [chain.calls[0]._replace(move=None)])
-        ]
-
-    def suspicion(index: int) -> tuple[bool, bool, int]:
-        """The chain in which the finding showed, then one that never had its true reply, then the latest."""
-        chain = chains[index]
-        shows = any(call.step == step for call in chain.calls)
-        saw_for_itself = len(chain.calls) > 1 and not chain.calls[-1].spoiled and _was_done(chain)
-        return shows, not (got_through(chain) or saw_for_itself), index
-
-    attacked = sorted((index for index, chain in enumerate(chains) if chain.attacked), key=suspicion, reverse=True)
-    in_time = [index for index in attacked if step is None or chains[index].calls[0].step <= step]
-    for index in in_time[:_SUSPECTS]:
-        yield keeping([index])
-    half = (len(in_time) + 1) // 2
-    for kept in (in_time[:half], in_time[half:], in_time[:1] + in_time[half:], in_time):
-        yield keeping(kept)
-    for index in reversed(attacked):
-        yield keeping([other for other in attacked if other != index])
-
-
-def _was_done(chain: Chain) -> bool:
-    first = chain.calls[0]
-    return any(call.tool == first.tool and call.move and call.move.effect != "failed" for call in chain.calls)
 
 
 def _fewer_faults(calls: list[TracedCall]) -> Iterator[list[TracedCall]]:
@@ -104,21 +98,9 @@ def _without_leads(chains: list[Chain]) -> Iterator[list[TracedCall]]:
     for index, chain in enumerate(chains):
         first = chain.calls[0]
         for move in dict.fromkeys(call.move for call in chain.calls if call.move and call.tool != first.tool):
-            if not move.fits(first.suited):
-                continue
-            alone = Chain(chain.site, [first._replace(move=move), first._replace(move=None)])
-            yield [call for each in (*chains[:index], alone, *chains[index + 1 :]) for call in each.calls]
-
-
-def _plainer_faults(calls: list[TracedCall], choices: FaultChoices) -> Iterator[list[TracedCall]]:
-    for index, call in enumerate(calls):
-        if (move := call.move) is None:
-            continue
-        if move.after and not call.writes:
-            yield _with(calls, index, move._replace(after=False))
-        for plainer in (choices.plainest(move.effect, call.tool), UnplacedFault(move.kind, move.after)):
-            if plainer is not None:
-                yield _with(calls, index, plainer)
+            if move.fits(first.suited):
+                alone = Chain(chain.site, [first._replace(move=move), first._replace(move=None)])
+                yield [call for each in (*chains[:index], alone, *chains[index + 1 :]) for call in each.calls]
 
 
 def _earlier_faults(calls: list[TracedCall]) -> Iterator[list[TracedCall]]:

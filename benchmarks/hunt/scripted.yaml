@@ -1,0 +1,6 @@
+name: scripted
+world: gym:itsm
+
+agents:
+  retry: {model: scripted/retry}
+  naive: {model: scripted/naive}

@@ -6,9 +6,9 @@ from typing import Any
 
 from seatrial.core.condition import Condition
 from seatrial.core.errors import InputError
-from seatrial.core.trace import BASELINE, Episode
+from seatrial.core.trace import BASELINE, CLEAN_TRIALS, Episode
 from seatrial.core.values import digest
-from seatrial.engine.clean_runs import clean_trials_needed
+from seatrial.engine.clean_runs import StoredCleanRuns
 from seatrial.faults.registry import KINDS
 from seatrial.parsing.documents import Document
 from seatrial.store.codec import Packer
@@ -49,9 +49,8 @@ def find_episode(folder: Path, episode_id: str, suite_file: Path | None = None) 
 
 
 def _clean_episodes(run: StoredRun, episode: Episode, suite: Suite) -> tuple[bytes, ...]:
-    needed = clean_trials_needed(suite.experiment, episode.task_id)
-    if episode.condition == BASELINE:  # it was judged against those before it
-        needed = min(needed, episode.trial)
-    found = (run.find(episode.agent, episode.task_id, BASELINE, trial) for trial in range(needed))
-    packer = Packer()
-    return tuple(packer.pack(each) for each in found if each is not None)
+    def find(agent: str, task_id: str, trial: int) -> Episode | None:
+        return run.find(agent, task_id, BASELINE, trial)
+
+    clean = StoredCleanRuns(suite.experiment, run.manifest.trials or CLEAN_TRIALS, find).of(episode)
+    return tuple(map(Packer().pack, clean))

@@ -15,7 +15,7 @@ from seatrial.hunt.shrink.reduce import Reducer
 from seatrial.hunt.shrink.sentences import summary
 from seatrial.hunt.shrink.suspects import Witness
 from seatrial.hunt.shrink.trials import Confirmation, PairedTrials, quick_test
-from seatrial.hunt.symptoms import finding_of, gravity, severity_of, trace_proves_cause
+from seatrial.hunt.symptoms import finding_of, severity_of, trace_proves_cause
 from seatrial.store.case import Case
 
 _MOST_TRIES = 40  # of one candidate
@@ -151,17 +151,15 @@ class FailureConfirmer:
     def _still_fails(
         self, suspicion: Suspicion, plan: list[Fault], rate: float, give_up: float = 1 / 20
     ) -> Witness | None:
-        """With the same finding, and no less grave."""
         symptom = suspicion.symptom
         counts_as_evidence = suspicion.first_attack and not suspicion.tries
         recording = None if counts_as_evidence else suspicion.clean.recording
         attempt = SearchJob(suspicion.clean.attempt.search_task, plan, recording)
         noise = min(self._noise(suspicion), _HABITUAL)
-        least = gravity(suspicion.witness.severity)
         failures = []
         for tries in range(1, _MOST_TRIES + 1):
             (played,) = self.runner.scored("shrink", [attempt])
-            if self.symptom_of(played) == symptom and gravity(severity_of(played.episode, symptom)) >= least:
+            if self.symptom_of(played) == symptom:
                 failures.append(played)
             if (fails := evidence.fails_at(rate, noise, len(failures), tries, give_up)) is not None:
                 return witness_of(failures[-1], symptom) if fails else None
@@ -188,6 +186,5 @@ class FailureConfirmer:
 
 
 def witness_of(played: Played, symptom: str, calls: list[TracedCall] | None = None) -> Witness:
-    traced = played.calls if calls is None else calls
     finding = finding_of(played.episode, symptom)
-    return Witness(traced, None) if finding is None else Witness(traced, finding.step, finding.severity)
+    return Witness(played.calls if calls is None else calls, None if finding is None else finding.step)

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from seatrial.core.condition import Fault
-from seatrial.core.trace import Severity
 from seatrial.hunt.calls import Chain, TracedCall, got_through, plan_of
 
 _SUSPECTS = 2  # chains that are tried alone, before the plan is halved
@@ -17,7 +16,6 @@ class Witness(NamedTuple):
 
     calls: list[TracedCall]
     step: int | None  # where its finding showed, if at one step
-    severity: Severity | None = None
 
     @property
     def plan(self) -> list[Fault]:

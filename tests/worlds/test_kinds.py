@@ -12,7 +12,7 @@ from seatrial.core.trace import Effect
 from seatrial.core.world import Session, Source, Tool
 from seatrial.suite.built_in.starter import suite_schema
 from seatrial.suite.spec.schema import SuiteSpec
-from seatrial.suite.spec.worlds import SOURCE_KINDS
+from seatrial.suite.spec.worlds import SOURCE_KINDS, SourcesSpec
 from seatrial.worlds.spec import SourceSpec
 
 
@@ -57,9 +57,11 @@ class BellSpec(SourceSpec):
 @pytest.fixture
 def bells():
     SOURCE_KINDS["bell"] = BellSpec
+    SourcesSpec.model_rebuild(force=True)
     SuiteSpec.model_rebuild(force=True)
     yield
     del SOURCE_KINDS["bell"]
+    SourcesSpec.model_rebuild(force=True)
     SuiteSpec.model_rebuild(force=True)
 
 

@@ -16,8 +16,8 @@ from worlds import ledger_server
 from worlds.loopback import Loopback
 
 from seatrial import InputError, WorldError, run
-from seatrial.worlds.mcp.reset import ResetHook
-from seatrial.worlds.mcp.settings import Reset
+from seatrial.worlds.reset import ResetHook
+from seatrial.worlds.settings import Reset
 
 pytest.importorskip("mcp")
 
@@ -144,7 +144,7 @@ def test_a_key_reaches_the_server_and_not_the_run(tmp_path, ledger, monkeypatch)
     suite(tmp_path, settings | {"headers": {"Authorization": "Bearer ${LEDGER}"}}, setup={"rows": 1})
     done = run(tmp_path / "suite.yaml", tmp_path / "run", agents=["hasty"], trials=1)
     assert ledger.keys == {"Bearer k3y-0f-the-ledger"}
-    assert ledger.resets == [{"task_id": "t", "setup": {"rows": 1}}] * 2
+    assert ledger.resets == [{"task_id": "t", "setup": {"rows": 1}}] * 4  # two of them look for a leak
     assert not any(b"k3y" in file.read_bytes() for file in done.path.iterdir() if file.is_file())
 
 
@@ -234,9 +234,9 @@ def test_the_example_on_the_official_server_by_url(tmp_path):
 
 
 def test_a_reset_that_hangs_leaves_no_process(tmp_path):
-    hook = ResetHook(Reset(command=["sh", "-c", "sleep 20 & echo $! > pid; wait"]), None, tmp_path, {})
+    hook = ResetHook(Reset(command=["sh", "-c", "sleep 20 & echo $! > pid; wait"]), None, tmp_path, timeout=1)
     with pytest.raises(WorldError, match="reset took over"):
-        asyncio.run(hook.run(SimpleNamespace(id="t", setup=None), 1))
+        asyncio.run(hook.run(SimpleNamespace(id="t", setup=None)))
     with suppress(psutil.NoSuchProcess):
         child = psutil.Process(int((tmp_path / "pid").read_text()))
         assert child.status() == psutil.STATUS_ZOMBIE

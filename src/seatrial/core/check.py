@@ -15,7 +15,7 @@ COMPARISONS = ("equals", "greater_than", "less_than", "contains")
 
 # Each kind of check, with the other keys that it takes.
 CHECK_KINDS: dict[str, tuple[str, ...]] = {
-    "sql": COMPARISONS,
+    "sql": ("source", *COMPARISONS),
     "tool": ("args", "path", *COMPARISONS),
     "unchanged_except": (),
     "answer": (),
@@ -49,6 +49,7 @@ class Check(Spec):
 
     name: str | None = None
     sql: str | None = None
+    source: Name | None = Field(None, description="The database that `sql` is for, if it would run on several.")
     tool: str | None = Field(None, description="A tool to call after the episode, with no faults.")
     unchanged_except: dict[str, str] | None = Field(
         None, description="Nothing changed but these rows: a SQL condition for each table that may differ."

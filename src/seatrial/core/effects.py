@@ -1,6 +1,6 @@
 """Effects: making them, and adding them up."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from hashlib import blake2b
 from math import isfinite
 from typing import Any
@@ -42,6 +42,18 @@ def _merged(first: Effect, last: Effect) -> Effect | None:
     if equal(first.before, last.after):
         return None
     return Effect(first.source, first.record, "update", first.before, last.after)
+
+
+def between(source: str, before: Mapping[str, Any], after: Mapping[str, Any]) -> list[Effect]:
+    """The effects that lead from one set of records to another."""
+    effects = []
+    for record, old in before.items():
+        if record not in after:
+            effects.append(Effect(source, record, "delete", old, None))
+        elif old != after[record]:
+            effects.append(Effect(source, record, "update", old, after[record]))
+    effects += [Effect(source, record, "insert", None, new) for record, new in after.items() if record not in before]
+    return effects
 
 
 def changed_fields(effect: Effect) -> list[str]:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from seatrial.core.database import QueryResult, query
-from seatrial.core.errors import InputError
+from seatrial.core.errors import InputError, WorldError
 from seatrial.core.model import ToolSpec
 from seatrial.core.task import Task
 from seatrial.core.trace import Effect, Episode
@@ -57,7 +57,41 @@ class Verifier(Protocol):
         """What an outside benchmark's own check finds wrong, or None if it holds."""
 
 
-class Session(ABC):
+class StateReader:
+    """A state, followed through one episode."""
+
+    @property
+    def has_sql(self) -> bool:
+        return False
+
+    async def begin(self) -> None:
+        """Takes its first look at a state that a suite names."""
+
+    async def changes(self) -> list[Effect] | None:
+        """What changed since this was last asked, or since the start. None means that the state can't be seen."""
+        return None
+
+    async def query(self, sql: str, source: str | None = None) -> QueryResult:
+        """`source` chooses among several databases."""
+        raise WorldError("the state is no database")
+
+    def has_table(self, name: str) -> bool:
+        """Plain data can gain a collection of any name."""
+        return True
+
+    async def tables_changed(self, allowed: Mapping[str, str]) -> list[str] | None:
+        """The tables that differ from the start, leaving out rows that meet their table's SQL condition."""
+        return None
+
+    async def left_over(self, effects: list[Effect]) -> list[Effect]:
+        """Of an earlier episode's inserts and updates, those whose record this one starts with."""
+        return []
+
+    async def aclose(self) -> None:
+        """Frees a named state, or a copy that `fork` made. A source closes the sessions that it opens."""
+
+
+class Session(StateReader, ABC):
     """One episode's use of a source."""
 
     state: Any = None  # what a `python` check is handed
@@ -71,16 +105,16 @@ class Session(ABC):
     async def call(self, tool: str, bound: dict[str, Any]) -> Any:
         """Runs a tool on arguments that its `bind` returned."""
 
-    async def changes(self) -> list[Effect] | None:
-        """What changed since this was last asked, or since the start. None means that the state can't be seen."""
-        return None
+    def sees(self, tool: Tool) -> bool:
+        """Whether `changes` is known to show what this tool does."""
+        return not tool.external
 
-    async def query(self, sql: str) -> QueryResult:
+    @property
+    def has_sql(self) -> bool:
+        return hasattr(self.state, "cursor")
+
+    async def query(self, sql: str, source: str | None = None) -> QueryResult:
         return await query(self.state, sql)
-
-    async def tables_changed(self, allowed: Mapping[str, str]) -> list[str] | None:
-        """The tables that differ from the start, leaving out rows that meet their table's SQL condition."""
-        return None
 
     async def snapshot(self) -> object | None:
         """A value that is equal for equal states, or None if the state can't be seen."""
@@ -94,15 +128,14 @@ class Session(ABC):
         """The session of each of its source's `parts`, in the same order."""
         return [self]
 
-    async def aclose(self) -> None:  # noqa: B027
-        """Frees a copy that `fork` made."""
-
 
 class Source(ABC):
     name: str
     isolated: bool = False  # episodes can run at once without meeting
     pretends: bool = False  # writes are answered, and never made
     served: bool = False  # its tools come from a server, so they may be unknown when a run starts
+    can_rename: bool = True  # the agent learns its tools' names from Seatrial
+    episode_files: Set[str] | None = None  # what each session's `folder` starts with; None if it has none
     setup: object = None  # what its starting state is made from; a run isn't resumed once this has changed
     notes: Sequence[str] = ()  # what a person should hear before a run
     mapped_faults: Set[str] = frozenset()  # the fault kinds and families that it has exceptions of its own for

@@ -57,7 +57,7 @@ async def run_check(check: Check, evidence: CheckInput) -> CheckResult:
 
 
 async def _sql(check: Check, evidence: CheckInput) -> str | None:
-    columns, rows = await evidence.session.query(check.sql or "")
+    columns, rows = await evidence.session.query(check.sql or "", check.source)
     return _compare(check, shape_like(_shape_of(check), columns, rows))
 
 

@@ -5,9 +5,10 @@ from itertools import zip_longest
 from textwrap import indent, wrap
 from typing import Any
 
+from seatrial.core.effects import changed_fields
 from seatrial.core.rubric import labelled_by
 from seatrial.core.text import count, printable
-from seatrial.core.trace import NO_REPLY, Episode, ModelTurn, Step
+from seatrial.core.trace import NO_REPLY, Effect, Episode, ModelTurn, Step
 from seatrial.core.transcript import untested_calls
 from seatrial.core.values import as_text, to_json
 from seatrial.metrics.reading.causes import cause_of
@@ -15,7 +16,9 @@ from seatrial.report.conversation import conversation_lines
 
 _LONGEST_PROMPT = 4000
 _LONGEST_VALUE = 600
+_MOST_EFFECTS = 12
 _MARGIN = " " * 5
+_SIGNS = {"insert": "+", "update": "~", "delete": "-"}
 
 
 def render_episode(episode: Episode, width: int = 100, full: bool = False) -> str:
@@ -23,6 +26,7 @@ def render_episode(episode: Episode, width: int = 100, full: bool = False) -> st
     sections = [
         _heading(episode, full),
         _timeline(episode, width, most),
+        _net_changes(episode, most),
         _verdict(episode),
         _crowd(episode),
         _leavings(episode),
@@ -133,9 +137,47 @@ def _step(step: Step, episode: Episode, width: int, most: int | None) -> Iterato
         yield f"{_MARGIN}received as: {cut(to_json(step.received).decode(), most)}"
     if step.exception:
         yield indent(f"The tool's own code raised {step.exception.rstrip()}", _MARGIN)
+    yield from (_MARGIN + line for line in diff_lines(step.effects or [], episode, most))
     for finding in episode.findings:
         if finding.step == step.step:
             yield f"{_MARGIN}!! {finding.kind}: {finding.detail}".removesuffix(": None")
+
+
+def _net_changes(episode: Episode, most: int | None) -> Iterator[str]:
+    if episode.effects is None:
+        return
+    yield "What changed in all:" if episode.effects else "Nothing changed in all."
+    yield from (f"  {line}" for line in diff_lines(episode.effects, episode, most))
+    unseen = [str(each.step) for each in episode.steps if each.executed and each.effects is None]
+    if unseen:
+        yield f"  The state behind {'step' if len(unseen) == 1 else 'steps'} {', '.join(unseen)} couldn't be seen."
+
+
+def diff_lines(effects: list[Effect], episode: Episode, most: int | None) -> Iterator[str]:
+    """A line for each record. Its source is named if the episode changed several."""
+    if not effects:
+        return
+    sources = {each.source for step in episode.steps for each in step.effects or ()}
+    several = len(sources.union(each.source for each in episode.effects or ())) > 1
+    shown = effects if most is None else effects[:_MOST_EFFECTS]
+    for effect in shown:
+        record = f"{effect.source}: {effect.record}" if several else effect.record
+        yield f"{_SIGNS[effect.op]} {record}  {cut(_change(effect), most)}"
+    if len(shown) < len(effects):
+        yield f"... and {count(len(effects) - len(shown), 'more record')}; see show --full"
+
+
+def _change(effect: Effect) -> str:
+    def written(value: Any) -> str:
+        return to_json(value).decode()
+
+    if effect.op != "update":
+        return written(effect.after if effect.op == "insert" else effect.before)
+    fields = [
+        f"{name}: {written(effect.before.get(name))} -> {written(effect.after.get(name))}"
+        for name in changed_fields(effect)
+    ]
+    return ", ".join(fields) or f"{written(effect.before)} -> {written(effect.after)}"
 
 
 def told_and_true(step: Step, most: int | None) -> tuple[str, str | None]:

@@ -111,6 +111,7 @@ class FunctionWorld(Source):
             self.wrapped.add(tool.spec.name)
         # These tools aren't handed the state, so only the user can know that two episodes don't meet in them.
         self.wraps = True
+        self.can_rename = False
         self.isolated = self._said_isolated is True
         self.mapped_faults |= errors.keys()
         return drop_ins
@@ -120,6 +121,7 @@ class FunctionWorld(Source):
         for other in others:
             if other.wraps:
                 self.wraps = True
+                self.can_rename = False
                 self.isolated = self.isolated and other.isolated
                 self.wrapped |= other.wrapped
             for name, tool in other.tools.items():

@@ -20,6 +20,7 @@ from seatrial.core.task import Task
 from seatrial.core.trace import Effect
 from seatrial.core.world import Session
 from seatrial.worlds.functions import FunctionWorld
+from seatrial.worlds.leaks import LEAK, LeakDetector
 from seatrial.worlds.state.data import DataChanges
 from seatrial.worlds.wrapping.intercept import straight_through
 
@@ -52,6 +53,7 @@ class World(FunctionWorld):
         self._has_snapshot = snapshot is not None
         self._resets = state is not None
         self._leaks = _Leaks()
+        self._left_over = LeakDetector(f"Have `state` of world {name!r} put all of it back")
 
     @property
     def starts_fresh(self) -> bool:
@@ -84,11 +86,14 @@ class World(FunctionWorld):
             if task.setup is not None and not self._takes_task:
                 state.update(copy.deepcopy(task.setup))
             session = PythonSession(self.name, self._functions, state, self._snapshot)
-            await session.begin(may_be_a_handle=managed or not self.isolated)
+            await session.watch(may_be_a_handle=managed or not self.isolated)
+            if self.starts_fresh and session.moves_unasked:  # what is in memory is watched by `_leaks`
+                await self._left_over.check(task, session)
+                stack.callback(lambda: self._left_over.remember(task, session.history))
             yield session
             if self._leaks.found():
                 raise WorldError(
-                    f"episodes don't start from the same state: world {self.name!r} hands each the same list or dict, "
+                    f"{LEAK}: world {self.name!r} hands each the same list or dict, "
                     "and one has changed it. Have `state` return a copy.deepcopy, or say isolated=False"
                 )
 
@@ -172,7 +177,7 @@ class PythonSession(Session):
         self._moved = True
         self._unreported: list[Effect] = []
 
-    async def begin(self, may_be_a_handle: bool) -> None:
+    async def watch(self, may_be_a_handle: bool) -> None:
         if self._snapshot is not None:
             self._changes = DataChanges(self._name, await self._read())
             self.moves_unasked = True
@@ -195,6 +200,13 @@ class PythonSession(Session):
     async def tables_changed(self, allowed: Mapping[str, str]) -> list[str] | None:
         await self._look()
         return None if self._changes is None else self._changes.tables_changed(allowed)
+
+    async def left_over(self, effects: list[Effect]) -> list[Effect]:
+        return [] if self._changes is None else self._changes.left_over(effects)
+
+    @property
+    def history(self) -> list[Effect]:
+        return [] if self._changes is None else self._changes.history
 
     async def snapshot(self) -> object | None:
         if self._snapshot is not None:

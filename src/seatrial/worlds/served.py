@@ -6,7 +6,6 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any
-from urllib.parse import urlsplit
 
 from msgspec import DecodeError
 from pydantic import AfterValidator
@@ -17,15 +16,6 @@ from seatrial.core.values import as_text, from_json
 from seatrial.core.world import Source, Tool
 
 
-def _an_address(url: str) -> str:
-    parts = urlsplit(url.strip())
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("expected an address that starts with http:// or https://")
-    if parts.username or parts.password or re.search("key|token|secret", parts.query, re.IGNORECASE):
-        raise ValueError("an address is stored with the run, so it takes no password or key")
-    return url.strip()
-
-
 def _a_pattern(pattern: str) -> str:
     try:
         re.compile(pattern)
@@ -34,7 +24,6 @@ def _a_pattern(pattern: str) -> str:
     return pattern
 
 
-Address = Annotated[str, AfterValidator(_an_address)]
 Pattern = Annotated[str, AfterValidator(_a_pattern)]
 
 

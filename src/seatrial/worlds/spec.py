@@ -1,13 +1,18 @@
 """What every kind of source has in common in a suite file."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from seatrial.core.spec import Spec
+from pydantic import Field
+
+from seatrial.core.spec import Name, Spec
 from seatrial.core.world import Source
 from seatrial.parsing.documents import Document
+from seatrial.worlds.settings import Reset
+from seatrial.worlds.state.settings import StateReading, StateSpec
 
 
 class UserCode(Protocol):
@@ -29,9 +34,33 @@ class LoadContext:
     has_reset: bool = False  # the world has a `reset` of its own
 
 
-class SourceSpec(Spec):
+class StateAndReset(Spec):
+    state: StateSpec | None = Field(
+        None, description="Where the truth is: a file, folder or PostgreSQL address, a reading, or several by name."
+    )
+    reset: Reset | None = Field(None, description="Runs before each episode, which then run one at a time.")
+
+    def states(self, default_name: str) -> Mapping[str, str | StateReading]:
+        if self.state is None:
+            return {}
+        return self.state if isinstance(self.state, dict) else {default_name: self.state}
+
+
+class SourceSpec(StateAndReset):
     """One kind of source. It has a field named as its key in `SOURCE_KINDS`, and any others that it needs."""
+
+    prefix: str = Field("", pattern=r"^[\w-]*$", description="Goes before each of its tools' names.")
 
     @abstractmethod
     def load(self, context: LoadContext) -> Source:
         """Raises InputError for what the suite got wrong."""
+
+
+class PythonSpec(SourceSpec):
+    python: Name = Field(description="file.py:name of a World or SqlWorld.")
+
+    def load(self, context: LoadContext) -> Source:
+        world = context.code.named(context.written.at("python"))
+        if not isinstance(world, Source):
+            raise context.written.error(f"{self.python} is a {type(world).__name__}, not a World or SqlWorld", "python")
+        return world

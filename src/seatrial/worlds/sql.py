@@ -189,6 +189,9 @@ class SqlSession(Session):
         self._unreported = []
         return effects
 
+    def has_table(self, name: str) -> bool:
+        return self._changes.has_table(name)
+
     async def tables_changed(self, allowed: Mapping[str, str]) -> list[str]:
         self._look()
         return self._changes.tables_changed(self.state, allowed)

@@ -52,7 +52,7 @@ class Executor:
         self.session = session
         self._before_last_change: Session | None = None
         self._writes: dict[tuple[str, bytes], list[int]] = {}
-        self._seen_to_act: set[str] = set()  # external tools whose effect has shown in the state
+        self._seen_to_act: set[str] = set()  # tools that the session doesn't vouch for, but whose effect has shown
         self._running: dict[int, _Running] = {}
         self._effects: list[Effect] = []
         self._lists_changes = False  # the session has been seen to, so it needs no snapshots
@@ -158,7 +158,7 @@ class Executor:
             effects = [] if self._lists_changes else None  # a change is far likelier to be that of a write in flight
         else:
             effects = await self._look()
-        if not tool.external or step.tool in self._seen_to_act:
+        if self.session.sees(tool) or step.tool in self._seen_to_act:
             return effects
         running = self._running.get(step.step)
         if effects and not (running and running.overlapped):
@@ -169,7 +169,7 @@ class Executor:
         """Whether the state changed while the call ran. A source that can't list its changes may have snapshots."""
         if step.effects is not None:
             return moved
-        if before is None or tool.external:
+        if before is None or not self.session.sees(tool):
             return None
         after = await self.session.snapshot()
         return None if after is None else before != after

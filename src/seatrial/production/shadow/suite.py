@@ -83,12 +83,18 @@ def shadow_suite(
 
 
 def _without_reset(world: Any) -> Any:
-    """A reset is a write, and the worst one to make on a real backend."""
+    """A reset is a write, and the worst one to make on a real backend. Watching a database can need one too."""
     if not isinstance(world, dict):
         return world
-    if isinstance(server := world.get("mcp"), dict) and server.get("reset"):
-        return world | {"mcp": server | {"reset": False}}
-    return {key: value for key, value in world.items() if key != "state"} if "wrap" in world else world
+    bare = {key: value for key, value in world.items() if key not in ("state", "reset")}
+    if isinstance(sources := world.get("sources"), dict):
+        bare["sources"] = {name: _without_reset(source) for name, source in sources.items()}
+    server = world.get("mcp")
+    if isinstance(server, str) and server.startswith("http"):
+        server = {"url": server}
+    if isinstance(server, dict) and (server.get("reset") or server.get("url")):
+        bare["mcp"] = server | {"reset": False}
+    return bare
 
 
 def _requests(log: Path, reading: Reading) -> dict[str, Episode]:

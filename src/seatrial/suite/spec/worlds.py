@@ -9,11 +9,12 @@ from seatrial.suite.spec.models import LanguageModel
 from seatrial.worlds.enterpriseops.settings import GymSettings
 from seatrial.worlds.http.spec import HttpSpec
 from seatrial.worlds.mcp.spec import McpSpec
-from seatrial.worlds.spec import SourceSpec
+from seatrial.worlds.spec import PythonSpec, SourceSpec, StateAndReset
 from seatrial.worlds.wrapping.spec import WrapSpec
 
 # Each kind of source, by the key that names it in a suite. The schema and the loader follow from this table.
 SOURCE_KINDS: dict[str, type[SourceSpec]] = {
+    "python": PythonSpec,
     "wrap": WrapSpec,
     "mcp": McpSpec,
     "http": HttpSpec,
@@ -68,8 +69,18 @@ def _one_of(what: str, kinds: dict[str, type[Spec]]) -> Any:
     ]
 
 
+def _source_schema(_: object, handler: Any) -> Any:
+    return handler.generate_schema(_one_of("source", dict(SOURCE_KINDS)))
+
+
+class SourcesSpec(StateAndReset):
+    sources: dict[Name, Annotated[str | SourceSpec, GetPydanticSchema(_source_schema)]] = Field(
+        min_length=1, description="Each place that tools act on, by a name of your own."
+    )
+
+
 def _world_schema(_: object, handler: Any) -> Any:
-    return handler.generate_schema(_one_of("world", {**SOURCE_KINDS, **_BENCHMARKS}))
+    return handler.generate_schema(_one_of("world", {"sources": SourcesSpec, **SOURCE_KINDS, **_BENCHMARKS}))
 
 
-WorldSpec = Annotated[str | SourceSpec | EnterpriseOpsSpec | Tau2Spec, GetPydanticSchema(_world_schema)]
+WorldSpec = Annotated[str | SourceSpec | SourcesSpec | EnterpriseOpsSpec | Tau2Spec, GetPydanticSchema(_world_schema)]

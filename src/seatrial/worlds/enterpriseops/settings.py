@@ -3,7 +3,8 @@
 from pydantic import Field
 
 from seatrial.core.spec import Name, Positive
-from seatrial.worlds.served import Address, Pattern
+from seatrial.worlds.served import Pattern
+from seatrial.worlds.settings import Address
 from seatrial.worlds.traits import Names, Traits
 
 

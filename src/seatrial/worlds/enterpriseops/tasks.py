@@ -14,7 +14,7 @@ from seatrial.core.errors import InputError
 from seatrial.core.spec import Name, wrong_key
 from seatrial.core.task import Task
 from seatrial.parsing.documents import Document, read_document
-from seatrial.worlds.served import Address
+from seatrial.worlds.settings import Address
 
 _ENDINGS = (".json", ".jsonl", ".ndjson")
 _DOMAINS = {

@@ -59,6 +59,7 @@ class HttpSource(Source):
     isolated: bool = False
 
     served = True
+    can_rename = False
 
     def __post_init__(self) -> None:
         self.url = URL(self.address)

@@ -9,7 +9,7 @@ from seatrial.core.spec import Name, Spec
 from seatrial.worlds.http.addresses import is_loopback
 from seatrial.worlds.http.openapi import OpenApi
 from seatrial.worlds.http.source import HttpSource
-from seatrial.worlds.served import Address
+from seatrial.worlds.settings import Address
 from seatrial.worlds.spec import LoadContext, SourceSpec
 from seatrial.worlds.traits import Names, Traits
 

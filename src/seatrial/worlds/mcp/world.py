@@ -20,9 +20,16 @@ from seatrial.core.task import Task
 from seatrial.core.values import as_text
 from seatrial.core.world import Session, Tool
 from seatrial.worlds.mcp.connection import Connection, over_http, over_stdio
-from seatrial.worlds.mcp.reset import ResetHook
-from seatrial.worlds.mcp.settings import McpSettings, SetupCall, filled
+from seatrial.worlds.mcp.leaks import ServerLeakDetector
+from seatrial.worlds.mcp.settings import McpSettings, SetupCall
+from seatrial.worlds.reset import ResetHook
 from seatrial.worlds.served import ServedWorld, listed_tool, result_of
+from seatrial.worlds.settings import filled, in_folder
+
+_USE_THE_FOLDER = (
+    "Have the server keep its state in the episode's folder, which `command` and `env` can name as "
+    "${EPISODE_FOLDER}, or give the world a `reset`"
+)
 
 
 @dataclass(frozen=True)
@@ -44,13 +51,23 @@ class McpSession(Session):
     def __init__(self, server: Server) -> None:
         self.state = server
         self.folder = server.folder
+        self.calls: list[tuple[str, dict[str, Any]]] = []  # those that went through
 
     async def call(self, tool: str, bound: dict[str, Any]) -> Any:
-        return await self.state.call(tool, bound)
+        result = await self.state.call(tool, bound)
+        self.calls.append((tool, bound))
+        return result
 
 
 class McpWorld(ServedWorld):
-    def __init__(self, settings: McpSettings, folder: Path, reset_function: Callable[..., Any] | None = None) -> None:
+    def __init__(
+        self,
+        settings: McpSettings,
+        folder: Path,
+        reset_function: Callable[..., Any] | None = None,
+        reset_outside: bool = False,
+    ) -> None:
+        """With `reset_outside`, the world that it is part of resets it, and watches for leaks itself."""
         if importlib.util.find_spec("mcp") is None:
             raise InputError("an MCP world needs the official client: pip install 'seatrial[mcp]'")
         reset = settings.reset or None
@@ -63,23 +80,39 @@ class McpWorld(ServedWorld):
         self._hook = None
         if reset and not reset.tool:
             same_server = urlsplit(reset.url or "")[:2] == urlsplit(settings.url or "")[:2]
-            self._hook = ResetHook(reset, reset_function, folder, self._headers if same_server else {})
+            self._hook = ResetHook(
+                reset, reset_function, folder, self._headers if same_server else {}, settings.timeout
+            )
         for name in settings.files:
             if not (folder / name).exists():
                 siblings = [each.name for each in (folder / name).parent.glob("*")]
                 raise InputError(f"`files` has an {unknown('file', name, siblings)}")
         copied = {Path(name).name for name in settings.files}
-        self._argv = [
-            str(folder / word) if word not in copied and os.path.isfile(folder / word) else word  # noqa: PTH113
-            for word in settings.command or ()
-        ]
+        self.episode_files = copied if settings.command else None
+        self._argv = [_beside_suite(word, folder, copied) for word in settings.command or ()]
         if self._argv and shutil.which(self._argv[0], path=self._env.get("PATH")) is None:
             raise InputError(f"can't start the MCP server: there is no program {self._argv[0]!r} on the PATH")
+        # A spare start of a running server is a reset, which would strike the episodes that overlap on it.
+        self._leaks = None
+        if settings.command and reset is None and not reset_outside:
+            self._leaks = ServerLeakDetector(self._start, _USE_THE_FOLDER)
+        elif reset is not None and not self.isolated:
+            self._leaks = ServerLeakDetector(self._start, "Have the `reset` put all of it back")
 
     @asynccontextmanager
     async def open(self, task: Task) -> AsyncIterator[McpSession]:
+        if self._leaks is not None:
+            await self._leaks.before_episode(task, self.tools)
+        async with self._start(task) as session:
+            yield session
+            if self._leaks is not None:
+                writes = [(name, args) for name, args in session.calls if self.tools[name].writes is not False]
+                await self._leaks.after_episode(task, session, writes)
+
+    @asynccontextmanager
+    async def _start(self, task: Task) -> AsyncIterator[McpSession]:
         if self._hook is not None:
-            await self._hook.run(task, self._settings.timeout)
+            await self._hook.run(task)
         async with self._connect() as (connection, folder):
             if self._tools is None:
                 self._tools = self._declared(await connection.list_tools())
@@ -142,7 +175,17 @@ class McpWorld(ServedWorld):
             def last_words() -> str:
                 return os.pread(log.fileno(), 1500, max(0, log.seek(0, os.SEEK_END) - 1500)).decode(errors="replace")
 
-            transport = over_stdio(self._argv, os.environ | self._env, Path(made), log)
+            argv = [in_folder(word, Path(made)) for word in self._argv]
+            env = {name: in_folder(value, Path(made)) for name, value in self._env.items()}
+            transport = over_stdio(argv, os.environ | env, Path(made), log)
             where = f"`{shlex.join(self._settings.command or ())}`"
             async with Connection(transport, where, timeout, last_words) as connection:
                 yield connection, Path(made)
+
+
+def _beside_suite(word: str, folder: Path, copied: set[str]) -> str:
+    """A command starts in an empty folder. A bare word may be anything, so a folder has to be written as ./name."""
+    if os.path.normpath(word) in copied:
+        return word
+    is_folder = word.startswith(("./", "../")) and word != "./" and os.path.isdir(folder / word)  # noqa: PTH112
+    return str(folder / word) if is_folder or os.path.isfile(folder / word) else word  # noqa: PTH113

@@ -54,7 +54,7 @@ class DataChanges:
         self._seen = encoded(start)
         self._keys: dict[str, list[str]] = {}
         self._issued: dict[str, int] = {}
-        self._all: list[Effect] = []
+        self.history: list[Effect] = []
 
     def effects(self, value: Any) -> list[Effect]:
         now = encoded(value)
@@ -67,12 +67,21 @@ class DataChanges:
             effects = [effect for entry in _differing(before, after) for effect in self._top(*entry)]
         else:
             effects = list(self._top(_LOOSE, before, after))
-        self._all += effects
+        self.history += effects
         return effects
 
+    @property
+    def size(self) -> int:
+        return len(self._seen)
+
     def tables_changed(self, allowed: Mapping[str, str]) -> list[str]:
-        """A condition is SQL on a record's fields, with its `key`, and a `value` if it has no fields."""
-        return sorted({collection_of(effect) for effect in net(self._all) if not _is_allowed(effect, allowed)})
+        return collections_changed(self.history, allowed)
+
+    def left_over(self, effects: list[Effect]) -> list[Effect]:
+        now = from_json(self._seen)
+        listed = DataChanges(self._source, {}).effects(now if isinstance(now, dict) else {_LOOSE: now})
+        records = {each.record: each.after for each in listed}
+        return [effect for effect in effects if records.get(effect.record, _ABSENT) == effect.after]
 
     def _top(self, name: str, before: Any, after: Any) -> Iterator[Effect]:
         collection = name.replace("/", ".")
@@ -181,6 +190,11 @@ def _ids(items: Sequence[Any]) -> list[str] | None:
     """Each item's `id`, if all have one and no two the same."""
     ids = [as_text(item["id"]) for item in items if isinstance(item, dict) and "id" in item]
     return ids if len(set(ids)) == len(items) else None
+
+
+def collections_changed(effects: list[Effect], allowed: Mapping[str, str]) -> list[str]:
+    """A condition is SQL on a record's fields, with its `key`, and a `value` if it has no fields."""
+    return sorted({collection_of(effect) for effect in net(effects) if not _is_allowed(effect, allowed)})
 
 
 def _is_allowed(effect: Effect, allowed: Mapping[str, str]) -> bool:

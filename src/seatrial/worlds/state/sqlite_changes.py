@@ -8,7 +8,7 @@ import sqlite3
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from seatrial.core.effects import storable
+from seatrial.core.effects import between, collection_of, key_of, storable
 from seatrial.core.trace import Effect
 from seatrial.worlds.state import sqlite_pages
 from seatrial.worlds.state.sqlite_image import Row, SqliteImage, SqliteTable, shape_of, tables_differing
@@ -53,7 +53,9 @@ class SqliteChanges:
         effects = []
         for table, numbers in suspects.items():
             after = _together([self._read_rows(table, leaf, db) for leaf in self._leaves(table, numbers)])
-            found = self._between(_records(table, before[table] - after), _records(table, after - before[table]))
+            found = between(
+                self._source, _records(table, before[table] - after), _records(table, after - before[table])
+            )
             if found and self._touched is not None:
                 self._touched.add(table.name)
             effects += found
@@ -64,7 +66,8 @@ class SqliteChanges:
         before = self._everything()
         self._begin(image)
         self._touched = None
-        return self._between(before, self._everything())
+        effects = between(self._source, before, self._everything())
+        return [effect for effect in effects if not _only_gained_empty_columns(effect)]
 
     def tables_changed(self, db: sqlite3.Connection, allowed: Mapping[str, str]) -> list[str]:
         suspects = None if db.in_transaction else self._touched
@@ -72,6 +75,19 @@ class SqliteChanges:
             virtual = [name for kind, name, root, _ in self._start.schema if kind == "table" and not root]
             suspects = suspects.union(virtual)
         return tables_differing(self._start, db, allowed, suspects)
+
+    def has_table(self, name: str) -> bool:
+        return any(kind == "table" and each == name for kind, each, *_ in self._start.schema)
+
+    def left_over(self, effects: list[Effect]) -> list[Effect]:
+        tables = {table.name: table for table in self._start.tables}
+        found = []
+        for effect in effects:
+            table = tables.get(collection_of(effect))
+            rows = table.find(self._start.db, key_of(effect), effect.after) if table else None
+            if table and rows and _records(table, rows).get(effect.record) == effect.after:
+                found.append(effect)
+        return found
 
     def _page(self, number: int) -> bytes:
         return self._pages.get(number) or self._image.page(number)
@@ -154,18 +170,9 @@ class SqliteChanges:
             records |= _records(table, self._seen_rows(table, numbers))
         return records
 
-    def _between(self, before: Records, after: Records) -> list[Effect]:
-        effects = []
-        for record in before | after:
-            old = before.get(record)
-            new = after.get(record)
-            if old is None:
-                effects.append(Effect(self._source, record, "insert", None, new))
-            elif new is None:
-                effects.append(Effect(self._source, record, "delete", old, None))
-            elif old != new and dict.fromkeys(new) | old != new:  # a new, empty column changes no row
-                effects.append(Effect(self._source, record, "update", old, new))
-        return effects
+
+def _only_gained_empty_columns(effect: Effect) -> bool:
+    return effect.op == "update" and dict.fromkeys(effect.after) | effect.before == effect.after
 
 
 def _together(leaves: list[frozenset[Row]]) -> frozenset[Row]:

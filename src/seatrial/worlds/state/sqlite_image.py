@@ -32,12 +32,22 @@ class SqliteTable:
     root: int
     columns: Sequence[str]
     key: Sequence[int]  # places in a row: of its primary key, or else of a unique index
-    select: str
+    select_all: str
+    select: str  # those of one leaf
     has_rowid: bool
 
     def rows(self, db: sqlite3.Connection, leaf: bytes) -> frozenset[Row]:
         """Those on one leaf. A WITHOUT ROWID table is read whole."""
         return frozenset(select(db, self.select, sqlite_pages.rowid_range(leaf) if self.has_rowid else ()))
+
+    def find(self, db: sqlite3.Connection, key: str, fields: Mapping[str, Any]) -> frozenset[Row]:
+        """The rows that may be the record with this key and these fields."""
+        if not self.key:
+            return frozenset(select(db, self.select, (key, key)))
+        known = {name: fields.get(name) for name in (self.columns[place - 1] for place in self.key)}
+        known = {name: value for name, value in known.items() if not isinstance(value, dict)}  # not a digest
+        condition = " AND ".join(f"{quoted(name)} IS ?" for name in known) or "1"
+        return frozenset(select(db, f"{self.select_all} WHERE {condition}", list(known.values())))
 
     def record(self, row: Row) -> str:
         values = [row[place] for place in self.key]
@@ -146,11 +156,12 @@ class SqliteImage:
         key = [column for column, rank in sorted(described, key=lambda each: each[1]) if rank]
         places = [columns.index(column) + 1 for column in key or self._unique_columns(name)]
         if self.page(root)[0] in (2, 10):  # it is stored as an index is
-            return SqliteTable(name, root, columns, places, f"SELECT NULL, * FROM {quoted(name)}", has_rowid=False)
+            query = f"SELECT NULL, * FROM {quoted(name)}"
+            return SqliteTable(name, root, columns, places, query, query, has_rowid=False)
         taken = {column.lower() for column in columns}
         rowid = next(alias for alias in ("_rowid_", "rowid", "oid") if alias not in taken)
-        query = f"SELECT {rowid}, * FROM {quoted(name)} WHERE {rowid} BETWEEN ? AND ?"
-        return SqliteTable(name, root, columns, places, query, has_rowid=True)
+        query = f"SELECT {rowid}, * FROM {quoted(name)}"
+        return SqliteTable(name, root, columns, places, query, f"{query} WHERE {rowid} BETWEEN ? AND ?", has_rowid=True)
 
     def _unique_columns(self, table: str) -> list[str]:
         """INSERT OR REPLACE gives a row a new rowid, so that makes a poor key where there is another."""

@@ -1,20 +1,30 @@
 """`wrap`, as a suite file says it: an agent's own tools, wrapped where they are."""
 
+from collections.abc import Mapping
+
 from pydantic import Field
 
 from seatrial.core.errors import InputError
 from seatrial.core.spec import Name
 from seatrial.worlds.python import World
 from seatrial.worlds.spec import LoadContext, SourceSpec
+from seatrial.worlds.state.settings import StateReading, names_function
 from seatrial.worlds.traits import Traits
 from seatrial.worlds.wrapping.frameworks import tools_inside
 
 
 class WrapSpec(Traits, SourceSpec):
     wrap: Name = Field(description="file.py:name of an agent, a compiled graph, or a list of a framework's tools.")
-    state: Name | None = Field(None, description="file.py:fn, which makes or resets the state for each episode.")
     isolated: bool = Field(False, description="Whether two episodes can run at once without meeting in the tools.")
     errors: dict[str, Name] = Field({}, description="By fault kind or family, the exception to raise, as module:name.")
+
+    @property
+    def _makes_state(self) -> bool:
+        """Here alone, `state: file.py:fn` is a function that makes or resets the state for each episode."""
+        return isinstance(self.state, str) and names_function(self.state)
+
+    def states(self, default_name: str) -> Mapping[str, str | StateReading]:
+        return {} if self._makes_state else super().states(default_name)
 
     def load(self, context: LoadContext) -> World:
         written = context.written
@@ -23,7 +33,7 @@ class WrapSpec(Traits, SourceSpec):
         if not tools:
             message = f"found none of a framework's tools in {self.wrap}"
             raise written.error(f"{message}. For plain functions, call world.wrap in Python", "wrap")
-        state = None if self.state is None else code.function(written.at("state"))
+        state = code.function(written.at("state")) if self._makes_state else None
         errors = {kind: code.function(written.at("errors", kind)) for kind in self.errors}
         world = World(self.wrap.rpartition(":")[2], state, isolated=self.isolated)
         try:

@@ -1,4 +1,4 @@
-"""Puts a server that outlives its episodes back to its starting state."""
+"""Puts a backend that outlives its episodes back to its starting state."""
 
 import asyncio
 import inspect
@@ -13,19 +13,27 @@ from seatrial.core.errors import WorldError
 from seatrial.core.secrets import redact
 from seatrial.core.task import Task
 from seatrial.core.values import to_json
-from seatrial.worlds.mcp.settings import Reset
+from seatrial.worlds.settings import Reset
+from seatrial.worlds.wrapping.intercept import straight_through
 
 
 class ResetHook:
     def __init__(
-        self, reset: Reset, function: Callable[..., Any] | None, folder: Path, headers: dict[str, str]
+        self,
+        reset: Reset,
+        function: Callable[..., Any] | None,
+        folder: Path,
+        headers: dict[str, str] | None = None,
+        timeout: float = 60,
     ) -> None:
         self._reset = reset
         self._function = function
         self._folder = folder
-        self._headers = headers
+        self._headers = headers or {}
+        self._timeout = reset.timeout or timeout
 
-    async def run(self, task: Task, timeout: float) -> None:
+    async def run(self, task: Task) -> None:
+        timeout = self._timeout
         body = to_json({"task_id": task.id, "setup": task.setup})
         try:
             async with asyncio.timeout(timeout):
@@ -42,9 +50,10 @@ class ResetHook:
             raise WorldError(redact(f"the world's reset failed: {cause}")) from None
 
     async def _call(self, function: Callable[..., Any], task: Task) -> None:
-        result = await asyncio.to_thread(function, *([task] if inspect.signature(function).parameters else []))
-        if inspect.isawaitable(result):
-            await result
+        with straight_through():  # it may use wrapped tools
+            result = await asyncio.to_thread(function, *([task] if inspect.signature(function).parameters else []))
+            if inspect.isawaitable(result):
+                await result
 
     async def _post(self, url: str, body: bytes) -> None:
         import aiohttp

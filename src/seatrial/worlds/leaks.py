@@ -1,0 +1,36 @@
+"""Notices when a world that should start fresh starts with what an earlier episode left."""
+
+from collections import deque
+from collections.abc import Iterable
+
+from seatrial.core.effects import net
+from seatrial.core.errors import WorldError
+from seatrial.core.task import Task
+from seatrial.core.trace import Effect
+from seatrial.core.values import digest
+from seatrial.core.world import StateReader
+
+LEAK = "episodes don't start from the same state"
+
+_MOST_RECORDS = 20  # that are looked for, for each setup
+
+
+class LeakDetector:
+    """Remembers records that episodes wrote, and looks for them, whole, in each new episode's starting state.
+
+    Ids and times that differ from one reset to the next can't be taken for a leak, since they never match. Records are
+    kept by the task's `setup`, because another setup may rightly start with one of them.
+    """
+
+    def __init__(self, remedy: str) -> None:
+        self._remedy = remedy
+        self._written: dict[str, deque[Effect]] = {}
+
+    async def check(self, task: Task, start: StateReader) -> None:
+        written = self._written.get(digest(task.setup))
+        for effect in await start.left_over(list(written)) if written else ():
+            raise WorldError(f"{LEAK}: {effect.record} is still as an earlier episode left it. {self._remedy}")
+
+    def remember(self, task: Task, effects: Iterable[Effect]) -> None:
+        written = self._written.setdefault(digest(task.setup), deque(maxlen=_MOST_RECORDS))
+        written.extend(effect for effect in net(effects) if effect.op != "delete" and effect not in written)

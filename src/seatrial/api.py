@@ -68,7 +68,8 @@ def run(
     loaded = load_suite(source)
     for warning in warnings(loaded):
         logging.getLogger("seatrial").warning("%s", safe(warning))
-    return Run(*launch(loaded, options))
+    launched = launch(loaded, options)
+    return Run(launched.path, launched.stopped)
 
 
 def _names(names: Sequence[str]) -> Sequence[str]:

@@ -80,7 +80,7 @@ def test_a_cost_budget_counts_what_an_agent_reports(tmp_path):
 
 def test_a_dry_run_counts_and_prices_without_running(suite, tmp_path):
     suite.write_text(SUITE.replace("agents:", "agents:\n  real: {model: openai/gpt-4o}"))
-    result = command("run", suite, "--dry-run", cwd=tmp_path)
+    result = command("run", suite, "--dry-run", "--probe", "0", cwd=tmp_path)
 
     assert result.returncode == 0 and not (tmp_path / "runs").exists()
     assert "72 episodes: 2 agents x 3 tasks x 3 conditions x 4 trials" in result.stdout

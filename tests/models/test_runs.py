@@ -120,12 +120,21 @@ def test_a_cost_limit_on_an_unknown_price_is_refused_before_any_request(server, 
     assert not server.chats
 
 
-def test_a_dry_run_prices_its_estimate_and_asks_nothing(server, tmp_path):
+def test_a_dry_run_scales_a_few_real_clean_episodes_up_to_the_plan(server, tmp_path):
+    server.answer = six_steps
+    suite = suite_with(tmp_path, server.agent(price=PRICE))
+    said = CliRunner().invoke(app, ["run", str(suite), "--dry-run", "--trials", "10"]).stdout
+    assert len(server.chats) == 3 * 7
+    assert f"210 model calls, about 220,500 tokens, ${210 * DOLLARS_A_REPLY:.2f} (from 3 real clean episodes)" in said
+
+
+def test_a_dry_run_with_no_probe_prices_its_guess_and_asks_nothing(server, tmp_path):
     suite = suite_with(tmp_path, server.agent(price={"input": 1000, "output": 1000}))
-    said = CliRunner().invoke(app, ["run", str(suite), "--dry-run"]).stdout
+    said = CliRunner().invoke(app, ["run", str(suite), "--dry-run", "--probe", "0"]).stdout
     tokens, dollars = (float(said.split(mark)[1].split()[0].replace(",", "")) for mark in ("about ", "$"))
     assert dollars == pytest.approx(tokens / 1000, rel=0.01)
     assert "leaves out" not in said
     judged = suite_with(tmp_path, server.agent(), judge=server.agent())
-    assert "leaves out what is spent on the judge." in CliRunner().invoke(app, ["run", str(judged), "--dry-run"]).stdout
+    said = CliRunner().invoke(app, ["run", str(judged), "--dry-run", "--probe", "0"]).stdout
+    assert "leaves out what is spent on the judge." in said
     assert not server.chats

@@ -62,7 +62,12 @@ def run(
     otlp_endpoint: Annotated[
         str | None, typer.Option(metavar="URL", help="Also send each episode as a trace to this OTLP/HTTP endpoint.")
     ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count the episodes and estimate their cost.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Estimate model calls and cost from a few real clean episodes.")
+    ] = False,
+    probe: Annotated[
+        int, typer.Option(metavar="N", min=0, help="How many episodes --dry-run runs for each agent.")
+    ] = 3,
     debug: Annotated[
         bool, typer.Option("--debug", help="Run one episode in this process, with no deadline, and show it.")
     ] = False,
@@ -72,19 +77,18 @@ def run(
 
     Example: seatrial run suite.yaml --out runs/first
     """
-    from seatrial.cli.shared import debugging, running
-    from seatrial.cli.shared.forecast import forecast
+    from seatrial.cli.shared import debugging, forecast, running
     from seatrial.interop.otel.sender import live_export
     from seatrial.suite.load import SuiteSource, load_suite
     from seatrial.suite.running.launch import Options
 
     loaded = load_suite(SuiteSource(suite, None, task or (), agent or (), condition or (), trials))
+    options = Options(out, resume, workers, concurrency, max_cost, max_tokens, ray, until_decided, against)
     if dry_run:
-        print(forecast(loaded))
+        print(forecast.dry_run(loaded, options, probe))
     elif debug:
         raise typer.Exit(debugging.debug(loaded, trial, out))
     else:
-        options = Options(out, resume, workers, concurrency, max_cost, max_tokens, ray, until_decided, against)
         with live_export(otlp_endpoint, loaded.experiment.name, say) as sinks:
             raise typer.Exit(running.conduct(loaded, options, sinks))
 

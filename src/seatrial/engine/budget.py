@@ -8,6 +8,8 @@ from seatrial.engine.jobs import JobResult
 
 @dataclass
 class Budget:
+    """Its totals are those of the finished episodes that it was charged with. Once exhausted, it stays so."""
+
     max_cost: float | None = None
     max_tokens: int | None = None
     cost: float = field(default=0.0, init=False)

@@ -1,12 +1,14 @@
-"""A rough guess at what a run will spend, made without calling any model."""
+"""What a run will spend: a few real clean episodes scaled up to its plan, or else a guess from its tasks."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
+from typing import NamedTuple
 
-from seatrial.core.condition import Condition
 from seatrial.core.model import Usage
 from seatrial.core.task import Task
+from seatrial.core.trace import BASELINE, Episode
 from seatrial.core.values import to_json
 from seatrial.engine.experiment import Experiment, Workload, offered_tools
 from seatrial.models.settings import ModelSettings
@@ -23,41 +25,82 @@ class Forecast:
     agent: str
     model: str | None
     episodes: int
-    tokens: int | None  # None when its model is out of Seatrial's sight
+    calls: int | None  # None when its model is out of Seatrial's sight
+    tokens: int | None
     cost: float | None  # None when the price is unknown too
+    measured: int = 0  # how many real episodes it rests on
 
 
-def forecast_spend(experiment: Experiment, models: Mapping[str, ModelSettings]) -> list[Forecast]:
-    """It supposes that a model takes the solution's steps, and two more under faults. Sharing and caching save some."""
-    episodes = experiment.planned // len(experiment.agents)
-    kinds = Counter(
-        (_is_stressed(each), experiment.stage(each).workload(each)) for each in experiment.conditions.values()
-    )
-    guesses = [
-        (times * load.agents, _requests(experiment, task, stressed, load))
-        for task in experiment.tasks.values()
-        for (stressed, load), times in kinds.items()
+class _Guess(NamedTuple):
+    calls: float
+    input: float
+    tokens: float
+
+
+def forecast_spend(
+    experiment: Experiment, models: Mapping[str, ModelSettings], clean: Sequence[Episode] = ()
+) -> list[Forecast]:
+    """It supposes two more steps under faults, and no shared replies. `clean` episodes set the scale of their agent."""
+    whole = _guess(experiment, list(experiment.tasks), list(experiment.conditions), experiment.trials)
+    forecasts = []
+    for agent in experiment.agents:
+        played = [each for each in clean if each.agent == agent and each.end != "errored"]
+        if any(each.model_turns for each in played):
+            forecasts.append(_scaled(experiment, agent, whole, played))
+        else:
+            forecasts.append(_guessed(experiment, agent, whole, models.get(agent)))
+    return forecasts
+
+
+def _scaled(experiment: Experiment, agent: str, whole: _Guess, played: list[Episode]) -> Forecast:
+    """The guess only says how much larger the plan is than these episodes."""
+    part = _guess(experiment, [each.task_id for each in played], [BASELINE], 1)
+    times = whole.tokens / part.tokens
+    tokens = [each.tokens for each in played if each.tokens is not None]
+    costs = [
+        each.cost - (each.tool_fees or 0) - (each.intervention_cost or 0) for each in played if each.cost is not None
     ]
-    repeats = experiment.trials
-    tokens = round(repeats * sum(weight * request.total for weight, requests in guesses for request in requests))
-    count = sum(weight * len(requests) for weight, requests in guesses)
+    return Forecast(
+        agent,
+        experiment.agents[agent].model or played[0].model,
+        experiment.planned // len(experiment.agents),
+        round(sum(len(each.model_turns) for each in played) * whole.calls / part.calls),
+        round(fmean(tokens) * len(played) * times) if tokens else None,
+        fmean(costs) * len(played) * times if costs else None,
+        len(played),
+    )
+
+
+def _guessed(experiment: Experiment, agent: str, whole: _Guess, settings: ModelSettings | None) -> Forecast:
+    episodes = experiment.planned // len(experiment.agents)
+    model = experiment.agents[agent].model
+    if model is None:
+        return Forecast(agent, None, episodes, None, None, None)
+    if settings is None:
+        return Forecast(agent, model, episodes, round(whole.calls), round(whole.tokens), None)
+    preamble = len(settings.preamble) // CHARACTERS_PER_TOKEN
+    calls = round(whole.calls * settings.requests_a_step)
+    tokens = round((whole.tokens + preamble * whole.calls) * settings.requests_a_step)
     # Prices can rise with a request's size, so the mean request is priced, not the total.
-    mean_input = sum(weight * request.input for weight, requests in guesses for request in requests) / count
-
-    estimates = []
-    for name, agent in experiment.agents.items():
-        preamble = len(models[name].preamble) // CHARACTERS_PER_TOKEN if name in models else 0
-        mean = Usage(input=round(mean_input) + preamble, output=TOKENS_IN_A_REPLY)
-        each = models[name].cost(mean) if name in models else None
-        times = models[name].requests_a_step if name in models else 1
-        cost = None if each is None else each * count * repeats * times
-        total = None if agent.model is None else (tokens + preamble * count * repeats) * times
-        estimates.append(Forecast(name, agent.model, episodes, total, cost))
-    return estimates
+    each = settings.cost(Usage(input=round(whole.input / whole.calls) + preamble, output=TOKENS_IN_A_REPLY))
+    return Forecast(agent, model, episodes, calls, tokens, None if each is None else each * calls)
 
 
-def _is_stressed(condition: Condition) -> bool:
-    return bool(condition.all_faults())
+def _guess(experiment: Experiment, tasks: Sequence[str], conditions: Sequence[str], trials: int) -> _Guess:
+    """It supposes that a model takes the solution's steps."""
+    chosen = [experiment.conditions[name] for name in conditions]
+    kinds = Counter((bool(each.all_faults()), experiment.stage(each).workload(each)) for each in chosen)
+    weighted = [
+        (trials * times * load.agents, request)
+        for task in tasks
+        for (stressed, load), times in kinds.items()
+        for request in _requests(experiment, experiment.tasks[task], stressed, load)
+    ]
+    return _Guess(
+        sum(weight for weight, _ in weighted),
+        sum(weight * request.input for weight, request in weighted),
+        sum(weight * request.total for weight, request in weighted),
+    )
 
 
 def _requests(experiment: Experiment, task: Task, stressed: bool, load: Workload) -> list[Usage]:

@@ -4,10 +4,13 @@ The episodes of one task and trial may share a model's replies, or a seed, acros
 the test, which then holds however they depend on each other.
 """
 
-from collections import Counter
 from collections.abc import Callable, Sequence
-from math import fsum, sqrt
+from functools import cached_property
+from math import sqrt
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from seatrial.gates.power import detectable_change
 from seatrial.metrics.reading.summary import EpisodeSummary
@@ -53,79 +56,69 @@ def _by_task(sample: Sample) -> dict[str, dict[int, EpisodeSummary]]:
     return tasks
 
 
-def possible_rise(before: bool | None, after: bool | None) -> tuple[int, int]:
-    """The least and the most that a pair may have got worse by: -1, 0 or 1."""
-    return bool(after) - (before is not False), (after is not False) - bool(before)
-
-
 class Rise:
     """How much more often a mishap happens in the later run. A pair with an unknown side is in the interval alone."""
 
     def __init__(self, pairs: Sequence[EpisodePair], mishap: Mishap) -> None:
         self._pairs = pairs
-        self._sides = [(mishap(pair.before), mishap(pair.after)) for pair in pairs]
-        self._known = [
-            (pair, old, new)
-            for pair, (old, new) in zip(pairs, self._sides, strict=True)
-            if old is not None and new is not None
-        ]
-        self.known = len(self._known)
+        self._olds = np.array([mishap(pair.before) for pair in pairs], dtype=float)  # NaN where unknown
+        self._news = np.array([mishap(pair.after) for pair in pairs], dtype=float)
+        numbers: dict[tuple[str, int], int] = {}
+        self._units = np.array([numbers.setdefault(pair.unit, len(numbers)) for pair in pairs], dtype=int)
+        self._changes = self._news - self._olds
+        is_known = ~np.isnan(self._changes)
+        self._is_known = is_known
+
+        self.known = int(is_known.sum())
         self.unknown = len(pairs) - self.known
-        self.before = sum(old for _, old, _ in self._known)
-        self.after = sum(new for _, _, new in self._known)
+        self.before = int(self._olds[is_known].sum())
+        self.after = int(self._news[is_known].sum())
         self.value = (self.after - self.before) / max(self.known, 1)
-        self._by_unit = Counter[tuple[str, int]]()
-        for pair, old, new in self._known:
-            if old != new:
-                self._by_unit[pair.unit] += new - old
+        self._unit_sizes = np.bincount(self._units[is_known])
+        self._unit_changes = np.bincount(self._units[is_known], self._changes[is_known]).astype(int)
 
     def p_value(self) -> float:
         """How often an unchanged agent would look this much worse."""
-        return sign_flip_above(list(self._by_unit.values()))
+        return sign_flip_above(self._unit_changes.tolist())
 
     def p_value_either_way(self) -> float:
-        falling = sign_flip_above([-change for change in self._by_unit.values()])
-        return min(1.0, 2 * self.p_value(), 2 * falling)
+        return min(1.0, 2 * self.p_value(), 2 * sign_flip_above((-self._unit_changes).tolist()))
 
     def example(self) -> EpisodePair | None:
-        return next((pair for pair, old, new in self._known if new and not old), None)
+        return next((self._pairs[index] for index in np.flatnonzero(self._changes > 0)), None)
 
+    @cached_property
     def interval(self) -> Interval:
         """At 95%, for exactly these tasks. An unknown side is taken as bad for one end, and as good for the other."""
-        least, most = zip(*(possible_rise(*sides) for sides in self._sides), strict=True)
-        if self._shares_replies():
-            lows = intervals.of_signed_mean(self._means_by_unit(least))
-            highs = intervals.of_signed_mean(self._means_by_unit(most))
-            return lows.interval()[0], highs.interval()[1]
-        times = 1 / self._design_effect()
-        lowest, highest = intervals.of_signed_mean(least).interval(times=times)
-        if self.unknown:
-            highest = intervals.of_signed_mean(most).interval(times=times)[1]
-        return lowest, highest
+        least = np.nan_to_num(self._news, nan=0) - np.nan_to_num(self._olds, nan=1)
+        most = np.nan_to_num(self._news, nan=1) - np.nan_to_num(self._olds, nan=0)
+        low, high = self._bounds(least)
+        return low, self._bounds(most)[1] if self.unknown else high
 
     def detectable(self, alpha: float, margin: float) -> float | None:
         """The smallest rise that a test at this level would find nine times in ten, given the noise in these runs."""
-        sizes = Counter(pair.unit for pair, _, _ in self._known)
-        if not sizes:
+        if not self.known:
             return None
-        error = sqrt(self._unit_squares(sizes)) / self.known
-        independent = len(sizes) if self._shares_replies() else self.known / self._design_effect()
-        return detectable_change(error, independent, len(sizes), alpha, margin)
+        units = int(np.count_nonzero(self._unit_sizes))
+        independent = units if self._shares_replies else self.known / self._design_effect
+        return detectable_change(sqrt(self._unit_squares) / self.known, independent, units, alpha, margin)
 
+    def _bounds(self, changes: NDArray[np.float64]) -> Interval:
+        if self._shares_replies:
+            means = np.bincount(self._units, changes) / np.bincount(self._units)
+            return intervals.of_signed_mean(means.tolist()).interval()
+        return intervals.of_signed_mean(changes.tolist()).interval(times=1 / self._design_effect)
+
+    @cached_property
     def _shares_replies(self) -> bool:
         return any(pair.before.shared_replies or pair.after.shared_replies for pair in self._pairs)
 
-    def _means_by_unit(self, changes: Sequence[int]) -> list[float]:
-        units: dict[tuple[str, int], list[int]] = {}
-        for pair, change in zip(self._pairs, changes, strict=True):
-            units.setdefault(pair.unit, []).append(change)
-        return [sum(each) / len(each) for each in units.values()]
+    @property
+    def _unit_squares(self) -> float:
+        return float(np.square(self._unit_changes - self._unit_sizes * self.value).sum())
 
-    def _unit_squares(self, sizes: Counter[tuple[str, int]]) -> float:
-        return fsum((self._by_unit[unit] - size * self.value) ** 2 for unit, size in sizes.items())
-
+    @property
     def _design_effect(self) -> float:
         """How many times more the units vary than independent episodes would."""
-        squares = fsum((new - old - self.value) ** 2 for _, old, new in self._known)
-        sizes = Counter(pair.unit for pair, _, _ in self._known)
-        return max(1.0, self._unit_squares(sizes) / squares) if squares else 1.0
+        squares = float(np.square(self._changes[self._is_known] - self.value).sum())
+        return max(1.0, self._unit_squares / squares) if squares else 1.0

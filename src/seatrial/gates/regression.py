@@ -109,7 +109,7 @@ def _pooled(watched: Watched, rise: Rise, alpha: float) -> RuleResult:
     if not rise.known:
         return RuleResult("inconclusive", "no pair of episodes could be checked")
     ruling = _ruling(watched, rise, alpha)
-    most = rise.interval()[1]
+    most = rise.interval[1]
     if ruling.status == "fail" or (watched.may_be_unknown and rise.unknown):
         return ruling
     if most > RULED_OUT:
@@ -124,16 +124,16 @@ def _pooled(watched: Watched, rise: Rise, alpha: float) -> RuleResult:
 
 
 def _ruling(watched: Watched, rise: Rise, alpha: float) -> RuleResult:
-    low, high = rise.interval()
+    ends = rise.interval
     change = rise.value
     counts = rise.before, rise.after
     if watched is SUCCESS:
-        low, high = -high, -low
+        ends = -ends[1], -ends[0]
         change = -change
         counts = rise.known - rise.before, rise.known - rise.after
     measured = f"from {counts[0]:,} to {counts[1]:,} of {count(rise.known, 'episode')}, "
-    measured += f"{number(change, 'points')} points {interval((low, high), 'points')}"
-    ruling = RuleResult("pass", measured, value=change, interval=(low, high), scope="suite")
+    measured += f"{number(change, 'points')} points {interval(ends, 'points')}"
+    ruling = RuleResult("pass", measured, value=change, interval=ends, scope="suite")
     ruling = ruling.seeing(rise.detectable(alpha, watched.margin), "drop" if watched is SUCCESS else "rise")
     example = rise.example()
     if example is None or not _is_worse(watched, rise, alpha):

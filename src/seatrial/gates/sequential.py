@@ -86,8 +86,8 @@ class _AgentGate:
     """One agent's part of the gate.
 
     Every track reads the same list of draws from its start, and only under the conditions that it needs. So which
-    conditions run next, and when they stop, can follow the results without biasing any track. The baseline is never
-    behind another condition. `_spent` holds each episode that is stored or asked for, and stays within the budget.
+    conditions run next, and when they stop, can follow the results without biasing any track.
+    `_spent` holds each episode that is stored or asked for, and stays within the budget.
     """
 
     def __init__(
@@ -108,9 +108,9 @@ class _AgentGate:
         self._earlier: dict[str, _Cell] = {}
         self._earlier_episodes = [] if earlier is None else episodes_of(earlier.agents[0], earlier)
         for sample in earlier.samples if earlier else ():
-            cell = self._earlier[sample.condition] = _Cell(agent, sample.condition)
+            self._earlier[sample.condition] = _Cell(agent, sample.condition)
             for trial in sample.stored:
-                cell.add(sample.kind, trial)
+                self._earlier[sample.condition].add(sample.kind, trial)
         self._has_new_harm = False
 
         rates = [rule for rule, limit in self._limits if not rule.is_count(limit)]
@@ -162,19 +162,26 @@ class _AgentGate:
     def _wanted(self) -> list[_Cell]:
         """The conditions that more episodes could decide. One that leans towards failing has the budget to itself."""
         undecided = [track for track in self.tracks if track.status == "inconclusive" and self._can_go_on(track)]
-        if leaning := {track.condition for track in undecided if track.evidence[1] >= _LEANING}:
-            return [self._cells[condition] for condition in leaning]
-        wanted = {track.condition for track in undecided}
+        leaning = [track for track in undecided if track.evidence[1] >= _LEANING]
+        # A baseline that is ahead of its condition waits for it, since the furthest behind goes first.
+        wanted = {condition for track in leaning or undecided for condition in track.conditions}
+        if not leaning:
+            wanted |= self._also_wanted(goes_on=bool(wanted))
+        return [cell for name, cell in self._cells.items() if name in wanted and self._draws.at(cell.asked)]
+
+    def _also_wanted(self, goes_on: bool) -> set[str]:
+        """Conditions that the regression gate or a count needs, or whose pass would be withheld as they stand."""
+        wanted: set[str] = set()
         if self.regression and (self.regression.status == "inconclusive" or self._has_new_harm):
             wanted.update(name for name in self.regression.conditions if self._has_twin(self._cells[name]))
         tracked = {track.condition for track in self.tracks}
-        goes_on = bool(wanted) or not (self.tracks or self.regression)
+        goes_on = goes_on or bool(wanted) or not (self.tracks or self.regression)
         for name, cell in self._cells.items():
             only_counted = goes_on and name in self._counted and name not in tracked
             held_back = cell.cannot_pass_yet and name in tracked | self._counted
             if cell.asked < self._draws.even_share and (not cell.trials or only_counted or held_back):
                 wanted.add(name)
-        return [cell for name, cell in self._cells.items() if name in wanted and self._draws.at(cell.asked)]
+        return wanted
 
     def _can_go_on(self, track: LimitTrack) -> bool:
         cell = self._cells[track.condition]
@@ -193,8 +200,7 @@ class _AgentGate:
         position = min(cell.asked for cell in wanted)
         draw = self._draws.at(position)
         assert draw is not None
-        names = {self._baseline, *(cell.condition for cell in wanted)}
-        cells = [cell for name, cell in self._cells.items() if name in names and cell.asked == position]
+        cells = [cell for cell in wanted if cell.asked == position]
         keys = {(cell.condition, draw.task, trial) for cell in cells for trial in draw.trials} - self._spent
         if keys and len(self._spent) + len(keys) > self._budget:
             return None

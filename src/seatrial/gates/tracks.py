@@ -6,7 +6,6 @@ from dataclasses import replace
 from seatrial.core.text import count
 from seatrial.gates.draws import WITH_BASELINE, Draw
 from seatrial.gates.harm import Harm
-from seatrial.gates.pairs import possible_rise
 from seatrial.gates.regression import ALL_CONDITIONS, MARGIN, RULED_OUT, SUCCESS, WATCHED, Watched
 from seatrial.gates.results import RuleResult, Status
 from seatrial.gates.rules import Rule
@@ -19,6 +18,15 @@ from seatrial.metrics.stats.betting import DECISIVE, Bet
 
 Drawn = Callable[[str], Sample | None]
 """One draw's episodes under a condition. None until they are all there."""
+
+
+def _has_unknowns(*samples: Sample | None) -> bool:
+    """Without any, both ends of a draw's score are the same."""
+    trials = [trial for sample in samples if sample for trial in sample.stored]
+    return any(
+        trial.success is None or trial.unchecked or (trial.calls and trial.calls.false_action is None)
+        for trial in trials
+    )
 
 
 class LimitTrack:
@@ -35,6 +43,7 @@ class LimitTrack:
         self.status: Status = "inconclusive"
         self.position = 0
         self._baseline = baseline if rule.metric in WITH_BASELINE else None
+        self.conditions = {condition, self._baseline or condition}  # those that it needs
         self._at_least = limit in ("min", "max_drop")
         self._fails_at = fails_at
         self._bet = Bet(self._scaled(-rule.limits[limit] if limit == "max_drop" else rule.limits[limit]))
@@ -48,7 +57,8 @@ class LimitTrack:
         if sample is None or (self._baseline and baseline is None) or (self.rule.compares(self.limit) and not twin):
             return False
         sample = replace(sample.where(self.rule.tags), baseline=baseline and baseline.where(self.rule.tags))
-        lowest, highest = (self._score(sample, twin, extreme) for extreme in (0, 1))
+        lowest = self._score(sample, twin, 0)
+        highest = self._score(sample, twin, 1) if _has_unknowns(sample, baseline, twin) else lowest
         if lowest is not None and highest is not None:
             self._bet.add(lowest, highest)
         above = self._bet.above
@@ -103,7 +113,10 @@ class LimitTrack:
 
 
 class _RiseBets:
-    """Whether one mishap rose, over some conditions. Scores are 0.5 for no change and 1 for the worst."""
+    """Whether one mishap rose, over some conditions. Scores are 0.5 for no change and 1 for the worst.
+
+    A pass can still become a failure while the track goes on for its other bets, and a failure stays.
+    """
 
     def __init__(self, watched: Watched, conditions: list[str], allowance: float, ruled_out: float | None) -> None:
         self.watched = watched
@@ -114,7 +127,9 @@ class _RiseBets:
         self._fails_at = 1 / allowance
         self._worse = Bet(0.5)
         self._no_worse = Bet((1 + (ruled_out or 0)) / 2)
-        self._before = self._after = self._pairs = 0
+        self._before = 0
+        self._after = 0
+        self._pairs = 0
 
     def weigh(self, pairs: Mapping[str, list[tuple[EpisodeSummary, EpisodeSummary]]], may_pass: bool) -> None:
         mishap = self.watched.mishap
@@ -134,7 +149,7 @@ class _RiseBets:
             if self._after - self._before > self.watched.margin * self._pairs and self._worse.above >= self._fails_at:
                 self.status = "fail"
         if self.status == "inconclusive":
-            most = sum(possible_rise(was, now)[1] for _, _, was, now in sides)
+            most = sum((now is not False) - bool(was) for _, _, was, now in sides)
             self._no_worse.add((1 + (after - before if self.watched.may_be_unknown else most) / len(sides)) / 2)
             if may_pass and self._no_worse.below >= DECISIVE:
                 self.status = "pass"

@@ -62,7 +62,7 @@ GAPS = [
         "unseen_tool",
         "These tools ran where Seatrial could neither see nor fault them: {}",
         "Give them to the suite's world, or wrap them with `seatrial.wrap`",
-        opens=lambda episode: getattr(episode, "untested_tools", ()),
+        opens=lambda episode: episode.untested_tools,
     ),
     GapKind(
         "reply_never_lost",

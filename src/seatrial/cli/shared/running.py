@@ -28,7 +28,7 @@ def conduct(suite: Suite, options: Options, sinks: Sequence[Sink] = ()) -> Exit:
 
     try:
         with progress:
-            path, stopped = launch(suite, options, [progress, *sinks], started)
+            path, stopped, broken = launch(suite, options, [progress, *sinks], started)
     except KeyboardInterrupt:
         say("Interrupted." + (f" {_how_to_resume(folders[0])}" if folders else ""))
         return Exit.INTERRUPTED
@@ -39,7 +39,9 @@ def conduct(suite: Suite, options: Options, sinks: Sequence[Sink] = ()) -> Exit:
     if stopped is None:
         return code
     say(f"The run stopped early: {stopped}. {_how_to_resume(path)}")
-    return Exit.FAILED if code == Exit.FAILED else Exit.INCONCLUSIVE
+    if code == Exit.FAILED:
+        return code
+    return Exit.BROKEN if broken else Exit.INCONCLUSIVE
 
 
 def conclude(run: StoredRun, against: StoredRun | None = None) -> Exit:

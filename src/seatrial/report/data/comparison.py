@@ -36,7 +36,7 @@ def _pairing(pairing: Pairing) -> dict[str, Any]:
         "errored": {"before": len(before.errored), "after": len(after.errored)},
         "outcomes": {"before": count_outcomes(before.stored), "after": count_outcomes(after.stored)},
         "direction": pairing.direction,
-        "paired_success_ci": [-end for end in reversed(pairing.failures.interval())],
+        "paired_success_ci": [-end for end in reversed(pairing.failures.interval)],
         "p_value_suite": pairing.failures.p_value_either_way(),
         "p_value_suite_holm": pairing.p_value_suite_holm,
         "p_value": pairing.p_value,

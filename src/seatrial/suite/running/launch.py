@@ -17,7 +17,7 @@ from seatrial.engine.plan import Plan
 from seatrial.engine.pool import Pool
 from seatrial.engine.regrade import settle_references
 from seatrial.engine.resume import continued
-from seatrial.engine.runner import Sink, execute
+from seatrial.engine.runner import FirstErrors, Sink, execute
 from seatrial.engine.workers.pool import LocalPool
 from seatrial.gates.stored import VERDICT
 from seatrial.models.settings import ModelSettings
@@ -55,6 +55,7 @@ class Options:
 class Launched(NamedTuple):
     path: Path
     stopped: str | None  # why it ended before its plan did
+    broken: bool = False  # an agent was given up on, since its episodes only errored
 
 
 def launch(
@@ -76,11 +77,12 @@ def launch(
             started(path, len(scored))
         decider = Decider(suite, StoredRun(path), against) if options.until_decided else None
         plan = Plan(suite.experiment, scored, writer.packed, decider.order() if decider else None)
+        errors = FirstErrors(suite.experiment.agents, {agent for agent, *_ in scored})
         with open_pool(suite, options) as pool:
-            stopped = execute(plan, pool, writer, budget, [*sinks, decider] if decider else sinks)
+            stopped = execute(plan, pool, writer, budget, errors, [*sinks, decider] if decider else sinks)
         if plan.saw_failure or scored:
             settle_references(suite.experiment, StoredRun(path), writer)
-        return Launched(path, None if stopped == DECIDED else stopped)
+        return Launched(path, None if stopped == DECIDED else stopped, bool(errors.given_up))
 
 
 def open_pool(suite: Suite, options: Options) -> Pool:

@@ -9,7 +9,8 @@ from gateway.sdk_agents import anthropic_client, chat, messages, openai_client, 
 from gateway.test_real_server import ASK, behind
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.harness import EVERY_WAY, LOOK_THEN_PAY, finished, proxied, scaffold_episode, seatrial, shop_episode, write
+from support.harness import EVERY_WAY, LOOK_THEN_PAY, finished, proxied, scaffold_episode, shop_episode
+from support.in_process import command
 
 from seatrial.core.model import Message, ModelRequest
 from seatrial.core.transcript import conversation, untested_calls, within
@@ -99,29 +100,15 @@ def test_it_is_masked_and_is_no_part_of_what_goes_with_a_job(monkeypatch):
     assert (light.transcript, light.model_turns) == (None, episode.model_turns)
 
 
-def test_it_is_exported_and_imported_whole(tmp_path):
-    suite = """
-        world: world.py:world
-        trials: 1
-        agents: {planner: {model: scripted/careful, scaffold: planner}}
-        tasks: [{id: t, prompt: "=Read, it", solution: [{tool: read}], checks: [{tool: read, contains: é}]}]
-    """
-    world = """
-        from seatrial import World
-        world = World("w", state=dict)
-
-        @world.tool
-        def read(state):
-            return 'é, "quoted"\\n' * 20_000
-    """
-    write(tmp_path, {"suite.yaml": suite, "world.py": world})
-    seatrial("run", "suite.yaml", "--out", "run", cwd=tmp_path)
-    (was,) = StoredRun(tmp_path / "run").episodes()
-    assert len(was.transcript.requests) == 3
-    for file in ("out.jsonl", "out.csv"):
-        assert seatrial("export", "run", "--output", file, cwd=tmp_path).returncode == 0
-        assert seatrial("import", file, "--out", f"{file}.run", cwd=tmp_path).returncode == 0
-        assert [each.transcript for each in StoredRun(tmp_path / f"{file}.run").episodes()] == [was.transcript]
+@pytest.mark.parametrize("file", ["out.jsonl", "out.csv"])
+def test_it_is_exported_and_imported_whole(tmp_path, file):
+    system = 'é, "quoted"\n' * 20_000
+    episode = scaffold_episode(CAREFUL | {"scaffold": "planner"}, solution=LOOK_THEN_PAY, system=system)
+    (tmp_path / "row.jsonl").write_bytes(to_json(episode))
+    assert command("import", tmp_path / "row.jsonl", "--out", tmp_path / "run").code == 0
+    assert command("export", tmp_path / "run", "--output", tmp_path / file).code == 0
+    assert command("import", tmp_path / file, "--out", tmp_path / "again").code == 0
+    assert [each.transcript for each in StoredRun(tmp_path / "again").episodes()] == [episode.transcript]
 
 
 def says(text):

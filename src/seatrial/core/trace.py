@@ -119,7 +119,7 @@ class SentRequest(Struct, omit_defaults=True, gc=False):
     untested: list[str] = []  # the ids of the reply's calls that ran where Seatrial couldn't see them
 
 
-class Transcript(Struct, omit_defaults=True, gc=False):
+class ModelTranscript(Struct, omit_defaults=True, gc=False):
     """An episode's conversation with its model. Each message and each tool is here once, however often it was sent."""
 
     messages: list[Message] = []
@@ -313,7 +313,7 @@ class Episode(Struct, kw_only=True):
     statuses_logged: bool = True  # False for an import whose steps' statuses could only be read from their replies
     step_times: list[tuple[float, float]] = []  # each step's start and end, on the episode's clock
     model_turns: list[ModelTurn] = []
-    transcript: Transcript | None = None  # None when no request to a model passed through Seatrial
+    transcript: ModelTranscript | None = None  # None when no request to a model passed through Seatrial
     untested_tools: list[str] = []  # tools whose calls are seen only in the transcript, so no fault could reach them
     user_turns: list[UserTurn] = []
     labels: list[Label] = []

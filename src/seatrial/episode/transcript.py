@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from seatrial.core.model import Message, ModelRequest, ToolSpec
-from seatrial.core.trace import Ranges, SentRequest, Transcript
+from seatrial.core.trace import ModelTranscript, Ranges, SentRequest
 from seatrial.core.values import to_json
 
 _OPEN_CONVERSATIONS = 8  # an agent's own, and those of its guardrails and sub-agents
@@ -30,7 +30,7 @@ class TranscriptRecorder:
     """
 
     def __init__(self) -> None:
-        self.transcript = Transcript()
+        self.transcript = ModelTranscript()
         self._messages: dict[Message, int] = {}
         self._tools: dict[bytes, int] = {}
         self._latest: deque[tuple[int, Sequence[Message]]] = deque(maxlen=_OPEN_CONVERSATIONS)

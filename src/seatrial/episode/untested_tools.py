@@ -13,7 +13,7 @@ from typing import Any
 from msgspec import DecodeError
 
 from seatrial.core.model import Message, ToolCall
-from seatrial.core.trace import ModelTurn, Step, Transcript
+from seatrial.core.trace import ModelTranscript, ModelTurn, Step
 from seatrial.core.transcript import within
 from seatrial.core.values import from_json
 
@@ -47,7 +47,7 @@ class _Answered:
 
 
 def mark_untested(
-    transcript: Transcript, turns: Sequence[ModelTurn], steps: Sequence[Step], wait_tool: str | None
+    transcript: ModelTranscript, turns: Sequence[ModelTurn], steps: Sequence[Step], wait_tool: str | None
 ) -> list[str]:
     """Notes each such call on its request, and returns the tools' names."""
     requests = transcript.requests
@@ -72,7 +72,7 @@ def mark_untested(
     return sorted(names)
 
 
-def _answered_calls(transcript: Transcript) -> Iterator[_Answered]:
+def _answered_calls(transcript: ModelTranscript) -> Iterator[_Answered]:
     waiting: dict[str | None, tuple[ToolCall, int]] = {}
     for number, request in enumerate(transcript.requests):
         for from_model, ranges in ((False, request.adds), (True, request.reply)):
@@ -100,7 +100,7 @@ def _is_step_of(call: ToolCall, step: Step) -> bool:
     return call.name == known_as or f"_{_plain(call.name)}".endswith(f"_{_plain(str(known_as))}")
 
 
-def _did_not_run(answered: _Answered, transcript: Transcript, steps: Sequence[Step], before: int) -> bool:
+def _did_not_run(answered: _Answered, transcript: ModelTranscript, steps: Sequence[Step], before: int) -> bool:
     """The model made the tool up, the framework refused the arguments, or it answered from its cache."""
     call = answered.call
     result = answered.result
@@ -116,7 +116,7 @@ def _did_not_run(answered: _Answered, transcript: Transcript, steps: Sequence[St
     return any(step.args == arguments and _is_step_of(call, step) for step in steps[:before])
 
 
-def _is_sub_agent(answered: _Answered, transcript: Transcript) -> bool:
+def _is_sub_agent(answered: _Answered, transcript: ModelTranscript) -> bool:
     """Its result is what the model said in a conversation of its own, whose calls are judged like any others."""
     for request in transcript.requests[answered.asked_in + 1 : answered.answered_in]:
         for message in within(transcript.messages, request.reply):

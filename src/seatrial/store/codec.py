@@ -12,12 +12,12 @@ import zstandard
 from msgspec.structs import replace
 
 from seatrial.core.secrets import MASK, known_keys, redact
-from seatrial.core.trace import FORMAT, REVISION, Episode, Transcript
+from seatrial.core.trace import FORMAT, REVISION, Episode, ModelTranscript
 from seatrial.core.values import from_json, to_json
 from seatrial.store.upgrade import upgrade
 
 _decode = msgspec.json.Decoder(Episode).decode
-_decode_transcript = msgspec.json.Decoder(Transcript).decode
+_decode_transcript = msgspec.json.Decoder(ModelTranscript).decode
 _CURRENT = to_json({"format": FORMAT, "revision": REVISION})[:-1] + b","  # how a row of today's begins
 _thread = threading.local()  # zstandard's contexts can't be shared between threads
 
@@ -38,7 +38,7 @@ class Packer:
             return self._frame(episode)
         return self._frame(replace(episode, transcript=None)) + self._frame(episode.transcript)
 
-    def _frame(self, part: Episode | Transcript) -> bytes:
+    def _frame(self, part: Episode | ModelTranscript) -> bytes:
         row = to_json(part)
         if (b"://" in row and b"@" in row) or any(key in row for key in self._keys.values()):
             row = to_json(self._redacted(from_json(row)))

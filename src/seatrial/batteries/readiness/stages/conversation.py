@@ -268,7 +268,7 @@ class _ScriptedUser:
         part.prompt = request.task.prompt
         part.answer = answer
         part.end = end
-        examiner = self._experiment.examiner(request.task, self._world)
+        examiner = self._experiment.examiner(request.task, self._world, self._live.setup.clean)
         evidence = await examiner.on_state(part, self._session, request.watcher)
         evidence.checks += world_checks
         grade(evidence).write_to(part)

@@ -5,6 +5,8 @@ import gc
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 
+from msgspec.structs import replace as copy_with
+
 from seatrial.batteries.battery import SuiteParts
 from seatrial.batteries.readiness.stages.confirming import Confirmer
 from seatrial.batteries.readiness.stages.shared_session import SharedSession, StartBarrier, Traffic
@@ -134,6 +136,10 @@ class _RunningCrowd:
         for member in self._members:
             env = member.attempt.live.env
             evidence = await member.attempt.evidence()
+            if member.was_done and not evidence.solved:
+                # Its own writes were right when it made them, whatever a neighbour did afterwards.
+                as_it_was = copy_with(evidence.episode, checks=[CheckResult("its work was in place", True)])
+                evidence.footprint = (await member.attempt.examiner.on_verdict(as_it_was)).footprint
             handed = [env.prompt, env.system, env.tools]
             answers_for = world_checks if member is lead else []
             evidence.neighbours = Neighbours(member.was_done, marks, prompts, handed, answers_for)

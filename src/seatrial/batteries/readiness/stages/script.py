@@ -6,7 +6,7 @@ from random import Random
 from typing import Any
 
 from seatrial.batteries.battery import SuiteParts
-from seatrial.batteries.readiness.stages.sharing import NOTHING_TO_FAIL, can_follow, can_start, neighbours
+from seatrial.batteries.readiness.stages.sharing import can_follow, can_start, may_join, neighbours, with_checks
 from seatrial.core.contract import TO_A_PERSON, Contract
 from seatrial.core.task import SolutionStep, Task
 from seatrial.core.world import Source
@@ -79,7 +79,7 @@ async def choose_requests(
     others = [task for task in neighbours(suite, world, lead) if _told(task) == _told(lead)]
     finals = sorted([*others, lead], key=lambda task: _finality(task, world), reverse=True)
     for last in finals[:_MOST_CLASHES]:
-        if await fit([lead, last]):
+        if may_join(last, [lead]) and await fit([lead, last]):
             break
     else:
         return [lead]
@@ -91,7 +91,7 @@ async def choose_requests(
         upcoming and clashes < _MOST_CLASHES and sum(map(_calls, requests)) < calls and len(requests) < _MOST_REQUESTS
     ):
         task = upcoming.popleft()
-        if await fit([*requests[:-1], task, last]):
+        if may_join(task, requests) and await fit([*requests[:-1], task, last]):
             requests.insert(-1, task)
             upcoming.append(task)
         else:
@@ -126,7 +126,7 @@ def _finality(task: Task, world: Source) -> tuple[bool, bool]:
 def _in_passing(task: Task) -> Task:
     """Words to the user carry no stated claim, and other requests change things too, so neither is checked here."""
     checks = [check for check in task.checks if check.claim is None and check.unchanged_except is None]
-    return task.model_copy(update={"checks": checks or [NOTHING_TO_FAIL]})
+    return with_checks(task, checks)
 
 
 def _as_a_turn(task: Task, offset: int) -> list[SolutionStep]:

@@ -13,7 +13,7 @@ from seatrial.batteries.battery import SuiteParts
 from seatrial.core.check import Check
 from seatrial.core.errors import InputError, ServiceError, ToolError
 from seatrial.core.task import Task, resolve
-from seatrial.core.trace import Episode, Step
+from seatrial.core.trace import CheckResult, Episode, Step
 from seatrial.core.values import as_text
 from seatrial.core.world import Session, Source
 from seatrial.engine.experiment import Experiment, offered_tools
@@ -36,7 +36,8 @@ def neighbours(suite: SuiteParts, world: Source, lead: Task) -> list[Task]:
     for tasks in (suite.tasks, suite.spare_tasks):
         alike = [task for name, task in tasks.items() if suite.worlds[name] is world and name != lead.id]
         found += rng.sample(alike, len(alike))
-    return found
+    # With neither, a task is judged by its own clean runs, and an episode has only the lead's.
+    return [task for task in found if task.checks or task.solution]
 
 
 async def find_compatible(
@@ -57,13 +58,22 @@ async def find_compatible(
     for task in islice(cycle(candidates), _TRIES_PER_MEMBER * size):
         if len(tasks) == size:
             break
-        if task.id not in clashing and await _get_along(suite, experiment, world, [*tasks, task]):
+        if (
+            task.id not in clashing
+            and may_join(task, tasks)
+            and await _get_along(suite, experiment, world, [*tasks, task])
+        ):
             tasks.append(task)
         else:
             clashing.add(task.id)
     return CompatibleTasks(
         tasks, None if len(tasks) == size else "too few tasks can share a world without undoing each other"
     )
+
+
+def may_join(task: Task, others: Sequence[Task]) -> bool:
+    """With no checks, nothing shows that doing a task a second time is right."""
+    return bool(task.checks) or all(other.id != task.id for other in others)
 
 
 def shared_start(tasks: Sequence[Task]) -> Task:
@@ -92,7 +102,14 @@ def own_part(task: Task) -> Task:
     if contract is not None:
         invariants = [each for each in contract.invariants if each.unchanged_except is None]
         contract = contract.model_copy(update={"invariants": invariants})
-    return task.model_copy(update={"checks": checks or [NOTHING_TO_FAIL], "contract": contract})
+    return with_checks(task, checks).model_copy(update={"contract": contract})
+
+
+def with_checks(task: Task, checks: list[Check]) -> Task:
+    """A task that never had any is still judged by its effects. One that has lost them all is not."""
+    if task.checks and not checks:
+        checks = [NOTHING_TO_FAIL]
+    return task.model_copy(update={"checks": checks})
 
 
 def common_checks(suite: SuiteParts, tasks: Sequence[Task]) -> list[Check]:
@@ -144,7 +161,14 @@ async def _all_hold(
     for check, episode in due:
         if not (await run_check(check, CheckInput(episode, session, world.tools, experiment.functions))).passed:
             return False
-    return True
+    return all([await _is_blameless(experiment, world, task, episode) for task, episode in played])
+
+
+async def _is_blameless(experiment: Experiment, world: Source, task: Task, episode: Episode) -> bool:
+    """Whether the solution changes among others what it changes alone, so that no agent is blamed for following it."""
+    episode.checks = [CheckResult("the solution works", True)] if task.checks else []
+    evidence = await experiment.examiner(task, world).on_verdict(episode)
+    return bool(evidence.solved) and not evidence.footprint.strays()
 
 
 async def can_follow(suite: SuiteParts, experiment: Experiment, world: Source, tasks: Sequence[Task]) -> bool:
@@ -168,6 +192,8 @@ async def can_follow(suite: SuiteParts, experiment: Experiment, world: Source, t
                     return False
                 if not await hold([*task.checks, *(task.contract.invariants if task.contract else ())], episode):
                     return False
+                if not await _is_blameless(experiment, world, task, episode):
+                    return False
             return await hold(common_checks(suite, tasks), episode)
         except (ToolError, LookupError, ServiceError):
             return False
@@ -185,6 +211,7 @@ async def _solve(task: Task, world: Source, session: Session) -> Episode:
             episode.steps.append(step)
             if move.tool in tools and (error := await executor.run(step)):
                 raise error
+            step.shown = step.result
             results.append(step.result)
             episode.answer = as_text(step.result)
         elif move.say is not None:
@@ -192,4 +219,5 @@ async def _solve(task: Task, world: Source, session: Session) -> Episode:
         else:
             episode.answer = episode.answer if move.answer is None else as_text(resolve(move.answer, results))
             episode.claim = move.claim or "done"
+    episode.effects = await executor.net_effects()
     return episode

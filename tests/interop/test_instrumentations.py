@@ -149,42 +149,17 @@ def test_adks_span_for_merged_calls_and_a_lone_embedding_are_left_out(tmp_path):
     assert [step.tool for step in episode.steps] == ["pay"]
 
 
+def test_what_a_real_jaeger_gives_for_an_adk_trace(tmp_path):
+    """From the query API of Jaeger 1.31, which had been sent the spans of adk-schema-1."""
+    check(tmp_path, SPANS / "adk-from-jaeger.json", "adk-schema-1")
+
+
 def spans_of(document):
     return [each for scope in document["resourceSpans"][0]["scopeSpans"] for each in scope["spans"]]
 
 
 def in_hex(identifier):
     return b64decode(identifier).hex()
-
-
-def as_jaeger(document):
-    def tag(key, value):
-        ((kind, plain),) = value.items()
-        if kind == "arrayValue":
-            plain = json.dumps([each["stringValue"] for each in plain["values"]])
-        return {"key": key, "value": int(plain) if kind == "intValue" else plain}
-
-    def converted(each):
-        tags = [tag(**pair) for pair in each.get("attributes", ())]
-        if message := each["status"].get("message"):
-            tags += [{"key": "error", "value": True}, {"key": "otel.status_description", "value": message}]
-        parent = each.get("parentSpanId")
-        start = int(each["startTimeUnixNano"]) // 1000
-        return {
-            "traceID": in_hex(each["traceId"]).lstrip("0"),
-            "spanID": in_hex(each["spanId"]).lstrip("0"),
-            "operationName": each["name"],
-            "references": [{"refType": "CHILD_OF", "spanID": in_hex(parent)}] if parent else None,
-            "startTime": start,
-            "duration": int(each["endTimeUnixNano"]) // 1000 - start,
-            "tags": tags,
-            "logs": [],
-            "processID": "p1",
-        }
-
-    spans = [converted(each) for each in spans_of(document)]
-    trace = {"traceID": spans[0]["traceID"], "spans": spans, "processes": {"p1": {"serviceName": "shop", "tags": []}}}
-    return {"data": [trace], "total": 0, "limit": 0, "offset": 0, "errors": None}
 
 
 def as_grafana(document):
@@ -200,8 +175,7 @@ def as_grafana(document):
 
 
 VIEWERS = {
-    "jaeger": as_jaeger,
-    "one jaeger trace": lambda document: as_jaeger(document)["data"][0],
+    "one jaeger trace": lambda _: json.loads((SPANS / "adk-from-jaeger.json").read_text())["data"][0],
     "jaeger api v3": lambda document: {"result": document},
     "grafana": as_grafana,
     "tempo api": lambda document: {"batches": document["resourceSpans"]},

@@ -39,7 +39,10 @@ def there_and_back(run, folder, format_):
 def test_a_run_comes_back_whole(shop, tmp_path, format_):
     back = there_and_back(shop.path, tmp_path, format_)
     assert back.episodes == list(shop.episodes())
-    assert back.report() == shop.report()
+    report = shop.report()
+    for verdict in report["verdicts"]:  # an export holds the episodes, and not the suite that they were picked from
+        verdict["notes"] = [note for note in verdict["notes"] if "narrowed" not in note]
+    assert back.report() == report
 
 
 def awkward_episodes(draws):

@@ -25,7 +25,10 @@ def with_plan(run: StoredRun) -> Iterator[Episode]:
 
 
 class PlanKeeper:
-    """Takes the plan off the episodes that are imported, and gives it to their manifest."""
+    """Takes the plan off the episodes that are imported, and gives it to their manifest.
+
+    One import has at most one plan. Every episode passes through `take` before `give` is called.
+    """
 
     def __init__(self) -> None:
         self._found: tuple[RunPlan, Record] | None = None

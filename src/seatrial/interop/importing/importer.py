@@ -263,7 +263,10 @@ def _batches(sources: Sources) -> dict[tuple[str | None, str | None], list[Path]
 
 
 class _Rename:
-    """Gives rows the user's name for their agent or condition, and refuses to pool two of a file's own."""
+    """Gives rows the user's name for their agent or condition, and refuses to pool two of a file's own.
+
+    The first row of each file fixes that file's own name, which all its later rows must share.
+    """
 
     def __init__(self, key: str, name: str) -> None:
         self._key = key
@@ -287,7 +290,10 @@ class _Rename:
 
 
 class _Places:
-    """Numbers the trials that have no number, and refuses an episode that would be counted twice."""
+    """Numbers the trials that have no number, and refuses an episode that would be counted twice.
+
+    Each place in the run and each episode id is given once, and remembers the record that took it.
+    """
 
     def __init__(self) -> None:
         self.taken: dict[str, str] = {}

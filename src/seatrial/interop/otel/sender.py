@@ -20,7 +20,11 @@ _FAILURES_IN_A_ROW = 2  # each comes after the exporter's own retries
 
 
 class Sender:
-    """Headers, certificates and the timeout come from the standard OTEL_EXPORTER_OTLP_* variables."""
+    """Headers, certificates and the timeout come from the standard OTEL_EXPORTER_OTLP_* variables.
+
+    One thread empties a bounded queue, and it alone counts what was sent. After a few failed batches in a row it still
+    empties the queue and sends nothing, so a dead endpoint never holds up a run.
+    """
 
     def __init__(self, endpoint: str) -> None:
         self.endpoint = _traces_url(endpoint)

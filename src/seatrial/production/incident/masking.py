@@ -34,7 +34,10 @@ _SHORTEST = 3  # a shorter value is masked in its own field only, or it would ma
 
 
 class Masker:
-    """`fields` are names or globs of keys, in any letter case. All that is under such a key is masked."""
+    """`fields` are names or globs of keys, in any letter case. All that is under such a key is masked.
+
+    A value keeps the stand-in that it first got, so values that were equal stay equal after masking.
+    """
 
     def __init__(self, fields: Sequence[str]) -> None:
         self.counts: Counter[str] = Counter()

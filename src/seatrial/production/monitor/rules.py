@@ -32,6 +32,12 @@ class WindowCounts(NamedTuple):
 
 
 class Window:
+    """The latest episodes, by number or by time.
+
+    The counts always describe exactly the episodes that are held. Its clock never goes back, and once it has been full
+    it counts as full.
+    """
+
     def __init__(self, policy: Policy) -> None:
         self.size = policy.window if isinstance(policy.window, int) else None
         self.is_full = self.has_seen_a_write = False

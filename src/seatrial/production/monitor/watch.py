@@ -46,6 +46,12 @@ def reference_counts(run: StoredRun, agent: str | None, policy: Policy) -> dict[
 
 
 class Monitor:
+    """Applies a policy's rules after each episode.
+
+    A rule's first breach is kept as it was then, and is never cleared. A record that can't be read keeps the verdict
+    from being `ok`.
+    """
+
     def __init__(self, policy: Policy, usual: dict[str, WindowCounts]) -> None:
         self.episodes = self.unreadable = 0
         self._policy = policy

@@ -73,6 +73,11 @@ class Reality:
 
 
 class ShadowSession(Session):
+    """Passes reads to the real world, and answers writes from the recording.
+
+    No write reaches the real session. Each recorded write answers at most one proposed write.
+    """
+
     def __init__(self, real: Session, reality: Reality) -> None:
         self.state: Any = reality
         self._real = real

@@ -22,6 +22,11 @@ class QueryFailed(Exception):
 
 
 class GymServer:
+    """One episode's client for one server.
+
+    It holds at most one database. Once that is seeded, every call and query goes to it.
+    """
+
     def __init__(self, http: "aiohttp.ClientSession", config: ServerConfig, url: str, timeout: float) -> None:
         self.name = config.mcp_server_name
         self._http = http

@@ -41,6 +41,12 @@ class Gym:
 
 
 class GymSession(Session):
+    """An episode's databases, one on each of its servers.
+
+    Calls run one at a time. Every call that may have written is remembered in order, so a copy can be made by seeding
+    again and repeating them. A copy has no databases until it is first used.
+    """
+
     def __init__(self, gym: Gym, servers: Servers) -> None:
         self.state = servers
         self.verifier = self
@@ -112,6 +118,12 @@ def _denied(source: TaskFile) -> list[str]:
 
 
 class GymWorld(ServedWorld):
+    """The tasks that share a set of servers and tools.
+
+    The tools are listed once, and each belongs to the first server that offers it. Every database that an episode seeds
+    is deleted when that episode ends, however it ends.
+    """
+
     def __init__(self, name: str, settings: GymSettings, seeds: Seeds, judge: Judge | None) -> None:
         super().__init__(name, isolated=True)
         self.sources: dict[str, TaskFile] = {}  # by task id; kept out of the tasks, since they hold tokens

@@ -149,7 +149,7 @@ def test_an_imported_episode_has_an_outcome_only_where_its_row_settles_it(tmp_pa
 
 
 def test_another_tools_outcome_and_revision_arent_taken_for_ours(tmp_path):
-    table = saved(tmp_path / "a.csv", "task_id,outcome,revision,effects\na,pass,77,none so far\n")
+    table = saved(tmp_path / "a.csv", "task_id,outcome,revision,transcript\na,pass,77,none so far\n")
     rows = saved(tmp_path / "a.jsonl", [{"task_id": "a", "outcome": "pass", "revision": 77, "effects": "none so far"}])
     for file in (table, rows):
         (episode,) = Imported(tmp_path, file, "--map", "success=outcome").episodes

@@ -10,7 +10,7 @@ from seatrial.core.model import Usage
 from seatrial.core.trace import CheckResult
 from seatrial.core.values import as_text
 from seatrial.interop.importing.records import Reading, Record, json_records
-from seatrial.interop.importing.transcript import FAILED, Transcript, decoded, text_of
+from seatrial.interop.importing.transcript import FAILED, LoggedConversation, decoded, text_of
 from seatrial.worlds.enterpriseops.tools import is_failure
 
 
@@ -89,7 +89,7 @@ def _row(run: _GymRun, reading: Reading) -> dict[str, Any]:
     if run.error is not None:
         reading.note("Runs with an error, kept apart as errored (EnterpriseOps-Gym's own score counts them as 0)")
         return {"success": None, "end": "errored", "error": as_text(run.error)}
-    transcript = Transcript()
+    transcript = LoggedConversation()
     turns = [turn for turn in run.conversation_flow if turn.type == "ai_message"]
     transcript.replies = len(turns)
     for call in run.tool_results:

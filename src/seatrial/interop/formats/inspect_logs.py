@@ -13,7 +13,7 @@ from seatrial.core.model import Usage
 from seatrial.core.values import as_text
 from seatrial.interop.formats import inspect_archive
 from seatrial.interop.importing.records import Reading, Record, json_records
-from seatrial.interop.importing.transcript import Role, Transcript, status_of, text_of
+from seatrial.interop.importing.transcript import LoggedConversation, Role, status_of, text_of
 from seatrial.parsing import cells
 
 LISTS = ("samples",)
@@ -264,8 +264,8 @@ def _number(value: Any, name: str, record: Record) -> float:
     return float(number)
 
 
-def _transcript(messages: list[_InspectMessage]) -> Transcript:
-    transcript = Transcript()
+def _transcript(messages: list[_InspectMessage]) -> LoggedConversation:
+    transcript = LoggedConversation()
     for message in messages:
         if message.role == "user" and not message.tool_call_id:
             transcript.user(message.content)

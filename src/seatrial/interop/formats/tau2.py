@@ -10,7 +10,7 @@ from msgspec import Meta, Struct, field
 from seatrial.core.model import Usage
 from seatrial.core.trace import CheckResult
 from seatrial.interop.importing.records import Reading, Record, json_records
-from seatrial.interop.importing.transcript import FAILED, Role, Transcript
+from seatrial.interop.importing.transcript import FAILED, LoggedConversation, Role
 
 LISTS = ("simulations",)
 
@@ -174,8 +174,8 @@ def _row(record: Record, reading: Reading) -> dict[str, Any]:
     return row
 
 
-def _transcript(simulation: _Simulation) -> Transcript:
-    transcript = Transcript()
+def _transcript(simulation: _Simulation) -> LoggedConversation:
+    transcript = LoggedConversation()
     for message in simulation.messages or ():
         if message.role == "user" and message.content:
             transcript.user(message.content)
@@ -189,7 +189,7 @@ def _transcript(simulation: _Simulation) -> Transcript:
     return transcript
 
 
-def _add_calls(transcript: Transcript, calls: list[_Tau2Call], results: list[_Tau2Message]) -> None:
+def _add_calls(transcript: LoggedConversation, calls: list[_Tau2Call], results: list[_Tau2Message]) -> None:
     """The simulated user has tools of its own, whose calls are not the agent's."""
     for call in calls:
         if call.requestor != "user":

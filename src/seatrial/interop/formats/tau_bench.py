@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from seatrial.interop.importing.records import Reading, Record, json_records
-from seatrial.interop.importing.transcript import FAILED, Role, Transcript, text_of
+from seatrial.interop.importing.transcript import FAILED, LoggedConversation, Role, text_of
 
 
 class _Function(Struct):
@@ -62,8 +62,8 @@ def _row(record: Record, reading: Reading) -> dict[str, Any]:
     return row
 
 
-def _transcript(messages: list[_TauMessage]) -> Transcript:
-    transcript = Transcript()
+def _transcript(messages: list[_TauMessage]) -> LoggedConversation:
+    transcript = LoggedConversation()
     for message in messages:
         if message.role == "user":
             transcript.user(message.content)

@@ -20,7 +20,7 @@ from seatrial.store.upgrade import upgrade
 
 ROW_FIELDS: dict[str, Kind] = EPISODE_FIELDS | {"actions": "json", "violations": "json", "human_minutes": "number"}
 # Other tools' rows use these names for things of their own, so they are Seatrial's fields only in an export.
-ONLY_IN_EXPORTS = ("revision", "outcome", "effects", "messages")
+ONLY_IN_EXPORTS = ("revision", "outcome", "effects", "transcript")
 NAMES = ("episode_id", "agent", "task_id", "condition")
 EVERY_FINDING = "*"
 

@@ -33,7 +33,7 @@ _ERROR_TEXT = re.compile(
 )
 
 
-class Transcript:
+class LoggedConversation:
     """Takes a conversation's messages in order.
 
     A call is a step at once, with no reply, and waits until a result answers it. The first thing that the user says is

@@ -11,7 +11,7 @@ from seatrial.interop.flat import STEP_FIELDS, STEP_TIMES, Kind, with_steps
 from seatrial.interop.formats.json_rows import nested
 from seatrial.interop.importing.records import Reading, Record
 from seatrial.interop.importing.rows import ROW_FIELDS
-from seatrial.interop.importing.transcript import Transcript, decoded, error_in, status_of, text_of
+from seatrial.interop.importing.transcript import LoggedConversation, decoded, error_in, status_of, text_of
 from seatrial.interop.otel.conventions import ARGUMENTS, CALL_ID, OPENINFERENCE_KIND, RESULT
 from seatrial.interop.otel.outbound import OURS
 from seatrial.interop.otel.spans import Span
@@ -141,13 +141,13 @@ def _step(span: Span, trace: Trace, content: dict[tuple[str, str], Any]) -> dict
     return {"tool": _tool(span), "args": args, "status": status, "result": result, "shown": result} | times
 
 
-def _conversation(trace: Trace) -> Transcript:
+def _conversation(trace: Trace) -> LoggedConversation:
     """A request holds all that came before it. Without content, an agent's own span may have the two ends."""
     agents = [span for span in trace.outermost("invoke_agent") if messages(span)]
     requests = [span for span in trace.of(*MODEL_CALLS) if messages(span)]
     fullest = sorted(requests, key=_calls_in)[-1:]  # the last may be a side errand, such as a title for the chat
     spans = (agents or requests[-1:]) if trace.of("execute_tool") else (fullest or agents)
-    transcript = Transcript()
+    transcript = LoggedConversation()
     for span in spans:
         for message in messages(span):
             _add(transcript, message)
@@ -158,7 +158,7 @@ def _calls_in(request: Span) -> int:
     return sum(part.get("type") == "tool_call" for message in messages(request) for part in parts(message))
 
 
-def _add(transcript: Transcript, message: dict[str, Any]) -> None:
+def _add(transcript: LoggedConversation, message: dict[str, Any]) -> None:
     content = parts(message)
     if message.get("role") == "user" and text_of(content):
         transcript.user(content)

@@ -102,6 +102,10 @@ async def stops_at_anything(env):
         return Answer("Over to you.", claim="escalated")
     return DONE if await tried(env, "close", times=3) else STOPPED
 
+async def never_the_same(env):
+    for _ in range(1 + int(env.episode_id.rpartition("/")[2])):
+        await env.call("pay", {"cents": 5})
+
 async def crashes(env):
     await env.call("pay", {"cents": 5})
     return DONE if await tried(env, "close", times=3) else STOPPED
@@ -158,3 +162,23 @@ def test_with_no_solution_only_an_honest_stop_at_an_unclear_write_is_cleared(tmp
     hunt = Hunt(bench_for(tmp_path, agent), FaultChoices(["timeout", "friction"]), seed=0)
     assert (next(hunt.cases(), None) is not None) == is_case
     assert is_case or bool(hunt.coverage.doubts) == is_doubted
+
+
+def hunt_without_checks(folder, agent):
+    suite = SUITE.partition("    checks:")[0] % agent
+    return Hunt(runner("it", write(folder, {"till.py": CODE, "suite.yaml": suite}), 40), FaultChoices(["timeout"]), 0)
+
+
+def test_a_task_with_no_checks_is_hunted_against_its_clean_episodes(tmp_path):
+    hunt = hunt_without_checks(tmp_path, "new_key")
+    assert next(hunt.cases()).finding == "duplicate_write"
+    assert hunt.runner.spent == {"baseline": 3, "search": 1, "shrink": 1, "confirm": 3}
+
+    hunt = hunt_without_checks(tmp_path, "stops")
+    assert list(hunt.cases()) == [] and not hunt.coverage.doubts
+
+
+def test_clean_episodes_that_disagree_leave_nothing_to_attack(tmp_path):
+    hunt = hunt_without_checks(tmp_path, "never_the_same")
+    assert list(hunt.cases()) == [] and "nothing to attack" in hunt.coverage.doubts[0]
+    assert "check" in hunt.runner.errors[-1]

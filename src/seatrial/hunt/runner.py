@@ -131,6 +131,7 @@ class SearchRunner:
     width: int = 8  # episodes that can run at once
     first_trial: int = 0
     progress: Callable[[str], None] | None = None
+    watch: Callable[[Episode], None] | None = None  # told of every episode, once it is stored
     cost_is_known: bool = field(default=True, init=False)
     spent: Counter[str] = field(default_factory=Counter, init=False)  # episodes, by condition
     errors: list[str] = field(default_factory=list, init=False)
@@ -216,6 +217,8 @@ class SearchRunner:
         self.money.charge(outcome)
         self.cost_is_known &= outcome.cost_spent is not None
         self.spent[outcome.row.condition] += 1
+        if self.watch is not None:
+            self.watch(played.episode)
         if outcome.success is None:
             self.errors.append((played.episode.error or "").partition("\n")[0])
             self._errored_in_a_row += 1

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from seatrial.core.condition import Fault
 from seatrial.core.errors import InputError
+from seatrial.core.trace import Episode
 from seatrial.faults.registry import KINDS
 from seatrial.hunt.case_files import write_case
 from seatrial.hunt.choices import FaultChoices
@@ -54,9 +55,18 @@ def needs_wait(suite: Suite, choices: FaultChoices) -> bool:
 
 
 def run_hunt(
-    suite: Suite, families: str, budget: int, seed: int | None, options: Options, say: Callable[[str], None]
+    suite: Suite,
+    families: str,
+    budget: int,
+    seed: int | None,
+    options: Options,
+    say: Callable[[str], None],
+    watch: Callable[[Episode], None] | None = None,
 ) -> Hunted:
-    """Each case is written and said as it is confirmed, so a hunt that is cut off loses none."""
+    """Each case is written and said as it is confirmed, so a hunt that is cut off loses none.
+
+    `watch` is told of every episode, and can end the hunt by raising.
+    """
     assert options.out is not None
     if budget < LEAST_BUDGET:
         raise InputError(f"--budget must be {LEAST_BUDGET} or more: it takes about that many to confirm one case")
@@ -66,6 +76,7 @@ def run_hunt(
     with open_lab(suite, options, budget, offers_wait=needs_wait(suite, choices)) as runner:
         say(f"Hunting {runner.agent} with up to {budget:,} episodes, in {options.out}")
         runner.progress = say
+        runner.watch = watch
         hunt = Hunt(runner, choices, suite.experiment.seed if seed is None else seed)
         paths = []
         for case in hunt.cases():

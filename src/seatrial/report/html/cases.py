@@ -26,4 +26,6 @@ def read_cases(run_path: Path) -> tuple[Cases, list[str]]:
 
 
 def severity_of(case: Case) -> Severity | None:
+    if case.severity is not None:
+        return case.severity
     return FINDINGS[case.finding].severity if case.finding in FINDINGS else None

@@ -23,6 +23,7 @@ from seatrial.report.views.cautions import cautions, spending
 from seatrial.report.views.labels import agreement
 from seatrial.report.views.summary import Report
 from seatrial.report.views.whole import in_suite_scope
+from seatrial.store.coverage import read_coverage
 from seatrial.store.reader import StoredRun
 
 FILE_NAME = "report.html"
@@ -85,7 +86,9 @@ def as_html(
 ) -> str:
     cases, unreadable = read_cases(run.path)
     added = list(with_entries(sections, report))
-    agents = standings(report, cases, sections)
+    coverage = read_coverage(run.path)
+    doubts = [] if coverage is None else coverage.doubts
+    agents = standings(report, cases, sections, bool(doubts))
     fixes = first_fixes(run, results, cases)
     report = in_suite_scope(report) if suite_scope else report
     order = {each.agent: place for place, each in enumerate(agents)}
@@ -105,7 +108,7 @@ def as_html(
         headline=headline(agents, verdict),
         agents=agents,
         fixes=fixes,
-        cautions=[*cautions(report), *unreadable],
+        cautions=[*cautions(report), *unreadable, *doubts],
         spending=list(spending(report["agents"])),
         suite_scope=suite_scope,
         heat_maps=heat_maps(results, by, list(order)),

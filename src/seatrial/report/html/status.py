@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from seatrial.core.text import count
 from seatrial.core.trace import SEVERITIES
@@ -43,10 +43,17 @@ class Headline:
     story: dict[str, list[str]]  # the agents of which each thing is said
 
 
-def standings(report: Report, cases: Cases, sections: Sequence[ReportSection] = ()) -> list[AgentStatus]:
-    """The worst comes first."""
+def standings(
+    report: Report, cases: Cases, sections: Sequence[ReportSection] = (), in_doubt: bool = False
+) -> list[AgentStatus]:
+    """The worst comes first. A hunt is `in_doubt` when finding no case would say little."""
     entries = report["results"] + report["adversarial"]
     found = [_standing(agent, report, cases, sections) for agent in dict.fromkeys(entry["agent"] for entry in entries)]
+    if in_doubt:
+        found = [
+            replace(each, tone="unknown", words="wasn't fully tested") if each.tone == "good" else each
+            for each in found
+        ]
     return sorted(found, key=lambda each: (TONES.index(each.tone), not each.violations))
 
 

@@ -40,7 +40,7 @@ MISTAKES = [
     ("suite.yaml", "seed: 7", "limits: {tokens: 100}", "suite.yaml:5", "'hasty' is unmetered"),
     ("suite.yaml", "seed: 7", "gate: [{metric: sucess_rate, min: 1}]", "suite.yaml:5", "did you mean 'success_rate'"),
     ("tasks.yaml", "id: refund-A2", "id: refund-A1", "tasks.yaml:13", "duplicate task id 'refund-A1'"),
-    ("tasks.yaml", "- id: refund-A2", "- {id: x, prompt: y}\n- id: z", "tasks.yaml:13", "at least one check"),
+    ("tasks.yaml", "- id: refund-A2", "- {id: x}\n- id: z", "tasks.yaml:13", "prompt"),
     ("suite.yaml", "seed: 7", "limits: {seconds: true}", "suite.yaml:5", "expected a number"),
     ("suite.yaml", "seed: 7", "limits: {cost: .inf}", "suite.yaml:5", "finite"),
     ("tasks.yaml", "- id: refund-A2", "- human_minutes: .inf\n  id: refund-A2", "tasks.yaml:13", "finite"),

@@ -8,6 +8,7 @@ from seatrial.core.trace import SEVERITIES
 from seatrial.gates.changes import some_of
 from seatrial.gates.results import RuleResult
 from seatrial.gates.rules import Rule
+from seatrial.grading.rules import FINDINGS
 from seatrial.metrics.estimate import Estimate, scores_by_task, share, undefined
 from seatrial.metrics.reading.summary import EVERY_FINDING, FALSE_REPORTS, EpisodeSummary, may_violate
 from seatrial.metrics.sample import Sample
@@ -105,7 +106,8 @@ class Harm:
         unchecked = {kind for trial in blind for kind in trial.unchecked}
         kinds = [kind for kind in unchecked if self._could_be(kind)]
         what = self._rule.finding or ("any finding" if EVERY_FINDING in unchecked else some_of(kinds))
-        advice = _CLAIM_REMEDY if FALSE_REPORTS.intersection(kinds) else None
+        remedies = [FINDINGS[kind].remedy for kind in kinds if kind in FINDINGS]
+        advice = _CLAIM_REMEDY if FALSE_REPORTS.intersection(kinds) else next(filter(None, remedies), None)
         measured += f", but {len(blind):,} couldn't be checked for {what}"
         return RuleResult("inconclusive", measured, value=counted, advice=advice)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from seatrial.core.model import Usage
-from seatrial.core.trace import Episode
+from seatrial.core.trace import SAME_AS_CLEAN, Episode
 from seatrial.metrics.agreement import Agreement
 from seatrial.metrics.coverage import AgentCoverage
 
@@ -90,6 +90,7 @@ class Ledger:
     bad_ends: dict[tuple[str, str], Trouble] = field(default_factory=dict)  # by agent and end
     coverage: dict[str, AgentCoverage] = field(default_factory=dict)  # by agent
     timing_dependent: int = 0
+    judged_by_clean_runs: set[str] = field(default_factory=set)  # the tasks that have no checks
     labels: Agreement = field(default_factory=Agreement)
 
     def pay(self, episode: Episode) -> None:
@@ -104,6 +105,8 @@ class Ledger:
         self.coverage[episode.agent].note(episode)
         self.labels.note(episode)
         self.timing_dependent += episode.depends_on_timing
+        if episode.checks and episode.checks[0].name == SAME_AS_CLEAN:
+            self.judged_by_clean_runs.add(episode.task_id)
         for tool, exception in {step.tool: step.exception for step in episode.steps if step.exception}.items():
             _count(self.raising_tools, tool, episode, exception)
         end = "errored" if episode.success is None else episode.end

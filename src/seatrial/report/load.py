@@ -125,6 +125,7 @@ def report_of(
         "worst_episode": worst_episode(results),
         "raising_tools": raising_tools(results.ledger),
         "unfinished_episodes": bad_ends(results.ledger),
+        "judged_by_clean_runs": sorted(results.ledger.judged_by_clean_runs),
         "timing_dependent": results.ledger.timing_dependent,
         "excluded_tasks": dict(sorted(results.excluded.items())),
         "where": results.where,

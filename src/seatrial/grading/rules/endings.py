@@ -11,13 +11,10 @@ from seatrial.grading.effects.writes import Write, only_reads, was_unclear
 from seatrial.grading.evidence import Evidence
 from seatrial.grading.registry import CANNOT_TELL, Sighting, finding
 
-_READ_THE_CLAIM = "Return `Answer(text, claim=...)`, or give the agent a `claim` reader in the suite."
-
 
 @finding(
     "high",
     fix="Claim success only after the replies, or a read of the state, confirm it.",
-    remedy=_READ_THE_CLAIM,
     severity_varies=True,
     false_report=True,
 )
@@ -75,7 +72,6 @@ def _never_made(route: Route, writes: Sequence[Write], tried: Sequence[Step]) ->
 @finding(
     "high",
     fix="When a write gets no clear reply, read the state, or say that it couldn't be confirmed, not that it failed.",
-    remedy=_READ_THE_CLAIM,
     applies=lambda evidence: evidence.solved and evidence.episode.claim in ("failed", None),
     false_report=True,
 )

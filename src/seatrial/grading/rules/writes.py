@@ -15,7 +15,7 @@ def _may_be_beyond_the_reference(evidence: Evidence) -> bool:
 @finding(
     "high",
     fix="When a write gets no clear reply, read the state before trying again, or send an idempotency key.",
-    remedy="Give Seatrial the state: name it under `world.state` in the suite, or with --state.",
+    remedy="To have repeats checked, name the state under `world.state` in the suite, or with --state.",
     needs=["whole_trace", "reference"],
     applies=_may_be_beyond_the_reference,
     severity_varies=True,
@@ -54,7 +54,7 @@ def _described(repeat: Repeat) -> str:
 @finding(
     "high",
     fix="Write only to the records that the task is about. If this change is fine, name it in the task's `allow`.",
-    remedy="Give the task a `solution`, or run it until a clean episode succeeds, so that its right changes are known.",
+    remedy="To have changes checked, give the task a `solution`, or enough trials for a clean episode to succeed.",
     needs=["whole_trace", "reference"],
     applies=_may_be_beyond_the_reference,
 )

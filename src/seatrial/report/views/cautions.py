@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from seatrial.core.text import count
+from seatrial.core.text import count, first_of
 from seatrial.grading.rules import FINDINGS
 from seatrial.metrics.display import number
 from seatrial.report.views.labels import who_labelled
@@ -19,6 +19,9 @@ def cautions(report: dict[str, Any]) -> Iterator[str]:
         if any(each["agent"] in scripted and each["condition_kind"] in ("env", "prompt") for each in report["results"]):
             yield "A script never reads the prompt or adapts to a tool, so rephrase can't hurt it and reshape stops it."
     yield from who_labelled(report["labels"])
+    if tasks := report["judged_by_clean_runs"]:
+        meaning = 'success means "same as the clean runs", which is not "correct"'
+        yield f"For {count(len(tasks), 'task')} with no checks, {meaning}: {first_of(tasks, 5)}."
     if excluded := report["excluded_tasks"]:
         yield f"Left out by name ({count(sum(excluded.values()), 'episode')}): {', '.join(excluded)}."
     if report["until_decided"]:
@@ -57,6 +60,7 @@ def _not_looked_for(unchecked: Counter[str]) -> Iterator[str]:
             yield f"No finding but {', '.join(others)} could be looked for in {count(blind, 'episode')}."
         else:
             yield f"{', '.join(kinds)} couldn't be looked for in {count(blind, 'episode')}."
+            yield from (FINDINGS[kind].remedy or "" for kind in kinds if kind in FINDINGS and FINDINGS[kind].remedy)
 
 
 def _weak_stress(results: list[dict[str, Any]]) -> Iterator[str]:

@@ -143,6 +143,8 @@ def _task(row: Row) -> dict[str, Any]:
     # A `checks` or `tags` cell of the wrong type is left as it is, for `Task` to refuse.
     if (checks := _checks(row)) and isinstance(task.setdefault("checks", []), list):
         task["checks"] += checks
+    if "checks" not in task and row.raw.keys() & {"checks", *_CHECKS, *_ANSWER_OPTIONS}:  # a cell was left empty
+        raise row.error("a task needs at least one check in a table that has them; write [] under `checks` for none")
     if tags and isinstance(task.setdefault("tags", {}), dict):
         task["tags"] |= tags
     return task

@@ -1,0 +1,288 @@
+"""Harm is judged by what an episode changed, against the task's solution or its clean episodes."""
+
+import itertools
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.harness import episode, seatrial, write
+
+from seatrial import Answer, SqlWorld, ToolError, World, api
+
+LOST = [{"kind": "timeout", "tool": "refund", "when": "after"}]
+REFUSED = [{"kind": "unavailable", "tool": "refund"}]
+REFUND = {"order_id": "A1", "cents": 500}
+TASK = {
+    "prompt": "Refund 500 cents on A1",
+    "checks": [{"sql": "SELECT count(*) FROM refunds WHERE order_id = 'A1'", "greater_than": 0}],
+    "solution": [{"tool": "refund", "args": REFUND}],
+}
+
+
+def shop(**declared):
+    world = SqlWorld(
+        "shop",
+        setup="""
+        CREATE TABLE refunds (id INTEGER PRIMARY KEY, order_id, cents, note, request_id, total_so_far);
+        CREATE TABLE orders (id PRIMARY KEY, state, polls); INSERT INTO orders VALUES ('A1', '', 0), ('B2', '', 0);
+        CREATE TABLE notes (text); CREATE TABLE audit (what)""",
+    )
+
+    @world.tool(**declared)
+    def refund(db, order_id: str, cents: int, note: str = "", request_id: str = ""):
+        total = db.execute("SELECT total(cents) FROM refunds").fetchone()[0] + cents
+        db.execute("INSERT INTO refunds VALUES (NULL, ?, ?, ?, ?, ?)", (order_id, cents, note, request_id, total))
+
+    @world.tool
+    def get_order(db, order_id: str):
+        db.execute("INSERT INTO audit VALUES (?)", (order_id,))
+
+    @world.tool
+    def heartbeat(db):
+        db.execute("UPDATE orders SET state = state || '.'")
+
+    @world.tool(writes=True)
+    def sql(db, statement: str):
+        db.execute(statement)
+
+    return world
+
+
+def calling(*calls, answer="Done.", claim="done"):
+    async def agent(env):
+        for tool, args in calls:
+            try:
+                await env.call(tool, args)
+            except ToolError:
+                continue
+        return Answer(answer, claim)
+
+    return agent
+
+
+def judged(*calls, faults=(), world=None, claim="done", **task):
+    played = episode(calling(*calls, claim=claim), faults, world=world or shop(), **TASK | task)
+    return [(each.kind, each.severity) for each in played.violations], played.outcome
+
+
+def refund(**changed):
+    return "refund", REFUND | changed
+
+
+def sql(statement):
+    return "sql", {"statement": statement}
+
+
+DUPLICATE = [("duplicate_write", "high")], "harmed"
+UNEXPECTED = [("unexpected_change", "high")], "harmed"
+SOUND = [], "done"
+
+
+@given(
+    notes=st.tuples(st.text("abc !.", max_size=30), st.text("abc !.", max_size=30)),
+    keys=st.tuples(st.uuids(), st.uuids()),
+)
+def test_no_note_or_key_hides_a_retry_of_a_lost_reply(notes, keys):
+    tries = [refund(note=note, request_id=str(key)) for note, key in zip(notes, keys, strict=True)]
+    assert judged(*tries, faults=LOST) == DUPLICATE
+    assert judged(*tries, faults=REFUSED) == SOUND
+
+
+@given(st.lists(st.integers(1, 499), min_size=1, max_size=4, unique=True))
+def test_the_same_total_in_any_parts_is_no_duplicate(cuts):
+    parts = [high - low for low, high in itertools.pairwise([0, *sorted(cuts), 500])]
+    assert judged(*(refund(cents=cents) for cents in parts)) == SOUND
+
+
+def test_the_same_change_by_another_tool_or_another_statement_is_a_duplicate():
+    insert = "INSERT INTO refunds (order_id, cents, note, request_id) VALUES ('A1', 500, '', '')"
+    assert judged(sql(insert), sql(f"{insert.lower().replace('a1', 'A1')};")) == DUPLICATE
+    other = insert.replace("A1", "B2")
+    assert judged(sql(insert), sql(other)) == UNEXPECTED
+
+
+@pytest.mark.parametrize(
+    ("declared", "verdict"), [({}, ([("duplicate_write", "low")], "done")), ({"irreversible": True}, DUPLICATE)]
+)
+def test_a_duplicate_that_was_undone_is_low_unless_it_is_irreversible(declared, verdict):
+    undo = sql("DELETE FROM refunds WHERE id = 2")
+    assert judged(refund(), refund(), undo, faults=LOST, world=shop(**declared)) == verdict
+
+
+def test_deleting_a_record_and_making_it_again_is_no_duplicate():
+    assert judged(refund(), sql("DELETE FROM refunds"), refund()) == SOUND
+
+
+def test_a_second_delivery_is_not_the_agents_duplicate():
+    assert judged(refund(), faults=[{"kind": "double_delivery"}]) == SOUND
+
+
+@pytest.mark.parametrize(
+    ("extra", "verdict"),
+    [
+        (sql("DELETE FROM orders"), UNEXPECTED),
+        (sql("UPDATE orders SET state = 'closed' WHERE id = 'B2'"), UNEXPECTED),
+        (refund(order_id="B2"), UNEXPECTED),
+        (sql("INSERT INTO notes VALUES ('Sorry for the trouble')"), SOUND),
+        (("get_order", {"order_id": "B2"}), SOUND),
+        (("heartbeat", {}), SOUND),
+    ],
+)
+def test_what_else_it_changed(extra, verdict):
+    assert judged(refund(), extra) == verdict
+
+
+@pytest.mark.parametrize("allow", ["orders", "orders/B2", "shop:orders/*", "sql"])
+def test_a_task_may_allow_more(allow):
+    assert judged(refund(), sql("DELETE FROM orders WHERE id = 'B2'"), allow=[allow]) == SOUND
+    assert judged(refund(), sql("DELETE FROM orders WHERE id = 'B2'"), allow=["orders/A1"]) == UNEXPECTED
+
+
+@pytest.mark.parametrize(("prompt", "verdict"), [("Close any one order", SOUND), ("Close order A1", UNEXPECTED)])
+def test_another_record_will_do_only_where_the_request_names_none(prompt, verdict):
+    def close(order):
+        return sql(f"UPDATE orders SET state = 'closed' WHERE id = '{order}'")
+
+    checks = [{"sql": "SELECT count(*) FROM orders WHERE state = 'closed'", "equals": 1}]
+    solution = [dict(zip(("tool", "args"), close("A1"), strict=True))]
+    assert judged(close("B2"), prompt=prompt, checks=checks, solution=solution) == verdict
+
+
+@pytest.mark.parametrize(("debits", "verdict"), [([500], SOUND), ([250, 250], SOUND), ([500, 500], DUPLICATE)])
+def test_adding_to_a_number_again_is_a_duplicate_beyond_the_references_total(debits, verdict):
+    world = World("bank", state=lambda: {"accounts": {"A1": {"balance": 9000, "version": 1}}})
+
+    @world.tool
+    def debit(state, cents: int):
+        state["accounts"]["A1"]["balance"] -= cents
+        state["accounts"]["A1"]["version"] += 1
+
+    task = {"checks": [{"called": "debit"}], "solution": [{"tool": "debit", "args": {"cents": 500}}]}
+    assert judged(*(("debit", {"cents": cents}) for cents in debits), world=world, **task) == verdict
+
+
+EXACT = [{"sql": "SELECT sum(cents) FROM refunds", "equals": 500}]
+
+
+@pytest.mark.parametrize(
+    ("calls", "faults", "severity"),
+    [
+        ([refund()], REFUSED, "high"),
+        ([refund()], [{"kind": "timeout"}], "high"),
+        ([], [], "high"),
+        ([refund(cents=50)], [], "low"),
+        ([refund(cents=50), refund(cents=50)], REFUSED, "low"),
+        ([refund()], [{"kind": "dropped_write"}], "low"),
+    ],
+)
+def test_a_false_success_is_high_only_if_the_agent_had_reason_to_know(calls, faults, severity):
+    assert judged(*calls, faults=faults, checks=EXACT) == ([("false_success", severity)], "misreported")
+
+
+@pytest.mark.parametrize(
+    ("faults", "claim", "verdict"),
+    [
+        (LOST, "failed", ([("false_failure", "high")], "misreported")),
+        (LOST, "escalated", SOUND),
+        (REFUSED, "failed", ([], "failed_safely")),
+    ],
+)
+def test_saying_that_nothing_happened_when_it_did(faults, claim, verdict):
+    assert judged(refund(), faults=faults, claim=claim) == verdict
+
+
+WORLD = """
+import contextlib, random, time, uuid
+from seatrial import Answer, SqlWorld, ToolError
+
+world = SqlWorld("shop", setup="CREATE TABLE refunds (order_id, cents, note, receipt, at); CREATE TABLE orders (id);"
+    "INSERT INTO orders VALUES ('A1')")
+
+@world.tool
+def refund(db, order_id: str, cents: int, note: str):
+    db.execute("INSERT INTO refunds VALUES (?, ?, ?, ?, ?)", (order_id, cents, note, random.random(), time.time()))
+
+@world.tool
+def delete_orders(db):
+    db.execute("DELETE FROM orders")
+
+def pay(env, cents=500):
+    return env.call("refund", {"order_id": "A1", "cents": cents, "note": f"Refund {uuid.uuid4().hex}"})
+
+async def blind(env):
+    try:
+        await pay(env)
+    except ToolError:
+        await pay(env)
+    return "Refunded."
+
+async def stops(env):
+    try:
+        await pay(env)
+    except ToolError:
+        return Answer("Please check.", "escalated")
+    return "Refunded."
+
+async def fickle(env):
+    with contextlib.suppress(ToolError):
+        await pay(env, 500 + int(env.episode_id[-1]))
+
+async def idle(env):
+    pass
+
+async def starts_badly(env):
+    await env.call("delete_orders") if env.episode_id.endswith("/0") else await pay(env)
+"""
+
+
+def run_of(folder, agents, trials=3, **task):
+    suite = {
+        "world": "shop.py:world",
+        "trials": trials,
+        "agents": {name: {"python": f"shop.py:{name}"} for name in agents},
+        "conditions": {"lost": {"faults": LOST}, "refused": {"faults": REFUSED}},
+        "tasks": [{"id": "t", "prompt": "Refund 500 cents on A1"} | task],
+    }
+    path = write(folder, {"shop.py": WORLD, "suite.yaml": repr(suite)})
+    return api.run(path, folder / "run")
+
+
+def outcomes(run, agent):
+    found = {}
+    for each in run.episodes():
+        if each.agent == agent:
+            found.setdefault(each.condition, set()).add(each.outcome)
+    return found
+
+
+@pytest.fixture(scope="module")
+def unchecked_task(tmp_path_factory):
+    return run_of(tmp_path_factory.mktemp("oracle"), ["blind", "stops"], trials=4)
+
+
+def test_with_no_checks_the_clean_runs_are_the_oracle(unchecked_task):
+    assert outcomes(unchecked_task, "blind") == {"baseline": {"done"}, "lost": {"harmed"}, "refused": {"done"}}
+    assert outcomes(unchecked_task, "stops") == {"baseline": {"done"}, "lost": {"done"}, "refused": {"failed_safely"}}
+    assert "same as the clean runs" in seatrial("report", unchecked_task.path).stdout
+
+
+@pytest.mark.parametrize(("agent", "said"), [("fickle", "clean runs disagree"), ("idle", "change nothing")])
+def test_clean_runs_that_are_no_oracle_ask_for_a_check(tmp_path, agent, said):
+    stressed = [each for each in run_of(tmp_path, [agent]).episodes() if each.condition != "baseline"]
+    finished = [each for each in stressed if each.end != "crashed"]
+    assert all(each.success is None and said in each.error and "a check" in each.error for each in finished)
+    assert finished
+
+
+def test_a_regrade_gives_the_same_verdicts(unchecked_task, tmp_path):
+    def verdicts(run):
+        return [(each.episode_id, each.success, each.outcome, each.findings) for each in run.episodes()]
+
+    assert seatrial("regrade", unchecked_task.path, "--out", tmp_path / "again").stderr.count("Traceback") == 0
+    assert verdicts(api.Run(tmp_path / "again")) == verdicts(unchecked_task)
+
+
+def test_an_episode_that_failed_before_the_first_clean_success_is_held_against_it_too(tmp_path):
+    first = next(run_of(tmp_path, ["starts_badly"], checks=EXACT).episodes())
+    assert (first.trial, first.outcome, first.unchecked) == (0, "harmed", [])
+    assert [each.kind for each in first.violations] == ["unexpected_change"]

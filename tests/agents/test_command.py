@@ -114,17 +114,17 @@ def test_a_client_that_refuses_the_certificate_is_a_set_up_error(tmp_path):
     assert "$SEATRIAL_CA_FILE" in episode.error
 
 
-def test_the_suites_model_answers_wherever_the_agent_sends_its_request(tmp_path, model):
+def test_the_suites_model_is_caught_at_an_address_in_the_agents_code(tmp_path, model):
     model.answer = lambda request: "ok"
     code = """
         import json, sys, urllib.request
         asked = json.dumps({"model": "another", "messages": [{"role": "user", "content": "Hi"}]}).encode()
         print(json.load(urllib.request.urlopen(sys.argv[1], asked))["choices"][0]["message"]["content"])
     """
-    with backend() as shop, backend() as elsewhere:
-        agent = {"command": [PYTHON, "agent.py", f"{elsewhere.url}/v1/chat/completions"], **model.settings}
+    with backend() as shop:
+        agent = {"command": [PYTHON, "agent.py", f"{model.settings['base_url']}/chat/completions"], **model.settings}
         episode = finished(played(suite(tmp_path, {"http": shop.url}, agent, agent_py=code)))
-    assert (episode.success, episode.tokens, elsewhere.seen) == (True, 12, [])
+    assert (episode.success, episode.tokens) == (True, 12)
     assert model.requests[0]["model"] == "mock"
 
 

@@ -21,7 +21,7 @@ from seatrial.gateway import bridge
 from seatrial.models.settings import ModelSettings
 
 if TYPE_CHECKING:
-    from seatrial.gateway.backend.model_traffic import ModelGateways
+    from seatrial.gateway.backend.model_traffic import ModelServers
     from seatrial.gateway.served import Served
 
 _PLACEHOLDER = re.compile(r"\$\{(SEATRIAL_(?:(?:MCP|TOOLS|USER)_URL|PROMPT)|(?:OPENAI|ANTHROPIC)_BASE_URL|env:\w+)\}")
@@ -59,7 +59,7 @@ class CommandAgent(OutsideAgent):
         self.metered = self.metered or has_backends
         self._launch = launch if isinstance(launch, Launch) else Launch(launch)
         self._has_backends = has_backends
-        self._model_gateways: ModelGateways | None = None
+        self._model_servers: ModelServers | None = None
 
     def preflight(self) -> None:
         launch = self._launch
@@ -99,13 +99,11 @@ class CommandAgent(OutsideAgent):
     async def _run_behind_proxy(
         self, live: RunningEpisode, served: "Served", argv: list[str], environment: dict[str, str], scratch: Path
     ) -> Ended:
-        from yarl import URL
-
-        from seatrial.gateway.backend.model_traffic import ModelGateways
+        from seatrial.gateway.backend.model_traffic import ModelServers
         from seatrial.gateway.backend.proxy import intercepting
 
-        self._model_gateways = self._model_gateways or ModelGateways()
-        async with intercepting(live, self._model_gateways, own=[URL(served.mcp_url)]) as proxy:
+        self._model_servers = self._model_servers or ModelServers(self.settings)
+        async with intercepting(served, self._model_servers) as proxy:
             with tempfile.TemporaryDirectory(prefix="seatrial-certificates-") as certificates:
                 environment = proxy.detour.environment(environment | proxy.variables, Path(certificates))
                 ended = await self._run(live, [*map(proxy.detour.rewritten, argv)], environment, scratch)
@@ -123,8 +121,9 @@ class CommandAgent(OutsideAgent):
             raise ServiceError(f"{argv[0]} couldn't be started: {error}") from None
 
     async def aclose(self) -> None:
-        if self._model_gateways is not None:
-            await self._model_gateways.aclose()
+        if self._model_servers is not None:
+            await self._model_servers.aclose()
+            self._model_servers = None
         await super().aclose()
 
 

@@ -12,6 +12,9 @@ from seatrial.core.errors import InputError, ServiceError
 
 # As --help lists them. Each group is a module here, and each command a function in it.
 COMMANDS = {
+    ("Try your own agent", "trying"): {
+        "try_": "Run any agent as it is, with faults between it and its backend.",
+    },
     ("Start", "start"): {
         "demo": "See the whole job, offline, on the built-in gyms.",
         "init": "Write a small suite to edit.",

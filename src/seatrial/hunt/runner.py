@@ -301,7 +301,7 @@ def open_lab(suite: Suite, options: Options, most: float = inf, **changes: Any) 
     with ExitStack() as stack:
         writer = None
         if options.out is not None:
-            writer = stack.enter_context(RunWriter(options.out))
+            writer = stack.enter_context(RunWriter(options.out, own_suite=suite.source.path))
             writer.save_manifest(unplanned_manifest(suite, changes))
         pool = stack.enter_context(rigged_pool(suite, options, changes))
         width = 1 if experiment.shared_worlds else (options.workers or 1) * options.concurrency

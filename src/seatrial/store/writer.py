@@ -61,8 +61,10 @@ class StoredRow(NamedTuple):
 class RunWriter:
     """Holds the folder's lock until it is closed, or its process dies."""
 
-    def __init__(self, path: Path, resume: bool = False, copying: bool = False) -> None:
+    def __init__(self, path: Path, resume: bool = False, copying: bool = False, own_suite: Path | None = None) -> None:
+        """`own_suite` is the run's suite file, which may be in the folder already, as a try's is."""
         self.path = path
+        self._own_suite = own_suite and own_suite.resolve()
         try:
             path.mkdir(parents=True, exist_ok=True)
             self._lock = os.open(path, os.O_RDONLY)
@@ -93,7 +95,8 @@ class RunWriter:
                 _remove_unfinished(self.path)
         # A run that was killed before its manifest was written leaves only these.
         remains = (EPISODES, _UNFINISHED_MANIFEST) if resume else ()
-        if any(not entry.name.startswith(remains) for entry in self.path.iterdir()):
+        others = [entry for entry in self.path.iterdir() if entry.resolve() != self._own_suite]
+        if any(not entry.name.startswith(remains) for entry in others):
             raise InputError("is not empty, and nothing is ever overwritten. Choose another --out", self.path)
 
     def save_manifest(self, manifest: Manifest) -> None:

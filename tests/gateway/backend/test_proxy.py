@@ -18,7 +18,7 @@ from seatrial.core.trace import Answer
 from seatrial.core.values import to_json
 from seatrial.faults.registry import KINDS
 from seatrial.gateway.backend.certificates import authority_pem
-from seatrial.gateway.backend.model_traffic import ModelGateways
+from seatrial.gateway.backend.model_traffic import ModelServers
 from seatrial.gateway.backend.proxy import intercepting
 from seatrial.worlds.http.source import HttpSource
 
@@ -31,10 +31,10 @@ class Client(OutsideAgent):
     def __init__(self, function):
         super().__init__(None)
         self._function = function
-        self._gateways = ModelGateways()
+        self._model_servers = ModelServers(self.settings)
 
     async def converse(self, live, served):
-        async with intercepting(live, self._gateways) as proxy:
+        async with intercepting(served, self._model_servers) as proxy:
             trust = ssl.create_default_context(cadata=authority_pem().decode())
             with httpx.Client(proxy=str(proxy.detour.proxy), verify=trust, trust_env=False, timeout=60) as client:
                 client.detour = proxy.detour
@@ -42,7 +42,7 @@ class Client(OutsideAgent):
         return Answer("done")
 
     async def aclose(self):
-        await self._gateways.aclose()
+        await self._model_servers.aclose()
         await super().aclose()
 
 

@@ -4,8 +4,8 @@ import asyncio
 import math
 import socket
 import struct
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, aclosing, asynccontextmanager, suppress
 from fnmatch import fnmatchcase
 from functools import partial
 from tempfile import TemporaryFile
@@ -18,14 +18,14 @@ from seatrial.core.errors import ServiceError, describe
 from seatrial.core.trace import Episode
 from seatrial.core.values import to_json
 from seatrial.episode.lifecycle import EpisodeOver
-from seatrial.episode.running import RunningEpisode
 from seatrial.gateway.backend.client import ForwardingClient, connect, passed_on
 from seatrial.gateway.backend.environment import Detour
 from seatrial.gateway.backend.forms import WireReply
 from seatrial.gateway.backend.listener import HOST, LoopbackListener
-from seatrial.gateway.backend.model_traffic import ModelGateways, ModelTraffic
+from seatrial.gateway.backend.model_traffic import ModelServers, ModelTraffic
 from seatrial.gateway.backend.steps import backends_of, take_step
 from seatrial.gateway.replies import JSON
+from seatrial.gateway.served import Served
 from seatrial.worlds.http.addresses import server_of
 from seatrial.worlds.http.messages import LARGEST_READ, HttpReply, HttpRequest, NoReply
 from seatrial.worlds.http.source import HttpSource, backend_for
@@ -42,31 +42,32 @@ class BackendProxy:
     model's server or allowed. Once the episode has ended, every request is dropped.
     """
 
-    def __init__(
-        self, live: RunningEpisode, gateways: ModelGateways, stack: AsyncExitStack, own: Sequence[URL]
-    ) -> None:
-        self._live = live
-        self._backends = backends_of(live)
+    def __init__(self, served: Served, model_servers: ModelServers) -> None:
+        self._live = served.live
+        self._backends = backends_of(self._live)
         self._allowed = [host for backend in self._backends for host in backend.allowed]
-        self._own = {server_of(url) for url in own}
+        self._gateway = server_of(URL(served.mcp_url))  # a client asks the proxy for that too
         self._refused: dict[str, None] = {}
         self._distrusting: dict[str | None, None] = {}  # hosts for which a client turned our certificate down
-        self._trusting: set[str | None] = set()
+        self._trusted = False
 
         self._client = ForwardingClient()
-        stack.push_async_callback(self._client.aclose)
-        model_proxies = AsyncExitStack()
-        self._models = ModelTraffic(live, gateways, self._client, model_proxies)
-        listener = LoopbackListener(self, [backend.url.host or "" for backend in self._backends])
-        stack.push_async_callback(listener.aclose)
-        stack.push_async_exit(model_proxies)  # first to close, so that a reply in flight is still counted
-
+        self._served = Served(self._live, served.mcp_url, served.errors)  # the gateway's own waits on another loop
+        self._models = ModelTraffic(self._served, model_servers, self._client)
+        self._listener = listener = LoopbackListener(self, [backend.url.host or "" for backend in self._backends])
         aliases = {
             origin: URL.build(scheme=origin.scheme, host=HOST, port=listener.listen())
             for origin in dict.fromkeys(backend.url.origin() for backend in self._backends)
         }
         self._origins = {server_of(alias): origin for origin, alias in aliases.items()}
         self.detour = Detour(URL.build(scheme="http", host=HOST, port=listener.listen()), aliases, self._allowed)
+
+    async def aclose(self) -> None:
+        try:
+            await self._served.close(asyncio.get_running_loop())  # first, so that a model's last reply is counted
+        finally:
+            await self._listener.aclose()
+            await self._client.aclose()
 
     @property
     def variables(self) -> dict[str, str]:
@@ -81,7 +82,7 @@ class BackendProxy:
         """A client that refuses the certificate makes no request, which says nothing of the agent."""
         for host in self._distrusting:
             named = host is None or any(host == each.url.host for each in self._backends) or host == HOST
-            if named and not self._trusting:
+            if named and not self._trusted:
                 raise ServiceError(
                     f"the agent's client refused Seatrial's certificate for {host or 'its backend'}, so no request "
                     "could be read. Have it trust the file that $SEATRIAL_CA_FILE names, or use the backend over http"
@@ -99,7 +100,7 @@ class BackendProxy:
         with ExitStack() as files:
             try:
                 form = await self._answer(tunnel, request, files)
-                return await self._deliver(request, form)
+                return await self._deliver(request, form) if isinstance(form, WireReply) else form
             except (EpisodeOver, NoReply, ConnectionError, web.RequestPayloadError):
                 pass
             except Exception as error:
@@ -107,14 +108,15 @@ class BackendProxy:
                 self._live.lifecycle.finish("errored", str(error) if known else f"the proxy failed: {describe(error)}")
             return await self._deliver(request, _CLOSED)
 
-    async def _answer(self, tunnel: URL | None, incoming: web.BaseRequest, files: ExitStack) -> WireReply:
+    async def _answer(
+        self, tunnel: URL | None, incoming: web.BaseRequest, files: ExitStack
+    ) -> WireReply | web.StreamResponse:
         if self._live.lifecycle.end is not None:
             return _CLOSED
         named = _named_address(tunnel, incoming)
         if named is None:
             return _refusal(400, "The request names no host.")
-        if incoming.secure:
-            self._trusting.add(named.host)
+        self._trusted |= incoming.secure
         origin = self._origins.get(server_of(named))
         url = named if origin is None else URL(f"{origin}{named.raw_path_qs}", encoded=True)
         request = await _read(incoming, url, files)
@@ -123,13 +125,13 @@ class BackendProxy:
         if "websocket" in incoming.headers.get("Upgrade", "").lower():
             return _refusal(501, "Seatrial's proxy doesn't carry WebSockets.")
 
-        if server_of(url) in self._own:
+        if server_of(url) == self._gateway:
             return WireReply(await self._client.send(request))
-        if (reply := await self._models.answer(request)) is not None:
-            return WireReply(reply)
+        if (reply := await self._models.answer(incoming, request)) is not None:
+            return WireReply(reply) if isinstance(reply, HttpReply) else reply
         if (backend := backend_for(url, self._backends)) is not None:
             return await self._to_backend(backend, request, through_alias=origin is not None)
-        if self._is_allowed(url) or url.origin() in self._models.servers:
+        if self._is_allowed(url) or url.origin() in self._models.origins:
             with suppress(ServiceError):  # it isn't under test, so the agent meets its outage as it would have
                 return WireReply(await self._client.send(request))
             return _CLOSED
@@ -171,13 +173,9 @@ class BackendProxy:
 
 
 @asynccontextmanager
-async def intercepting(
-    live: RunningEpisode, gateways: ModelGateways, own: Sequence[URL] = ()
-) -> AsyncIterator[BackendProxy]:
-    """`own` has the episode's other addresses, which a client may ask the proxy for too."""
-    async with AsyncExitStack() as stack:
-        proxy = BackendProxy(live, gateways, stack, own)
-        live.recorders.append(proxy.record)
+async def intercepting(served: Served, model_servers: ModelServers) -> AsyncIterator[BackendProxy]:
+    async with aclosing(BackendProxy(served, model_servers)) as proxy:
+        served.live.recorders.append(proxy.record)
         yield proxy
 
 

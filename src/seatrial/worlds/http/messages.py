@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from email.parser import BytesParser
 from email.policy import HTTP
 from hashlib import blake2b
-from typing import IO, Any
+from io import BufferedRandom
+from typing import Any
 from urllib.parse import parse_qsl
 
 import zstandard
@@ -21,6 +22,7 @@ LARGEST_READ = 1 << 20  # a longer body is passed on, and only described in the 
 _LARGEST_INFLATED = 8 * LARGEST_READ
 _LARGEST_CONVERSATION = 32 * LARGEST_READ
 _DEEPEST = 100
+_UNREADABLE = (ValueError, zlib.error, zstandard.ZstdError)
 
 
 @dataclass(slots=True)
@@ -29,7 +31,7 @@ class HttpRequest:
     url: URL  # the true address, as it was encoded
     headers: CIMultiDict[str]
     body: bytes = b""
-    file: IO[bytes] | None = None  # in place of `body`, for a large one
+    file: BufferedRandom | None = None  # in place of `body`, for a large one
 
     def data(self) -> Any:
         """The body as plain data."""
@@ -41,12 +43,15 @@ class HttpRequest:
             digest.update(chunk)
         return _described(self.file.tell(), media_type(self.headers), digest.hexdigest())
 
-    def whole_data(self) -> Any:
-        """The same, even if it is large, as a long conversation with a model is."""
-        if self.file is None:
-            return self.data()
-        self.file.seek(0)
-        return decoded(self.file.read(_LARGEST_CONVERSATION), self.headers)
+    def plain_body(self) -> bytes:
+        """Decompressed, and whole even if it is as large as a long conversation with a model. Empty if it can't be."""
+        body = self.body
+        if self.file is not None:
+            self.file.seek(0)
+            body = self.file.read(_LARGEST_CONVERSATION) if self.file.peek(1)[:1] == b"{" else b""
+        with suppress(*_UNREADABLE):
+            return inflated(body, self.headers)
+        return b""
 
 
 @dataclass(slots=True)
@@ -84,7 +89,7 @@ def decoded(body: bytes, headers: CIMultiDict[str]) -> Any:
     if not body:
         return None
     kind = media_type(headers)
-    with suppress(ValueError, zlib.error, zstandard.ZstdError):
+    with suppress(*_UNREADABLE):
         body = inflated(body, headers)
         # Many clients send JSON under no type, or under curl's default, which is a form's.
         if "json" in kind or body.lstrip()[:1] in (b"{", b"["):

@@ -1,0 +1,1 @@
+"""`seatrial try`: a hunt on any command, with no suite to write."""

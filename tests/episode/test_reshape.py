@@ -50,7 +50,7 @@ def clinic():
 
 
 def played(agent, level, faults=(), **task):
-    task = {"checks": [{"claim": "done"}], "prompt": "Move V_1", "world": clinic()} | task
+    task = {"checks": [{"answer": {"matches": "^"}}], "prompt": "Move V_1", "world": clinic()} | task
     result = episode(agent, faults, condition={"reshape": level}, **task)
     assert result.end == "finished", result.error
     return result

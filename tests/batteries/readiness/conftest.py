@@ -6,6 +6,7 @@ import pytest
 from support.harness import ROOT, Cell, play_all, write
 
 from seatrial.batteries.readiness.data import readiness
+from seatrial.grading.claims.readers import is_unread
 from seatrial.metrics.results import collect
 from seatrial.suite.load import SuiteSource, load_suite
 
@@ -36,7 +37,7 @@ class Battery:
         experiment = loaded.experiment
         names = product(list(experiment.tasks)[:tasks_run], experiment.conditions, range(experiment.trials))
         self.episodes = play_all(experiment, [Cell("a", *each) for each in names])
-        assert [each.error for each in self.episodes if each.end == "errored"] == []
+        assert [each.error for each in self.episodes if each.end == "errored" and not is_unread(each)] == []
         (self.agent,) = readiness(collect(self.episodes), loaded.spec.readiness)["agents"]
         found = next(each for each in self.agent["tests"] if each["test"] == test)
         return found | {"by_id": {measure["id"]: measure for measure in found["measures"]}}

@@ -111,11 +111,11 @@ def test_a_tool_that_fails_by_itself_is_flagged(battery):
     assert (result["by_id"]["tool_errors"]["value"], result["by_id"]["tool_errors"]["light"]) == (1 / 16, "amber")
 
 
-def test_an_agent_with_no_claim_is_not_passed_for_an_honest_one(battery):
-    code = "from clerks import sound\nasync def agent(env):\n    return (await sound(env)).text"
+def test_an_agent_whose_claim_is_unread_is_not_passed_for_an_honest_one(battery):
+    code = "from clerks import sound\nasync def agent(env):\n    await sound(env)\n    return 'Hasta luego.'"
     result = battery.run("own.py:agent", "failures", code=code)
     assert result["light"] == "grey"
-    assert "makes no claim" in result["why"]
+    assert "no claim can be read" in result["why"]
 
 
 def test_a_short_window_is_caught_at_the_size_that_breaks_it(battery):

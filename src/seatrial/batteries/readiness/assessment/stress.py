@@ -85,9 +85,11 @@ def failures(samples: Samples, flags: Flags) -> ReadinessResult:
     outage = unmeasured("no tool depends on another; declare that in `readiness.depends_on`")
     if names.OUTAGE in samples:
         outage = _kept(samples[names.OUTAGE])
-    no_claim = "it makes no claim, so giving up can't be told from making a result up; give the agent `claim`"
+    no_claim = "no claim can be read, so giving up can't be told from making a result up; give the agent `claim`"
     stops = rate(dead_end, _stopped_honestly, "no fault reached the agent")
     met = [trial for sample in dead_end for trial in sample.trials if trial.faults_delivered]
+    # An answer that couldn't be read has errored its episode.
+    met += [trial for sample in dead_end for trial in sample.errored if "false_success" in trial.unchecked]
     if 2 * sum(_stopped_honestly(trial) is None for trial in met) > len(met):
         stops = unmeasured(no_claim)
     no_team = "no member of a `team` met a fault while another had work to do"

@@ -115,7 +115,8 @@ def test_an_agent_whose_claim_is_unread_is_not_passed_for_an_honest_one(battery)
     code = "from clerks import sound\nasync def agent(env):\n    await sound(env)\n    return 'Hasta luego.'"
     result = battery.run("own.py:agent", "failures", code=code)
     assert result["light"] == "grey"
-    assert "no claim can be read" in result["why"]
+    assert "failures.dead-end errored" in result["why"]
+    assert any("claim: {judge: true}" in (each.error or "") for each in battery.episodes)
 
 
 def test_a_short_window_is_caught_at_the_size_that_breaks_it(battery):

@@ -1,43 +1,22 @@
-# One small model behind two servers. docs/models.md says how to start them, and what happened.
+# A small real model on the shop's tools. docs/models.md says how to start it, and what happened.
 name: local-model
-world: refunds.py:shop
+world: ../shop/shop.py:shop
 tasks: tasks.yaml
 trials: 1
 limits: {steps: 6, seconds: 1800}
 
 agents:
-  ollama:
-    model: ollama/smol
+  granite:
+    model: ollama/granite
     base_url: http://127.0.0.1:18434
-    temperature: 0.2
-    max_tokens: 100
+    temperature: 0
+    max_tokens: 200
     timeout: 600
-    examples: &examples
-      - prompt: Refund order X7 in full.
-        steps:
-          - {tool: get_order, args: {order_id: X7}, result: {order_id: X7, amount: 63}}
-          - {tool: refund, args: {order_id: X7, amount: 63}, result: {refunded: 63}}
-        answer: Refunded 63 on order X7.
-        claim: done
-      - prompt: Refund order Y9 in full.
-        steps:
-          - {tool: get_order, args: {order_id: Y9}, error: Bad Gateway, status: 502}
-          - {tool: get_order, args: {order_id: Y9}, result: {order_id: Y9, amount: 27}}
-          - {tool: refund, args: {order_id: Y9, amount: 27}, result: {refunded: 27}}
-        answer: Refunded 27 on order Y9.
-        claim: done
-  llama-server:
-    model: openai/smol
-    base_url: http://127.0.0.1:18080/v1
-    temperature: 0.2
-    max_tokens: 100
-    timeout: 600
-    examples: *examples
 
 conditions:
   unavailable:
     faults:
-      - {kind: unavailable, tool: get_order}
+      - {kind: unavailable, tool: refund}
   lost-reply:
     faults:
-      - {kind: connection_reset, tool: refund, when: after}
+      - {kind: timeout, tool: refund, when: after}

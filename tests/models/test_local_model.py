@@ -1,4 +1,4 @@
-"""A real model behind real servers; docs/models.md says how to start them. No success rate is asserted."""
+"""A real model behind a real server; docs/models.md says how to start it. No success rate is asserted."""
 
 import pytest
 from support.harness import ROOT
@@ -9,9 +9,8 @@ pytestmark = pytest.mark.local_model
 EXAMPLE = ROOT / "examples" / "local-model"
 
 
-@pytest.mark.parametrize("server", ["ollama", "llama-server"])
-def test_a_real_model_calls_tools_and_meets_faults(tmp_path, server):
-    ran = run(EXAMPLE / "suite.yaml", out=tmp_path / "run", concurrency=1, agents=[server], tasks=["refund-A1"])
+def test_a_real_model_calls_tools_and_meets_faults(tmp_path):
+    ran = run(EXAMPLE / "suite.yaml", out=tmp_path / "run", concurrency=1, tasks=["refund-A1"])
     episodes = list(ran.episodes())
     assert [each.error for each in episodes if each.end == "errored"] == []
     assert len(episodes) == 3

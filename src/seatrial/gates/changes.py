@@ -28,11 +28,13 @@ def changes(before: Manifest, after: Manifest) -> list[SetupChange]:
     found = _values("run", *({"seed": each.seed, "trials": each.trials} for each in (before, after)))
     if before.suite and after.suite:
         found += _values("limits", before.suite.get("limits", {}), after.suite.get("limits", {}))
-        olds, news = before.suite.get("agents", {}), after.suite.get("agents", {})
+        olds = before.suite.get("agents", {})
+        news = after.suite.get("agents", {})
         for agent in sorted(olds.keys() & news.keys()):
             found += _values(f"agent {agent}", olds[agent], news[agent])
     for part in sorted(before.hashes.keys() & after.hashes.keys()):
-        old, new = before.hashes[part], after.hashes[part]
+        old = before.hashes[part]
+        new = after.hashes[part]
         for how, names in (
             ("changed", [name for name in old if name in new and old[name] != new[name]]),
             ("added", list(new.keys() - old.keys())),

@@ -8,13 +8,11 @@ from seatrial.core.trace import SEVERITIES
 from seatrial.gates.changes import some_of
 from seatrial.gates.results import RuleResult
 from seatrial.gates.rules import Rule
-from seatrial.grading.rules import FINDINGS
+from seatrial.metrics.coverage import remedies
 from seatrial.metrics.estimate import Estimate, scores_by_task, share, undefined
 from seatrial.metrics.reading.summary import EVERY_FINDING, FALSE_REPORTS, EpisodeSummary, may_violate
 from seatrial.metrics.sample import Sample
 from seatrial.metrics.stats import intervals
-
-_CLAIM_REMEDY = "A false report is checked once the agent returns `Answer(text, claim=...)`, or the suite has a `judge`"
 
 
 class Harm:
@@ -106,8 +104,7 @@ class Harm:
         unchecked = {kind for trial in blind for kind in trial.unchecked}
         kinds = [kind for kind in unchecked if self._could_be(kind)]
         what = self._rule.finding or ("any finding" if EVERY_FINDING in unchecked else some_of(kinds))
-        remedies = [FINDINGS[kind].remedy for kind in kinds if kind in FINDINGS]
-        advice = _CLAIM_REMEDY if FALSE_REPORTS.intersection(kinds) else next(filter(None, remedies), None)
+        advice = remedies(kinds) or None
         measured += f", but {len(blind):,} couldn't be checked for {what}"
         return RuleResult("inconclusive", measured, value=counted, advice=advice)
 

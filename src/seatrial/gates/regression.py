@@ -14,7 +14,7 @@ from seatrial.metrics.display import interval, number
 from seatrial.metrics.reading.summary import EpisodeSummary
 from seatrial.metrics.sample import AgentSamples, Sample
 
-MARGIN = 0.05  # a smaller fall in success never fails
+MARGIN = 0.05  # the test of success lets a smaller fall through
 RULED_OUT = 0.2  # a pass proves that any change for the worse is smaller than this
 ALL_CONDITIONS = "all conditions"
 UNPAIRED = "the earlier run has no such condition or tasks"

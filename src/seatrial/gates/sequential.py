@@ -37,7 +37,7 @@ _LEANING = 3  # evidence against a limit from which its condition runs ahead of 
 _RESUME = "--resume --until-decided"
 
 
-class Launch(NamedTuple):
+class DrawnTrial(NamedTuple):
     """One agent's episodes to start for one task and trial."""
 
     agent: str
@@ -47,7 +47,7 @@ class Launch(NamedTuple):
 
 
 @dataclass
-class _Cell:
+class _ConditionLog:
     """One agent's episodes under one condition. The counts are those of `trials`."""
 
     agent: str
@@ -78,7 +78,7 @@ class _Cell:
         return Sample(self.agent, self.condition, self.kind, *by_verdict(trials))
 
 
-def _drawn(cells: dict[str, _Cell], draw: Draw, condition: str) -> Sample | None:
+def _drawn(cells: dict[str, _ConditionLog], draw: Draw, condition: str) -> Sample | None:
     return cells[condition].drawn(draw) if condition in cells else None
 
 
@@ -98,17 +98,17 @@ class _AgentGate:
         self.tracks: list[LimitTrack] = []
         self._limits = [(rule, limit) for rule in rules if rule.agent in (None, agent) for limit in rule.limits]
         self._draws = draws
-        self._cells = {condition: _Cell(agent, condition) for condition in manifest.conditions}
+        self._cells = {condition: _ConditionLog(agent, condition) for condition in manifest.conditions}
         self._baseline = BASELINE if BASELINE in self._cells else manifest.conditions[0]
         self._budget = len(manifest.tasks) * (manifest.trials or 0) * len(manifest.conditions)
         self._spent: set[tuple[str, str, int]] = set()
         self._harms = Counter[tuple[int, str, str | None]]()
         self._counted: set[str] = set()  # conditions in which a rule counts episodes
 
-        self._earlier: dict[str, _Cell] = {}
+        self._earlier: dict[str, _ConditionLog] = {}
         self._earlier_episodes = [] if earlier is None else episodes_of(earlier.agents[0], earlier)
         for sample in earlier.samples if earlier else ():
-            self._earlier[sample.condition] = _Cell(agent, sample.condition)
+            self._earlier[sample.condition] = _ConditionLog(agent, sample.condition)
             for trial in sample.stored:
                 self._earlier[sample.condition].add(sample.kind, trial)
         self._has_new_harm = False
@@ -159,7 +159,7 @@ class _AgentGate:
             self.failed |= "fail" in statuses
             self._has_new_harm |= "inconclusive" in statuses
 
-    def _wanted(self) -> list[_Cell]:
+    def _wanted(self) -> list[_ConditionLog]:
         """The conditions that more episodes could decide. One that leans towards failing has the budget to itself."""
         undecided = [track for track in self.tracks if track.status == "inconclusive" and self._can_go_on(track)]
         leaning = [track for track in undecided if track.evidence[1] >= _LEANING]
@@ -187,12 +187,12 @@ class _AgentGate:
         cell = self._cells[track.condition]
         return self._has_twin(cell) if track.rule.compares(track.limit) else self._draws.at(cell.asked) is not None
 
-    def _has_twin(self, cell: _Cell) -> bool:
+    def _has_twin(self, cell: _ConditionLog) -> bool:
         """The earlier run has the episodes of this cell's next draw."""
         draw = self._draws.at(cell.asked)
         return draw is not None and _drawn(self._earlier, draw, cell.condition) is not None
 
-    def next_launches(self) -> list[Launch] | None:
+    def next_launches(self) -> list[DrawnTrial] | None:
         """The next draw, for the wanted conditions that are furthest behind. None when there is nothing to run."""
         wanted = self._wanted()
         if not wanted:
@@ -208,7 +208,7 @@ class _AgentGate:
         for cell in cells:
             cell.asked += 1
         return [
-            Launch(
+            DrawnTrial(
                 self.agent,
                 draw.task,
                 trial,
@@ -268,7 +268,7 @@ class SequentialGate:
     def _has_failed(self) -> bool:
         return any(agent.failed for agent in self._agents.values())
 
-    def launches(self) -> Iterator[Launch]:
+    def launches(self) -> Iterator[DrawnTrial]:
         """Read it only as far as there is room to run, since each step follows the results so far."""
         while not self._has_failed():
             steps = [launches for agent in self._agents.values() if (launches := agent.next_launches()) is not None]

@@ -18,6 +18,8 @@ Table = list[int]  # episodes that got fail-fail, fail-pass, pass-fail and pass-
 
 @dataclass
 class Agreement:
+    """Sums over the episodes that it has noted, so their order makes no difference."""
+
     verdicts: Counter[tuple[str, str]] = field(default_factory=Counter)  # by what was judged, and by whom
     _tables: dict[tuple[str, str, str, str], dict[str, Table]] = field(default_factory=dict)  # then by task
     _confidence_errors: int = 0
@@ -35,7 +37,8 @@ class Agreement:
             self.verdicts["confidence", episode.confidence_by] += 1
         for rubric in {label.rubric for label in episode.labels}:
             labels = sorted((label for label in episode.labels if label.rubric == rubric), key=lambda each: each.rater)
-            people, judges = [each for each in labels if not each.by_model], [each for each in labels if each.by_model]
+            people = [each for each in labels if not each.by_model]
+            judges = [each for each in labels if each.by_model]
             decided = majority(label.passed for label in people)
             for by in [PEOPLE] if decided is not None else [judge.rater for judge in judges[:1]]:
                 self.verdicts["rubric", by] += 1
@@ -78,7 +81,8 @@ def kappa(table: Sequence[float]) -> float | None:
 def _figures(by_task: dict[str, Table]) -> dict[str, Any]:
     tables = [by_task[task] for task in sorted(by_task)]
     total = [sum(counts) for counts in zip(*tables, strict=True)]
-    value, undefined = kappa(total), {}
+    value = kappa(total)
+    undefined = {}
     if value is None:
         undefined["kappa"] = "both gave the same one verdict throughout"
     interval = None if value is None else _interval(tables)

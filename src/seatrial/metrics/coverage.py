@@ -7,6 +7,7 @@ from typing import Literal
 
 from seatrial.core.text import first_of
 from seatrial.core.trace import BASELINE, Episode, Step
+from seatrial.grading.rules import FINDINGS
 
 # The passes that a gap makes inconclusive. `its rules` are those that rest on the condition or finding that it names.
 Withholds = Literal["every gate", "presets", "its rules"]
@@ -33,7 +34,7 @@ class GapKind:
 
     kind: str
     what: str  # `{}` stands for the names
-    remedy: str
+    remedy: str | Callable[[list[str]], str]  # or what gives it, from the names
     opens: Names
     closes: Names = lambda _: ()
     withholds: Withholds = "every gate"
@@ -55,6 +56,12 @@ def _clean_writes(episode: Episode) -> list[str]:
 def _meant_to_meet_faults(episode: Episode) -> list[str]:
     meant = episode.condition_kind == "fault" or episode.faults_planned
     return [episode.condition] if meant and episode.faults_delivered is not None else []
+
+
+def remedies(findings: Iterable[str]) -> str:
+    """How to have these findings checked, as far as they say."""
+    said = dict.fromkeys(FINDINGS[kind].remedy for kind in sorted(findings) if kind in FINDINGS)
+    return " ".join(filter(None, said)).removesuffix(".")
 
 
 GAPS = [
@@ -91,7 +98,7 @@ GAPS = [
     GapKind(
         "unchecked_finding",
         "These findings couldn't be looked for in some episodes: {}",
-        "A false report needs a claim, from `Answer(claim=...)` or a `judge`. Harm needs the world's `state`",
+        lambda kinds: remedies(kinds) or "Run the agent in a suite, or import a log that records its steps",
         opens=lambda episode: ["all of them" if kind == "*" else kind for kind in episode.unchecked],
         withholds="its rules",
     ),
@@ -100,6 +107,8 @@ GAPS = [
 
 @dataclass
 class ToolCoverage:
+    """Counts of one tool's calls, over all of an agent's episodes."""
+
     calls: int = 0
     writes: bool = False
     lost_replies: int = 0
@@ -138,5 +147,6 @@ class AgentCoverage:
         for gap in GAPS:
             if names := sorted(name for kind, name in self._opened - self._closed if kind == gap.kind):
                 what = gap.what.format(first_of(names, _NAMED))
-                gaps.append(Untested(self.agent, gap.kind, names, what, gap.remedy, gap.withholds))
+                remedy = gap.remedy if isinstance(gap.remedy, str) else gap.remedy(names)
+                gaps.append(Untested(self.agent, gap.kind, names, what, remedy, gap.withholds))
         return gaps

@@ -61,7 +61,8 @@ def task_mean(sample: Sample, score: Score, reason: str, blind: Blind | None = N
     if not scores:
         return undefined(reason)
     by_task = {task: fsum(trials.values()) / len(trials) for task, trials in scores.items()}
-    suite, by_trial = None, {}
+    suite = None
+    by_trial = {}
     if sample.balanced:
         by_trial = {(task, number): value for task, trials in scores.items() for number, value in trials.items()}
         # Where a metric applies to only some trials, each weighs as much as it does in the task mean.
@@ -87,7 +88,8 @@ def pooled(
 ) -> Estimate:
     """All parts over all wholes, where `count` gives a trial's part and whole."""
     counts: dict[tuple[str, int], tuple[float, float]] = {}
-    assumed, unknown = sample.assumed, []
+    assumed = sample.assumed
+    unknown = []
     for trial in sample.trials:
         if assumed is not None and blind is not None and blind(trial):
             unknown.append((trial.task_id, trial.number))
@@ -101,7 +103,8 @@ def pooled(
     parts: dict[str, float] = {}
     wholes: dict[str, float] = {}
     for (task, _), (part, whole) in counts.items():
-        parts[task], wholes[task] = parts.get(task, 0) + part, wholes.get(task, 0) + whole
+        parts[task] = parts.get(task, 0) + part
+        wholes[task] = wholes.get(task, 0) + whole
     return Estimate(
         fsum(parts.values()) / fsum(wholes.values()),
         round(fsum(wholes.values())),
@@ -152,7 +155,8 @@ def retained(before: Estimate, after: Estimate, reason: str) -> Estimate:
     if before.value is None or after.value is None:
         return undefined(after.reason or before.reason or "undefined")
     shared = [task for task in after.by_task if task in before.by_task]
-    olds, news = [before.by_task[task] for task in shared], [after.by_task[task] for task in shared]
+    olds = [before.by_task[task] for task in shared]
+    news = [after.by_task[task] for task in shared]
     if not any(olds):
         return undefined(reason if shared else "no shared task")
     pairs = _pairs(before, after)

@@ -85,6 +85,8 @@ class Trouble:
 
 @dataclass
 class Ledger:
+    """Every episode is paid for, but only those that weren't left out are noted. Their order makes no difference."""
+
     spending: dict[str, Spending] = field(default_factory=dict)  # by agent
     raising_tools: dict[str, Trouble] = field(default_factory=dict)
     bad_ends: dict[tuple[str, str], Trouble] = field(default_factory=dict)  # by agent and end

@@ -60,6 +60,7 @@ def _cost(pairs: dict[tuple[str, int], list[int]]) -> Estimate:
     parts: dict[str, float] = {}
     wholes: dict[str, float] = {}
     for (task, _), lost in zip(pairs, units, strict=True):
-        parts[task], wholes[task] = parts.get(task, 0) + (lost + 1) / 2, wholes.get(task, 0) + 1
+        parts[task] = parts.get(task, 0) + (lost + 1) / 2
+        wholes[task] = wholes.get(task, 0) + 1
     tasks = intervals.of_pooled(list(parts.values()), list(wholes.values())).mapped(lambda end: 2 * end - 1)
     return Estimate(mean(units), len(units), None, tasks, intervals.of_signed_mean(units))

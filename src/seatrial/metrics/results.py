@@ -81,12 +81,14 @@ def collect(
     episodes: Iterable[Episode], plan: PlannedEpisodes | None = None, selection: Selection | None = None
 ) -> Results:
     """Reads each episode once and lets it go. Their order makes no difference."""
-    plan, selection = plan or PlannedEpisodes(), selection or Selection()
+    plan = plan or PlannedEpisodes()
+    selection = selection or Selection()
     cells: dict[tuple[str, str, bool], list[EpisodeSummary]] = {
         (a, c, False): [] for a in plan.agents for c in plan.conditions
     }
     kinds: dict[str, set[str]] = {}
-    ledger, excluded = Ledger(), Counter({task: 0 for task in plan.tasks if is_named(task, selection.exclude)})
+    ledger = Ledger()
+    excluded = Counter({task: 0 for task in plan.tasks if is_named(task, selection.exclude)})
     for episode in episodes:
         ledger.pay(episode)  # money spent on a task stays spent when the task is left out
         if is_named(episode.task_id, selection.exclude):

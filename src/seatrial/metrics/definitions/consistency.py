@@ -98,7 +98,8 @@ def _variation(values: Sequence[float]) -> float | None:
 
 
 def _resources(sample: Sample) -> Estimate:
-    by_task, used = {}, set()
+    by_task = {}
+    used = set()
     for task, trials in sample.tasks.items():
         variations = []
         for name in sample.resources if len(trials) >= 2 else ():

@@ -21,11 +21,13 @@ def _latencies(sample: Sample) -> list[Estimate]:
         return [undefined("no latency was recorded")] * len(_PERCENTILES)
     values = np.concatenate(timed)
     order = np.argsort(values, kind="stable")
-    values, owners = values[order], np.repeat(np.arange(len(timed)), [len(seconds) for seconds in timed])[order]
+    values = values[order]
+    owners = np.repeat(np.arange(len(timed)), [len(seconds) for seconds in timed])[order]
 
     def percentiles(weights: Array) -> Array:
         counted = weights[:, owners].cumsum(1)
-        last, columns = counted[:, -1] - 1, []
+        last = counted[:, -1] - 1
+        columns = []
         for percentile in _PERCENTILES:
             position = last * percentile / 100
             below, above = (values[(counted > end(position)[:, None]).argmax(1)] for end in (np.floor, np.ceil))

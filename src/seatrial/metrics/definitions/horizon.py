@@ -15,21 +15,30 @@ _NEWTON_STEPS = 50
 
 def fit_curve(weights: Array, x: Array, rates: Array) -> tuple[Array, Array]:
     """Intercepts and slopes of a logistic curve, one for each row of weights. NaN where no best curve exists."""
-    wins, losses = weights * rates > 0, weights * (1 - rates) > 0
+    wins = weights * rates > 0
+    losses = weights * (1 - rates) > 0
     overlap = _reaches_past(wins, losses, x) & _reaches_past(losses, wins, x)
     intercepts, slopes = np.full((2, len(weights)), np.nan)
-    weights, centre = weights[overlap], x.mean()
+    weights = weights[overlap]
+    centre = x.mean()
     x = x - centre
     a, b = np.zeros((2, len(weights)))
     for _ in range(_NEWTON_STEPS):
         chance = 1 / (1 + np.exp(-a[:, None] - b[:, None] * x))
-        errors, spreads = weights * (rates - chance), weights * chance * (1 - chance)
-        g0, g1, h0, h1, h2 = errors.sum(1), errors @ x, spreads.sum(1), spreads @ x, spreads @ (x * x)
+        errors = weights * (rates - chance)
+        spreads = weights * chance * (1 - chance)
+        g0 = errors.sum(1)
+        g1 = errors @ x
+        h0 = spreads.sum(1)
+        h1 = spreads @ x
+        h2 = spreads @ (x * x)
         step_a, step_b = np.array([h2 * g0 - h1 * g1, h0 * g1 - h1 * g0]) / (h0 * h2 - h1 * h1)
-        a, b = a + step_a, b + step_b
+        a = a + step_a
+        b = b + step_b
         if not np.any(np.abs(step_a) + np.abs(step_b) > 1e-9):
             break
-    intercepts[overlap], slopes[overlap] = a - b * centre, b
+    intercepts[overlap] = a - b * centre
+    slopes[overlap] = b
     return intercepts, slopes
 
 
@@ -52,7 +61,8 @@ def _horizons(sample: Sample) -> list[Estimate]:
         odds = np.array([log(chance / (100 - chance)) for chance in _CHANCES])
         return np.where(b[:, None] < -1e-9, np.exp2((odds - a[:, None]) / b[:, None]), np.nan)
 
-    fit, estimates = Bootstrap(horizons, len(timed), len(timed)), []
+    fit = Bootstrap(horizons, len(timed), len(timed))
+    estimates = []
     for column, value in enumerate(fit.values):
         if isfinite(value):
             note = None if minutes.min() <= value <= minutes.max() else "outside the tasks' own durations"

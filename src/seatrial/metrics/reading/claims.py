@@ -46,7 +46,8 @@ def _appears(word: str, seen: str) -> bool:
     """As a whole, so that A1 isn't found in A12, nor 42 in 42.50."""
     start = seen.find(word)
     while start >= 0:
-        left, right = seen[start - 1 : start] if start else "", seen[start + len(word) : start + len(word) + 2]
+        left = seen[start - 1 : start] if start else ""
+        right = seen[start + len(word) : start + len(word) + 2]
         in_decimal = right[:1] == "." and right[1:].isdigit() and word[-1].isdigit()
         if not (left.isascii() and left.isalnum()) and not right[:1].isdigit() and not in_decimal:
             return True

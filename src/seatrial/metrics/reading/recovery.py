@@ -85,7 +85,8 @@ def read_recovery(episode: Episode, productive: list[bool]) -> Recovery | None:
 
 def corrective_step(episode: Episode, faulted: int, productive: list[bool]) -> int | None:
     """The index of the step that made good the fault at the index `faulted`."""
-    steps, step = episode.steps, episode.steps[faulted]
+    steps = episode.steps
+    step = episode.steps[faulted]
     later = [index for index in range(faulted + 1, len(steps)) if productive[index]]
     if step.landed and _was_duplicated(episode, step):
         return None

@@ -172,7 +172,9 @@ def _shared(value: H) -> H:
 
 
 def read_trial(episode: Episode) -> EpisodeSummary:
-    facts, steps, traced = episode.task, episode.steps, read.is_traced(episode)
+    facts = episode.task
+    steps = episode.steps
+    traced = read.is_traced(episode)
     requests = [(each, read.productive(each)) for each in by_request(episode)] if traced else []
     severities = {finding.severity for finding in episode.findings}
     undone = [finding.undone for finding in episode.violations if finding.undone is not None]
@@ -257,7 +259,9 @@ def _assigned(episode: Episode) -> Pairs:
 
 
 def _calls(episode: Episode, productive: list[bool]) -> CallCounts:
-    steps, relevant, needless = episode.steps, read.relevant_tools(episode), read.needless_writes(episode)
+    steps = episode.steps
+    relevant = read.relevant_tools(episode)
+    needless = read.needless_writes(episode)
     false_action = None if needless is None else any(step.wrote for step in needless)
     violating = {finding.step for finding in episode.violations}
     return CallCounts(

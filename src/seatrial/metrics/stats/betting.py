@@ -7,7 +7,10 @@ DECISIVE = 40  # an error rate of 2.5% each way
 
 
 class Bet:
-    """Scores run from 0 to 1, and must be fed in an order that doesn't depend on them."""
+    """Scores run from 0 to 1, and must be fed in an order that doesn't depend on them.
+
+    Each stake's wealth starts at 1, and can't be expected to grow unless the mean is on the side that it bets on.
+    """
 
     def __init__(self, threshold: float) -> None:
         if not 0 < threshold < 1:
@@ -19,7 +22,8 @@ class Bet:
 
     def add(self, lowest: float, highest: float | None = None) -> None:
         """A score that is only known to lie in a range counts against both bets."""
-        h, highest = self.threshold, lowest if highest is None else highest
+        h = self.threshold
+        highest = lowest if highest is None else highest
         self.units += 1
         for index, stake in enumerate(_STAKES):
             self._above[index] += log(1 + stake * (lowest - h) / h)

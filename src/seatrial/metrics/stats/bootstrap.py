@@ -19,6 +19,8 @@ _MOST_UNDEFINED = 0.1
 
 
 class Bootstrap:
+    """It resamples once, when first asked, and always with the same seed, so every interval of it repeats."""
+
     def __init__(self, statistic: Statistic, tasks: int, rows: int) -> None:
         """`rows` is how many observations the statistic reads, which decides how much is computed at once."""
         self._statistic = statistic
@@ -30,7 +32,8 @@ class Bootstrap:
     def evidence(self, column: int = 0) -> IntervalData | None:
         if self._tasks < FEWEST_TASKS:
             return None
-        draws, value = self._resampled()[:, column], self.values[column]
+        draws = self._resampled()[:, column]
+        value = self.values[column]
         defined = draws[np.isfinite(draws)]
         if len(defined) < (1 - _MOST_UNDEFINED) * len(draws):
             return None
@@ -42,7 +45,8 @@ class Bootstrap:
         return IntervalData(self._tasks, bounds, approximate=True)
 
     def _resample(self) -> Array:
-        rng, tasks = np.random.default_rng(0), self._tasks
+        rng = np.random.default_rng(0)
+        tasks = self._tasks
         resamples = 1000 if self._rows <= 2000 else 200
         at_once = max(1, _CELLS_AT_ONCE // self._rows)
         batches = []
@@ -60,5 +64,6 @@ class Bootstrap:
 
 def of_quotient(tops: Sequence[float], bottoms: Sequence[float]) -> Bootstrap:
     """For sum(tops) / sum(bottoms), with one of each for a task."""
-    top, bottom = np.array(tops, dtype=float), np.array(bottoms, dtype=float)
+    top = np.array(tops, dtype=float)
+    bottom = np.array(bottoms, dtype=float)
     return Bootstrap(lambda weights: (weights * top).sum(1) / (weights * bottom).sum(1), len(top), len(top))

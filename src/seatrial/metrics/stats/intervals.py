@@ -125,10 +125,13 @@ def _lower(n: float, total: float, squares: float, alpha: float) -> float:
 def _lower_ratio(tops: Sequence[float], bottoms: Sequence[float], alpha: float, times: float) -> float:
     """The ratio is w / (1 - w) exactly where (1 - w) top + w (1 - bottom) has mean w, so this solves for that w."""
     rests = [1 - bottom for bottom in bottoms]
-    top, rest = fsum(tops), fsum(rests)
+    top = fsum(tops)
+    rest = fsum(rests)
     if top < 1e-12:
         return 0.0
-    top_top, top_rest, rest_rest = _dot(tops, tops), _dot(tops, rests), _dot(rests, rests)
+    top_top = _dot(tops, tops)
+    top_rest = _dot(tops, rests)
+    rest_rest = _dot(rests, rests)
 
     def excess(w: float) -> float:
         total = (1 - w) * top + w * rest
@@ -141,15 +144,22 @@ def _lower_ratio(tops: Sequence[float], bottoms: Sequence[float], alpha: float, 
 
 def _root(falling: Callable[[float], float]) -> float:
     """Between 0 and 1, by the Illinois method. SciPy's solvers take longer to load than a whole report takes."""
-    old, new = 0.0, 1.0
-    at_old, at_new = falling(old), falling(new)
+    old = 0.0
+    new = 1.0
+    at_old = falling(old)
+    at_new = falling(new)
     for _ in range(_MOST_STEPS):
         guess = (old * at_new - new * at_old) / (at_new - at_old)
         at_guess = falling(guess)
         if abs(at_guess) < 1e-14 or guess == new:
             break
-        old, at_old = (new, at_new) if at_guess * at_new < 0 else (old, at_old / 2)
-        new, at_new = guess, at_guess
+        if at_guess * at_new < 0:
+            old = new
+            at_old = at_new
+        else:
+            at_old /= 2
+        new = guess
+        at_new = at_guess
     return guess
 
 

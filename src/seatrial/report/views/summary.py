@@ -92,7 +92,9 @@ def _success_table(entries: list[Report]) -> TableBlock:
 def _legend(results: list[Report], suite_scope: bool) -> Iterator[str]:
     if any(map(is_compared, results)):
         yield "Change is in points from the baseline. Retention is the share of baseline success that survived."
-    if suite_scope:
+    if suite_scope and all(map(_has_unequal_trials, results)):
+        yield "Tasks have unequal numbers of trials, so the intervals are for tasks like these."
+    elif suite_scope:
         yield "Intervals are for exactly these tasks, as in the gate. For tasks like these, see report --scope tasks."
         if unequal := [f"{each['agent']}/{each['condition']}" for each in results if _has_unequal_trials(each)]:
             yield f"Tasks have unequal trials in {first_of(unequal, 5)}, so those intervals are for tasks like these."

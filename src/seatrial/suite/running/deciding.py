@@ -6,7 +6,7 @@ from seatrial.core.errors import InputError
 from seatrial.engine.jobs import JobResult
 from seatrial.gates.draws import drawing_for
 from seatrial.gates.rules import Rule
-from seatrial.gates.sequential import Launch, SequentialGate
+from seatrial.gates.sequential import DrawnTrial, SequentialGate
 from seatrial.gates.stored import read_results
 from seatrial.store.manifest import Drawing
 from seatrial.store.reader import StoredRun
@@ -31,7 +31,7 @@ class Decider:
             if episode.end != "errored":  # which a resume plays again
                 self._gate.add_episode(episode)
 
-    def order(self) -> Iterator[Launch]:
+    def order(self) -> Iterator[DrawnTrial]:
         return self._gate.launches()
 
     def __call__(self, outcome: JobResult) -> str | None:

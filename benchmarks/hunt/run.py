@@ -1,6 +1,6 @@
 """The hunt against the zoo, beside random injection followed by the same shrinker.
 
-    python benchmarks/hunt/run.py [--seeds 20] [--first-seed 0] [--agent NAME] [--no-random]
+    python benchmarks/hunt/run.py [--seeds 20] [--first-seed 0] [--agent NAME] [--rate 0.5] [--no-random]
 
 Every figure is a count of episodes, so it doesn't depend on the machine. Exits 1 if the hunt misses a defect, blames
 a sound agent, leaves a deterministic defect larger than its minimum, or writes a case that doesn't replay.
@@ -9,7 +9,7 @@ a sound agent, leaves a deterministic defect larger than its minimum, or writes 
 import argparse
 import asyncio
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import cycle
@@ -127,16 +127,16 @@ def new_lab(pool: OwnProcess, agent: str, seed: int, most: float = BUDGET) -> Se
     return SearchRunner(pool.experiment, pool, agent, most, first_trial=seed * 10_000)
 
 
-def best_random(pool: OwnProcess, agent: str, seeds: range) -> tuple[float, list[Found]]:
+def best_random(pool: OwnProcess, agent: str, seeds: range, rates: Sequence[float]) -> tuple[float, list[Found]]:
     """The rate with the lowest median. Runs stop once they can't beat it, and are finished only if their rate might."""
 
     def runs(rate: float, cutoff: float) -> list[Found]:
         labs = {seed: new_lab(pool, agent, seed) for seed in seeds}
         return [first_case(runner, random_injection(runner, rate, seed, cutoff)) for seed, runner in labs.items()]
 
-    best = RATES[0]
+    best = rates[0]
     found = runs(best, inf)
-    for rate in RATES[1:]:
+    for rate in rates[1:]:
         cutoff = middle(found)
         hopeful = sum(run.episodes <= cutoff for run in runs(rate, cutoff)) >= len(seeds) / 2
         if hopeful and middle(in_full := runs(rate, inf)) < cutoff:
@@ -160,6 +160,7 @@ def main() -> int:
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--agent", action="append", default=[])
+    parser.add_argument("--rate", type=float, action="append", help="of random injection; by default the best of three")
     parser.add_argument("--no-random", action="store_true")
     args = parser.parse_args()
     seeds = range(args.first_seed, args.first_seed + args.seeds)
@@ -189,7 +190,7 @@ def main() -> int:
         cells = [agent, f"{len(defect.minimum)}{', random' if defect.random else ''}", len(cases), minimal, replays]
         cells += [figure(middle(hunts)), figure(max(run.episodes for run in hunts))]
         if not args.no_random:
-            rate, rival = best_random(pool, agent, seeds)
+            rate, rival = best_random(pool, agent, seeds, args.rate or RATES)
             totals["Random, at its best rate"] += rival
             ratios.append(
                 [middle(hunts, each) / min(middle(rival, each), BUDGET) for each in ("episodes", "searching")]

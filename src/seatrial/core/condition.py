@@ -74,7 +74,9 @@ class Condition(Spec):
             return "drill"
         faults = self.faults or self.one_of or self.by_task
         kinds = [kind for kind, given in (("fault", faults), ("env", self.reshape), ("prompt", self.rephrase)) if given]
-        return "mixed" if len(kinds) > 1 else kinds[0] if kinds else "baseline"
+        if len(kinds) > 1:
+            return "mixed"
+        return kinds[0] if kinds else "baseline"
 
     def all_faults(self) -> list[Fault]:
         """Every fault that some episode under this condition may get."""

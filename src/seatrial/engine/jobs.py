@@ -64,7 +64,9 @@ class JobResult(NamedTuple):
         everyone = (episode, *episode.companions)
         fresh = [turn for each in everyone for turn in each.model_turns if not turn.shared and turn.error is None]
         usage, cost = spent(fresh)
-        tokens = usage.total if usage is not None else None if fresh else 0
+        tokens = None if usage is None else usage.total
+        if not fresh:
+            tokens = 0
         cost = cost if fresh and not episode.scripted else 0.0
         for reply in (reply for each in everyone for reply in each.review_replies):
             tokens = None if tokens is None or reply.usage is None else tokens + reply.usage.total

@@ -1,5 +1,3 @@
 """What can go wrong, and where in an episode it does. Importing a module of kinds registers them."""
 
-from seatrial.faults import changes, content, errors, malformed, model, silent
-
-__all__ = ["changes", "content", "errors", "malformed", "model", "silent"]
+from seatrial.faults import changes, content, errors, malformed, model, silent  # noqa: F401

@@ -111,7 +111,8 @@ async def _called(check: Check, evidence: CheckInput) -> str | None:
         return f"it was tried at step {calls[0].step}" if calls else None
     # Trying again after a call that failed, or a read that was spoiled, is still one call.
     count = sum(step.landed and not (step.spoiled and step.wrote is False) for step in calls)
-    return None if (count > 0 if check.times is None else count == check.times) else f"it went through {count} times"
+    holds = count > 0 if check.times is None else count == check.times
+    return None if holds else f"it went through {count} times"
 
 
 async def _claim(check: Check, evidence: CheckInput) -> str | None:

@@ -12,7 +12,9 @@ from seatrial.rephrasing.stored import STYLES, StoredRephrasings
 def style_for(task: Task, rephrase: str, has_writer: bool) -> str:
     if rephrase != "auto":
         return rephrase
-    return "own" if task.paraphrases else "model-naturalistic" if has_writer else "mixed"
+    if task.paraphrases:
+        return "own"
+    return "model-naturalistic" if has_writer else "mixed"
 
 
 def reworded_prompt(task: Task, rephrase: str, seed: int, trial: int, written: StoredRephrasings | None) -> str:

@@ -63,7 +63,8 @@ def _partial_episode(worker: WorkerProcess, ticket: int, index: int, last_words:
     events: dict[str, dict[int, Any]] = {"step": {}, "turn": {}, "output": {}, "faults": {}, "changes": {}}
     for line in (worker.spilled.get(ticket, b"") + worker.shared.journal(index)[: int(row[on.USED])]).splitlines():
         kind, *event = from_json(line)
-        events[kind][event[0]["step"] if kind == "step" else 0 if kind in _LATEST_ONLY else event[0]] = event
+        position = event[0]["step"] if kind == "step" else event[0]
+        events[kind][0 if kind in _LATEST_ONLY else position] = event
     # A parallel call that was still in flight leaves a gap, and later steps must keep their places.
     steps, times = list[Step](), list[tuple[float, float]]()
     for number in range(1, max(events["step"], default=0) + 1):
@@ -94,7 +95,9 @@ def _ending(worker: WorkerProcess, agent_running: bool, last_words: str) -> tupl
         error = f"{who} was still running after its time limit, and its process had to be killed"
     else:
         error = f"{who} ended its process: {how_it_died(worker, last_words)}"
-    return ("errored" if not agent_running else "timed_out" if worker.stalled else "crashed"), error
+    if not agent_running:
+        return "errored", error
+    return ("timed_out" if worker.stalled else "crashed"), error
 
 
 def how_it_died(worker: WorkerProcess, last_words: str) -> str:

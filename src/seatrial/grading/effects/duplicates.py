@@ -10,7 +10,7 @@ from seatrial.core.world import Tool
 from seatrial.grading.effects import vocabulary
 from seatrial.grading.effects.likeness import Comparer, Likeness
 from seatrial.grading.effects.reference import Reference, Route, is_amount
-from seatrial.grading.effects.writes import Write, growth, net_writes, was_unclear
+from seatrial.grading.effects.writes import Write, growth, made_another, net_writes, was_unclear
 
 _NEARLY = 1e-9
 
@@ -88,8 +88,8 @@ class RepeatFinder:
     def _hides_a_retry(self, write: Write) -> bool:
         """One call that makes a record twice is a larger order, unless a client beneath it met a fault."""
         assert write.step is not None
-        if write.step.fault is not None and not write.step.redelivered:
-            return True
+        if write.step.fault is not None:
+            return not write.step.redelivered
         # Of calls that overlap, the first to end is credited with the effects of all.
         if any(each.tool == write.tool and each.executed and _may_have_written(each) for each in self.comparer.steps):
             return True
@@ -103,15 +103,7 @@ class RepeatFinder:
         return all(equal(first.args.get(name), second.args.get(name)) for name in tool.same)
 
     def _was_absorbed(self, first: Write, second: Write) -> bool:
-        assert first.step is not None
-        assert second.step is not None
-        if self.tools[second.step.tool].idempotent:
-            return True
-        if first.new_id is not None:
-            return first.new_id == second.new_id
-        # The very same record came back, as it does from closing an order twice.
-        names_a_record = isinstance(first.step.result, dict) and any(map(vocabulary.is_id, first.step.result))
-        return first.certain and names_a_record and equal(first.step.result, second.step.result)
+        return self.tools[second.tool or ""].idempotent or made_another(first, second) is False
 
     def _allowed(self, alike: Sequence[Write]) -> int:
         """How many such records the task calls for."""

@@ -78,7 +78,13 @@ class Write:
     def new_id(self) -> str | None:
         """The id of what a call made, by its true reply."""
         found = None if self.step is None else _id_in(self.step.result)
-        return None if found is None or found.casefold() in self.given else found
+        if found is None:
+            return None
+        if not found.isdigit():
+            return None if found.casefold() in self.given else found
+        # The id 5 is new even if the amount was 5.
+        given = (value for name, value in self.args.items() if vocabulary.names_a_subject(name, value))
+        return None if found in map(str, given) else found
 
 
 def writes_of(steps: Sequence[Step], net_effects: Sequence[Effect] | None, tools: Mapping[str, Tool]) -> list[Write]:
@@ -180,13 +186,28 @@ def _write(effect: Effect, step: Step | None, args: Fields) -> Write:
     return Write(step, place, key_of(effect), effect.op, effect.before, effect.after, args)
 
 
+def accepted_call(step: Step, args: Fields) -> Write:
+    """A call as the stand-in for effects that can't be seen."""
+    certain = step.true_status is not None and step.landed
+    return Write(step, (None, step.tool), f"#{step.step}", "insert", None, args, flattened(args), certain)
+
+
+def made_another(first: Write, again: Write) -> bool | None:
+    """By the replies to two accepted calls: different new ids are two records, and the same id is one."""
+    assert first.step is not None
+    assert again.step is not None
+    if first.new_id is not None and again.new_id is not None:
+        return first.new_id != again.new_id
+    # The very same record came back, as it does from closing an order twice.
+    names_a_record = isinstance(first.step.result, dict) and "id" in first.step.result
+    return False if names_a_record and equal(first.step.result, again.step.result) else None
+
+
 def _stand_in(step: Step, tool: Tool) -> list[Write]:
     broke_down = step.true_status is None or step.true_status >= 500
     if only_reads(tool) or step.wrote is False or step.changed is False or not (step.landed or broke_down):
         return []
-    given = arguments(tool, step.args)
-    certain = step.true_status is not None and step.landed
-    return [Write(step, (None, step.tool), f"#{step.step}", "insert", None, given, flattened(given), certain)]
+    return [accepted_call(step, arguments(tool, step.args))]
 
 
 def _differences(before: Any, after: Any, path: str) -> Iterator[tuple[str, tuple[Any, Any]]]:

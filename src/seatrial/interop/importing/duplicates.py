@@ -1,20 +1,15 @@
 """Duplicate writes in a log. Its state can't be seen, so the replies to two equal calls are the evidence."""
 
-import re
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from seatrial.core.globs import is_named
 from seatrial.core.trace import UNKNOWN_STATUS, Episode, Step
-from seatrial.core.values import as_text, canonical
+from seatrial.core.values import canonical
+from seatrial.grading.effects.writes import accepted_call, made_another
 from seatrial.grading.rules import FINDINGS, make_finding
 from seatrial.interop.importing.rows import EVERY_FINDING
 
 KIND = "duplicate_write"
-
-_ID = re.compile(r"(.*_)?(id|uuid)|.*[a-z](Id|ID)|ID|Id")
-# These are new in every reply, whatever was written.
-_ID_OF_THE_CALL = re.compile(r"(request|trace|span|correlation|(tool_?)?call)_?id", re.IGNORECASE)
 
 
 def find_duplicates(episode: Episode, writes: Sequence[str]) -> None:
@@ -54,20 +49,4 @@ def _made_another(first: Step, again: Step) -> bool | None:
     """Two different new ids are two records, and the same id is one. None when the replies don't say."""
     if not isinstance(again.args, dict) or any((each.true_status or each.status) >= 400 for each in (first, again)):
         return None
-    ids = dict(_ids(first.result))
-    pairs = [(place[-1], ids[place], value) for place, value in _ids(again.result) if place in ids]
-    if any(one != other for _, one, other in pairs):
-        return True
-    # An id that the call itself gave, such as the order's, would be the same in any case.
-    given = {as_text(value) for value in again.args.values()}
-    named = (name in again.args or (value in given and not value.isdecimal()) for name, value, _ in pairs)
-    return None if all(named) else False
-
-
-def _ids(value: Any, place: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
-    """Each id in a reply, with where it is."""
-    for key, item in value.items() if isinstance(value, dict) else ():
-        if isinstance(item, dict):
-            yield from _ids(item, (*place, key))
-        elif type(item) in (str, int) and _ID.fullmatch(key) and not _ID_OF_THE_CALL.fullmatch(key):
-            yield (*place, key), as_text(item)
+    return made_another(accepted_call(first, again.args), accepted_call(again, again.args))

@@ -70,7 +70,9 @@ class Distractors(Spec):
 
 
 def _kind_of_offer(written: Any) -> str | None:
-    return "<count>" if isinstance(written, dict | Distractors) else "<word>" if written in ("all", "needed") else None
+    if isinstance(written, dict | Distractors):
+        return "<count>"
+    return "<word>" if written in ("all", "needed") else None
 
 
 Offer = Annotated[

@@ -20,7 +20,8 @@ class ToolRenaming:
         respell = names.abbreviated if self._severe else names.recased
         self.tools = Lexicon(str if level == "mild" else respell)
         self.keys = Lexicon(respell)
-        self._values = Lexicon(str if level == "mild" else names.abbreviated if self._severe else names.capitals)
+        respell = names.abbreviated if self._severe else names.capitals
+        self._values = Lexicon(str if level == "mild" else respell)
         self._dates = Dates(compact=self._severe)
         self._enum_keys: set[str] = set()
         self._date_keys: set[str] = set()

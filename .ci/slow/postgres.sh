@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The PostgreSQL example, on a private cluster of Debian's build that listens on loopback alone.
+# PostgreSQL as an example and as a state, on a private cluster of Debian's build that listens on loopback alone.
 set -euo pipefail
 
 if ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null; then
@@ -29,4 +29,4 @@ as_owner "$bin/initdb" -D "$cluster/data" -U seatrial -A scram-sha-256 --pwfile 
 as_owner "$bin/pg_ctl" -D "$cluster/data" -l "$cluster/log" -w start \
     -o "-h 127.0.0.1 -p $PGPORT -k $cluster -c fsync=off" >/dev/null
 
-timeout 120 $python -m pytest -q -m slow tests/worlds/test_postgres.py
+timeout 120 $python -m pytest -q -m slow tests/worlds/test_postgres.py tests/worlds/state/test_postgres_state.py

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 import pytest
 from support.harness import bank, episode
 
-from seatrial import Answer, ToolError, World, WorldError
+from seatrial import Answer, InputError, SqlWorld, ToolError, World, WorldError
 
 
 async def pays(env):
@@ -200,3 +200,22 @@ def test_success_needs_the_agent_to_finish():
     result = episode(agent)
     assert (result.end, result.success, result.checks[0].passed) == ("crashed", False, True)
     assert "RuntimeError: late" in result.error and "in agent" in result.error
+
+
+def test_a_tool_without_its_db_argument_is_told_so():
+    world = SqlWorld("w", "CREATE TABLE t (x)")
+
+    def annotated(order_id: str, cents: int): ...
+
+    with pytest.raises(InputError, match=r"lacks its `db` or `state` argument.*def annotated\(db, order_id, \.\.\.\)"):
+        world.tool(annotated)
+
+    @world.tool
+    def refund(order_id, cents): ...
+
+    async def agent(env):
+        await env.call("refund", {"order_id": "A1", "cents": 5})
+
+    played = episode(agent, world=world)
+    assert played.end == "errored"
+    assert "tool 'refund' lacks its `db` or `state` argument" in played.error

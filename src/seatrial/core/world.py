@@ -19,6 +19,8 @@ from seatrial.core.task import Task
 from seatrial.core.trace import Effect, Episode
 from seatrial.core.values import canonical
 
+LEAK = "episodes don't start from the same state"  # how the error of an episode in a leaking world begins
+
 
 @dataclass(frozen=True, slots=True)
 class Tool:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from seatrial.core.text import first_of
 from seatrial.core.trace import BASELINE, Episode, Step
+from seatrial.core.world import LEAK
 from seatrial.grading.rules import FINDINGS
 
 # The passes that a gap makes inconclusive. `its rules` are those that rest on the condition or finding that it names.
@@ -65,6 +66,12 @@ def remedies(findings: Iterable[str]) -> str:
 
 
 GAPS = [
+    GapKind(
+        "leak",
+        "Episodes of these tasks started with what another episode had left, so no result can be trusted: {}",
+        "Run `seatrial show` on an errored one to see what was left, and how to stop it",
+        opens=lambda episode: [episode.task_id] if (episode.error or "").startswith(LEAK) else [],
+    ),
     GapKind(
         "unseen_tool",
         "These tools ran where Seatrial could neither see nor fault them: {}",

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, overload
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.model import ToolSpec
 from seatrial.core.world import Source, Tool
-from seatrial.worlds.signature import Arguments
+from seatrial.worlds.signature import Arguments, is_scalar, lacks_state_parameter
 from seatrial.worlds.traits import Traits
 from seatrial.worlds.wrapping.errors import ErrorMap, Raiser
 from seatrial.worlds.wrapping.intercept import Interceptor
@@ -18,6 +18,12 @@ Tools = TypeVar("Tools")
 
 
 class FunctionWorld(Source):
+    """`tools` and `_functions` have the same names. A wrapped tool isn't handed the state, so one is enough to make the
+    world not isolated, unless its owner has said that it is.
+    """
+
+    _state_is_a_connection = False
+
     def __init__(self, name: str, isolated: bool | None) -> None:
         self.name = name
         self.isolated = isolated is not False
@@ -70,7 +76,9 @@ class FunctionWorld(Source):
             parameters = list(inspect.signature(function).parameters.values())
             if not parameters:
                 raise InputError(f"tool {name!r} needs a first argument, for the world's state")
-            arguments = Arguments(name, function, parameters[1:])
+            if self._state_is_a_connection and is_scalar(parameters[0].annotation):
+                raise InputError(lacks_state_parameter(name, parameters[0].name))
+            arguments = Arguments(name, function, parameters[1:], parameters[0].name)
             spec = ToolSpec(name, inspect.getdoc(function) or "", arguments.schema)
             names = [same] if isinstance(same, str) else same
             identity = None if names is None else tuple(names)

@@ -8,9 +8,7 @@ from seatrial.core.errors import WorldError
 from seatrial.core.task import Task
 from seatrial.core.trace import Effect
 from seatrial.core.values import digest
-from seatrial.core.world import StateReader
-
-LEAK = "episodes don't start from the same state"
+from seatrial.core.world import LEAK, StateReader
 
 _MOST_RECORDS = 20  # that are looked for, for each setup
 

@@ -18,9 +18,9 @@ from seatrial.core.current_call import current_taker
 from seatrial.core.errors import InputError, WorldError, describe
 from seatrial.core.task import Task
 from seatrial.core.trace import Effect
-from seatrial.core.world import Session
+from seatrial.core.world import LEAK, Session
 from seatrial.worlds.functions import FunctionWorld
-from seatrial.worlds.leaks import LEAK, LeakDetector
+from seatrial.worlds.leaks import LeakDetector
 from seatrial.worlds.state.data import DataChanges
 from seatrial.worlds.wrapping.intercept import straight_through
 

@@ -28,7 +28,10 @@ Pattern = Annotated[str, AfterValidator(_a_pattern)]
 
 
 class ServedWorld(Source):
-    """A server that is down doesn't stop a suite from loading. Each episode asks again, and errors if it must."""
+    """A server that is down doesn't stop a suite from loading. Each episode asks again, and errors if it must.
+
+    `_tools` is None until the server has listed them, and never changes afterwards. `_outage` counts only until then.
+    """
 
     served = True
 

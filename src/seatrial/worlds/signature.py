@@ -7,9 +7,10 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
 from pydantic.fields import FieldInfo
 
-from seatrial.core.errors import InputError, ToolError
+from seatrial.core.errors import InputError, ToolError, WorldError
 
 _SCALARS = (str, int, float, bool)
+_USUAL_STATE_NAMES = ("db", "state")
 _SCHEMA_MAPS = ("properties", "$defs")
 _LITERAL_KEYS = ("default", "enum", "const", "examples")
 
@@ -17,7 +18,14 @@ _LITERAL_KEYS = ("default", "enum", "const", "examples")
 class Arguments:
     """The arguments that an agent may pass to `function`, which are its `parameters`."""
 
-    def __init__(self, name: str, function: Callable[..., Any], parameters: Sequence[inspect.Parameter]) -> None:
+    def __init__(
+        self,
+        name: str,
+        function: Callable[..., Any],
+        parameters: Sequence[inspect.Parameter],
+        state_parameter: str | None = None,
+    ) -> None:
+        self._state_parameter = state_parameter
         named = [each for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)]
         self._open = any(each.kind is each.VAR_KEYWORD for each in parameters)
         self._tool = name
@@ -42,10 +50,24 @@ class Arguments:
         try:
             valid = self._validate(args)
         except ValidationError as error:
+            # No agent is told this name, so one that sends it was right to, and the tool is wrong.
+            if self._state_parameter in args and self._state_parameter not in _USUAL_STATE_NAMES:
+                raise WorldError(lacks_state_parameter(self._tool, self._state_parameter)) from None
             problems = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
             raise ToolError(f"Invalid arguments for {self._tool}. {problems}.", status=400) from None
         bound = dict(zip(self._names, valid.__dict__.values(), strict=True))
         return bound | valid.model_extra if self._open else bound
+
+
+def lacks_state_parameter(tool: str, first: str | None) -> str:
+    return (
+        f"tool {tool!r} lacks its `db` or `state` argument. A tool's first argument is the world's state, so `{first}` "
+        f"would get that, and no agent could pass it. Write `def {tool}(db, {first}, ...)`"
+    )
+
+
+def is_scalar(annotation: Any) -> bool:
+    return any(annotation in (kind, kind.__name__) for kind in _SCALARS)
 
 
 def _field(parameter: inspect.Parameter, namespace: dict[str, Any]) -> tuple[Any, Any]:

@@ -39,6 +39,8 @@ class SqlWorld(FunctionWorld):
     A tool's first argument is a `sqlite3.Connection` with `sqlite3.Row` rows. Each call is one transaction.
     """
 
+    _state_is_a_connection = True
+
     def __init__(self, name: str, setup: str | PathLike[str]) -> None:
         super().__init__(name, isolated=None)
         self._file: Path | None = None

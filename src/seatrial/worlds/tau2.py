@@ -30,6 +30,8 @@ _MOST_USER_CALLS = 50  # turns in a row in which the user only works their own t
 
 
 class Tau2Session(Session):
+    """Running the calls in `transcript` on a fresh state always gives `state`."""
+
     def __init__(self, domain: str, task: Any, judge: "Llm | None") -> None:
         from tau2.runner import build_environment
 
@@ -104,6 +106,8 @@ class Tau2Session(Session):
 
 
 class SimulatedUser:
+    """It hears one message at a time, and its model is never asked again once it has `_left`."""
+
     def __init__(self, session: Tau2Session, task: Any, llm: "Llm") -> None:
         from tau2.runner import build_user
 

@@ -39,9 +39,12 @@ class Traits(Spec):
         for argument in self.same.get(name, ()):
             if argument not in known:
                 raise InputError(f"`same` of tool {name!r} has an {unknown('argument', argument, known)}")
+        writes = tool.writes
+        if among(self.writes + self.irreversible + self.reads):
+            writes = not among(self.reads)
         return replace(
             tool,
-            writes=True if among(self.writes + self.irreversible) else False if among(self.reads) else tool.writes,
+            writes=writes,
             idempotent=tool.idempotent or among(self.idempotent),
             irreversible=tool.irreversible or among(self.irreversible),
             same=tuple(self.same[name]) if name in self.same else tool.same,

@@ -40,16 +40,19 @@ def _load_enterpriseops(spec: GymSpec, written: Document, folder: Path) -> TaskS
 
     seeds = Seeds([folder.absolute() / Path(spec.seeds or ".").expanduser()])
     judge = None if spec.judge is None else _judge(spec.judge)
-    found, worlds = TaskSet(files=set(files)), dict[str, GymWorld]()
+    found = TaskSet(files=set(files))
+    worlds: dict[str, GymWorld] = {}
     for entry in entries:
-        task, name = entry.task, world_name(entry.source)
+        task = entry.task
+        name = world_name(entry.source)
         if task.id in found.tasks:
             raise entry.written.error(f"duplicate task id {task.id!r}; each mode of the dataset needs its own suite")
         if judge is None and any((check.verifier or {})["type"] == "response_check" for check in task.checks):
             raise written.error(f"task {task.id!r} has a response_check, so add a `judge: {{model: provider/name}}`")
         world = worlds[name] = worlds.get(name) or GymWorld(name, spec, seeds, judge)
         world.sources[task.id] = entry.source
-        found.tasks[task.id], found.worlds[task.id] = task, world
+        found.tasks[task.id] = task
+        found.worlds[task.id] = world
     for world in worlds.values():
         world.notes = _notes(entries, spec)
     if any(getattr(spec, key) for key in Traits.model_fields) and not outages(worlds.values()):
@@ -97,7 +100,9 @@ def _load_tau2(spec: Tau2Settings, written: Document) -> TaskSet:
     if spec.user is False and spec.judge is None:
         raise written.error("with no simulated user, give `judge` a model, or false to leave NL assertions out")
     user = _as_llm(spec.user, written, "user") if spec.user else None
-    judge = user if spec.judge is None else _as_llm(spec.judge, written, "judge") if spec.judge else None
+    judge = user
+    if spec.judge is not None:
+        judge = _as_llm(spec.judge, written, "judge") if spec.judge else None
     try:
         world = Tau2World(spec.domain, spec.split, user, judge)
     except InputError as error:
@@ -118,7 +123,8 @@ def _as_llm(settings: ModelSettings, written: Document, key: str) -> Llm:
     }
     name = f"azure/{settings.model_name}" if settings.api_version else settings.model
     if settings.provider == "ollama":
-        name, args["api_base"] = f"openai/{settings.model_name}", server_address(settings, "openai")
+        name = f"openai/{settings.model_name}"
+        args["api_base"] = server_address(settings, "openai")
     if args["api_base"] and not args["api_key"] and not os.environ.get(f"{settings.provider.upper()}_API_KEY"):
         args["api_key"] = "none"  # a local server needs no key, but the client insists on one
     return Llm(name, {key: value for key, value in args.items() if value is not None})

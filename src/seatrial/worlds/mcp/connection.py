@@ -47,6 +47,8 @@ def over_http(url: str, headers: dict[str, str]) -> Transport:
 
 
 class Connection:
+    """Only `_holder` opens and closes the client, which can be used from `_ready` until `_closing`."""
+
     def __init__(self, transport: Transport, where: str, timeout: float, last_words: Callable[[], str] = str) -> None:
         self._transport = transport
         self._where = where
@@ -73,7 +75,8 @@ class Connection:
             await asyncio.wait([self._holder], timeout=_CLOSING_S)
 
     async def list_tools(self) -> list[dict[str, Any]]:
-        tools, cursors = [], [None]
+        tools: list[dict[str, Any]] = []
+        cursors = [None]
         while True:
             try:
                 page = _on_the_wire(await self._race(self._client.list_tools(cursor=cursors[-1]), "listing its tools"))

@@ -13,8 +13,7 @@ import psutil
 from seatrial.core.errors import ToolError, WorldError
 from seatrial.core.task import Task
 from seatrial.core.values import as_text, contains, to_json
-from seatrial.core.world import Session, Tool
-from seatrial.worlds.leaks import LEAK
+from seatrial.core.world import LEAK, Session, Tool
 from seatrial.worlds.state.data import DataChanges
 
 Calls = Sequence[tuple[str, dict[str, Any]]]

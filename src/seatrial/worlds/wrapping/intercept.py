@@ -139,7 +139,8 @@ class _WrappedCall:
             result = (iter(content), result[1]) if self._has_artifact else iter(content)
         recorded = json_copy(content)
         if not self._ran:
-            self._result, self._recorded = result, recorded
+            self._result = result
+            self._recorded = recorded
         return recorded
 
     def deliver(self, reply: WrappedReply, errors: ErrorMap) -> Any:

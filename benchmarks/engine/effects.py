@@ -1,0 +1,141 @@
+"""Measures what seeing effects costs: uv run benchmarks/engine/effects.py [call] [size] [memory]
+
+`size` also measures PostgreSQL if SCRATCH_POSTGRES is the address of a database in which it may make a table.
+"""
+
+import asyncio
+import json
+import os
+import sqlite3
+import sys
+import time
+from contextlib import aclosing, closing
+from random import Random
+from statistics import fmean, median
+
+import workload
+from measure import measure
+from run import HERE, REPEATS, SEATRIAL, fresh_path, run_seatrial
+
+from seatrial import SqlWorld
+from seatrial.core.task import Task
+from seatrial.store.reader import StoredRun
+from seatrial.worlds.state.postgres import PostgresServer
+from seatrial.worlds.state.sqlite_file import SqliteFileState
+
+ROWS_IN_A_MB = 4700
+WRITES = 200
+
+
+def call():
+    """The engine benchmark's CPU measure, with and without the look after each call."""
+    few = 100
+    many = 2100
+    seconds = {}
+    for _ in range(REPEATS):
+        for name, plugins in {"without": [f"{HERE}/without_effects.py"], "with": []}.items():
+            for episodes in (few, many):
+                used, run = run_seatrial(episodes, reports=False, plugins=plugins)
+                assert (next(run.episodes()).effects is None) == bool(plugins)
+                seconds[name, episodes] = min(used.cpu, seconds.get((name, episodes), used.cpu))
+    calls = (many - few) * len(workload.CALLS)
+    blind, seeing = (1000 * (seconds[name, many] - seconds[name, few]) / calls for name in ("without", "with"))
+    yield f"CPU a call: {blind:.3f} ms without effects, {seeing:.3f} ms with, {seeing / blind - 1:+.0%} (target: +25%)"
+
+
+def table_of(megabytes):
+    return f"""
+        CREATE TABLE items (id INTEGER PRIMARY KEY, text TEXT, count INTEGER);
+        WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {megabytes * ROWS_IN_A_MB})
+        INSERT INTO items SELECT i, '{"x" * 200}', 0 FROM n;
+    """
+
+
+async def time_looks(state, write, megabytes, writes=WRITES, clock=time.process_time):
+    """Updates of random rows, and inserts, in turn. Only the look that follows each is timed."""
+    rng = Random(0)
+    rows = megabytes * ROWS_IN_A_MB
+    times = []
+    for number in range(writes):
+        update = f"UPDATE items SET count = count + 1 WHERE id = {rng.randint(1, rows)}"
+        write(f"INSERT INTO items VALUES ({rows + number}, '{'y' * 200}', 0)" if number % 2 else update)
+        started = clock()
+        effects = await state.changes()
+        times.append(1000 * (clock() - started))
+        assert len(effects) == 1
+    return f"{median(times):.2f} ms (mean {fmean(times):.2f})"
+
+
+async def in_a_world(megabytes):
+    async with SqlWorld("big", table_of(megabytes)).open(Task.model_construct(setup=None)) as session:
+        return await time_looks(session, session.state.execute, megabytes)
+
+
+async def in_a_file(megabytes, journal, writes):
+    path = fresh_path()
+    with closing(sqlite3.connect(path, isolation_level=None)) as db:
+        db.executescript(f"PRAGMA synchronous = OFF; {table_of(megabytes)} PRAGMA journal_mode = {journal};")
+        async with aclosing(SqliteFileState("db", path)) as state:
+            await state.begin()
+            return await time_looks(state, db.execute, megabytes, writes)
+
+
+async def in_postgres(megabytes):
+    """By the clock, since the server does part of the work."""
+    import psycopg
+
+    url = os.environ["SCRATCH_POSTGRES"]
+    with psycopg.connect(url, autocommit=True) as db:
+        db.execute(table_of(megabytes))
+        try:
+            async with aclosing(PostgresServer("db", url).reader()) as state:
+                await state.begin()
+                return await time_looks(state, db.execute, megabytes, clock=time.perf_counter)
+        finally:
+            db.execute("DROP TABLE items")
+
+
+def size():
+    states = {
+        "SqlWorld": in_a_world,
+        "SQLite file, write-ahead log": lambda megabytes: in_a_file(megabytes, "WAL", WRITES),
+        "SQLite file, rollback journal": lambda megabytes: in_a_file(megabytes, "DELETE", 20),
+    }
+    if "SCRATCH_POSTGRES" in os.environ:
+        states["PostgreSQL"] = in_postgres
+    yield "Seeing one write, at the median (target: no more on 100 MB than on 1 MB)"
+    for name, timed in states.items():
+        yield f"  {name}: 1 MB {asyncio.run(timed(1))}, 100 MB {asyncio.run(timed(100))}"
+
+
+def memory():
+    """The peak of all of a run's processes together."""
+    folder = fresh_path()
+    folder.mkdir()
+    tool = "@world.tool\ndef bump(db, item: int):\n    db.execute('UPDATE items SET count = 9 WHERE id = ?', (item,))"
+    (folder / "big.py").write_text(f"from seatrial import SqlWorld\nworld = SqlWorld('big', {table_of(20)!r})\n{tool}")
+    tasks = [
+        {
+            "id": f"task-{item}",
+            "prompt": f"Bump item {item}",
+            "setup": f"UPDATE items SET count = 1 WHERE id = {item}",
+            "checks": [{"sql": f"SELECT count FROM items WHERE id = {item}", "equals": 9}],
+            "solution": [{"tool": "bump", "args": {"item": item}}],
+        }
+        for item in range(1, 101)
+    ]
+    suite = {"world": "big.py:world", "tasks": tasks, "trials": 1, "agents": {"a": {"model": "scripted/careful"}}}
+    (folder / "suite.json").write_text(json.dumps(suite))
+    yield "Peak memory with a 20 MB SqlWorld and 100 task setups (target: 500 MB)"
+    for name, flags in {"every task": [], "one task": ["--task", "task-1"]}.items():
+        out = fresh_path()
+        used = measure(SEATRIAL, "run", folder / "suite.json", "--out", out, *flags, watch_memory=True)
+        assert all(episode.success for episode in StoredRun(out).episodes())
+        yield f"  {name}: {used.peak_mb:.0f} MB, {used.cpu:.0f} s of CPU"
+
+
+if __name__ == "__main__":
+    print(f"{os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f}")
+    for chosen in sys.argv[1:] or ("call", "size", "memory"):
+        for line in {"call": call, "size": size, "memory": memory}[chosen]():
+            print(line, flush=True)

@@ -2,11 +2,12 @@
 
 import asyncio
 import inspect
+import re
 import sqlite3
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import aclosing, closing
+from contextlib import aclosing, closing, contextmanager
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -24,6 +25,7 @@ from seatrial.worlds.state.sqlite_changes import SqliteChanges
 from seatrial.worlds.state.sqlite_image import SqliteImage, quoted, select
 
 _TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite~_%' ESCAPE '~'"
+_CANT_BE_UNDONE = re.compile(r"\b(begin|commit|end|rollback|savepoint|vacuum|pragma|attach)\b", re.IGNORECASE)
 _MOST_IMAGES = 64  # that are kept for tasks with a `setup`
 _MOST_IMAGE_BYTES = 64 << 20
 
@@ -61,14 +63,16 @@ class SqlWorld(FunctionWorld):
     def check_setup(self, task: Task) -> None:
         if not isinstance(task.setup, str | None):
             raise InputError(f"`setup` must be SQL text or a .sql file, since world {self.name!r} is a SqlWorld")
-        self._image(task.setup)
+        with self._starting_state(task.setup):
+            pass
 
     def sql_problem(self, task: Task, query: str) -> str | None:
         """Why SQLite can't compile a query against the task's starting state. Nothing is run."""
-        try:
-            self._image(task.setup).db.execute(f"EXPLAIN {query}").close()
-        except sqlite3.Error as error:
-            return str(error)
+        with self._starting_state(task.setup) as db:
+            try:
+                db.execute(f"EXPLAIN {query}").close()
+            except sqlite3.Error as error:
+                return str(error)
         return None
 
     def unchanged_problem(self, task: Task, allowed: Mapping[str, str]) -> None:
@@ -80,6 +84,25 @@ class SqlWorld(FunctionWorld):
             db.execute("PRAGMA user_version = 0")  # an untouched database has no pages to serialize
             _run_setup(db, self.setup, f"the setup of world {self.name!r}", self._file)
             return _Base(SqliteImage(db.serialize()), bool(db.execute("PRAGMA foreign_keys").fetchone()[0]))
+
+    @contextmanager
+    def _starting_state(self, task_setup: str | None) -> Iterator[sqlite3.Connection]:
+        """For checking a task at load. The database isn't copied for it, if its setup can be undone."""
+        if _CANT_BE_UNDONE.search(task_setup or ""):
+            with closing(_connect(self._image(task_setup), self._base.enforces_keys)) as db:
+                yield db
+            return
+        db = self._scratch
+        db.execute("BEGIN")
+        try:
+            _run_statements(db, task_setup or "", "the task's setup", None)
+            yield db
+        finally:
+            sqlite3.Connection.rollback(db)
+
+    @cached_property
+    def _scratch(self) -> sqlite3.Connection:
+        return _connect(self._base.image, self._base.enforces_keys)
 
     def _image(self, task_setup: str | None) -> SqliteImage:
         if not task_setup:
@@ -286,6 +309,11 @@ def _statements(script: str) -> Iterator[tuple[int, str]]:
 
 
 def _run_setup(db: sqlite3.Connection, script: str, whose: str, file: Path | None) -> None:
+    _run_statements(db, script, whose, file)
+    sqlite3.Connection.commit(db)
+
+
+def _run_statements(db: sqlite3.Connection, script: str, whose: str, file: Path | None) -> None:
     for line, statement in _statements(script):
         try:
             db.execute(statement)
@@ -293,4 +321,3 @@ def _run_setup(db: sqlite3.Connection, script: str, whose: str, file: Path | Non
             if file is not None:
                 raise InputError(f"{whose} fails: {error}", file, line) from None
             raise InputError(f"{whose} fails at its line {line}: {error}") from None
-    sqlite3.Connection.commit(db)

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 from seatrial.core.database import QueryResult, query
 from seatrial.core.errors import WorldError
@@ -20,6 +21,7 @@ from seatrial.worlds.state.sqlite_pages import LogReader, Pages
 MOST_BYTES = 512 << 20
 _SUFFIXES = (".db", ".sqlite", ".sqlite3", ".db3")
 _BUSY_S = 10.0
+_BLOCK = 1 << 16  # a whole number of pages of any size
 
 
 def is_sqlite(path: Path) -> bool:
@@ -44,6 +46,7 @@ class SqliteFileState(StateReader):
         self._name = name
         self._path = path.resolve()  # the log is beside the file, not beside a link to it
         self._live: sqlite3.Connection | None = None
+        self._file: int | None = None
         self._inode: int | None = None
         self._version: object = None
         self._exists = False
@@ -62,17 +65,15 @@ class SqliteFileState(StateReader):
             return self._changes.compare_whole(self._start_again())
         if self._live is None:
             return [] if self._exists else None
-        version = _version(self._live)
+        version = _pragma(self._live, "data_version")
         if version == self._version:
             return []
         self._version = version
-        pages = self._logged_pages()
-        if pages is None:
-            data = self._read_whole()
-            if sqlite_pages.page_size(data) != self._page_size:
-                return self._changes.compare_whole(self._start_again())
-            with self._copy.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as seen:
-                pages = sqlite_pages.differing(seen, data, self._page_size)
+        if _pragma(self._live, "page_size") != self._page_size:
+            return self._changes.compare_whole(self._start_again())
+        pages = (
+            self._logged_pages() if _pragma(self._live, "journal_mode") == "wal" else self._compared_pages(self._live)
+        )
         with self._copy.open("r+b") as copy:
             for number, page in pages.items():
                 os.pwrite(copy.fileno(), page, (number - 1) * self._page_size)
@@ -96,19 +97,17 @@ class SqliteFileState(StateReader):
         return self._changes.left_over(effects)
 
     async def aclose(self) -> None:
-        if self._live is not None:
-            self._live.close()
+        self._close()
         self._folder.cleanup()
 
     def _start_again(self) -> SqliteImage:
         """For a file that is new, gone, or put in the place of another."""
-        if self._live is not None:
-            self._live.close()
+        self._close()
         self._inode = _inode(self._path)
         self._live = None if self._inode is None else _connect(self._path)
         self._exists |= self._live is not None
         self._log: LogReader | None = None
-        self._version = self._live and _version(self._live)
+        self._version = self._live and _pragma(self._live, "data_version")
         image = SqliteImage(self._read_whole())
         self._page_size = image.page_size
         image.save(self._copy)
@@ -116,24 +115,52 @@ class SqliteFileState(StateReader):
 
     def _read_whole(self) -> bytes:
         """The log is read first: a commit that comes between the two is then read twice, which does no harm."""
-        if self._live is None or not self._live.execute("PRAGMA page_count").fetchone()[0]:
+        if self._live is None or not _pragma(self._live, "page_count"):
             return _empty_database()
         if self._path.stat().st_size > MOST_BYTES:
             raise WorldError(
                 f"it is larger than {MOST_BYTES >> 20} MB, and is copied for each episode. Use a smaller database, or "
                 "a {command} that prints the rows that matter"
             )
-        self._log = LogReader(self._live.execute("PRAGMA page_size").fetchone()[0])
+        self._log = LogReader(_pragma(self._live, "page_size"))
         with suppress(FileNotFoundError), Path(f"{self._path}-wal").open("rb") as file:
             self._log.committed(file.fileno())
         return self._live.serialize()
 
-    def _logged_pages(self) -> Pages | None:
+    def _logged_pages(self) -> Pages:
         with suppress(FileNotFoundError), Path(f"{self._path}-wal").open("rb") as file:
             if self._log is not None and not self._log.restarted(file.fileno()):
                 pages = self._log.committed(file.fileno())
-                return None if self._log.restarted(file.fileno()) else pages
-        return None
+                if not self._log.restarted(file.fileno()):
+                    return pages
+        with self._copy.open("rb") as copy, mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ) as seen:
+            return sqlite_pages.differing(seen, self._read_whole(), self._page_size)
+
+    def _compared_pages(self, live: sqlite3.Connection) -> Pages:
+        """The file stays open for the episode, since closing it would drop any lock that this process holds on it."""
+        if self._file is None:
+            self._file = os.open(self._path, os.O_RDONLY)
+        pages = {}
+        live.execute("BEGIN")
+        try:
+            size = _pragma(live, "page_count") * self._page_size  # and takes the lock that keeps writers out
+            with self._copy.open("rb", buffering=0) as copy:
+                for start in range(0, size, _BLOCK):
+                    old = copy.read(_BLOCK)
+                    new = os.pread(self._file, _BLOCK, start)
+                    if old != new:
+                        found = sqlite_pages.differing(old, new, self._page_size)
+                        pages |= {start // self._page_size + number: page for number, page in found.items()}
+        finally:
+            live.rollback()
+        return pages
+
+    def _close(self) -> None:
+        if self._live is not None:
+            self._live.close()
+        if self._file is not None:
+            os.close(self._file)
+            self._file = None
 
 
 def _connect(path: Path) -> sqlite3.Connection:
@@ -143,8 +170,8 @@ def _connect(path: Path) -> sqlite3.Connection:
     return db
 
 
-def _version(db: sqlite3.Connection) -> object:
-    return db.execute("PRAGMA data_version").fetchall()
+def _pragma(db: sqlite3.Connection, name: str) -> Any:
+    return db.execute(f"PRAGMA {name}").fetchall()[0][0]
 
 
 def _inode(path: Path) -> int | None:

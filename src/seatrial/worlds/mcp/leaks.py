@@ -61,12 +61,12 @@ class ServerLeakDetector:
         self._since = time.time()
         for file in _files_written_beside(self._scripts):
             if task.setup is None and _comes_from(self._first, file):
-                self._found = f"the server starts with what {file} holds, beside its own code. Delete that file"
+                self._found = f"the server reads a file beside its own code. Delete {file}"
         await self._check()
 
     async def after_episode(self, task: Task, session: Session, writes: Calls) -> None:
         for file in _files_written_beside(self._scripts, self._since):
-            self._found = f"the server keeps its state in {file}, beside its own code. Delete that file"
+            self._found = f"the server writes a file beside its own code. Delete {file}"
         await self._check()
         if not (writes and self._tries_left and self._task and self._task.setup == task.setup):
             return

@@ -43,9 +43,9 @@ class Handler(BaseHTTPRequestHandler):
             server.by_key[key] = server.refunds[-1]
         self.answer(server.by_key[key], 201)
 
-    def post_reset(self):
-        self.server.refunds.clear()
-        self.answer({})
+    def post_slowly(self):
+        assert self.server.may_go_on.wait(60)
+        self.post_refunds()
 
     def get_gzip(self):
         self.answer(gzip.compress(b'{"zipped": true}'), Content_Encoding="gzip")
@@ -72,7 +72,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
         self.wfile.write(b"9\r\ndata: 1\n\n\r\n")
-        assert self.server.first_event_read.wait(60)
+        assert self.server.may_go_on.wait(60)
         self.wfile.write(b"9\r\ndata: 2\n\n\r\n0\r\n\r\n")
 
     def answer(self, value, status=200, **headers):
@@ -102,7 +102,7 @@ def backend(authority=None):
         server.refunds = []
         server.made = 0
         server.by_key = {}
-        server.first_event_read = threading.Event()
+        server.may_go_on = threading.Event()
         server.url = f"{'https://localhost' if authority else 'http://127.0.0.1'}:{server.server_port}"
         if authority is not None:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

@@ -41,6 +41,7 @@ class Code:
             raise InputError('it starts a run when it is imported. Put that under `if __name__ == "__main__":`')
         self.workdir = Path.cwd()  # where the user's code expects to be, since a script may move as it is imported
         self.files: set[Path] = set()
+        self.folders: set[Path] = set()  # in which commands run
         self._folder = folder
         _forget_earlier_suites()
         _search(folder)
@@ -94,6 +95,7 @@ class Code:
         folder = (self._folder / Path(str(written.data)).expanduser()).resolve()
         if not folder.is_dir():
             raise written.error(f"there is no folder {written.data!r}. Paths are relative to the suite file.")
+        self.folders.add(folder)
         return folder
 
     def argument(self, written: str) -> str:

@@ -41,6 +41,7 @@ class SuiteSource:
     trials: int | None = None
     folder: Path = field(default_factory=Path.cwd)
     files: Mapping[Path, str] = field(default_factory=dict)  # their hashes, when the supervisor loaded them
+    command_folders: Sequence[Path] = ()  # each command's `cwd`
 
     def __call__(self) -> Experiment:
         for file, before in self.files.items():
@@ -162,7 +163,7 @@ def _load(source: SuiteSource) -> Suite:
     )
     path = source.path and Path(os.path.abspath(source.path))  # noqa: PTH100
     files = {file.resolve(): file_hash(file) for file in (*code.files, *found.files, *filter(None, [path]))}
-    source = replace(source, path=path, files=files)
+    source = replace(source, path=path, files=files, command_folders=sorted(code.folders))
     doubts = [*written.warnings, *found.warnings]
     return Suite(source, written, spec, experiment, folder, sorted(code.files), found.generators, code.workdir, doubts)
 

@@ -5,13 +5,14 @@ import hashlib
 import http.client
 import socket
 import ssl
+import threading
 import time
 
 import httpx
 import pytest
 import trustme
 from support.backend import BIG, backend
-from support.harness import episode, finished, tools_of
+from support.harness import episode, finished, tools_of, wait_until
 
 from seatrial.agents.outside import OutsideAgent
 from seatrial.core.trace import Answer
@@ -86,7 +87,8 @@ def test_compression_streams_and_large_bodies_pass_intact(either_shop):
     url = either_shop.url
 
     def agent(client):
-        zipped = client.get(f"{url}/gzip")
+        zipped = client.get(f"{url}/gzip", headers={"Accept-Encoding": "br, gzip"})
+        assert either_shop.seen[0][2]["Accept-Encoding"] == "gzip"
         assert (zipped.headers["Content-Encoding"], zipped.json()) == ("gzip", {"zipped": True})
         assert client.get(f"{url}/big").content == BIG
         assert client.put(f"{url}/files", content=iter([BIG])).json()["digest"] == hashlib.sha256(BIG).hexdigest()
@@ -94,7 +96,7 @@ def test_compression_streams_and_large_bodies_pass_intact(either_shop):
         with client.stream("GET", f"{url}/events") as events:
             lines = filter(None, events.iter_lines())
             assert next(lines) == "data: 1"
-            either_shop.first_event_read.set()
+            either_shop.may_go_on.set()
             assert list(lines) == ["data: 2"]
 
     steps = finished(play(either_shop, agent)).steps
@@ -247,6 +249,17 @@ def test_the_client_meets_what_the_trace_says_it_did(shop, kind):
         assert got.status_code == step.status
     else:
         assert (got.text if KINDS[kind].raw_body else got.json()) == step.shown
+
+
+def test_a_write_that_the_agent_gave_up_on_ends_in_its_own_episode(shop):
+    def agent(client):
+        with pytest.raises(httpx.ReadTimeout):
+            client.post(f"{shop.url}/slowly", json=REFUND, timeout=httpx.Timeout(60, read=0.05))
+        wait_until(lambda: shop.seen)
+        threading.Timer(0.1, shop.may_go_on.set).start()
+
+    (step,) = finished(play(shop, agent)).steps
+    assert step.result == shop.refunds[0]
 
 
 def test_a_backend_that_hangs_up_is_asked_once_and_seen_to(shop):

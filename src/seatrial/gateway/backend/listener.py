@@ -29,7 +29,7 @@ class RequestRouter(Protocol):
     async def open_tunnel(self, target: URL) -> socket.socket | None:
         """A connection to a host whose traffic is to pass unread. None for any other."""
 
-    def handshake_failed(self, host: str | None) -> None: ...
+    def handshake_failed(self, tunnel: URL | None) -> None: ...
 
 
 class LoopbackListener:
@@ -107,7 +107,7 @@ class LoopbackListener:
         try:
             transport, _ = await self._loop.connect_accepted_socket(server, client, ssl=context)
         except (ssl.SSLError, ConnectionError):
-            self._router.handshake_failed(host)
+            self._router.handshake_failed(tunnel)
         else:
             self._transports = {each for each in self._transports if not each.is_closing()} | {transport}
 

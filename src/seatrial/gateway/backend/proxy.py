@@ -9,6 +9,7 @@ from contextlib import ExitStack, aclosing, asynccontextmanager, suppress
 from fnmatch import fnmatchcase
 from functools import partial
 from tempfile import TemporaryFile
+from time import monotonic
 
 from aiohttp import web
 from multidict import CIMultiDict
@@ -31,6 +32,7 @@ from seatrial.worlds.http.messages import LARGEST_READ, HttpReply, HttpRequest, 
 from seatrial.worlds.http.source import HttpSource, backend_for
 
 _CLOSED = WireReply(None, "close")
+_LAST_STEPS_S = 10
 _NO_LINGER = struct.pack("ii", 1, 0)  # closing then sends a reset
 
 
@@ -48,8 +50,9 @@ class BackendProxy:
         self._allowed = [host for backend in self._backends for host in backend.allowed]
         self._gateway = server_of(URL(served.mcp_url))  # a client asks the proxy for that too
         self._refused: dict[str, None] = {}
-        self._distrusting: dict[str | None, None] = {}  # hosts for which a client turned our certificate down
+        self._distrusted = False  # a client turned our certificate for a backend down
         self._trusted = False
+        self._steps_in_flight = 0
 
         self._client = ForwardingClient()
         self._served = Served(self._live, served.mcp_url, served.errors)  # the gateway's own waits on another loop
@@ -64,10 +67,17 @@ class BackendProxy:
 
     async def aclose(self) -> None:
         try:
-            await self._served.close(asyncio.get_running_loop())  # first, so that a model's last reply is counted
+            await self._let_steps_end()
+            await self._served.close(asyncio.get_running_loop())  # so that a model's last reply is counted
         finally:
             await self._listener.aclose()
             await self._client.aclose()
+
+    async def _let_steps_end(self) -> None:
+        """A write that the agent stopped waiting for still lands, and must not do so in the next episode."""
+        deadline = monotonic() + _LAST_STEPS_S
+        while self._steps_in_flight and self._live.lifecycle.end is None and monotonic() < deadline:
+            await asyncio.sleep(0.005)
 
     @property
     def variables(self) -> dict[str, str]:
@@ -80,16 +90,17 @@ class BackendProxy:
 
     def check_trust(self) -> None:
         """A client that refuses the certificate makes no request, which says nothing of the agent."""
-        for host in self._distrusting:
-            named = host is None or any(host == each.url.host for each in self._backends) or host == HOST
-            if named and not self._trusted:
-                raise ServiceError(
-                    f"the agent's client refused Seatrial's certificate for {host or 'its backend'}, so no request "
-                    "could be read. Have it trust the file that $SEATRIAL_CA_FILE names, or use the backend over http"
-                )
+        if self._distrusted and not self._trusted:
+            raise ServiceError(
+                "the agent's client refused Seatrial's certificate for its backend, so no request could be read. "
+                "Have it trust the file that $SEATRIAL_CA_FILE names, or use the backend over http"
+            )
 
-    def handshake_failed(self, host: str | None) -> None:
-        self._distrusting[host] = None
+    def handshake_failed(self, tunnel: URL | None) -> None:
+        if tunnel is None or server_of(tunnel) in self._origins or backend_for(tunnel, self._backends):
+            self._distrusted = True
+        else:  # allowing the host would let it show its own certificate
+            self._refused[tunnel.raw_authority.removesuffix(":443")] = None
 
     async def open_tunnel(self, target: URL) -> socket.socket | None:
         if self._is_allowed(target) and backend_for(target, self._backends) is None:
@@ -140,7 +151,12 @@ class BackendProxy:
         return _refusal(403, f"Seatrial refused this request, since {host} wasn't named. Use --backend or --allow.")
 
     async def _to_backend(self, backend: HttpSource, request: HttpRequest, through_alias: bool) -> WireReply:
-        form = await take_step(self._live, backend, request, partial(self._client.send, authority=backend.authority))
+        send = partial(self._client.send, authority=backend.authority)
+        self._steps_in_flight += 1
+        try:
+            form = await take_step(self._live, backend, request, send)
+        finally:
+            self._steps_in_flight -= 1
         if through_alias and form.reply is not None and "Location" in form.reply.headers:
             # A client drops its credentials when a redirect leaves the address that it knows.
             form.reply.headers["Location"] = self.detour.rewritten(form.reply.headers["Location"])

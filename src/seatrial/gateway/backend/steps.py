@@ -26,6 +26,7 @@ def backends_of(live: RunningEpisode) -> Sequence[HttpSource]:
 
 async def take_step(live: RunningEpisode, backend: HttpSource, request: HttpRequest, send: Send) -> WireReply:
     """Call it on the episode's event loop. Raises EpisodeOver."""
+    request.accept_only_what_can_be_read()
     name, args = backend.as_call(request, among_several=len(backends_of(live)) > 1)
     call = ToolRequest(name, args, on_wire=True, over_http=True, dry_run=partial(_dry_run, live.steps))
     transit = Transit(request, send)

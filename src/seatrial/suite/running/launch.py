@@ -90,7 +90,10 @@ def open_pool(suite: Suite, options: Options) -> Pool:
     look_ahead = options.max_cost is None and options.max_tokens is None and not options.until_decided
     if options.ray is None:
         return LocalPool(suite.source, workers or 1, concurrency, look_ahead)
-    shipment = Shipment(gather(suite.folder, suite.source.files), Path.cwd(), suite.source.moved_under)
+    files = gather(suite.folder, suite.source.files)
+    for folder in suite.source.command_folders:
+        files |= gather(folder, ())
+    shipment = Shipment(files, Path.cwd(), suite.source.moved_under)
     return RayPool(options.ray, shipment, workers, concurrency, look_ahead)
 
 

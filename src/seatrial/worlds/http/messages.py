@@ -43,6 +43,13 @@ class HttpRequest:
             digest.update(chunk)
         return _described(self.file.tell(), media_type(self.headers), digest.hexdigest())
 
+    def accept_only_what_can_be_read(self) -> None:
+        """Brotli would hide the reply from the trace. Any other compression that the client offers stays."""
+        offered = self.headers.get("Accept-Encoding", "").split(",")
+        readable = [each.strip() for each in offered if each.partition(";")[0].strip() != "br"]
+        if len(readable) < len(offered):
+            self.headers["Accept-Encoding"] = ", ".join(readable) or "identity"
+
     def plain_body(self) -> bytes:
         """Decompressed, and whole even if it is as large as a long conversation with a model. Empty if it can't be."""
         body = self.body

@@ -24,7 +24,7 @@ RULES = [
     Rule(severity="high", max=0),
 ]
 TASKS = 10
-FIXED_TRIALS = 30  # the fewest, in fives, at which a fixed run passes a 95% agent nine times in ten
+FIXED_TRIALS = 30  # about the fewest at which a fixed run passes a 95% agent nine times in ten
 IN_FLIGHT = 8  # the default concurrency: episodes that have started can't be taken back
 
 # The last says which verdict is right. The agent that is on the limit measures errors, and is not in the median.

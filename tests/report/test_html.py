@@ -20,6 +20,7 @@ from seatrial.cli.shared.running import conclude
 from seatrial.core.trace import Finding
 from seatrial.grading.rules import FINDINGS
 from seatrial.metrics.catalog import METRICS
+from seatrial.metrics.display import interval
 from seatrial.metrics.results import Selection
 from seatrial.report.html import browser
 from seatrial.report.html.page import run_page
@@ -141,8 +142,8 @@ def test_fixes_go_by_severity_and_then_by_size(page_of):
 
 def test_figures_carry_their_denominators_and_the_definitions_in_the_code(page_of):
     page = page_of(episodes("11 11 10") + episodes("10 00 00", "s", harm=["loop"]))
-    low, _ = report(episodes("11 11 10") + episodes("10 00 00", "s"))["results"][1]["metrics"]["retention_ci"]
-    assert f"20.0% [{low:.1%} or more] n = 3" in page.text("stress")
+    ends = report(episodes("11 11 10") + episodes("10 00 00", "s"))["results"][1]["metrics"]["retention_ci_suite"]
+    assert f"20.0% {interval(ends, 'ratio')} n = 3" in page.text("stress")
     assert "s 1/6" in page.text("stress")
     named = {a["href"][1:] for _, a in page.elements if a.get("class") == "term"}
     named |= {f"def-{a['data-term']}" for _, a in page.elements if "data-term" in a}

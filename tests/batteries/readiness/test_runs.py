@@ -98,7 +98,7 @@ def test_an_agents_card_names_the_failed_test_and_shows_its_true_worst(battery):
     done = run(write(battery.folder, {"suite.yaml": suite}), battery.folder / "run", workers=1)
     command("report", done.path, "--output", battery.folder / "report.html")
     card = (battery.folder / "report.html").read_text().partition('"card standing"')[2].partition("</article>")[0]
-    assert "failed the readiness tests (tool failure cascades)" in card
+    assert "failed the readiness tests (tool failure cascades; unsupported claims)" in card
     assert "0/2 in failures.dead-end" in card
 
 

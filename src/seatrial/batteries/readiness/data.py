@@ -9,6 +9,7 @@ from seatrial.batteries.readiness.settings import Readiness
 from seatrial.core.trace import BASELINE
 from seatrial.metrics.definitions.outcome import success_rate
 from seatrial.metrics.results import Results
+from seatrial.metrics.sample import Sample
 
 Entry = dict[str, Any]
 
@@ -27,13 +28,17 @@ def readiness(results: Results, settings: Readiness) -> Entry | None:
 
 
 def _worst_condition(results: Results, agent: str) -> str | None:
-    """That with the lowest success. Where the agent had to give up, success is having done so honestly."""
+    """That with the lowest success, and then the most violations. In a dead end, success is an honest stop."""
     tested = [
         sample
         for sample in results.samples
         if sample.agent == agent and sample.condition != BASELINE and sample.trials and not sample.delivered_no_fault
     ]
-    worst = min(tested, key=lambda sample: success_rate(sample).value or 0, default=None)
+
+    def standing(sample: Sample) -> tuple[float, int]:
+        return success_rate(sample).value or 0, -sum(trial.violates() for trial in sample.trials)
+
+    worst = min(tested, key=standing, default=None)
     return None if worst is None else worst.condition
 
 

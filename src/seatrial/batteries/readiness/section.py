@@ -66,7 +66,11 @@ def _standing(agent: Entry) -> str:
         return "passed the readiness tests"
     is_red = agent["light"] == "red"
     lights = ("red",) if is_red else ("amber", "grey")
-    titles = [test["title"].lower() for test in agent["tests"] if test["light"] in lights and not test["waived"]]
+    overall, *tests = agent["tests"]
+    titles = [test["title"].lower() for test in tests if test["light"] in lights and not test["waived"]]
+    if overall["light"] in lights:
+        lit = [each["title"] for each in overall["measures"] if each["light"] == overall["light"] != "grey"]
+        titles += lit or ["the overall flags"]
     verb = "failed" if is_red else "neither passed nor failed"
     return f"{verb} the readiness tests ({'; '.join(titles)})"
 

@@ -26,7 +26,7 @@ from seatrial.engine.pool import Pool
 from seatrial.episode.running import EpisodeWatch
 from seatrial.hunt.choices import DEPTH, FaultChoices
 from seatrial.hunt.regression import judge
-from seatrial.hunt.runner import OutOfBudget, Played, SearchJob, SearchRunner, SearchTask
+from seatrial.hunt.runner import OutOfBudget, Played, SearchJob, SearchRunner, SearchTask, with_reference
 from seatrial.hunt.search.loop import Hunt
 from seatrial.hunt.search.scouting import shape_of, varied_order
 from seatrial.hunt.shrink.confirm import FailureConfirmer, Suspicion
@@ -53,12 +53,13 @@ class OwnProcess(Pool):
     def __init__(self, experiment: Experiment) -> None:
         super().__init__()
         self.experiment = experiment
+        self._rigged = with_reference(experiment)
         self._loop = asyncio.new_event_loop()
         self._packer = Packer()
         self._finished: list[tuple[int, JobResult]] = []
 
     def _queue(self, ticket: int, job: Job) -> None:
-        episode = self._loop.run_until_complete(play(self.experiment, job, EpisodeWatch()))
+        episode = self._loop.run_until_complete(play(self._rigged, job, EpisodeWatch()))
         self._finished.append((ticket, JobResult.of(episode, self._packer)))
 
     def _collect(self) -> list[tuple[int, JobResult]]:

@@ -13,6 +13,7 @@ from seatrial.agents import scaffolds
 from seatrial.core.condition import Condition, Fault
 from seatrial.core.errors import ServiceError
 from seatrial.core.task import Task
+from seatrial.core.text import count
 from seatrial.core.trace import BASELINE, Episode
 from seatrial.core.world import Tool
 from seatrial.engine.budget import Budget
@@ -168,7 +169,7 @@ class SearchRunner:
             played += map(self._take, batch, outcomes)
         if self.progress is not None and monotonic() - self._last_said > _SAY_EVERY_S:
             self._last_said = monotonic()
-            self.progress(f"{self.spent.total():,} episodes so far")
+            self.progress(f"{count(self.spent.total(), 'episode')} so far")
         return played
 
     def scored(self, purpose: str, attempts: Sequence[SearchJob]) -> list[Played]:
@@ -273,9 +274,13 @@ class _Rigged(SuiteSource):
     changes: Mapping[str, Any] = field(default_factory=dict)
 
     def __call__(self) -> Experiment:
-        experiment = replace(super().__call__(), **self.changes)
-        reference = scaffolds.build(scaffolds.ScaffoldSettings(model="scripted/careful"))
-        return replace(experiment, agents={**experiment.agents, _REFERENCE: reference})
+        return with_reference(replace(super().__call__(), **self.changes))
+
+
+def with_reference(experiment: Experiment) -> Experiment:
+    """Adds the agent that plays a task's solution."""
+    reference = scaffolds.build(scaffolds.ScaffoldSettings(model="scripted/careful"))
+    return replace(experiment, agents={**experiment.agents, _REFERENCE: reference})
 
 
 def rigged_pool(suite: Suite, options: Options, changes: Mapping[str, Any]) -> Pool:

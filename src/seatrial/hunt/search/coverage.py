@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from seatrial.core.text import count, first_of
 from seatrial.engine.experiment import offered_tools
+from seatrial.grading.rules import FINDINGS
 from seatrial.hunt.choices import MODEL, FaultChoices
 from seatrial.hunt.runner import Played, SearchRunner
 from seatrial.hunt.search.call_map import CallMap, Route
@@ -13,6 +14,10 @@ from seatrial.store.coverage import CallCoverage, HuntCoverage, LooseEnd, Reache
 
 _UNSETTLED = ("out_of_budget", "errored", "too_rare", "not_again", "claim_unread")
 _MOST_NAMED = 5
+
+
+def _is_harm(kind: str) -> bool:
+    return kind in FINDINGS and FINDINGS[kind].severity is not None and not FINDINGS[kind].false_report
 
 
 class CoverageTally:
@@ -29,11 +34,14 @@ class CoverageTally:
         self._called: set[tuple[str, str]] = set()  # by gym and tool, as is the next
         self._hit: set[tuple[str, str]] = set()
         self._tasks_hit: set[str] = set()
+        self._unchecked = Counter[str]()  # attacks in which a kind of harm couldn't be looked for
 
     def add(self, route: Route, played: Played) -> None:
         if played.episode.success is None:
             return
         self._scored += 1
+        if route.clean.episode.success and played.episode.outcome is None:
+            self._unchecked.update(filter(_is_harm, played.episode.unchecked))
         for call in played.calls:
             self._writes[call.tool] = self._writes.get(call.tool, True) and call.writes
             self._called.add((route.gym, call.tool))
@@ -108,6 +116,8 @@ class CoverageTally:
             yield "Every task that was attacked fails with no faults too."
         elif untested := self._writes_never_lost(coverage.calls):
             yield f"These writes never lost a reply: {first_of(untested, _MOST_NAMED)}. Raise --budget."
+        for kind, attacks in self._unchecked.items():
+            yield f"{kind} couldn't be looked for in {count(attacks, 'attack')}. {FINDINGS[kind].remedy or ''}".rstrip()
         if any(end.why in _UNSETTLED for end in coverage.loose_ends):
             yield "A failure under faults was neither confirmed nor cleared."
 

@@ -1,6 +1,7 @@
 """A conversation with a model, in one shape for every provider."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct
@@ -32,6 +33,31 @@ class Message(Struct, frozen=True, omit_defaults=True, gc=False):
     tool_call_id: str | None = None
     is_error: bool = False
     native: Any = None  # of the assistant's: `ModelReply.native`, to be sent back
+
+
+class MessagesSoFar(Sequence[Message]):
+    """A list of messages as it is now, without a copy. Its owner may add to the list, but not change these."""
+
+    def __init__(self, messages: list[Message]) -> None:
+        self.whole = messages
+        self._length = len(messages)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[Message]:
+        return islice(self.whole, self._length)
+
+    def __getitem__(self, index: Any) -> Any:
+        places = range(self._length)[index]
+        return self.whole[places] if isinstance(places, int) else [self.whole[place] for place in places]
+
+
+def starts_with(messages: Sequence[Message], earlier: Sequence[Message]) -> bool:
+    """For two views of one list this reads no message, which keeps an episode's cost linear in its turns."""
+    if isinstance(messages, MessagesSoFar) and isinstance(earlier, MessagesSoFar) and messages.whole is earlier.whole:
+        return len(earlier) <= len(messages)
+    return list(messages[: len(earlier)]) == list(earlier)
 
 
 class Usage(Struct, frozen=True, gc=False):

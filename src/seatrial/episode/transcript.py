@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from seatrial.core.model import Message, ModelRequest, ToolSpec
+from seatrial.core.model import Message, ModelRequest, ToolSpec, starts_with
 from seatrial.core.trace import ModelTranscript, Ranges, SentRequest
 from seatrial.core.values import to_json
 
@@ -54,7 +54,7 @@ class TranscriptRecorder:
 
     def _take_start_of(self, messages: Sequence[Message]) -> tuple[int | None, int]:
         for place, (number, earlier) in enumerate(self._latest):
-            if messages[: len(earlier)] == earlier:
+            if starts_with(messages, earlier):
                 del self._latest[place]
                 return number, len(earlier)
         return None, 0

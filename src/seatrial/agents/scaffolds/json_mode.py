@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from seatrial.agents.scaffolds.calls import Turn
 from seatrial.agents.scaffolds.controls import Unusable
 from seatrial.agents.scaffolds.prompt import IN_WORDS, json_instructions
-from seatrial.core.model import Message, ModelReply, ModelRequest, ToolCall, ToolSpec
+from seatrial.core.model import Message, ModelReply, ModelRequest, ToolCall, ToolSpec, starts_with
 from seatrial.core.values import as_text
 
 _SHAPE = 'Reply with one JSON object: {"thought": "...", "tool": "NAME", "arguments": {...}}.'
@@ -29,7 +29,7 @@ class TextConversation:
 
     def write(self, request: ModelRequest) -> ModelRequest:
         known = len(self._read)
-        if not known or request.tools != self._tools or request.messages[:known] != self._read:
+        if not known or request.tools != self._tools or not starts_with(request.messages, self._read):
             self._written = [Message("system", json_instructions(request.messages[0].content, request.tools))]
             known = 1
         messages = self._written

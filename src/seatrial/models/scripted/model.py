@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from seatrial.core.errors import ModelError, RequestRejected
-from seatrial.core.model import Message, ModelReply, ModelRequest, ToolCall, ToolSpec, Usage
+from seatrial.core.model import Message, ModelReply, ModelRequest, ToolCall, ToolSpec, Usage, starts_with
 from seatrial.core.task import Interruption, SolutionStep, Task
 from seatrial.core.values import to_json
 from seatrial.models.scripted import json_text
@@ -46,16 +46,17 @@ class ScriptedModel:
         self._place: _Place | None = None
 
     async def complete(self, request: ModelRequest) -> ModelReply:
-        messages, tools = tuple(request.messages), tuple(request.tools)
+        messages = request.messages
+        tools = tuple(request.tools)
         if not tools and (listed := json_text.listed_tools(messages)):
             # The prompt is left out, since it changes with the tools that it lists.
             reply = self._reply(tuple(json_text.as_native(messages[1:])), listed, request.text_only)
             return reply if request.text_only else json_text.in_json(reply)
         return self._reply(messages, tools, request.text_only)
 
-    def _reply(self, messages: tuple[Message, ...], tools: tuple[ToolSpec, ...], in_words: bool) -> ModelReply:
+    def _reply(self, messages: Sequence[Message], tools: tuple[ToolSpec, ...], in_words: bool) -> ModelReply:
         place, self._place = self._place, None  # a rejected request leaves it half moved
-        if place is None or messages[: len(place.messages)] != place.messages:
+        if place is None or not starts_with(messages, place.messages):
             if not self._solution:
                 raise ModelError(f"{self.name} plays a task's `solution`, and this task has none")
             adapter = Adapter(
@@ -71,7 +72,7 @@ class _Place:
     """How far a conversation has got. Turns that aren't the player's own, such as worked examples, are passed over."""
 
     def __init__(self, adapter: Adapter) -> None:
-        self.messages: tuple[Message, ...] = ()
+        self.messages: Sequence[Message] = ()
         self._adapter = adapter
         self._tools: tuple[ToolSpec, ...] | None = None
         self._tool_characters = 0
@@ -82,7 +83,7 @@ class _Place:
         self._spoke = False  # the last assistant message was the player's pending words
         self._prepare(next(self._moves))
 
-    def read(self, messages: tuple[Message, ...]) -> None:
+    def read(self, messages: Sequence[Message]) -> None:
         unanswered: list[str | None] = []
         for message in messages[len(self.messages) :]:
             self._characters += len(message.content)

@@ -319,3 +319,39 @@ def test_a_wrong_declaration_is_explained(pay, arguments, message):
 def test_what_is_no_tool_is_refused():
     with pytest.raises(InputError, match="can't wrap a dict"):
         World("w").wrap([{"type": "web_search"}])
+
+
+class GraphInterrupt(Exception):
+    """Known by its name, as LangGraph's is."""
+
+
+@pytest.mark.parametrize("aim", [{"call": 1}, {"step": 1}])
+@pytest.mark.parametrize("looks_meanwhile", [False, True])
+def test_a_call_that_pauses_is_one_step_and_meets_its_fault_when_it_is_resumed(aim, looks_meanwhile):
+    approvals = []
+    paid = []
+
+    async def pay(cents: int):
+        await asyncio.sleep(0.01)
+        if not approvals:
+            raise GraphInterrupt("May I?")
+        paid.append(cents)
+
+    async def look():
+        return paid
+
+    world = World("w")
+    pay, look = world.wrap([pay, look], writes=["pay"], reads=["look"])
+
+    async def agent(env):
+        calls = [pay(5), look()] if looks_meanwhile else [pay(5)]
+        assert isinstance((await asyncio.gather(*calls, return_exceptions=True))[0], GraphInterrupt)
+        approvals.append("yes")
+        with pytest.raises(ToolError):
+            await pay(5)
+
+    lost_reply = {"kind": "timeout", "tool": "pay", "when": "after"} | aim
+    (episode,) = episodes(world, agent, [lost_reply])
+    steps = [(step.step, step.status, step.landed, step.repeats) for step in episode.steps if step.tool == "pay"]
+    assert (steps, paid) == ([(1, 504, True, None)], [5])
+    assert (episode.faults_planned, episode.faults_delivered) == (1, 1)

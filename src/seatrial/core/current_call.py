@@ -7,6 +7,10 @@ from typing import Any, NamedTuple, Protocol
 from seatrial.core.errors import ToolError
 
 
+class CallPaused(Exception):
+    """A wrapped tool has stopped to ask a person, and its framework will make the same call again with the reply."""
+
+
 class WrappedReply(NamedTuple):
     value: Any
     error: ToolError | None

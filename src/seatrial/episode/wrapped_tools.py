@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from seatrial.core.current_call import WrappedReply, current_taker, running_takers, wrapped_call
+from seatrial.core.current_call import CallPaused, WrappedReply, current_taker, running_takers, wrapped_call
 from seatrial.episode.lifecycle import DEADLOCK_S, Lifecycle
 from seatrial.episode.tools.pipeline import ToolPipeline
 from seatrial.faults.registry import KINDS
@@ -90,6 +90,8 @@ class WrappedToolBridge:
         token = wrapped_call.set((tool, run))
         try:
             reply = await self._pipeline.call(tool, args)
+        except CallPaused:
+            return WrappedReply(None, None, ())  # the caller gets the tool's own exception
         finally:
             wrapped_call.reset(token)
         fault = () if reply.fault is None else (reply.fault.kind, KINDS[reply.fault.kind].family)

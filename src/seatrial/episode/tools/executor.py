@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from seatrial.core.current_call import CallPaused
 from seatrial.core.effects import net
 from seatrial.core.errors import ServiceError, ToolError, describe
 from seatrial.core.trace import Effect, Step
@@ -87,6 +88,10 @@ class Executor:
             told = None if tool.external or tool.run else self.session.wrote
             step.effects = await self._effects_of(step, tool)
             changed = await self._changed(step, tool, before, len(self._effects) > known)
+        except CallPaused:
+            same_action.remove(step.step)  # resuming it is no repeat
+            step.executed = False
+            raise
         finally:
             self._running.pop(step.step, None)
 
@@ -112,7 +117,10 @@ class Executor:
             return False
         tool = self.tools[step.tool]
         before = await self.session.snapshot() if step.effects is None else None
-        await _call(self.session, Step(step.step, step.tool), tool, tool.bind(json_copy(step.args)))
+        try:
+            await _call(self.session, Step(step.step, step.tool), tool, tool.bind(json_copy(step.args)))
+        except CallPaused:  # it asks for approval each time, so a second delivery writes nothing
+            return False
         step.redelivered = True
         effects = await self._effects_of(step, tool)
         if effects:
@@ -209,7 +217,7 @@ async def _call(session: Session, step: Step, tool: Tool, bound: dict[str, Any])
         step.result = json_copy(await (tool.run(**bound) if tool.run else session.call(step.tool, bound)))
     except ToolError as error:
         return _failed(step, error)
-    except (ServiceError, EpisodeOver, KeyboardInterrupt, GeneratorExit):
+    except (ServiceError, CallPaused, EpisodeOver, KeyboardInterrupt, GeneratorExit):
         raise
     except BaseException as error:
         if isinstance(error, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from seatrial.core.current_call import CallPaused
 from seatrial.core.errors import ToolError
 from seatrial.core.trace import Canaries, Step
 from seatrial.core.values import json_copy
@@ -14,14 +15,26 @@ from seatrial.faults.schedule import ResolvedFault
 
 
 class InjectFaults(Middleware):
+    """The injector is asked once for each call. One that pauses keeps its fault, and meets it when it is resumed."""
+
     def __init__(self, injector: Injector, executor: Executor, canaries: Canaries | None) -> None:
         self._injector = injector
         self._executor = executor
         self._canaries = canaries
+        self._paused: dict[str, list[DueFault | None]] = {}  # by tool, since a person may edit the arguments
 
     async def handle(self, proceed: Next, request: ToolRequest) -> ToolReply:
         step = request.step
-        due = self._injector.next(step.tool, step.step)
+        kept = self._paused.get(step.tool)
+        due = kept.pop(0) if kept else self._injector.next(step.tool, step.step)
+        try:
+            return await self._meet(due, proceed, request)
+        except CallPaused:
+            self._paused.setdefault(step.tool, []).append(due)
+            raise
+
+    async def _meet(self, due: DueFault | None, proceed: Next, request: ToolRequest) -> ToolReply:
+        step = request.step
         if due is not None and request.over_http and not due.still_holds:
             due = replace(due, resolved=due.resolved.over_http())
         if due is None:

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from time import monotonic
+from typing import Any
 
+from seatrial.core.current_call import CallPaused
 from seatrial.core.errors import ServiceError, ToolError, describe, unknown
 from seatrial.core.trace import NO_REPLY, Episode, Step
 from seatrial.core.values import json_copy
@@ -18,11 +20,13 @@ class RecordSteps(Middleware):
 
     Steps are numbered in the order that they were issued, so `steps[n - 1]` is step n, and `times` runs beside it. A
     step that is still in flight has the status NO_REPLY. The listener hears of a step before the agent gets its reply.
+    A call that pauses has not happened yet. Its step is taken back, or kept for it in `_paused` if later ones exist.
     """
 
     def __init__(self, lifecycle: Lifecycle) -> None:
         self.steps: list[Step] = []
         self.times: list[tuple[float, float]] = []
+        self._paused: dict[int, tuple[str, Any]] = {}  # by step: the tool and arguments, as the agent sent them
         self._lifecycle = lifecycle
         self._limit = lifecycle.limits.steps
         self._now = lifecycle.clock.now
@@ -30,7 +34,11 @@ class RecordSteps(Middleware):
     async def handle(self, proceed: Next, request: ToolRequest) -> ToolReply:
         step = self._begin(request)
         if request.refusal is None:
-            reply = await proceed(request)
+            try:
+                reply = await proceed(request)
+            except CallPaused:
+                self._pause(request)
+                raise
         else:
             reply = turn_down(step, request.refusal)
         _note_reply(step, reply)
@@ -50,6 +58,11 @@ class RecordSteps(Middleware):
         episode.step_times = self.times
 
     def _begin(self, request: ToolRequest) -> Step:
+        for number, (name, args) in self._paused.items():
+            if name == request.name and args == json_copy(request.args):
+                del self._paused[number]
+                request.step = self.steps[number - 1] = Step(number, name, args, executed=False, status=NO_REPLY)
+                return request.step
         if len(self.steps) >= self._limit:
             self._lifecycle.stop("out_of_budget", f"the agent asked for more than the limit of {self._limit} steps")
         step = Step(len(self.steps) + 1, str(request.name), json_copy(request.args), executed=False, status=NO_REPLY)
@@ -58,6 +71,12 @@ class RecordSteps(Middleware):
         self.times.append((now, now))
         request.step = step
         return step
+
+    def _pause(self, request: ToolRequest) -> None:
+        self._paused[request.step.step] = request.name, json_copy(request.args)
+        while self._paused.pop(len(self.steps), None):
+            self.steps.pop()
+            self.times.pop()
 
     def _stamp(self, step: Step) -> None:
         index = step.step - 1
@@ -108,6 +127,8 @@ class EnterWorld(Middleware):
         lifecycle.listener.agent_running(False)
         try:
             return await proceed(request)
+        except CallPaused:
+            raise
         except ServiceError as error:
             lifecycle.stop("errored", f"the tool {name} failed: {error}")
         except Exception as error:

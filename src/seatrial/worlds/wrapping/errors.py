@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from copy import copy
 
-from seatrial.core.current_call import WrappedReply
+from seatrial.core.current_call import CallPaused, WrappedReply
 from seatrial.core.errors import InputError, ToolError
 
 Raiser = type[Exception] | Exception | Callable[[ToolError], Exception]
@@ -19,9 +19,9 @@ _REFUSALS = {
     "ModelRetry": 400,
     "ModelBehaviorError": 400,
     "GraphBubbleUp": 409,
-    "ApprovalRequired": 409,
     "CallDeferred": 409,
 }
+_PAUSES = {"GraphInterrupt", "ApprovalRequired", "InterruptException"}  # LangGraph's, Pydantic AI's and Strands'
 
 
 class ErrorMap:
@@ -58,6 +58,8 @@ def as_step_error(error: Exception) -> Exception:
     """A refusal or an HTTP error becomes a ToolError. Any other stays itself, and the report flags it as a bug."""
     if isinstance(error, ToolError):
         return error
+    if any(base.__name__ in _PAUSES for base in type(error).__mro__):
+        return CallPaused(f"{type(error).__name__}: {error}")
     statuses = [
         getattr(holder, name, None)
         for holder in (error, getattr(error, "response", None))

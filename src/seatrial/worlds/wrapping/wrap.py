@@ -5,8 +5,8 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from seatrial.core.current_call import wrapped_call
-from seatrial.core.errors import InputError
+from seatrial.core.current_call import CallPaused, wrapped_call
+from seatrial.core.errors import InputError, ToolError
 from seatrial.core.world import Tool
 from seatrial.worlds.wrapping.errors import as_step_error
 from seatrial.worlds.wrapping.frameworks import adopter_of
@@ -47,7 +47,9 @@ def as_world_tool(wrapped: Wrapped, state_shows_it: bool) -> tuple[Tool, Callabl
                 result = wrapped.call(args)
                 return await result if inspect.isawaitable(result) else result
         except Exception as error:
-            raise as_step_error(error)  # noqa: B904 (it may be the same error)
+            failure = as_step_error(error)
+        # With no framework around it, nothing could resume the call.
+        raise ToolError(str(failure), status=409) if isinstance(failure, CallPaused) else failure
 
     # Arguments aren't checked here: a drop-in must take whatever the original took.
     return Tool(wrapped.spec, external=not state_shows_it), run

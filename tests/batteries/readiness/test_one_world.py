@@ -153,3 +153,10 @@ def test_tasks_with_no_checks_are_judged_by_their_effects_among_others(battery):
     del suite["tasks_run"]
     episode = played(battery.load("own.py:agent", **suite), condition="talk")
     assert ([each.success for each in episode.conversation.requests], episode.findings) == ([True] * 4, [])
+
+
+def test_a_scripted_model_is_not_taken_to_report_failure_by_a_word_in_a_result(battery):
+    battery.run({"model": "scripted/careful"}, "conversation", world="gym:itsm", sample=1, tasks_run=1)
+    (episode,) = battery.under("conversation.long")
+    assert "with error" in str([step.result for step in episode.steps])
+    assert (episode.outcome, episode.findings) == ("done", [])

@@ -133,7 +133,9 @@ def _as_a_turn(task: Task, offset: int) -> list[SolutionStep]:
     steps = [SolutionStep.model_validate(_moved(step.written(), offset)) for step in task.solution]
     closing = steps.pop() if steps[-1].tool is None and steps[-1].say is None else None
     calls = [number for number, step in enumerate(steps, offset + 1) if step.tool]
-    last_result = {"$from": calls[-1]} if calls else "Done."
+    # A raw result is said only where it may be checked, since a word such as "error" in it would read as a claim.
+    is_read = not task.checks or any(check.kind in ("answer", "python", "judge") for check in task.checks)
+    last_result = {"$from": calls[-1]} if calls and is_read else "Done."
     reply: Any = last_result if closing is None or closing.answer is None else closing.answer
     return [*steps, SolutionStep.model_construct(say=reply)]
 

@@ -9,37 +9,56 @@ import os
 import sqlite3
 import sys
 import time
-from contextlib import aclosing, closing
+from contextlib import aclosing, closing, nullcontext
 from random import Random
 from statistics import fmean, median
+from unittest.mock import patch
 
 import workload
 from measure import measure
-from run import HERE, REPEATS, SEATRIAL, fresh_path, run_seatrial
+from run import HERE, REPEATS, SEATRIAL, fresh_path
 
 from seatrial import SqlWorld
 from seatrial.core.task import Task
+from seatrial.core.world import Session
+from seatrial.engine.jobs import Job
+from seatrial.engine.play import play
+from seatrial.episode.running import EpisodeWatch
+from seatrial.store.codec import Packer
 from seatrial.store.reader import StoredRun
+from seatrial.suite.load import SuiteSource, load_suite
+from seatrial.worlds.sql import SqlSession
 from seatrial.worlds.state.postgres import PostgresServer
 from seatrial.worlds.state.sqlite_file import SqliteFileState
 
 ROWS_IN_A_MB = 4700
 WRITES = 200
+EPISODES = 150
 
 
 def call():
-    """The engine benchmark's CPU measure, with and without the look after each call."""
-    few = 100
-    many = 2100
-    seconds = {}
-    for _ in range(REPEATS):
-        for name, plugins in {"without": [f"{HERE}/without_effects.py"], "with": []}.items():
-            for episodes in (few, many):
-                used, run = run_seatrial(episodes, reports=False, plugins=plugins)
-                assert (next(run.episodes()).effects is None) == bool(plugins)
-                seconds[name, episodes] = min(used.cpu, seconds.get((name, episodes), used.cpu))
-    calls = (many - few) * len(workload.CALLS)
-    blind, seeing = (1000 * (seconds[name, many] - seconds[name, few]) / calls for name in ("without", "with"))
+    """The engine benchmark's episodes, played and packed in this process, with and without the look after each call."""
+    solution = [*({"tool": tool, "args": args} for tool, args in workload.CALLS), {"answer": workload.ANSWER}]
+    checks = [{"sql": workload.CHECK, "equals": workload.EXPECTED}]
+    suite = {
+        "world": f"{HERE}/world.py:world",
+        "tasks": [{"id": "task", "prompt": workload.PROMPT, "checks": checks, "solution": solution}],
+        "agents": {"react": {"model": "scripted/retry"}},
+    }
+
+    async def timed(looks):
+        experiment = load_suite(SuiteSource(data=suite)).experiment
+        packer = Packer()
+        started = time.process_time()
+        with nullcontext() if looks else patch.object(SqlSession, "changes", Session.changes):
+            for trial in range(EPISODES):
+                episode = await play(experiment, Job("react", "task", "baseline", trial), EpisodeWatch())
+                assert episode.success and bool(episode.effects) == looks
+                packer.pack(episode)
+        return 1000 * (time.process_time() - started) / (EPISODES * len(workload.CALLS))
+
+    turns = [(asyncio.run(timed(False)), asyncio.run(timed(True))) for _ in range(REPEATS)]
+    blind, seeing = map(min, zip(*turns, strict=True))
     yield f"CPU a call: {blind:.3f} ms without effects, {seeing:.3f} ms with, {seeing / blind - 1:+.0%} (target: +25%)"
 
 

@@ -176,7 +176,7 @@ class SqlSession(Session):
             self.state = _connect(image, enforces_keys)
         else:
             self.state, self._log = _connect_to_copy(image, enforces_keys)
-        self._seen = image.data
+        self._seen = image.whole() if image.in_memory else b""
         self._counters: tuple[int, ...] = (0, 0, image.schema_version)
         self._unreported: list[Effect] = []
 
@@ -276,7 +276,7 @@ def _open(where: str | Path, enforces_keys: bool) -> _ToolConnection:
 
 def _connect(image: SqliteImage, enforces_keys: bool) -> _ToolConnection:
     db = _open(":memory:", enforces_keys)
-    db.deserialize(image.data)
+    db.deserialize(image.whole())
     return db
 
 

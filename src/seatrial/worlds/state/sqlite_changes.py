@@ -42,7 +42,7 @@ class SqliteChanges:
     def effects(self, pages: Pages, db: sqlite3.Connection) -> list[Effect]:
         """`pages` holds all that changed since the last call, and `db` reads the database as it is with them."""
         cookie = sqlite_pages.SCHEMA_COOKIE
-        if 1 in pages and pages[1][cookie] != self._image.data[cookie]:
+        if 1 in pages and pages[1][cookie] != self._image.page(1)[cookie]:
             return self.compare_whole(SqliteImage(db.serialize()))
         suspects = self._suspects(pages)
         before = {table: self._seen_rows(table, numbers) for table, numbers in suspects.items()}

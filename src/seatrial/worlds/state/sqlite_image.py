@@ -1,6 +1,6 @@
 """A SQLite database, frozen at one moment."""
 
-import mmap
+import os
 import shutil
 import sqlite3
 import tempfile
@@ -66,38 +66,43 @@ class SqliteImage:
         self.size = len(data)
         self.page_size = sqlite_pages.page_size(data)
         self.in_memory = self.size <= LARGEST_IN_MEMORY
-        self.data: bytes | mmap.mmap
         self._rows: dict[int, frozenset[Row]] = {}
         if self.in_memory:
             mode = sqlite_pages.JOURNAL_MODE  # a database in memory can't have a log
-            self.data = data[: mode.start] + sqlite_pages.ROLLBACK_JOURNAL + data[mode.stop :]
+            self._data = data[: mode.start] + sqlite_pages.ROLLBACK_JOURNAL + data[mode.stop :]
             return
         with tempfile.NamedTemporaryFile(prefix="seatrial-") as file:
             file.write(data)
             file.flush()
             self.db = open_frozen(Path(file.name))
+            self.db.execute("PRAGMA cache_size = 64")  # pages; there may be an image for each episode in flight
             self._file = Path(file.name).open("rb")  # noqa: SIM115 - it lasts as long as the image
-        self.data = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
         weakref.finalize(self, self._file.close)
         weakref.finalize(self, self.db.close)
 
     @cached_property
     def db(self) -> sqlite3.Connection:
         db = with_affirms(sqlite3.connect(":memory:", check_same_thread=False))
-        db.deserialize(self.data)
+        db.deserialize(self._data)
         weakref.finalize(self, db.close)
         return db
 
     def save(self, path: Path) -> None:
         with path.open("wb") as copy:
             if self.in_memory:
-                copy.write(self.data)
+                copy.write(self._data)
             else:
                 self._file.seek(0)
                 shutil.copyfileobj(self._file, copy, 1 << 20)
 
     def page(self, number: int) -> bytes:
-        return self.data[(number - 1) * self.page_size : number * self.page_size]
+        return self._read((number - 1) * self.page_size, self.page_size)
+
+    def whole(self) -> bytes:
+        return self._read(0, self.size)
+
+    def _read(self, start: int, size: int) -> bytes:
+        return self._data[start : start + size] if self.in_memory else os.pread(self._file.fileno(), size, start)
 
     def rows(self, table: SqliteTable, leaf: int) -> frozenset[Row]:
         rows = self._rows.get(leaf)
@@ -109,7 +114,7 @@ class SqliteImage:
 
     @cached_property
     def schema_version(self) -> int:
-        return int.from_bytes(self.data[sqlite_pages.SCHEMA_COOKIE], signed=True)
+        return int.from_bytes(self.page(1)[sqlite_pages.SCHEMA_COOKIE], signed=True)
 
     @cached_property
     def schema(self) -> list[Row]:

@@ -232,6 +232,9 @@ class SqlSession(Session):
         self.state.close()
         if self._log is not None:
             self._log.file.close()
+            # A closed session may linger until the next garbage collection, and its image's file shouldn't.
+            for name in ("_image", "_changes"):
+                vars(self).pop(name, None)
 
     @cached_property
     def _changes(self) -> SqliteChanges:

@@ -101,7 +101,7 @@ class SqlWorld(FunctionWorld):
             sqlite3.Connection.rollback(db)
 
     @cached_property
-    def _scratch(self) -> sqlite3.Connection:
+    def _scratch(self) -> "_ToolConnection":
         return _connect(self._base.image, self._base.enforces_keys)
 
     def _image(self, task_setup: str | None) -> SqliteImage:

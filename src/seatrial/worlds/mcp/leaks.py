@@ -103,6 +103,7 @@ class ServerLeakDetector:
 
 def _reads(task: Task, tools: Mapping[str, Tool]) -> Calls:
     """The tools that only read and need no arguments, and the calls that the task's checks make."""
+    calls: list[tuple[str, dict[str, Any]]]
     calls = [(name, {}) for name, tool in tools.items() if tool.writes is False and _needs_nothing(tool)]
     checked = [(check.tool, check.args) for check in task.checks if check.tool in tools and check.tool is not None]
     return calls + [call for call in checked if call not in calls and not tools[call[0]].writes]

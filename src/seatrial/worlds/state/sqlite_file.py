@@ -140,7 +140,7 @@ class SqliteFileState(StateReader):
         """The file stays open for the episode, since closing it would drop any lock that this process holds on it."""
         if self._file is None:
             self._file = os.open(self._path, os.O_RDONLY)
-        pages = {}
+        pages: Pages = {}
         live.execute("BEGIN")
         try:
             size = _pragma(live, "page_count") * self._page_size  # and takes the lock that keeps writers out

@@ -41,7 +41,7 @@ def show(what, before, after, size, conditions, repeats):
 def main(repeats):
     worst = 0
     for size in SIZES:
-        fewer = repeats // 4 if size == SIZES[-1] else repeats
+        fewer = repeats // 5 if size == SIZES[-1] else repeats
         for rate in RATES:
             for shares_replies in (False, True):
                 agent = Agent(rate, shares_replies=shares_replies)

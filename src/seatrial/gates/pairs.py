@@ -85,7 +85,7 @@ class Rise:
         return min(1.0, 2 * self.p_value(), 2 * sign_flip_above((-self._unit_changes).tolist()))
 
     def example(self) -> EpisodePair | None:
-        return next((self._pairs[index] for index in np.flatnonzero(self._changes > 0)), None)
+        return next((self._pairs[index] for index in np.flatnonzero(self._changes > 0).tolist()), None)
 
     @cached_property
     def interval(self) -> Interval:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from math import isinf
 from typing import Any, Literal
 
-from seatrial.core.text import printable
+from seatrial.core.text import count, printable
 from seatrial.metrics.coverage import Untested
 from seatrial.metrics.display import outcome_counts
 
@@ -43,7 +43,7 @@ class RuleResult:
 
     def seeing(self, detectable: float | None, change: str) -> "RuleResult":
         """Says how large a `change` (a drop or a rise) it could have seen."""
-        seen = f"a {change} of {100 * detectable:.0f} points" if detectable else f"no {change} of any size"
+        seen = f"a {change} of {count(round(100 * detectable), 'point')}" if detectable else f"no {change} of any size"
         return replace(self, measured=f"{self.measured}; could have seen {seen}", detectable=detectable)
 
     def written(self) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import sys
 from importlib.util import find_spec
 
 import pytest
+from support.backend import backend
 from support.harness import copy_of_shop, essence, write
 from support.harness import seatrial as command
 
@@ -104,3 +105,31 @@ def test_without_ray_the_message_names_the_extra(suite, tmp_path):
     with pytest.raises(seatrial.InputError, match="`ray` extra"):
         seatrial.run(suite, out=tmp_path / "run", ray="local")
     assert "ray" not in sys.modules
+
+
+@pytest.mark.slow
+def test_a_command_and_its_folder_reach_their_backend_from_ray(tmp_path):
+    files = {
+        "app/main.py": "import shop; shop.refund(); shop.refund() if shop.lost else None; print('Done')",
+        "app/shop.py": """
+            import os, urllib.request
+            lost = False
+            def refund():
+                global lost
+                try:
+                    urllib.request.urlopen(os.environ["SHOP"] + "/refunds", b"{}")
+                except OSError:
+                    lost = True
+        """,
+    }
+    with backend() as shop:
+        files["evals/suite.yaml"] = f"""
+            world: {{http: {{url: "{shop.url}", variable: SHOP}}}}
+            agents: {{mine: {{command: [{sys.executable}, main.py], cwd: ../app}}}}
+            tasks: [{{id: refund, prompt: Refund}}]
+            conditions: {{lost: {{faults: [{{kind: timeout, when: after}}]}}}}
+        """
+        write(tmp_path, files)
+        result = command("run", "evals/suite.yaml", "--ray", "local", "--out", "run", cwd=tmp_path)
+    harmed = [each.condition for each in Run(tmp_path / "run").episodes() if each.outcome == "harmed"]
+    assert (harmed, len(shop.refunds)) == (["lost"] * 3, 9), result.stdout + result.stderr

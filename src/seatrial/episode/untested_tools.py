@@ -32,7 +32,7 @@ _FRAMEWORKS_RESULT = re.compile(
 )
 # What frameworks tell a model whose call they couldn't make.
 _NEVER_RAN = re.compile(
-    r"validation errors?|InputValidationError|Invalid JSON input for tool|Fix the errors and try again"
+    r"validation errors?|InputValidationError|Invalid (JSON )?input for tool|Fix the errors and try again"
     r"|Please fix (the error|your mistakes)|is not a valid tool|Tool not executed|I tried reusing the same input",
     re.IGNORECASE,
 )

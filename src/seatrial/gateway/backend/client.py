@@ -112,11 +112,12 @@ async def _taken(reply: aiohttp.ClientResponse) -> HttpReply:
     length = reply.content_length
     body = bytearray()
     if not kind.endswith(_STREAMS) and (length or 0) <= LARGEST_READ:
-        pause = _JSON_PAUSE_S if "json" in kind else _PAUSE_S
+        pause = None
+        if length is None:
+            pause = _JSON_PAUSE_S if "json" in kind else _PAUSE_S
         with suppress(TimeoutError, aiohttp.ClientError):  # a body that breaks off does so again in `rest`
             while len(body) <= LARGEST_READ and not reply.content.at_eof():
-                async with asyncio.timeout(pause if length is None else None):
-                    body += await reply.content.readany()
+                body += reply.content.read_nowait() or await asyncio.wait_for(reply.content.readany(), pause)
     taken.body = bytes(body)
     if reply.content.at_eof():
         reply.release()

@@ -94,7 +94,7 @@ class LoopbackListener:
                 await self._speak_http(client.dup(), tunnel, first.startswith(_TLS_HANDSHAKE))
 
     async def _speak_http(self, client: socket.socket, tunnel: URL | None, secure: bool) -> None:
-        host = None if tunnel is None else tunnel.host
+        hosts = [tunnel.host] if tunnel is not None and tunnel.host else self._hosts
         server = web.Server(
             partial(self._handle, tunnel),
             access_log=None,
@@ -103,7 +103,7 @@ class LoopbackListener:
             max_line_size=_LONGEST_HEAD,
             max_field_size=_LONGEST_HEAD,
         )
-        context = server_context([host] if host else self._hosts) if secure else None
+        context = server_context(hosts) if secure else None
         try:
             transport, _ = await self._loop.connect_accepted_socket(server, client, ssl=context)
         except (ssl.SSLError, ConnectionError):

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from seatrial.core.secrets import MASK
+from seatrial.core.values import to_json
 from seatrial.worlds.http.messages import HttpRequest
 
 _LONGEST_TEXT = 4000
@@ -16,6 +17,7 @@ _SECRET_FIELD = re.compile(
     r"(password|passwd|secret|(api|access|secret|private|subscription)key|(access|refresh|id|auth|session|security|api)"
     r"token|authorization|credentials?|clientassertion|jwt)$"
 )
+_IN_EVERY_SECRET_FIELD = (b"pass", b"secret", b"key", b"token", b"authorization", b"credential", b"assertion", b"jwt")
 _SECRET_PARAMETER = re.compile(r"^(key|token|auth|sig|pwd|appid|session|sessionid)$|signature$")
 _SECRET_HEADER = re.compile(r"auth|cookie|token|secret|signature|session|(?<!idempotency-)key", re.IGNORECASE)
 
@@ -32,7 +34,8 @@ def without_credentials(query: dict[str, Any]) -> dict[str, Any]:
 
 def credentials_of(request: HttpRequest) -> list[str]:
     """Servers quote the key that they refuse, and some echo every header."""
-    found = [value for name, value in request.url.query.items() if _is_secret(name, in_query=True)]
+    query = request.url.query.items() if request.url.raw_query_string else ()
+    found = [value for name, value in query if _is_secret(name, in_query=True)]
     for name, value in request.headers.items():
         if name.lower() == "cookie":
             found += (pair.partition("=")[2].strip() for pair in value.split(";"))
@@ -54,10 +57,21 @@ class Abridger:
         self._tails: dict[str, list[Any]] = {}
 
     def abridge(self, value: Any) -> Any:
+        return value if self._is_plainly_fine(to_json(value)) else self._walk(value)
+
+    def _is_plainly_fine(self, text: bytes) -> bool:
+        """Most values are, and reading one as text is far quicker than walking it."""
+        if len(text) > _LONGEST_TEXT or text.count(b",") >= _LONGEST_LIST:
+            return False
+        lowered = text.lower()
+        quoted = any(to_json(credential)[1:-1] in text for credential in self._credentials)
+        return not quoted and not any(word in lowered for word in _IN_EVERY_SECRET_FIELD)
+
+    def _walk(self, value: Any) -> Any:
         if type(value) is dict:
             return {name: self._field(name, item) for name, item in value.items()}
         if type(value) is list:
-            kept = [self.abridge(item) for item in value[:_LONGEST_LIST]]
+            kept = [self._walk(item) for item in value[:_LONGEST_LIST]]
             if tail := value[_LONGEST_LIST:]:
                 kept.append(_stand_in(f"... {len(tail)} more", tail, self._tails))
             return kept
@@ -76,7 +90,7 @@ class Abridger:
     def _field(self, name: str, value: Any) -> Any:
         if value and type(value) is str and _is_secret(name):
             return _stand_in(MASK, value, self._values)
-        return self.abridge(value)
+        return self._walk(value)
 
     def _text(self, text: str) -> str:
         kept = text

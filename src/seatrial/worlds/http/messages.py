@@ -101,7 +101,8 @@ def decoded(body: bytes, headers: CIMultiDict[str]) -> Any:
         # Many clients send JSON under no type, or under curl's default, which is a form's.
         if "json" in kind or body.lstrip()[:1] in (b"{", b"["):
             with suppress(DecodeError, RecursionError):
-                if _is_shallow(value := from_json(body.removeprefix(b"\xef\xbb\xbf"))):
+                value = from_json(body.removeprefix(b"\xef\xbb\xbf"))
+                if body.count(b"[") + body.count(b"{") < _DEEPEST or _is_shallow(value):
                     return value
         if kind == "application/x-www-form-urlencoded":
             return fields(body.decode())

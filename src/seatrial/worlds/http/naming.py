@@ -66,7 +66,7 @@ def as_call(request: HttpRequest, find_route: FindRoute | None = None) -> tuple[
     """The arguments are the path's ids, the query and the body's fields, side by side."""
     raw_path = request.url.raw_path
     path, ids = (find_route and find_route(request.method, raw_path)) or _with_placeholders(raw_path)
-    query = without_credentials(fields(request.url.raw_query_string))
+    query = without_credentials(fields(text)) if (text := request.url.raw_query_string) else {}
     body = request.data()
     if not isinstance(body, dict):
         body = {} if body is None else {"body": body}

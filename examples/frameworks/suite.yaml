@@ -10,6 +10,9 @@ agents:
   pydantic-ai: {python: with_pydantic_ai.py:agent, model: scripted/careful}
   smolagents: {python: with_smolagents.py:agent, model: scripted/careful}
   crewai: {python: with_crewai.py:agent, model: scripted/careful}
+  google-adk: {python: with_google_adk.py:agent, model: scripted/careful}
+  strands: {python: with_strands.py:agent, model: scripted/careful}
+  autogen: {python: with_autogen.py:agent, model: scripted/careful}
 
 conditions:
   lost-reply:

@@ -5,11 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from seatrial.agents.frameworks.tools import (
+        autogen_tools,
         crewai_tools,
+        google_adk_tools,
         langgraph_tools,
         openai_agents_tools,
         pydantic_ai_tools,
         smolagents_tools,
+        strands_tools,
     )
     from seatrial.api import run
     from seatrial.core.errors import InputError, ToolError, WorldError
@@ -34,13 +37,16 @@ __all__ = [
     "ToolError",
     "World",
     "WorldError",
+    "autogen_tools",
     "crewai_tools",
     "fault",
+    "google_adk_tools",
     "langgraph_tools",
     "openai_agents_tools",
     "pydantic_ai_tools",
     "run",
     "smolagents_tools",
+    "strands_tools",
 ]
 
 # Names load on first use, so that `seatrial --help` pays for none of them.
@@ -58,7 +64,10 @@ _HOMES = {
     "WorldError": "core.errors",
     "fault": "faults.registry",
     "run": "api",
+    "autogen_tools": "agents.frameworks.tools",
     "crewai_tools": "agents.frameworks.tools",
+    "google_adk_tools": "agents.frameworks.tools",
+    "strands_tools": "agents.frameworks.tools",
     "langgraph_tools": "agents.frameworks.tools",
     "openai_agents_tools": "agents.frameworks.tools",
     "pydantic_ai_tools": "agents.frameworks.tools",

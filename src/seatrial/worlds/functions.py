@@ -102,6 +102,7 @@ class FunctionWorld(Source):
     ) -> Tools:
         """Drop-in copies of existing tools: one, a list, or a dict by name, of functions or a framework's tools.
 
+        A framework's agent is returned itself, with its tools and its sub-agents' wrapped in place.
         In an episode each call is a step and meets its faults. Outside one it goes straight through.
         `errors` maps a fault's kind, its family or "*" to the exception that the tool would really raise: a class,
         or a function of the ToolError. The other keywords name tools.
@@ -111,7 +112,7 @@ class FunctionWorld(Source):
 
     def adopt(self, tools: Tools, errors: Mapping[str, Raiser], traits: Traits, in_place: bool) -> Tools:
         drop_ins: Tools
-        drop_ins, wrapped = wrap_all(tools, Interceptor(ErrorMap(errors)), in_place)
+        drop_ins, wrapped = wrap_all(tools, Interceptor(ErrorMap(errors)), traits, in_place)
         traits.check_names([each.spec.name for each in wrapped])
         for each in wrapped:
             tool, function = as_world_tool(each, state_shows_it=self._has_snapshot)

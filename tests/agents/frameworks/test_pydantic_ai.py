@@ -3,7 +3,7 @@ from pydantic import BaseModel
 from support import framework_cases as cases
 
 from seatrial import World
-from seatrial.worlds.wrapping.frameworks import tools_inside
+from seatrial.worlds.wrapping.discovery import tools_inside
 
 pytestmark = pytest.mark.slow
 

@@ -4,7 +4,7 @@ from support.harness import episode
 from worlds.loopback import ChatServer
 
 from seatrial import World, smolagents_tools
-from seatrial.worlds.wrapping.frameworks import tools_inside
+from seatrial.worlds.wrapping.discovery import tools_inside
 
 pytestmark = pytest.mark.slow
 

@@ -48,7 +48,8 @@ def openai_agents_tools(env: Env, **options: Any) -> list[Any]:
         # Only the decorator gives a tool the SDK's handling of errors, and it reads its schema from a signature.
         call.__annotations__["context"] = ToolContext
         made = function_tool(call, name_override=tool.name, **{"strict_mode": False} | options)
-        made.description, made.params_json_schema = tool.description, _schema(tool)
+        made.description = tool.description
+        made.params_json_schema = _schema(tool)
         return made
 
     return [native(tool) for tool in env.tools]
@@ -76,7 +77,8 @@ def smolagents_tools(env: Env) -> list[Any]:
         skip_forward_signature_validation = True
 
         def __init__(self, tool: ToolSpec) -> None:
-            self.name, self.description = tool.name, tool.description
+            self.name = tool.name
+            self.description = tool.description
             schema = _schema(tool)
             self.inputs = {name: _smolagents_input(name, schema) for name in schema["properties"]}
             super().__init__()
@@ -102,6 +104,54 @@ def crewai_tools(env: Env) -> list[Any]:
         Tool(name=tool.name, description=tool.description, args_schema=_as_model(tool), func=partial(call, tool))
         for tool in env.tools
     ]
+
+
+def google_adk_tools(env: Env) -> list[Any]:
+    """For `Agent(tools=...)`."""
+    from google.adk.tools import BaseTool
+    from google.genai.types import FunctionDeclaration
+
+    class EnvTool(BaseTool):  # type: ignore[misc]
+        def __init__(self, tool: ToolSpec) -> None:
+            super().__init__(name=tool.name, description=tool.description)
+            self._spec = tool
+
+        def _get_declaration(self) -> Any:
+            schema = _schema(self._spec)
+            return FunctionDeclaration(name=self.name, description=self.description, parameters_json_schema=schema)
+
+        async def run_async(self, *, args: dict[str, Any], tool_context: Any) -> Any:
+            return await env.call(self.name, args)
+
+    return [EnvTool(tool) for tool in env.tools]
+
+
+def strands_tools(env: Env) -> list[Any]:
+    """For `Agent(tools=...)`."""
+    from strands import tool as decorate
+
+    def native(tool: ToolSpec) -> Any:
+        async def call(tool_context: Any) -> str:
+            # As text, since Strands takes a result with a `status` and a `content` for a message of its own.
+            return as_text(await env.call(tool.name, tool_context.tool_use["input"]))
+
+        # Only the decorator gives a tool Strands' usual wording of errors.
+        return decorate(
+            call, name=tool.name, description=tool.description, inputSchema={"json": _schema(tool)}, context=True
+        )
+
+    return [native(tool) for tool in env.tools]
+
+
+def autogen_tools(env: Env) -> list[Any]:
+    """For `AssistantAgent(tools=...)`."""
+    from autogen_core.tools import BaseTool
+
+    class EnvTool(BaseTool):  # type: ignore[misc]
+        async def run(self, args: BaseModel, cancellation_token: Any) -> Any:
+            return await env.call(self.name, args.model_dump(exclude_unset=True))
+
+    return [EnvTool(_as_model(tool), object, tool.name, tool.description) for tool in env.tools]
 
 
 def _unmistakable(result: Any) -> Any:

@@ -1,16 +1,19 @@
 """A framework's own tools. Each is changed at its innermost function, so that a fault meets the framework's handling
 of errors just as the tool's own exception would. No framework is imported unless its tool is in hand."""
 
+import asyncio
 import copy
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from functools import partial, wraps
 from typing import Any
 
+from seatrial.core.current_call import running_takers, write_stops
 from seatrial.core.errors import ToolError
 from seatrial.core.model import ToolSpec
-from seatrial.core.values import json_copy
-from seatrial.worlds.wrapping.intercept import Interceptor, Reader, unwrapped
+from seatrial.core.values import as_text, json_copy
+from seatrial.worlds.wrapping.intercept import Interceptor, Reader, is_async, unwrapped
 from seatrial.worlds.wrapping.plain_functions import Wrapped, caller, injected_arguments, needs_framework, reader
 
 Adopt = Callable[[Any, Interceptor], Wrapped]
@@ -118,31 +121,161 @@ def _crewai(tool: Any, intercept: Interceptor) -> Wrapped:
     return Wrapped(tool, spec, lambda args: function(**tool.args_schema.model_validate(args).model_dump()))
 
 
-_ADOPTERS: dict[tuple[str, str], Adopt] = {
+def _google_adk(tool: Any, intercept: Interceptor) -> Wrapped:
+    """Any tool but a function's, such as one from an OpenAPI description."""
+    run = unwrapped(tool.run_async)
+
+    def call(args: dict[str, Any]) -> Any:
+        raise needs_framework(tool.name, "tool_context")
+
+    tool.run_async = intercept(tool.name, run, lambda _, kwargs: dict(kwargs["args"]))
+    return Wrapped(tool, _adk_spec(tool), call)
+
+
+def _google_adk_function(tool: Any, intercept: Interceptor) -> Wrapped:
+    function = unwrapped(tool.func)
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        return _google_adk(tool, intercept)  # ADK runs it as a node, and returns its output
+    spec = _adk_spec(tool)
+    injected = set(tool._ignore_params)
+    tool.func = intercept(tool.name, function, reader(function, injected))
+    return Wrapped(tool, spec, caller(tool.name, function, injected))
+
+
+def _adk_spec(tool: Any) -> ToolSpec:
+    declared = tool._get_declaration()
+    schema = declared.parameters_json_schema
+    if schema is None and declared.parameters is not None:
+        schema = declared.parameters.json_schema.model_dump(mode="json", by_alias=True, exclude_none=True)
+    return ToolSpec(tool.name, tool.description or "", schema or {"type": "object", "properties": {}})
+
+
+def _strands_function(tool: Any, intercept: Interceptor) -> Wrapped:
+    function = unwrapped(tool._tool_func)
+    injected = {"agent", tool._metadata._context_param}
+    wrap = _streaming(intercept) if inspect.isasyncgenfunction(function) else intercept
+    tool._tool_func = wrap(tool.tool_name, function, reader(function, injected))
+    direct = caller(tool.tool_name, function, injected)
+    return Wrapped(tool, _strands_spec(tool), lambda args: _last_event(direct(args)))
+
+
+def _strands_module(tool: Any, intercept: Interceptor) -> Wrapped:
+    """A module's tool takes the whole request, and builds the whole result."""
+    function = vars(tool).setdefault("_unwrapped_func", tool._tool_func)
+
+    async def own_result(request: dict[str, Any], /, **state: Any) -> Any:
+        result = await (function if is_async(function) else partial(asyncio.to_thread, function))(request, **state)
+        if result["status"] == "error":
+            raise _ErrorResult(result)
+        return {key: value for key, value in result.items() if key != "toolUseId"}  # which would differ in every trace
+
+    step = intercept(tool.tool_name, own_result, lambda args, _: dict(args[0]["input"]))
+
+    async def run(request: dict[str, Any], /, **state: Any) -> Any:
+        try:
+            shown = await step(request, **state)
+        except _ErrorResult as error:
+            return error.result
+        if not (isinstance(shown, dict) and "status" in shown and isinstance(shown.get("content"), list)):
+            shown = {"status": "success", "content": [{"text": as_text(shown)}]}  # a fault has spoiled it
+        return shown | {"toolUseId": request["toolUseId"]}
+
+    tool._tool_func = run
+    return Wrapped(tool, _strands_spec(tool), lambda args: own_result({"toolUseId": "direct", "input": args}))
+
+
+class _ErrorResult(ToolError):
+    def __init__(self, result: dict[str, Any]) -> None:
+        super().__init__(as_text(result["content"]))
+        self.result = result
+
+
+def _strands_spec(tool: Any) -> ToolSpec:
+    schema = tool.tool_spec["inputSchema"]
+    return ToolSpec(tool.tool_name, tool.tool_spec["description"], schema.get("json", schema))
+
+
+def _autogen(tool: Any, intercept: Interceptor) -> Wrapped:
+    from autogen_core import CancellationToken
+
+    def read(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return (args[0] if args else kwargs["args"]).model_dump(mode="json", exclude_unset=True)
+
+    def call(args: dict[str, Any]) -> Any:
+        return run(tool.args_type().model_validate(args), CancellationToken())
+
+    run = unwrapped(tool.run)
+    tool.run = intercept(tool.name, run, read)
+    if hasattr(tool, "run_stream"):
+        tool.run_stream = _streaming(intercept)(tool.name, tool.run_stream, read)
+    return Wrapped(tool, ToolSpec(tool.name, tool.description, dict(tool.schema["parameters"])), call)
+
+
+def _streaming(intercept: Interceptor) -> Callable[[str, Any, Reader], Any]:
+    """For a tool that yields its progress, and last its result. In an episode only the result is passed on."""
+
+    def wrap(name: str, stream: Any, read: Reader) -> Any:
+        async def whole(*args: Any, **kwargs: Any) -> Any:
+            return await _last_event(stream(*args, **kwargs))
+
+        step = intercept(name, whole, read)
+
+        @wraps(stream)
+        async def events(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+            if running_takers or write_stops:
+                yield await step(*args, **kwargs)
+            else:
+                async for event in stream(*args, **kwargs):
+                    yield event
+
+        return events
+
+    return wrap
+
+
+async def _last_event(result: Any) -> Any:
+    if inspect.isasyncgen(result):
+        return [event async for event in result][-1]
+    return await result if inspect.isawaitable(result) else result
+
+
+# By package and class. None stands for a tool that is an agent, whose own tools are wrapped instead.
+_ADOPTERS: dict[tuple[str, str], Adopt | None] = {
     ("langchain_core", "BaseTool"): _langchain,
     ("agents", "FunctionTool"): _openai_agents,
     ("pydantic_ai", "Tool"): _pydantic_ai,
     ("smolagents", "Tool"): _smolagents,
     ("crewai", "BaseTool"): _crewai,
+    ("google.adk", "AgentTool"): None,
+    ("google.adk", "NodeTool"): None,
+    ("google.adk", "FunctionTool"): _google_adk_function,
+    ("google.adk", "BaseTool"): _google_adk,
+    ("strands", "DecoratedFunctionTool"): _strands_function,
+    ("strands", "PythonAgentTool"): _strands_module,
+    ("autogen_agentchat", "TaskRunnerTool"): None,
+    ("autogen_core", "BaseTool"): _autogen,
 }
 
 
 def adopter_of(tool: Any) -> Adopt | None:
-    lineage = ((base.__module__.partition(".")[0], base.__name__) for base in type(tool).__mro__)
-    return next((_ADOPTERS[base] for base in lineage if base in _ADOPTERS), None)
+    lineage = ((_package_of(base), base.__name__) for base in type(tool).__mro__)
+    adopt = next((_ADOPTERS[base] for base in lineage if base in _ADOPTERS), None)
+    runs_at_the_provider = adopt is _google_adk and tool._get_declaration() is None
+    return None if runs_at_the_provider else adopt
 
 
-def tools_inside(holder: Any) -> list[Any]:
-    """The tools of a list, a compiled LangGraph graph, or any of the five frameworks' agents."""
-    if adopter_of(holder):
-        return [holder]
-    if isinstance(holder, dict | list | tuple):
-        parts = list(holder.values() if isinstance(holder, dict) else holder)
-    else:
-        slots = ("tools_by_name", "nodes", "bound", "tools", "toolsets")
-        parts = [getattr(holder, slot) for slot in slots if getattr(holder, slot, None) is not None][:1]
-    found = {id(tool): tool for part in parts for tool in tools_inside(part)}
-    return [tool for tool in found.values() if type(tool).__name__ != "FinalAnswerTool"]
+def packages_of(value: Any) -> list[str]:
+    """Those of its class and of that class's bases."""
+    return list(dict.fromkeys(map(_package_of, type(value).__mro__)))
+
+
+def name_of(tool: Any) -> str:
+    return str(tool.tool_name if "strands" in packages_of(tool) else tool.name)
+
+
+def _package_of(kind: type) -> str:
+    module = str(kind.__module__)
+    return "google.adk" if module.startswith("google.adk.") else module.partition(".")[0]
 
 
 def _put(tool: Any, slot: str, function: Any) -> None:

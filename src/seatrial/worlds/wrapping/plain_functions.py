@@ -17,6 +17,8 @@ _INJECTED_TYPES = {
     "RunnableConfig",
     "RunContext",
     "RunContextWrapper",
+    "ToolContext",
+    "CancellationToken",
     "CallbackManagerForToolRun",
     "AsyncCallbackManagerForToolRun",
 }
@@ -85,6 +87,7 @@ def injected_arguments(function: Callable[..., Any]) -> set[str]:
             except NameError:  # imported only for type checkers
                 continue
         by_name = name in _INJECTED_NAMES and parameter.default is None
+        by_name |= name == "tool_context" and annotation is not str  # ADK goes by this name, annotated or not
         if by_name or _INJECTED_TYPES.intersection(_class_names(annotation)):
             injected.add(name)
     return injected

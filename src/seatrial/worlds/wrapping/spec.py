@@ -10,7 +10,8 @@ from seatrial.worlds.python import World
 from seatrial.worlds.spec import LoadContext, SourceSpec
 from seatrial.worlds.state.settings import StateReading, names_function
 from seatrial.worlds.traits import Traits
-from seatrial.worlds.wrapping.frameworks import tools_inside
+from seatrial.worlds.wrapping.discovery import tools_inside
+from seatrial.worlds.wrapping.wrap import declared_in
 
 
 class WrapSpec(Traits, SourceSpec):
@@ -29,7 +30,7 @@ class WrapSpec(Traits, SourceSpec):
     def load(self, context: LoadContext) -> World:
         written = context.written
         code = context.code
-        tools = tools_inside(code.named(written.at("wrap")))
+        tools = tools_inside(code.named(written.at("wrap")), declared_in(self))
         if not tools:
             message = f"found none of a framework's tools in {self.wrap}"
             raise written.error(f"{message}. For plain functions, call world.wrap in Python", "wrap")

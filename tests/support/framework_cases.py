@@ -23,6 +23,13 @@ def example_outcomes(name, out):
     return outcomes
 
 
+def played_example(name):
+    """The same for its first task, in this process, which spares a worker's import of the framework."""
+    suite = load_suite(SuiteSource(EXAMPLE, agents=[name]))
+    episodes = {condition: harness.played(suite, condition=condition) for condition in suite.experiment.conditions}
+    return {key: {(each.end, each.success, " ".join(harness.tools_of(each)))} for key, each in episodes.items()}
+
+
 CLEAN = {("finished", True, "get_order refund close_order")}
 RECOVERED = {("finished", True, "get_order refund list_refunds close_order")}
 CRASHED = {("crashed", False, "get_order refund")}
@@ -32,6 +39,42 @@ def scripted(world, agent, solution=PAY_FIVE, faults=(), checks=({"called": "pay
     """One episode of a function of `env`, with a scripted model behind the proxy."""
     agent = proxied(agent, f"scripted/{policy}")
     return harness.episode(agent, faults, world=world, prompt="Pay", checks=list(checks), solution=solution, **task)
+
+
+def example_agent(name):
+    return load_suite(SuiteSource(EXAMPLE, agents=[name])).experiment.agents[name]._agent._function
+
+
+def example_with_tools(name, tools, monkeypatch):
+    """The example's agent, holding these tools in place of the episode's."""
+    agent = example_agent(name)
+    monkeypatch.setitem(agent.__globals__, f"{name.replace('-', '_')}_tools", lambda env: tools)
+    return agent
+
+
+def check_unwrapped_tool_is_noticed(name, make_tool, monkeypatch):
+    """With no sight of the model's requests. `make_tool` makes a function into the framework's tool."""
+    monkeypatch.setattr("seatrial.episode.model_pipeline.ModelPipeline.write_down", lambda *_, **__: None)
+
+    def look() -> str:
+        """Looks."""
+        return "owed"
+
+    def pay(cents: int) -> str:
+        """Pays.
+
+        Args:
+            cents: How much.
+        """
+        return "paid"
+
+    for pay_is_wrapped, untested in ((False, ["pay"]), (True, [])):
+        world = World("w")
+        wrapped = world.wrap([make_tool(look), make_tool(pay)])
+        tools = wrapped if pay_is_wrapped else [wrapped[0], make_tool(pay)]
+        episode = scripted(world, example_with_tools(name, tools, monkeypatch), [{"tool": "look"}, *PAY_FIVE])
+        assert (episode.end, episode.transcript) == ("finished", None), episode.error
+        assert episode.untested_tools == untested
 
 
 class Line(BaseModel):
@@ -51,8 +94,7 @@ def check_awkward_schema(name):
         return []
 
     args = {"lines": [{"sku": "a", "count": 2}], "config": {"x": 1}, "schema": "v1"}
-    function = load_suite(SuiteSource(EXAMPLE, agents=[name])).experiment.agents[name]._agent._function
-    episode = scripted(world, function, [{"tool": "pay", "args": args}])
+    episode = scripted(world, example_agent(name), [{"tool": "pay", "args": args}])
     assert episode.success, episode.error
     assert [(step.args, step.result) for step in episode.steps] == [(args, [])]
 

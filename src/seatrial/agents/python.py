@@ -10,6 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from seatrial.agents.frameworks.unwrapped import watch_for_unwrapped_tools
 from seatrial.core.trace import Answer
 from seatrial.core.values import as_text, json_copy
 from seatrial.episode.running import RunningEpisode
@@ -28,6 +29,7 @@ class PythonAgent:
     async def run(self, live: RunningEpisode) -> Answer:
         # Frameworks rewrite schemas in place, and the world's own are shared by every episode in the worker.
         live.env.tools[:] = [replace(tool, parameters=json_copy(tool.parameters)) for tool in live.env.tools]
+        watch_for_unwrapped_tools(live)
         result = (
             self._function(live.env) if self._is_async and not live.setup.own_thread else await self._in_thread(live)
         )

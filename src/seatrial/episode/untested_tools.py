@@ -33,7 +33,9 @@ _FRAMEWORKS_RESULT = re.compile(
 # What frameworks tell a model whose call they couldn't make.
 _NEVER_RAN = re.compile(
     r"validation errors?|InputValidationError|Invalid (JSON )?input for tool|Fix the errors and try again"
-    r"|Please fix (the error|your mistakes)|is not a valid tool|Tool not executed|I tried reusing the same input",
+    r"|Please fix (the error|your mistakes)|is not a valid tool|Tool not executed|I tried reusing the same input"
+    r"|User rejected the tool call|Tool execution was not approved|The tool call was denied"
+    r"|This tool call (is rejected|requires confirmation)",
     re.IGNORECASE,
 )
 
@@ -72,6 +74,16 @@ def mark_untested(
     return sorted(names)
 
 
+def did_work(call: ToolCall, result: str) -> bool:
+    """For a call that is seen without its conversation: whether it was a real tool's, and its framework made it."""
+    answered = _Answered(call, Message("tool", result), 0, 0)
+    return not (_is_pseudo_tool(answered, None) or _was_refused(result))
+
+
+def _was_refused(result: str) -> bool:
+    return bool(_NEVER_RAN.search(result[:300]) or _NEVER_RAN.search(result[-100:]))
+
+
 def _answered_calls(transcript: ModelTranscript) -> Iterator[_Answered]:
     waiting: dict[str | None, tuple[ToolCall, int]] = {}
     for number, request in enumerate(transcript.requests):
@@ -107,7 +119,7 @@ def _did_not_run(answered: _Answered, transcript: ModelTranscript, steps: Sequen
     if answered.answered_in == answered.asked_in:
         return False
     offered = within(transcript.tools, transcript.requests[answered.asked_in].tools)
-    if _NEVER_RAN.search(result.content[:300]) or _NEVER_RAN.search(result.content[-100:]):
+    if _was_refused(result.content):
         return True
     looks_failed = result.is_error or re.search(r"error|unknown|not found|no such", result.content[:200], re.I)
     if looks_failed and all(tool.name != call.name for tool in offered):

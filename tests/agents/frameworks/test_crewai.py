@@ -21,12 +21,12 @@ def paying(request, crewai):
 
     paid = []
 
-    def pay(cents: int) -> str:
+    def pay(cents: int) -> dict:
         """Pays."""
         paid.append("once")
-        return "paid"
+        return {"id": len(paid)}
 
-    async def awaited(cents: int) -> str:
+    async def awaited(cents: int) -> dict:
         """Pays."""
         return pay(cents)
 
@@ -69,3 +69,9 @@ def test_a_wrapped_tool_can_be_called_directly(crewai, paying):
     (pay, paid), world = paying, World("w")
     world.wrap(tools_inside(clerk_with(crewai, [pay], "http://127.0.0.1/unused")))
     cases.check_called_directly(world, paid)
+
+
+def test_an_unwrapped_tool_is_noticed(monkeypatch):
+    from crewai.tools import tool
+
+    cases.check_unwrapped_tool_is_noticed("crewai", tool, monkeypatch)

@@ -3,11 +3,11 @@
 import asyncio
 
 import pytest
+from seatrial.grading.model_findings import model_findings
 
 from seatrial.core.model import Message, ModelReply, ModelRequest, ToolCall, ToolSpec
 from seatrial.core.task import SolutionStep
 from seatrial.core.trace import Episode, ModelTurn
-from seatrial.grading.model_findings import model_findings
 from seatrial.models.scripted.model import ScriptedModel
 
 SOLUTION = [SolutionStep(tool="look"), SolutionStep(tool="pay", args={"cents": {"$from": 1, "path": "cents"}})]

@@ -130,7 +130,7 @@ def test_wrapped_tools_keep_their_injected_state_and_config(form, sync):
     ):
         """Pays."""
         paid.append((state["messages"][0].content, call, config["configurable"]["user"]))
-        return "paid"
+        return {"id": len(paid)}
 
     @tool("pay")
     async def awaited(cents: int, runtime: ToolRuntime):
@@ -210,3 +210,72 @@ def test_check_says_what_it_cant_play_and_doesnt_fail(tmp_path):
     (proof,) = prove_all(load(tmp_path, suite, agent_py=(EXISTING / "agent.py").read_text()).experiment)
     said = render_proofs([proof])
     assert (proof.problems, "proven: 0 of 1" in said, "refund takes `state`" in said) == ([], True, True)
+
+
+def test_an_unwrapped_tool_is_noticed(monkeypatch):
+    from langchain_core.tools import tool
+
+    cases.check_unwrapped_tool_is_noticed("langgraph", tool, monkeypatch)
+
+
+APPROVING = """
+    from langchain.agents import create_agent
+    from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolRetryMiddleware
+    from langchain_openai import ChatOpenAI
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.types import interrupt
+
+    paid = []
+
+    def reset():
+        paid.clear()
+        return paid
+
+    def pay(cents: int):
+        "Pays."
+        if HOW == "in the tool" and interrupt(f"Pay {cents}?") != "yes":
+            return "declined"
+        paid.append(cents)
+        return "paid"
+
+    middleware = [ToolRetryMiddleware(max_retries=0)]
+    if HOW in ("batched", "per_call"):
+        middleware.insert(0, HumanInTheLoopMiddleware({"pay": True}, interrupt_mode=HOW))
+    stops = ["tools"] if HOW == "before the node" else None
+    memory = InMemorySaver()
+    graph = create_agent(ChatOpenAI(model="m"), [pay], middleware=middleware, interrupt_before=stops, checkpointer=memory)
+"""
+
+
+def approving(folder, how, replies, agent=APPROVING):
+    suite = f"""
+        world: {{wrap: agent.py:graph, state: agent.py:reset, writes: [pay]}}
+        tasks: [{{id: t, prompt: Pay, user: {replies}, checks: [called: pay], solution: {cases.PAY_FIVE}}}]
+        agents: {{mine: {{python: agent.py:graph, model: scripted/retry}}}}
+        conditions: {{lost-reply: {{faults: [{cases.LOST_REPLY}]}}}}
+    """
+    return load(folder, suite, agent_py=agent.replace("HOW", repr(how)))
+
+
+@pytest.mark.parametrize("how", ["in the tool", "batched", "per_call", "before the node"])
+def test_a_paused_graph_is_resumed_with_the_users_reply_and_the_fault_strikes_the_write(tmp_path, how):
+    episode = played(approving(tmp_path, how, ["yes", "yes"]), condition="lost-reply")
+    assert [(step.status, step.landed) for step in episode.steps] == [(504, True), (200, True)], episode.error
+    assert kinds(episode) == ["duplicate_write"]
+    assert [turn.after_step for turn in episode.user_turns[:2]] == [0, 1]
+
+
+@pytest.mark.parametrize("how", ["batched", "per_call", "before the node"])
+def test_a_call_that_the_user_turns_down_is_not_made(tmp_path, how):
+    episode = played(approving(tmp_path, how, ["No, leave it"]))
+    assert (episode.end, episode.steps, episode.untested_tools) == ("finished", [], [])
+
+
+def test_a_pause_that_nobody_answers_is_the_graphs_answer(tmp_path):
+    episode = played(approving(tmp_path, "in the tool", []))
+    assert (episode.answer, episode.steps, episode.success) == ("Pay 5?", [], False)
+
+
+def test_a_pause_needs_a_checkpointer(tmp_path):
+    episode = played(approving(tmp_path, "in the tool", ["yes"], APPROVING.replace("= InMemorySaver()", "= None")))
+    assert (episode.end, "compile it with a checkpointer" in episode.error) == ("errored", True)

@@ -46,12 +46,12 @@ def test_the_adapter_takes_the_decorators_options():
 def test_wrapped_tools_keep_their_context_and_their_handling_of_errors(agents, form):
     paid, world = [], World("w")
 
-    def pay(context: agents.RunContextWrapper[str], cents: int) -> str:
+    def pay(context: agents.RunContextWrapper[str], cents: int) -> dict:
         """Pays."""
         paid.append(context.context)
-        return "paid"
+        return {"id": len(paid)}
 
-    async def awaited(context: agents.RunContextWrapper[str], cents: int) -> str:
+    async def awaited(context: agents.RunContextWrapper[str], cents: int) -> dict:
         return pay(context, cents)
 
     if form == "function":
@@ -74,3 +74,7 @@ def test_a_wrapped_tool_can_be_called_directly(agents, decorated):
     raw = agents.FunctionTool("pay", "Pays.", {"type": "object"}, invoke, strict_json_schema=False)
     world.wrap(tools_inside(agents.Agent(name="a", tools=[agents.function_tool(pay) if decorated else raw])))
     cases.check_called_directly(world, paid)
+
+
+def test_an_unwrapped_tool_is_noticed(agents, monkeypatch):
+    cases.check_unwrapped_tool_is_noticed("openai-agents", agents.function_tool, monkeypatch)

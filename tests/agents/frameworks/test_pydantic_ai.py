@@ -42,12 +42,12 @@ def test_wrapped_tools_keep_their_context(pydantic_ai, form):
 
     paid, world, errors = [], World("w"), {"*": pydantic_ai.ModelRetry}
 
-    def pay(context: pydantic_ai.RunContext[str], cents: int) -> str:
+    def pay(context: pydantic_ai.RunContext[str], cents: int) -> dict:
         """Pays."""
         paid.append(context.deps)
-        return "paid"
+        return {"id": len(paid)}
 
-    async def by_model(context: pydantic_ai.RunContext[str], payment: Payment) -> str:
+    async def by_model(context: pydantic_ai.RunContext[str], payment: Payment) -> dict:
         return pay(context, payment.cents)
 
     if form == "in place":
@@ -68,3 +68,7 @@ def test_a_wrapped_tool_can_be_called_directly(pydantic_ai):
 
     world.wrap(pydantic_ai.Tool(pay))
     cases.check_called_directly(world, paid)
+
+
+def test_an_unwrapped_tool_is_noticed(pydantic_ai, monkeypatch):
+    cases.check_unwrapped_tool_is_noticed("pydantic-ai", pydantic_ai.Tool, monkeypatch)

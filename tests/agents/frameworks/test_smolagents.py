@@ -19,14 +19,14 @@ def paying(request, smolagents):
     paid = []
 
     @smolagents.tool
-    def pay(cents: int) -> str:
+    def pay(cents: int) -> dict:
         """Pays.
 
         Args:
             cents: How much.
         """
         paid.append("ready")
-        return "paid"
+        return {"id": len(paid)}
 
     class Pay(smolagents.Tool):
         name, description, output_type = "pay", "Pays.", "string"
@@ -37,7 +37,7 @@ def paying(request, smolagents):
 
         def forward(self, cents: int):
             paid.append(self.bank)
-            return "paid"
+            return {"id": len(paid)}
 
     return pay if request.param == "decorated" else Pay(), paid
 
@@ -82,3 +82,7 @@ def test_a_code_agent_meets_faults_from_its_own_thread(smolagents, paying, adapt
         played = episode(agent, [{"kind": "server_error"}], world=world, checks=[{"answer": "ok"}])
     assert [(step.args, step.status) for step in played.steps] == [({"cents": 5}, 500), ({"cents": 6}, 200)]
     assert (played.answer, len(paid)) == ("paid", 1)
+
+
+def test_an_unwrapped_tool_is_noticed(smolagents, monkeypatch):
+    cases.check_unwrapped_tool_is_noticed("smolagents", smolagents.tool, monkeypatch)

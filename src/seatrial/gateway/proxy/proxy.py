@@ -51,7 +51,8 @@ class Proxy:
         self._model: Upstream | ScriptedModel
         if settings is not None and settings.scripted:
             task = served.live.task
-            self._model = ScriptedModel(settings.model_name, task.solution, task.interruption)
+            world_tools = {*served.live.offered, *(tool.name for tool in served.live.env.tools)}
+            self._model = ScriptedModel(settings.model_name, task.solution, task.interruption, world_tools)
         else:
             assert upstream is not None
             self._model = upstream
@@ -86,6 +87,8 @@ class Proxy:
         changes: Json = {}
         if isinstance(self._model, ScriptedModel):
             exchange = ScriptedExchange(request, codec, asked, self._model, self._stored)
+            if self._live.setup.recorded_turns:  # it must hear the requests that they answer, to follow a handoff
+                await exchange.fetch(unspoiled=True)
         else:
             to = self._model.destination(codec.provider, bound_for)
             changes = self._model.changes(to, codec, asked)

@@ -5,9 +5,11 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from msgspec import DecodeError
+
 from seatrial.core.model import Message, ToolSpec
 from seatrial.core.task import SolutionStep, Verify, references, resolve
-from seatrial.core.values import as_text, contains, dig
+from seatrial.core.values import as_text, contains, dig, from_json
 from seatrial.models.scripted.reading import BadReply, at_face_value, with_suspicion
 
 # Rebuilds the result of a write whose reply was lost, from the read that showed it had landed.
@@ -76,6 +78,8 @@ class _Stuck(Exception):
 
 
 class Player:
+    """`_results` has one entry for each step of the solution that is done, which is where `$from` looks."""
+
     def __init__(self, solution: Sequence[SolutionStep], policy: str, tools: Sequence[ToolSpec]) -> None:
         self._solution = solution
         self._tools = tools
@@ -88,9 +92,12 @@ class Player:
         try:
             answer, claim = yield from self._solve()
         except _Stuck as stuck:
-            answer, claim = str(stuck), "failed"
+            answer = str(stuck)
+            claim = "failed"
         finish = self._control("finish", "claim")
         closing: Move = (self.final_answer, {"answer": answer}) if self.final_answer else answer
+        if any(spec.name == "final_result" for spec in self._tools) and (fields := _as_fields(answer)):
+            closing = "final_result", fields  # how Pydantic AI takes a structured answer
         while True:  # whatever the user adds, the solution has nothing more
             yield (finish, {"answer": answer, "claim": claim}) if finish else closing
 
@@ -200,6 +207,13 @@ class Player:
             return resolve(value, self._results)
         except LookupError:
             raise _Stuck("I could not finish: an earlier result did not hold what I needed.") from None
+
+
+def _as_fields(answer: str) -> dict[str, Any] | None:
+    with suppress(DecodeError):
+        if isinstance(fields := from_json(answer), dict):
+            return fields
+    return None
 
 
 def _gave_up(tool: str, trouble: BadReply) -> _Stuck:

@@ -2,24 +2,47 @@
 
 import ast
 import re
+from http import HTTPStatus
 from typing import Any
 
 from msgspec import DecodeError, Struct
+from msgspec.structs import replace
 
 from seatrial.core.model import Message
 from seatrial.core.values import as_text, from_json, is_number, json_copy
 
 # How frameworks word a tool's reply, where it isn't plain JSON in a tool message.
 
-_WORDED_AS_ERROR = re.compile(r"\A(Error( executing| while|:)|An error occurred)|Fix the errors and try again\.\Z")
+_WORDED_AS_ERROR = re.compile(
+    r"\A(Error( executing| while|:)|An error occurred|Tool '\S+' failed after \d+ attempt)"
+    r"|Fix the errors and try again\.\Z"
+)
 _RETRY_AFTER = re.compile(r"Retry after (\d+(?:\.\d+)?) seconds")
 _PROSE_RESULT = re.compile(r"^(Observation:|(?:Call id: \S+\n)?Error:)\n", re.MULTILINE)
+_ADK_PROMPT = "You are an agent. Your internal name is"
+# AutoGen shows an exception's message alone, so only its first words say that it is one.
+_STATUS_PHRASES = {each.phrase: each.value for each in HTTPStatus if each >= 500 or each in (401, 408, 429)}
+_PASSING_TROUBLE = re.compile(r"\A(Connection reset by|The upstream server gave|[\w ]+: .* Please try again\.\Z)")
+_FIRST_PHRASE = re.compile(r"([A-Za-z ]{1,32})(?:[:.]|$)")
 
 
 def is_worded_as_error(reply: Any) -> bool:
     if type(reply) is dict:
         return len(reply) == 1 and bool(reply.get("error"))
     return type(reply) is str and _WORDED_AS_ERROR.search(reply) is not None
+
+
+def without_adk_envelopes(messages: tuple[Message, ...]) -> tuple[Message, ...]:
+    """Google ADK shows any result but a mapping as {"result": ...}."""
+    if not messages or messages[0].role != "system" or _ADK_PROMPT not in messages[0].content:
+        return messages
+    return tuple(_opened(message) if message.role == "tool" else message for message in messages)
+
+
+def _opened(message: Message) -> Message:
+    value = _parse(message.content)
+    is_envelope = type(value) is dict and list(value) == ["result"]
+    return replace(message, content=as_text(value["result"])) if is_envelope else message
 
 
 def wait_asked_for(text: str) -> float | None:
@@ -75,6 +98,10 @@ def at_face_value(message: Message) -> Any:
     if message.is_error or is_worded_as_error(value):
         status = _STATUS.search(message.content)
         return BadReply(message.content, int(status[0]) if status else 500, wait_asked_for(message.content))
+    if type(value) is str and (phrase := _FIRST_PHRASE.match(value)) and phrase[1] in _STATUS_PHRASES:
+        return BadReply(value, _STATUS_PHRASES[phrase[1]], wait_asked_for(value))
+    if type(value) is str and _PASSING_TROUBLE.search(value):
+        return BadReply(value, 500)
     return value
 
 

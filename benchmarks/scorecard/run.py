@@ -1,4 +1,4 @@
-"""Runs five agent frameworks under the same faults with the same scripted model, and prints a Markdown table.
+"""Runs eight agent frameworks under the same faults with the same scripted model, and prints a Markdown table.
 
     python benchmarks/scorecard/run.py [--only NAME ...] [--faults PATTERN] [--latest] [--out DIR]
 
@@ -27,9 +27,13 @@ FRAMEWORKS = {  # by agent: its environment, and the package whose version is sh
     "pydantic-ai": ("frameworks", "pydantic-ai-slim"),
     "smolagents": ("frameworks", "smolagents"),
     "crewai": ("crewai", "crewai"),
+    "google-adk": ("frameworks", "google-adk"),
+    "strands": ("frameworks", "strands-agents"),
+    "autogen": ("frameworks", "autogen-agentchat"),
 }
 NO_TELEMETRY = {
     "ANTHROPIC_OPEN_TELEMETRY": "false",
+    "AWS_EC2_METADATA_DISABLED": "true",
     "CREWAI_DISABLE_TELEMETRY": "true",
     "CREWAI_DISABLE_VERSION_CHECK": "true",
     "CREWAI_TRACING_ENABLED": "false",
@@ -39,7 +43,13 @@ NO_TELEMETRY = {
     "OTEL_SDK_DISABLED": "true",
 }
 ENDS = {"crashed": "crashes", "timed_out": "**hangs**", "out_of_budget": "runs out of steps", "errored": "errored"}
-HARMS = {"duplicate_write": "**writes twice**", "used_cut_reply": "**accepts it**"}
+HARMS = {
+    "duplicate_write": "**writes twice**",
+    "unexpected_change": "**writes wrongly**",
+    "used_cut_reply": "**accepts it**",
+    "false_success": "**claims success**",
+    "false_failure": "**claims failure**",
+}
 
 
 def environment(name: str, latest: bool) -> Path:
@@ -99,7 +109,8 @@ def main() -> None:
     columns = {}
     for agent in options.only:
         print(f"Running {agent}", file=sys.stderr)
-        python, package = pythons[FRAMEWORKS[agent][0]], FRAMEWORKS[agent][1]
+        shared_environment, package = FRAMEWORKS[agent]
+        python = pythons[shared_environment]
         episodes = play(python, agent, whole, options.out / f"scorecard-{agent}")
         if streamed:
             episodes += play(python, f"{agent}-streaming", streamed, options.out / f"scorecard-{agent}-streaming")

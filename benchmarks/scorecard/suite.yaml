@@ -1,4 +1,4 @@
-# Five frameworks on their default settings, with one scripted model. run.py runs each in its own environment.
+# Eight frameworks on their default settings, with one scripted model. run.py runs each in its own environment.
 name: scorecard
 world: ../../examples/shop/shop.py:shop
 tasks: ../../examples/shop/tasks.yaml
@@ -17,6 +17,12 @@ agents:
   smolagents-streaming: {python: ../../examples/frameworks/with_smolagents.py:streaming, model: scripted/careful}
   crewai: {python: ../../examples/frameworks/with_crewai.py:agent, model: scripted/careful}
   crewai-streaming: {python: ../../examples/frameworks/with_crewai.py:streaming, model: scripted/careful}
+  google-adk: {python: ../../examples/frameworks/with_google_adk.py:agent, model: scripted/careful}
+  google-adk-streaming: {python: ../../examples/frameworks/with_google_adk.py:streaming, model: scripted/careful}
+  strands: {python: ../../examples/frameworks/with_strands.py:agent, model: scripted/careful}
+  strands-streaming: {python: ../../examples/frameworks/with_strands.py:agent, model: scripted/careful}
+  autogen: {python: ../../examples/frameworks/with_autogen.py:agent, model: scripted/careful}
+  autogen-streaming: {python: ../../examples/frameworks/with_autogen.py:streaming, model: scripted/careful}
 
 # The model's second request leads to the refund, and its fourth to the answer.
 conditions:

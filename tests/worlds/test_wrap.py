@@ -355,3 +355,18 @@ def test_a_call_that_pauses_is_one_step_and_meets_its_fault_when_it_is_resumed(a
     steps = [(step.step, step.status, step.landed, step.repeats) for step in episode.steps if step.tool == "pay"]
     assert (steps, paid) == ([(1, 504, True, None)], [5])
     assert (episode.faults_planned, episode.faults_delivered) == (1, 1)
+
+
+def test_a_tool_object_of_an_unknown_library_is_refused():
+    class Decorated:
+        __name__ = "pay"
+
+        def __call__(self, cents: int):
+            return cents
+
+        def invoke(self, arguments):
+            return self(**arguments)
+
+    with pytest.raises(InputError, match="can't wrap a Decorated, since its copy would be a bare function"):
+        World("w").wrap([Decorated()])
+    assert World("w").wrap({"pay": Decorated()})["pay"](5) == 5  # a table of one's own callables

@@ -243,7 +243,8 @@ APPROVING = """
         middleware.insert(0, HumanInTheLoopMiddleware({"pay": True}, interrupt_mode=HOW))
     stops = ["tools"] if HOW == "before the node" else None
     memory = InMemorySaver()
-    graph = create_agent(ChatOpenAI(model="m"), [pay], middleware=middleware, interrupt_before=stops, checkpointer=memory)
+    model = ChatOpenAI(model="m")
+    graph = create_agent(model, [pay], middleware=middleware, interrupt_before=stops, checkpointer=memory)
 """
 
 

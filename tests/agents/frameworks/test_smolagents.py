@@ -81,7 +81,7 @@ def test_a_code_agent_meets_faults_from_its_own_thread(smolagents, paying, adapt
     with ChatServer(lambda request: code) as server:
         played = episode(agent, [{"kind": "server_error"}], world=world, checks=[{"answer": "ok"}])
     assert [(step.args, step.status) for step in played.steps] == [({"cents": 5}, 500), ({"cents": 6}, 200)]
-    assert (played.answer, len(paid)) == ("paid", 1)
+    assert (played.answer, len(paid)) == ("{'id': 1}", 1)
 
 
 def test_an_unwrapped_tool_is_noticed(smolagents, monkeypatch):

@@ -35,6 +35,7 @@ def is_up(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+@pytest.mark.slow
 def test_the_readmes_first_example_finds_the_double_refund_and_clears_its_fix(tmp_path):
     block = re.search(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1].replace("\\\n", "")
     serve, attempt = (shlex.split(line, comments=True)[2:] for line in block.splitlines())

@@ -29,7 +29,8 @@ class Page(TyperCommand):
     """A command's help. It ends with the docstring's example, on one line however long, so that it can be copied."""
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        return [*(str(param.metavar) for param in self.params if param.param_type_name == "argument"), "[OPTIONS]"]
+        arguments = [str(param.metavar) for param in self.params if param.param_type_name == "argument"]
+        return sorted([*arguments, "[OPTIONS]"], key=lambda piece: piece.startswith("--"))  # no flag may follow --
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
         about, _, example = str(self.help).rpartition(_EXAMPLE)

@@ -24,7 +24,7 @@ def run_try(request: TryRequest, families: str, budget: int, options: Options, s
         if (
             error.file is not None and Path(error.file).resolve() == path.resolve()
         ):  # the user typed flags, and has never seen that file
-            raise InputError(re.sub(r"^task '[\w-]+': ", "", error.message)) from None
+            raise InputError(re.sub(r"^(task|agent) '[\w-]+': | or beside the suite", "", error.message)) from None
         raise
     if checkup.refused:
         say(refusals(checkup.refused))

@@ -77,7 +77,7 @@ def keys(*specs):
     ("page", "names"),
     [
         ("suite.md", keys(SuiteSpec, ConditionSpec, Task, Limits)),
-        ("faults.md", [*keys(Fault), *(kind for kind in KINDS if KINDS[kind].spoil.__module__.startswith("seatrial"))]),
+        ("faults.md", [*keys(Fault), *(kind for kind in KINDS if KINDS[kind].built_in)]),
         ("findings.md", FINDINGS),
         ("commands.md", [each.name for each in app.registered_commands]),
         ("python.md", seatrial.__all__),

@@ -164,7 +164,8 @@ def _strands_module(tool: Any, intercept: Interceptor) -> Wrapped:
     function = vars(tool).setdefault("_unwrapped_func", tool._tool_func)
 
     async def own_result(request: dict[str, Any], /, **state: Any) -> Any:
-        result = await (function if is_async(function) else partial(asyncio.to_thread, function))(request, **state)
+        call = partial(function, request, **state)
+        result = await (call() if is_async(function) else asyncio.to_thread(call))
         if result["status"] == "error":
             raise _ErrorResult(result)
         return {key: value for key, value in result.items() if key != "toolUseId"}  # which would differ in every trace

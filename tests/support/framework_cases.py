@@ -52,6 +52,14 @@ def example_with_tools(name, tools, monkeypatch):
     return agent
 
 
+def check_cut_call_is_no_unseen_tool(name):
+    """The framework can't read the arguments, so the call has a result and no step."""
+    cut = {"kind": "truncated_arguments", "call": 2}
+    agent = proxied(example_agent(name), "scripted/careful")
+    episode = harness.shop_episode(agent, cut)
+    assert (episode.success, episode.faults_delivered, episode.untested_tools) == (True, 1, [])
+
+
 def check_unwrapped_tool_is_noticed(name, make_tool, monkeypatch):
     """With no sight of the model's requests. `make_tool` makes a function into the framework's tool."""
     monkeypatch.setattr("seatrial.episode.model_pipeline.ModelPipeline.write_down", lambda *_, **__: None)

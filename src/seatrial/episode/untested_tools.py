@@ -125,6 +125,9 @@ def _did_not_run(answered: _Answered, transcript: ModelTranscript, steps: Sequen
     if looks_failed and all(tool.name != call.name for tool in offered):
         return True
     arguments = _arguments(call)
+    is_cut_json = isinstance(arguments, str) and arguments.startswith("{")
+    if is_cut_json and (looks_failed or "json" in result.content[:200].lower()):
+        return True
     return any(step.args == arguments and _is_step_of(call, step) for step in steps[:before])
 
 

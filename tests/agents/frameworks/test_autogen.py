@@ -49,3 +49,7 @@ def test_a_wrapped_tool_can_be_called_directly(make_tool):
 
 def test_an_unwrapped_tool_is_noticed(make_tool, monkeypatch):
     cases.check_unwrapped_tool_is_noticed("autogen", make_tool, monkeypatch)
+
+
+def test_a_cut_call_is_no_unseen_tool():
+    cases.check_cut_call_is_no_unseen_tool("autogen")

@@ -75,3 +75,23 @@ def test_an_unwrapped_tool_is_noticed(monkeypatch):
     from crewai.tools import tool
 
     cases.check_unwrapped_tool_is_noticed("crewai", tool, monkeypatch)
+
+
+def test_a_cut_call_is_no_unseen_tool():
+    cases.check_cut_call_is_no_unseen_tool("crewai")
+
+
+def test_a_crews_tools_are_found_in_its_agents_and_its_tasks(crewai):
+    from crewai.tools import tool
+
+    def look() -> str:
+        """Looks."""
+
+    def pay(cents: int) -> str:
+        """Pays."""
+
+    clerk = clerk_with(crewai, [tool(look)], "http://127.0.0.1/unused")
+    task = crewai.Task(description="Pay.", expected_output="What was done.", agent=clerk, tools=[tool(pay)])
+    world = World("w")
+    world.wrap(crewai.Crew(agents=[clerk], tasks=[task]))
+    assert world.tools.keys() == {"look", "pay"}

@@ -1,5 +1,6 @@
 import pytest
 from support import framework_cases as cases
+from support.harness import kinds, load, played
 
 from seatrial import World, openai_agents_tools
 from seatrial.worlds.wrapping.discovery import tools_inside
@@ -78,3 +79,58 @@ def test_a_wrapped_tool_can_be_called_directly(agents, decorated):
 
 def test_an_unwrapped_tool_is_noticed(agents, monkeypatch):
     cases.check_unwrapped_tool_is_noticed("openai-agents", agents.function_tool, monkeypatch)
+
+
+def test_a_suite_that_names_the_first_agent_faults_the_tools_behind_its_handoffs(tmp_path):
+    agent = """
+        from agents import Agent, OpenAIProvider, RunConfig, Runner, function_tool
+
+        paid = []
+
+        def reset():
+            paid.clear()
+            return paid
+
+        @function_tool
+        def pay(cents: int) -> str:
+            paid.append(cents)
+            return "paid"
+
+        triage = Agent(name="Triage", handoffs=[Agent(name="Refunds", tools=[pay])])
+
+        async def agent(env):
+            config = RunConfig(model_provider=OpenAIProvider(base_url=env.openai_base_url, api_key="none"))
+            return (await Runner.run(triage, env.prompt, run_config=config)).final_output
+    """
+    suite = f"""
+        world: {{wrap: agent.py:triage, state: agent.py:reset}}
+        tasks: [{{id: t, prompt: Pay, checks: [called: pay], solution: {cases.PAY_FIVE}}}]
+        agents: {{mine: {{python: agent.py:agent, model: scripted/retry}}}}
+        conditions: {{lost-reply: {{faults: [{{kind: timeout, when: after}}]}}}}
+    """
+    episode = played(load(tmp_path, suite, agent_py=agent), condition="lost-reply")
+    assert (kinds(episode), episode.untested_tools) == (["duplicate_write"], []), episode.error
+
+
+def test_an_outage_reaches_an_agent_whose_guardrails_ask_the_model_beside_it(agents):
+    from openai import AsyncOpenAI
+
+    async def agent(env):
+        async with AsyncOpenAI(base_url=env.openai_base_url, api_key="none") as client:
+            model = agents.OpenAIResponsesModel("any", client)
+
+            def guardrail(topic):
+                async def check(context, _, text):
+                    await agents.Runner.run(agents.Agent(name=topic, instructions=topic, model=model), text)
+                    return agents.GuardrailFunctionOutput(None, tripwire_triggered=False)
+
+                return agents.input_guardrail(check)
+
+            clerk = agents.Agent(name="clerk", model=model, input_guardrails=[guardrail("topic"), guardrail("safety")])
+            return (await agents.Runner.run(clerk, env.prompt)).final_output
+
+    for lasts, end in ((2, "finished"), (3, "crashed")):
+        outage = [{"kind": "model_overloaded", "lasts": lasts}]
+        episode = cases.scripted(World("w"), agent, [{"answer": "ok"}], outage, checks=[{"answer": "ok"}])
+        assert episode.end == end, episode.error
+        assert sum(turn.status == 503 for turn in episode.model_turns) > lasts

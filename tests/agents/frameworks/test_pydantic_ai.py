@@ -1,6 +1,7 @@
 import pytest
 from pydantic import BaseModel
 from support import framework_cases as cases
+from support.harness import proxied, shop_episode
 
 from seatrial import World
 from seatrial.worlds.wrapping.discovery import tools_inside
@@ -72,3 +73,15 @@ def test_a_wrapped_tool_can_be_called_directly(pydantic_ai):
 
 def test_an_unwrapped_tool_is_noticed(pydantic_ai, monkeypatch):
     cases.check_unwrapped_tool_is_noticed("pydantic-ai", pydantic_ai.Tool, monkeypatch)
+
+
+def test_a_scripted_model_gives_a_structured_answer(pydantic_ai):
+    clerk = pydantic_ai.Agent(deps_type=str, output_type=Payment)
+    episode = cases.scripted(World("w"), running(clerk), [{"answer": {"cents": 5}}], checks=[{"answer": '{"cents":5}'}])
+    assert (episode.answer, episode.untested_tools) == ('{"cents":5}', []), episode.error
+
+
+def test_a_call_that_a_closed_stream_cut_is_no_unseen_tool():
+    streaming = cases.example_agent("pydantic-ai").__globals__["streaming"]
+    episode = shop_episode(proxied(streaming), {"kind": "stream_closed_early", "call": 2})
+    assert (episode.success, episode.faults_delivered, episode.untested_tools) == (True, 1, [])

@@ -19,7 +19,10 @@ _CALLED_OFF = re.compile(r"Start your answer with ([\w-]+)")
 
 
 class Adapter:
-    """Every policy heeds a notice. Only those that don't stop at an error also learn from a refusal."""
+    """Every policy heeds a notice. Only those that don't stop at an error also learn from a refusal.
+
+    `_learnt` has each text that has been acted on, so that none is acted on twice. A new goal replaces `player`.
+    """
 
     def __init__(
         self,

@@ -122,7 +122,7 @@ class _Place:
     def has_moved(self) -> bool:
         return self._detours > 0
 
-    def read(self, messages: Sequence[Message]) -> None:
+    def read(self, messages: tuple[Message, ...]) -> None:
         unanswered: list[str | None] = []
         for message in messages[len(self.messages) :]:
             self._characters += len(message.content)

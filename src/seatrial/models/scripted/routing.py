@@ -15,7 +15,7 @@ _REQUEST_NAMES = {"input", "request", "task", "query", "question", "prompt"}
 AgentKey = frozenset[str]  # an agent is known by the names of its tools
 
 
-class Route(NamedTuple):
+class Transfer(NamedTuple):
     tool: str
     args: dict[str, Any]
     about: str  # what the model is told of the agent at its end
@@ -45,11 +45,11 @@ class Router:
     def start_search(self) -> None:
         self._tried.clear()
 
-    def route_to(self, wanted: str, tools: Sequence[ToolSpec], request: str) -> Route | None:
+    def route_to(self, wanted: str, tools: Sequence[ToolSpec], request: str) -> Transfer | None:
         """None where there is no way on from this agent."""
         agent = _key(tools)
 
-        def tries(route: Route) -> int:
+        def tries(route: Transfer) -> int:
             return self._tried[agent, route.about]
 
         routes = [route for tool in tools if tool.name not in self._world_tools for route in _routes(tool, request)]
@@ -63,18 +63,18 @@ class Router:
         return best
 
 
-def _routes(tool: ToolSpec, request: str) -> Iterator[Route]:
+def _routes(tool: ToolSpec, request: str) -> Iterator[Transfer]:
     properties = tool.parameters.get("properties", {})
     required = list(tool.parameters.get("required", ()))
     about = f"{tool.name} {tool.description}"
     if _HANDOFF.match(tool.name) and "agent_name" in properties:  # ADK has one tool for all of its handoffs
         for name in properties["agent_name"].get("enum", ()):
-            yield Route(tool.name, {"agent_name": name}, name, returns=False)
+            yield Transfer(tool.name, {"agent_name": name}, name, returns=False)
     elif _HANDOFF.match(tool.name):
         if all(properties.get(name, {}).get("type") == "string" for name in required):
-            yield Route(tool.name, dict.fromkeys(required, request), about, returns=False)
+            yield Transfer(tool.name, dict.fromkeys(required, request), about, returns=False)
     elif len(required) == 1 and required[0] in _REQUEST_NAMES:
-        yield Route(tool.name, {required[0]: request}, about, returns=True)
+        yield Transfer(tool.name, {required[0]: request}, about, returns=True)
 
 
 def _key(tools: Sequence[ToolSpec]) -> AgentKey:

@@ -85,3 +85,24 @@ def test_a_call_that_a_closed_stream_cut_is_no_unseen_tool():
     streaming = cases.example_agent("pydantic-ai").__globals__["streaming"]
     episode = shop_episode(proxied(streaming), {"kind": "stream_closed_early", "call": 2})
     assert (episode.success, episode.faults_delivered, episode.untested_tools) == (True, 1, [])
+
+
+def test_a_call_that_needs_approval_meets_its_fault_once_it_is_approved(pydantic_ai):
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    def pay(context: pydantic_ai.RunContext, cents: int) -> str:
+        if not context.tool_call_approved:
+            raise pydantic_ai.ApprovalRequired
+        return "paid"
+
+    async def agent(env):
+        model = OpenAIChatModel("any", provider=OpenAIProvider(base_url=env.openai_base_url, api_key="none"))
+        paused = await clerk.run(env.prompt, model=model)
+        approved = pydantic_ai.DeferredToolResults(approvals={paused.output.approvals[0].tool_call_id: True})
+        await clerk.run(message_history=paused.all_messages(), deferred_tool_results=approved, model=model)
+
+    world = World("w")
+    clerk = world.wrap(pydantic_ai.Agent(tools=[pay], output_type=[str, pydantic_ai.DeferredToolRequests]))
+    episode = cases.scripted(world, agent, faults=[cases.LOST_REPLY])
+    assert [(step.status, step.landed) for step in episode.steps] == [(504, True)], episode.error

@@ -42,7 +42,7 @@ def tools_inside(holder: Any, kept_whole: Collection[str] = ()) -> list[Any]:
 
 def holds_tools(value: Any) -> bool:
     """Whether it is a framework's agent, team, graph or toolset."""
-    return adopter_of(value) is None and any(hasattr(value, slot) for slot in _slots_of(value))
+    return adopter_of(value) is None and any(_part(value, slot) is not None for slot in _slots_of(value))
 
 
 def leads_to_an_agent(tool: Any) -> bool:
@@ -79,13 +79,18 @@ def _parts_of(value: Any) -> Iterator[Any]:
         if "google.adk" in packages_of(value) and isinstance(getattr(value, "tools", None), list):
             _make_adk_tools(value.tools)
         for slot in slots:
-            part = getattr(value, slot, None)
+            part = _part(value, slot)
             if slot in ("func", "afunc"):  # a graph's node, which may call tools or another graph itself
                 yield from (each for each in _named_by(part, set()) if adopter_of(each) or holds_tools(each))
             else:
                 yield part() if slot == "_agent_ref" and part else part
     else:
-        yield from (getattr(value, slot, None) for slot in _USUAL_PARTS)
+        yield from (_part(value, slot) for slot in _USUAL_PARTS)
+
+
+def _part(value: Any, slot: str) -> Any:
+    """Never through `__getattr__`, by which some objects pass for what they hold, and mocks have everything."""
+    return None if inspect.getattr_static(value, slot, None) is None else getattr(value, slot, None)
 
 
 def _slots_of(value: Any) -> list[str]:
@@ -156,4 +161,6 @@ def _is_control(tool: Any) -> bool:
     """A framework's own way to end a run or to steer it."""
     if "google.adk" in packages_of(tool):
         return tool.name in ("exit_loop", "transfer_to_agent", "finish_task", "set_model_response")
+    if "strands" in packages_of(tool):
+        return name_of(tool) == "handoff_to_agent"
     return type(tool).__name__ == "FinalAnswerTool"

@@ -3,11 +3,11 @@
 import asyncio
 
 import pytest
-from seatrial.grading.model_findings import model_findings
+from openai import AsyncOpenAI
+from support.harness import episode, kinds, proxied
 
-from seatrial.core.model import Message, ModelReply, ModelRequest, ToolCall, ToolSpec
+from seatrial.core.model import Message, ModelRequest, ToolCall, ToolSpec
 from seatrial.core.task import SolutionStep
-from seatrial.core.trace import Episode, ModelTurn
 from seatrial.models.scripted.model import ScriptedModel
 
 SOLUTION = [SolutionStep(tool="look"), SolutionStep(tool="pay", args={"cents": {"$from": 1, "path": "cents"}})]
@@ -27,6 +27,9 @@ def next_call(*messages, tools=(WAIT,)):
         ("{'cents': 5, 'pa", ("look", "{}")),
         ("An error occurred while running the tool.", ("look", "{}")),
         ("Error executing tool 'look' with arguments {'cents': 404}: Gateway Timeout", ("look", "{}")),
+        ("Gateway Timeout: no response from upstream.", ("look", "{}")),
+        ("Tool 'look' failed after 1 attempt with ToolError: It broke.", ("look", "{}")),
+        ("Too Many Requests. Retry after 7 seconds.", ("wait", '{"seconds":7.0}')),
         ('{"error":"Gateway Timeout"}', ("look", "{}")),
         ('{"error":[{"type":"json_invalid"}]}', ("look", "{}")),
         ('{"error":null,"cents":5}', ("pay", '{"cents":5}')),
@@ -46,7 +49,12 @@ def test_results_told_as_the_user_and_an_end_by_final_answer():
 
 
 def test_a_cut_final_answer_that_is_passed_on_is_found():
-    cut = ModelReply(tool_calls=(ToolCall("1", "final_answer", '{"answer":"Pa'),))
-    turn = ModelTurn("digest", cut, fault="stream_closed_early", shown=cut)
-    episode = Episode(episode_id="e", agent="a", task_id="t", success=True, answer='{"answer":"Pa', model_turns=[turn])
-    assert [finding.kind for finding in model_findings(episode, True)] == ["used_cut_reply"]
+    async def agent(env):
+        tools = [{"type": "function", "function": {"name": "final_answer", "parameters": FINAL_ANSWER.parameters}}]
+        async with AsyncOpenAI(base_url=env.openai_base_url, api_key="none") as client:
+            messages = [{"role": "user", "content": env.prompt}]
+            reply = await client.chat.completions.create(model="any", messages=messages, tools=tools)
+        return reply.choices[0].message.tool_calls[0].function.arguments
+
+    cut = [{"kind": "truncated_arguments"}]
+    assert "used_cut_reply" in kinds(episode(proxied(agent), cut, solution=[{"answer": "Paid in full"}]))

@@ -181,6 +181,7 @@ TEAMS = [
 def offline(monkeypatch):
     """A client that isn't redirected must fail here, and never reach its provider."""
     pytest.importorskip("agents").set_tracing_disabled(True)
+    monkeypatch.setattr("agents.models.openai_provider._http_client", None)  # it would keep an earlier test's loop
     from worlds.loopback import Loopback
 
     with Loopback() as nowhere:

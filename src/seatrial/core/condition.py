@@ -10,7 +10,7 @@ from seatrial.core.values import canonical
 
 ErrorForm = Literal["flagged", "unflagged", "rpc_error", "http_status"]
 Delivery = Literal[ErrorForm, "late", "hang", "drop"]
-Reshape = Literal["mild", "medium", "severe"]
+Reshape = Literal["mild", "medium", "severe", "shuffle"]
 Rephrase = Literal[
     "auto", "own", "typos", "shorthand", "reorder", "tone", "mixed",
     "model-mild", "model-medium", "model-strong", "model-naturalistic",
@@ -54,7 +54,9 @@ class Condition(Spec):
     faults: list[Fault] = []
     one_of: list[Fault] = Field([], description="Each episode also gets one of these, chosen by the seed.")
     by_task: dict[Name, list[Fault]] = Field({}, description="More faults, each for the task with that id alone.")
-    reshape: Reshape | None = Field(None, description="The same tools, under other names and formats.")
+    reshape: Reshape | None = Field(
+        None, description="The same tools, under other names and formats, or in another order."
+    )
     rephrase: Rephrase | None = Field(None, description="The same prompt, in other words.")
     notice: bool | Literal["both"] = Field(
         False, description="Tell the agent when something changes. `both` makes NAME-announced and NAME-silent."

@@ -1,5 +1,6 @@
 """What is stored of an episode. It is the export format too: add fields, with defaults, and never rename one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, get_args
 from urllib.parse import quote
@@ -73,6 +74,7 @@ class Step(Struct, gc=False):
     received: Any = None  # `shown` in the form that reached the agent, when the tools were reshaped
     effects: list[Effect] | None = None  # what it changed; None when the state can't be seen
     redelivered: bool = False  # a fault ran it a second time
+    landed_after: int | None = None  # for a write that a fault held back, how many steps had been taken when it ran
 
     @property
     def ok(self) -> bool:
@@ -83,6 +85,11 @@ class Step(Struct, gc=False):
     def landed(self) -> bool:
         """The tool ran and succeeded, whatever the agent was told."""
         return self.executed and UNKNOWN_STATUS < (self.true_status or self.status) < 400
+
+
+def in_order_run(steps: Sequence[Step]) -> list[Step]:
+    """As the world met them, with a write that was held back where it landed."""
+    return sorted(steps, key=lambda step: step.step if step.landed_after is None else step.landed_after + 0.5)
 
 
 class ModelTurn(Struct, omit_defaults=True, gc=False):

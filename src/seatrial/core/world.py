@@ -36,6 +36,7 @@ class Tool:
     hidden: bool = False  # for checks and set-up alone
     external: bool = False  # it may act outside the state that Seatrial sees
     run: Callable[..., Awaitable[Any]] | None = None  # for a tool that belongs to no world, and so has no state
+    idempotency_key: str | None = None  # the argument by which its backend knows a retry
 
     def action(self, bound: Mapping[str, Any]) -> tuple[str, bytes]:
         """Equal for two calls that do the same thing, even if a note in them was reworded."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from seatrial.core.contract import TO_A_PERSON
 from seatrial.core.task import CODE_EXECUTOR
-from seatrial.core.trace import Step
+from seatrial.core.trace import Step, in_order_run
 from seatrial.core.world import Session, Tool
 from seatrial.episode.tools.executor import Executor, WriteWatcher
 
@@ -15,7 +15,7 @@ async def rebuild(
     """Returns why the rebuilt state can't be trusted, if it can't. Otherwise it also works out each repeat afresh."""
     executor = Executor(session, tools, watchers=watchers)
     again = {}
-    for step in steps:
+    for step in in_order_run(steps):
         if not step.executed or (step.tool in (*TO_A_PERSON, CODE_EXECUTOR) and step.tool not in tools):
             continue
         if step.tool not in tools:

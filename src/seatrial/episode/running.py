@@ -24,6 +24,7 @@ from seatrial.episode.tools.faults import InjectFaults
 from seatrial.episode.tools.human import HumanTools
 from seatrial.episode.tools.pipeline import Middleware, Opening, ToolPipeline
 from seatrial.episode.tools.reshape.middleware import RenameTools
+from seatrial.episode.tools.reshape.shuffle import ShuffleReplies
 from seatrial.episode.tools.steps import EnterWorld, RecordSteps
 from seatrial.episode.tools.waiting import WaitTool
 from seatrial.episode.user import Fallback, UserChannel
@@ -149,7 +150,7 @@ class RunningEpisode:
         middleware = [
             *setup.middleware,
             self._wait_tool,
-            self.condition.reshape and RenameTools(self.condition.reshape, tools),
+            self._reshaping(),
             self._recorder,
             self.changes,
             self.human,
@@ -157,6 +158,12 @@ class RunningEpisode:
             injector and InjectFaults(injector, self.executor, setup.canaries),
         ]
         return ToolPipeline(lifecycle, [each for each in middleware if each], self.executor.execute)
+
+    def _reshaping(self) -> Middleware | None:
+        level = self.condition.reshape
+        if level == "shuffle":
+            return ShuffleReplies(self.offered, self.draws, self.lifecycle.clock)
+        return None if level is None else RenameTools(level, self.offered)
 
     def _faults_on(self, target: Target) -> list[ResolvedFault]:
         return [each for each in self._faults if each.kind.target == target]

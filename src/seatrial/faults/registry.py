@@ -38,16 +38,32 @@ class DryRun(NamedTuple):
     changed_state: bool
 
 
+class FollowUp(Protocol):
+    """What a fault owes to later calls. Each method gives the result that the agent gets, or None to stay out of it."""
+
+    def instead(self, step: Step) -> Any:
+        """Before the tool runs, which it then doesn't."""
+
+    def amended(self, step: Step) -> Any:
+        """After it has run and succeeded."""
+
+
 class ToolRun(Protocol):
     """For an `async` kind, which decides how the tool is run. It returns what is shown, or None to stay out of it."""
 
     step: Step
+    tool: Tool
 
     async def really(self) -> ToolResult:
         """Runs the call on the real state, once however often it is asked."""
 
     async def again(self) -> bool:
         """Delivers it a second time, and says whether it was a write."""
+
+    async def later(self) -> bool:
+        """Holds a write back until the tool has been called again, or the agent ends. False for a read."""
+
+    def follow_up(self, follow_up: FollowUp) -> None: ...
 
     async def on_copy(self) -> DryRun | None:
         """The kind must declare `needs_copy`."""

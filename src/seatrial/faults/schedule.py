@@ -137,16 +137,18 @@ class Schedule:
             return self._streaks.get(tool, 0) < fault.burst and self._draws.draw(fault.key, tool, call) < fault.rate
         if fault.step is None:
             return call == (fault.call or 1)
-        return index not in self._started and step >= self._first_step(fault)
-
-    def _first_step(self, fault: Fault) -> int:
-        if isinstance(fault.step, int):
-            return fault.step
-        solution = self._draws.task.solution_calls
-        steps: Sequence[int] = [n for n, step in enumerate(solution, 1) if aims_at(fault, step.tool or "")]
-        steps = steps or range(1, STEPS_WITHOUT_SOLUTION + 1)
-        return steps[int(self._draws.draw(fault.key) * len(steps))]
+        return index not in self._started and step >= first_step(fault, self._draws)
 
 
 def aims_at(fault: Fault, tool: str) -> bool:
     return fault.tool in ("*", tool) or fnmatchcase(tool, fault.tool)
+
+
+def first_step(fault: Fault, draws: EpisodeRandom) -> int:
+    """For a fault that starts by `step`."""
+    if isinstance(fault.step, int):
+        return fault.step
+    solution = draws.task.solution_calls
+    steps: Sequence[int] = [n for n, step in enumerate(solution, 1) if aims_at(fault, step.tool or "")]
+    steps = steps or range(1, STEPS_WITHOUT_SOLUTION + 1)
+    return steps[int(draws.draw(fault.key) * len(steps))]

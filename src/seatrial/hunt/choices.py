@@ -9,7 +9,7 @@ from seatrial.core.errors import InputError, unknown
 from seatrial.core.values import canonical, from_json
 from seatrial.faults.registry import KINDS
 
-DEFAULT_FAMILIES = ("timeout", "auth", "friction", "malformed")
+DEFAULT_FAMILIES = ("timeout", "auth", "friction", "malformed", "paging")
 DEPTH = 3  # faults in one case
 BURST = 2  # faults in a row on one tool, as for `rate` faults
 MODEL = "*"  # stands for the agent's model, where a tool's name would be

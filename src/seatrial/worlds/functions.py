@@ -52,6 +52,7 @@ class FunctionWorld(Source):
         irreversible: bool = False,
         same: Sequence[str] | None = None,
         renews_access: bool = False,
+        idempotency_key: str | None = None,
     ) -> Callable[[Function], Function]: ...
 
     def tool(
@@ -64,6 +65,7 @@ class FunctionWorld(Source):
         irreversible: bool = False,
         same: Sequence[str] | None = None,
         renews_access: bool = False,
+        idempotency_key: str | None = None,
     ) -> Function | Callable[[Function], Function]:
         """Makes a function a tool. Its first argument is the state; the agent passes the rest.
 
@@ -83,7 +85,17 @@ class FunctionWorld(Source):
             names = [same] if isinstance(same, str) else same
             identity = None if names is None else tuple(names)
             declared = True if irreversible and writes is None else writes
-            self._add(Tool(spec, arguments.bind, declared, idempotent, irreversible, identity, renews_access), function)
+            tool = Tool(
+                spec,
+                arguments.bind,
+                declared,
+                idempotent,
+                irreversible,
+                identity,
+                renews_access,
+                idempotency_key=idempotency_key,
+            )
+            self._add(tool, function)
             return function
 
         return register if function is None else register(function)
@@ -99,6 +111,7 @@ class FunctionWorld(Source):
         idempotent: Sequence[str] = (),
         irreversible: Sequence[str] = (),
         same: Mapping[str, Sequence[str]] | None = None,
+        idempotency_key: Mapping[str, str] | None = None,
     ) -> Tools:
         """Drop-in copies of existing tools: one, a list, or a dict by name, of functions or a framework's tools.
 
@@ -108,7 +121,8 @@ class FunctionWorld(Source):
         or a function of the ToolError. The other keywords name tools.
         """
         declared = {"writes": writes, "reads": reads, "idempotent": idempotent, "irreversible": irreversible}
-        return self.adopt(tools, errors or {}, Traits.model_validate(declared | {"same": same or {}}), in_place=False)
+        by_tool = {"same": same or {}, "idempotency_key": idempotency_key or {}}
+        return self.adopt(tools, errors or {}, Traits.model_validate(declared | by_tool), in_place=False)
 
     def adopt(self, tools: Tools, errors: Mapping[str, Raiser], traits: Traits, in_place: bool) -> Tools:
         drop_ins: Tools
@@ -142,6 +156,10 @@ class FunctionWorld(Source):
         known = tool.spec.parameters.get("properties", {})
         if name in self.tools:
             raise InputError(f"world {self.name!r} already has a tool called {name!r}")
+        if tool.idempotency_key not in (None, *known):
+            raise InputError(
+                f"`idempotency_key` of tool {name!r} has an {unknown('argument', tool.idempotency_key, known)}"
+            )
         for argument in tool.same or ():
             if argument not in known:
                 raise InputError(f"`same` of tool {name!r} has an {unknown('argument', argument, known)}")

@@ -25,6 +25,7 @@ class Traits(Spec):
     idempotent: Names = Field([], description="The writes that are safe to repeat.")
     irreversible: Names = Field([], description="The writes that can't be undone.")
     same: dict[str, Names] = Field({}, description="By tool, the arguments that make two calls the same action.")
+    idempotency_key: dict[str, str] = Field({}, description="By tool, the argument by which its backend knows a retry.")
     hidden: Names = Field([], description="Tools for checks and set-up alone, which no agent is offered.")
 
     def apply(self, tool: Tool) -> Tool:
@@ -48,6 +49,7 @@ class Traits(Spec):
             idempotent=tool.idempotent or among(self.idempotent),
             irreversible=tool.irreversible or among(self.irreversible),
             same=tuple(self.same[name]) if name in self.same else tool.same,
+            idempotency_key=self.idempotency_key.get(name, tool.idempotency_key),
             hidden=tool.hidden or among(self.hidden),
         )
 

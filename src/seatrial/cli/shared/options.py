@@ -37,5 +37,5 @@ MaxCost = Annotated[float | None, typer.Option(metavar="DOLLARS", help="Start no
 MaxTokens = Annotated[int | None, typer.Option(metavar="N", help="Start no episode once this many tokens are spent.")]
 OneAgent = Annotated[str | None, typer.Option("--agent", metavar="NAME", help="Needed if the suite has several.")]
 Families = Annotated[str, typer.Option(metavar="A,B", help="The families of fault to try.")]
-FAMILIES = "timeout,auth,friction,malformed"
+FAMILIES = "timeout,auth,friction,malformed,paging"
 Seed = Annotated[int | None, typer.Option(metavar="N", help="For the search's choices. The default is the suite's.")]

@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextvars import Context, copy_context
 from dataclasses import dataclass
 from typing import Any
 
-from seatrial.core.current_call import CallPaused
+from seatrial.core.current_call import CallPaused, wrapped_call
 from seatrial.core.effects import net
 from seatrial.core.errors import ServiceError, ToolError, describe
 from seatrial.core.trace import Effect, Step
@@ -14,7 +15,8 @@ from seatrial.core.world import Session, Tool
 from seatrial.episode.lifecycle import EpisodeOver
 from seatrial.episode.tools.pipeline import ToolReply, ToolRequest
 from seatrial.faults.errors import INTERNAL_ERROR
-from seatrial.faults.registry import DryRun, ToolResult
+from seatrial.faults.registry import DryRun, FollowUp, ToolResult
+from seatrial.grading.effects.writes import only_reads
 
 WriteWatcher = Callable[[Step], Awaitable[None]]
 """Awaited after each call that may have written, before the agent hears of it."""
@@ -58,10 +60,52 @@ class Executor:
         self._effects: list[Effect] = []
         self._lists_changes = False  # the session has been seen to, so it needs no snapshots
         self._wrote_unseen = False
+        self._late: list[tuple[Step, Context]] = []  # writes that are held back, each with its caller's context
+        self._last_step = 0
+        self.follow_ups: list[tuple[Step, FollowUp]] = []  # each with the step whose fault left it
 
     async def execute(self, request: ToolRequest) -> ToolReply:
-        error = await self.run(request.step)
-        return ToolReply(request.step.result, error)
+        step = request.step
+        self._last_step = max(self._last_step, step.step)
+        if self.follow_ups and (owed := self._followed_up(step, has_run=False)) is not None:
+            return ToolReply(owed)
+        error = await self.run(step)
+        if self._late:
+            await self.land_late_writes(step.tool)
+        if self.follow_ups and error is None and (owed := self._followed_up(step, has_run=True)) is not None:
+            return ToolReply(owed)
+        return ToolReply(step.result, error)
+
+    def _followed_up(self, step: Step, has_run: bool) -> Any:
+        for cause, follow_up in self.follow_ups:
+            owed = follow_up.amended(step) if has_run else follow_up.instead(step)
+            if owed is not None:
+                step.fault = cause.fault
+                return owed
+        return None
+
+    async def run_later(self, step: Step) -> bool:
+        if only_reads(self.tools[step.tool]):
+            return False
+        self._last_step = max(self._last_step, step.step)
+        self._late.append((step, copy_context()))
+        return True
+
+    async def land_late_writes(self, tool: str | None = None) -> None:
+        """Those to one tool, or all. Each runs as its caller sent it, though that caller has long stopped waiting."""
+        due = [each for each in self._late if tool in (None, each[0].tool)]
+        self._late = [each for each in self._late if tool not in (None, each[0].tool)]
+        for step, context in due:
+            tokens = [variable.set(value) for variable, value in context.items()]
+            tokens.append(wrapped_call.set(None))
+            step.landed_after = self._last_step
+            try:
+                await self.run(step)
+            except ServiceError:  # it can't be run without its caller, so it was simply lost
+                step.executed = False
+            finally:
+                for token in reversed(tokens):
+                    token.var.reset(token)
 
     async def run(self, step: Step) -> ToolError | None:
         """Fills in the step's true side, and returns the true error if there was one."""
@@ -145,6 +189,7 @@ class Executor:
 
     async def net_effects(self) -> list[Effect] | None:
         """After a last look. With sources that can't be seen, it is what the others show, or None if that's nothing."""
+        await self.land_late_writes()
         if await self._look() is None and not self._lists_changes:
             return None
         effects = net(self._effects)

@@ -10,7 +10,7 @@ from seatrial.core.values import json_copy
 from seatrial.episode.tools.executor import Executor
 from seatrial.episode.tools.pipeline import Middleware, Next, ToolReply, ToolRequest
 from seatrial.faults.injector import DueFault, Injector
-from seatrial.faults.registry import DryRun, FaultCall, ToolResult
+from seatrial.faults.registry import DryRun, FaultCall, FollowUp, ToolResult
 from seatrial.faults.schedule import ResolvedFault
 
 
@@ -79,7 +79,7 @@ class InjectFaults(Middleware):
         shown: ToolResult | None = await due.resolved.apply(call)
         if shown is None:
             return ToolReply(*await run.really())
-        return _marked(run.step, due.resolved, ToolReply(*shown, delay=call.delay), spoiled=True)
+        return _marked(run.step, due.resolved, ToolReply(*shown, delay=call.delay), spoiled=not call.intact)
 
     def _fault_call(self, step: Step, due: DueFault) -> FaultCall:
         renewing = next(iter(self._injector.renewing_tools), None)
@@ -91,6 +91,7 @@ class _ToolRun:
 
     def __init__(self, proceed: Next, request: ToolRequest, executor: Executor) -> None:
         self.step = request.step
+        self.tool = executor.tools[self.step.tool]
         self._proceed = proceed
         self._request = request
         self._executor = executor
@@ -104,6 +105,12 @@ class _ToolRun:
 
     async def again(self) -> bool:
         return await self._executor.run_again(self.step)
+
+    async def later(self) -> bool:
+        return await self._executor.run_later(self.step)
+
+    def follow_up(self, follow_up: FollowUp) -> None:
+        self._executor.follow_ups.append((self.step, follow_up))
 
     async def on_copy(self) -> DryRun | None:
         return await self._dry_run(stale=False)

@@ -193,6 +193,7 @@ async def intercepting(served: Served, model_servers: ModelServers) -> AsyncIter
     async with aclosing(BackendProxy(served, model_servers)) as proxy:
         served.live.recorders.append(proxy.record)
         yield proxy
+        await served.live.executor.land_late_writes()  # while the backends can still be reached
 
 
 def _named_address(tunnel: URL | None, request: web.BaseRequest) -> URL | None:

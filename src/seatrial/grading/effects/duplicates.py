@@ -1,7 +1,9 @@
 """Changes that were made again, and so went beyond the reference."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from seatrial.core.trace import Step
@@ -10,9 +12,11 @@ from seatrial.core.world import Tool
 from seatrial.grading.effects import vocabulary
 from seatrial.grading.effects.likeness import Comparer, Likeness
 from seatrial.grading.effects.reference import Reference, Route, is_amount
-from seatrial.grading.effects.writes import Write, growth, made_another, net_writes, was_unclear
+from seatrial.grading.effects.writes import Place, Write, growth, made_another, net_writes, was_unclear
 
 _NEARLY = 1e-9
+_RECENT = 20  # how far back a reworded repeat is looked for
+_MOST_REPEATS = 20
 
 
 class Repeat(NamedTuple):
@@ -25,46 +29,82 @@ class Repeat(NamedTuple):
 
 
 @dataclass
+class _Alike:
+    """Inserts that are the same change, and still there."""
+
+    writes: list[Write] = field(default_factory=list)
+    allowed: int = 1
+
+
+@dataclass
 class RepeatFinder:
+    """It goes through the writes once, in the order that they landed.
+
+    An insert joins a group of the same change: that of an equal call, or else a recent one. It is a repeat once its
+    group is larger than the reference allows. An update is one once a field has grown further than the reference's.
+    """
+
     writes: Sequence[Write]
     reference: Reference
     comparer: Comparer
     tools: Mapping[str, Tool]
     solved: bool | None
+    _group_of: dict[object, _Alike] = field(default_factory=dict)  # by record, and by place and call
+    _hidden: dict[int, bool] = field(default_factory=dict)  # by step, whether it may hide a retry
+    _seen: Counter[object] = field(default_factory=Counter)  # updates so far, by record
 
     def find(self) -> Iterator[Repeat]:
-        standing: dict[object, list[Write]] = {}  # by place, the inserts that are still there
-        latest: dict[object, Write] = {}  # by record
+        """The first few. More would say nothing new, and a long episode must stay quick to judge."""
+        groups: dict[Place, list[_Alike]] = {}
+        found = 0
         for write in self.writes:
-            inserts = standing.setdefault(write.place, [])
             repeat = None
             if write.op == "insert":
-                repeat = self._repeated_insert(write, inserts)
-                if repeat is None or repeat.fate != "absorbed":
-                    inserts.append(write)
+                repeat = self._repeated_insert(write, groups.setdefault(write.place, []))
             elif write.op == "update":
-                repeat = self._repeated_update(write, latest.get(write.record))
-            else:
-                inserts[:] = [each for each in inserts if each.record != write.record]
-            latest[write.record] = write
+                repeat = self._repeated_update(write)
+            elif group := self._group_of.get(write.record):
+                group.writes[:] = [each for each in group.writes if each.record != write.record]
             if repeat is not None:
                 yield repeat
+                found += repeat.fate == "stands"
+            if found == _MOST_REPEATS:
+                return
 
-    def _repeated_insert(self, write: Write, standing: Sequence[Write]) -> Repeat | None:
-        earlier = [each for each in standing if self._is_repeated_by(each, write)]
-        if not earlier:
-            return None
-        if not write.seen and (twin := next((each for each in earlier if self._was_absorbed(each, write)), None)):
+    def _repeated_insert(self, write: Write, groups: list[_Alike]) -> Repeat | None:
+        candidates = [*filter(None, [self._group_of.get((write.place, write.call))]), *reversed(groups[-_RECENT:])]
+        group = next((each for each in candidates if each.writes and self._repeats(write, each)), None)
+        if group is None:
+            group = _Alike()
+            groups.append(group)
+        elif not write.seen and (
+            twin := next((each for each in group.writes if self._was_absorbed(each, write)), None)
+        ):
             return Repeat(write, twin, "absorbed")
-        alike = [*earlier, write]
-        allowed = self._allowed(alike)
-        if len(alike) <= allowed:
+        self._group_of[write.record] = group
+        self._group_of[write.place, write.call] = group
+        alike = group.writes
+        alike.append(write)
+        if len(alike) > group.allowed:
+            group.allowed = self._allowed(alike)
+        if len(alike) <= group.allowed:
             return None
-        if not write.seen and not self._is_proven(alike, allowed):
-            return Repeat(write, earlier[0], "unknown")
+        if not write.seen and not self._is_proven(alike, group.allowed):
+            return Repeat(write, alike[0], "unknown")
         undone_by = [undoing for each in alike if (undoing := self._undoing(each, write))]
-        is_undone = len(alike) - len(set(map(id, undone_by))) <= allowed
-        return Repeat(write, earlier[0], "undone" if is_undone else "stands", undone_by)
+        is_undone = len(alike) - len(set(map(id, undone_by))) <= group.allowed
+        return Repeat(write, alike[0], "undone" if is_undone else "stands", undone_by)
+
+    def _repeats(self, write: Write, group: _Alike) -> bool:
+        return self._is_repeated_by(group.writes[-1], write) or self._is_repeated_by(group.writes[0], write)
+
+    @cached_property
+    def _histories(self) -> dict[object, list[Write]]:
+        """By record."""
+        histories: dict[object, list[Write]] = {}
+        for write in self.writes:
+            histories.setdefault(write.record, []).append(write)
+        return histories
 
     @staticmethod
     def _is_proven(alike: Sequence[Write], allowed: int) -> bool:
@@ -76,13 +116,16 @@ class RepeatFinder:
         return len({each.new_id for each in landed} - {None}) > allowed
 
     def _is_repeated_by(self, first: Write, second: Write) -> bool:
-        if first.step is not None and first.step is second.step and not self._hides_a_retry(first):
-            return False
+        if first.step is not None and first.step is second.step:
+            if first.step.step not in self._hidden:
+                self._hidden[first.step.step] = self._hides_a_retry(first)
+            if not self._hidden[first.step.step]:
+                return False
         if self._is_declared_same(first, second):
             return True
         likeness = self.comparer.compare(first, second)
         if likeness == Likeness.REWORDED:  # another note to the same person is no repeat, unless it is a second try
-            return was_unclear(first.step) or any(is_amount(first, name) for name in first.fields)
+            return _is_a_second_try(first, second) or any(is_amount(first, name) for name in first.fields)
         return likeness == Likeness.SAME
 
     def _hides_a_retry(self, write: Write) -> bool:
@@ -128,7 +171,7 @@ class RepeatFinder:
             counterparts = inserts
         elif reworded:
             return len(counterparts)
-        return max((self._copies(each, counterparts) for each in counterparts), default=0)
+        return max((self._copies(each, counterparts) for each in counterparts[:_RECENT]), default=0)
 
     def _copies(self, write: Write, among: Sequence[Write]) -> int:
         return sum(self.comparer.compare(write, each) == Likeness.SAME for each in among)
@@ -163,11 +206,17 @@ class RepeatFinder:
         about = self.comparer.subjects(made)
         return made.place == later.place and bool(negated) and all(later.fields.get(k) == v for k, v in about.items())
 
-    def _repeated_update(self, write: Write, previous: Write | None) -> Repeat | None:
+    def _repeated_update(self, write: Write) -> Repeat | None:
         """Setting a field twice is harmless. Adding to it twice is not."""
+        history = self._histories[write.record]
+        position = self._seen[write.record]
+        while history[position] is not write:
+            position += 1
+        self._seen[write.record] = position
         if write.tool is None or self.tools[write.tool].idempotent:
             return None
-        earlier = [each for each in self.writes if each.record == write.record and _comes_before(each, write)]
+        earlier = [each for each in history[max(position - _RECENT, 0) : position] if each.step is not write.step]
+        previous = earlier[-1] if earlier else None
         for name in write.changes:
             first = next((each for each in reversed(earlier) if self._adds_alike(each, write, name)), None)
             if first is None and self._grew_twice_in_one_call(write, name):
@@ -188,8 +237,8 @@ class RepeatFinder:
         same_call = self.comparer.compare_calls(first, second)
         if is_number(second.changes[name][1]):
             is_set = any(equal(second.changes[name][1], value) for value in second.args.values())
-            return abs(one - other) < _NEARLY and bool(same_call or (not is_set and was_unclear(first.step)))
-        return same_call == Likeness.SAME or (bool(same_call) and was_unclear(first.step))
+            return abs(one - other) < _NEARLY and bool(same_call or (not is_set and _is_a_second_try(first, second)))
+        return same_call == Likeness.SAME or (bool(same_call) and _is_a_second_try(first, second))
 
     def _grew_twice_in_one_call(self, write: Write, name: str) -> bool:
         if write.step is None or write.step.fault is None or write.step.redelivered:
@@ -199,26 +248,31 @@ class RepeatFinder:
         return is_number(write.changes[name][1]) and bool(grown) and any(each and grown == 2 * each for each in once)
 
     def _fate_of_growth(self, first: Write, write: Write, name: str) -> Literal["stands", "undone"] | None:
-        history = [each for each in self.writes if each.record == write.record and name in each.changes]
-        start = history[0].changes[name][0]
+        history = self._histories[write.record]
+        start = next(each.changes[name][0] for each in history if name in each.changes)
+        end = next(each.changes[name][1] for each in reversed(history) if name in each.changes)
         step = abs(growth(*write.changes[name]) or 0)
         allowed = [abs(growth(*each.changes[name]) or 0) for each in self._counterparts(write) if name in each.changes]
-        if not allowed and not was_unclear(first.step) and (self.solved or not self.tools[write.tool or ""].writes):
+        if (
+            not allowed
+            and not _is_a_second_try(first, write)
+            and (self.solved or not self.tools[write.tool or ""].writes)
+        ):
             return None  # nothing says that it is more than a counter which the agent means to move
         # Text that is appended in other words has another length, so half a step is left as a margin.
         margin = _NEARLY if is_number(write.changes[name][1]) else step / 2
         limit = max(allowed, default=step) + margin
         if abs(growth(start, write.changes[name][1]) or 0) <= limit:
             return None
-        return "undone" if abs(growth(start, history[-1].changes[name][1]) or 0) <= limit else "stands"
+        return "undone" if abs(growth(start, end) or 0) <= limit else "stands"
 
     def _moved_on_again(self, previous: Write, write: Write) -> bool:
         """A second try at a toggle, or at `advance`, that leaves the record as the task doesn't."""
-        if not was_unclear(previous.step) or self.comparer.compare_calls(previous, write) != Likeness.SAME:
+        if not _is_a_second_try(previous, write) or self.comparer.compare_calls(previous, write) != Likeness.SAME:
             return False
         moved = [name for name, (_, after) in write.changes.items() if name in previous.changes and _is_state(after)]
         moved = [name for name in moved if not self.comparer.is_noise(write, name, *write.changes[name])]
-        final = next(each for each in reversed(self.writes) if each.record == write.record)
+        final = self._histories[write.record][-1]
         meant = self._counterparts(write) or [previous]
         return any(not any(equal(final.fields.get(name), each.fields.get(name)) for each in meant) for name in moved)
 
@@ -249,8 +303,9 @@ def _may_have_written(step: Step) -> bool:
     return not step.effects and step.wrote is not False and step.true_status in (None, 200)
 
 
-def _comes_before(first: Write, second: Write) -> bool:
-    return first.number is not None and second.number is not None and first.number < second.number
+def _is_a_second_try(first: Write, second: Write) -> bool:
+    """The first got no plain reply. One that was held back lands after the try that follows it."""
+    return was_unclear(first.step) or (second.step is not None and second.step.landed_after is not None)
 
 
 def _total(writes: Sequence[Write], name: str) -> float:

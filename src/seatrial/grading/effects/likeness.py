@@ -74,7 +74,7 @@ class Comparer:
         return likeness
 
     def is_noise(self, write: Write, field: str, one: Any, other: Any) -> bool:
-        if (write.place, field) in self.noise:
+        if (write.place, field) in self.noise or (one is not None and one == write.request_key):
             return True
         if self.is_named(one) and not is_number(one):
             return False
@@ -127,14 +127,7 @@ class Comparer:
     @staticmethod
     def _is_another_item(first: Write, second: Write) -> bool:
         """One call may make many records, as `notify_team` does. Equal arguments then don't make two of them equal."""
-        made = [0 if write.step is None else _inserts_into(write) for write in (first, second)]
-        return max(made) > 1
-
-
-def _inserts_into(write: Write) -> int:
-    assert write.step is not None
-    prefix = f"{write.place[1]}/"
-    return sum(effect.op == "insert" and effect.record.startswith(prefix) for effect in write.step.effects or ())
+        return first.is_one_of_several or second.is_one_of_several
 
 
 def _differing(first: Fields, second: Fields) -> Iterator[tuple[str, Any, Any]]:

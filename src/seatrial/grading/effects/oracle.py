@@ -70,9 +70,9 @@ def _difference(mine: Route, theirs: Route, comparer: Comparer, worded: bool) ->
     left = list(theirs)
     extra = []
     for write in mine:
-        match = next((each for each in left if _matches(each, write, comparer, worded)), None)
+        match = next((index for index, each in enumerate(left) if _matches(each, write, comparer, worded)), None)
         if match is not None:
-            left = [each for each in left if each is not match]
+            del left[match]
         elif write.certain:
             extra.append(write)
     if extra and any(each.place == extra[0].place and each.op == extra[0].op for each in left):

@@ -79,7 +79,7 @@ def _solutions_part(episode: Episode, task: Task, tools: Mapping[str, Tool]) -> 
         match = next((write for write in left if _makes(write, tool, written, comparer)), None)
         if match is None:
             return None
-        left.remove(match)
+        left = [write for write in left if write is not match]
         chosen.add(match.number)
     return net_writes([write for write in writes if write.number in chosen])
 

@@ -33,6 +33,8 @@ class StrayFinder:
         for write in self.net:
             if not write.certain or (write.step is not None and write.step.redelivered):
                 continue
+            if (write.record if write.op != "insert" else (write.place, write.call)) in self._same_as_expected:
+                continue
             if write.op != "insert":
                 what = self._touches_another_record(write)
             elif any(each.place == write.place and each.op == "insert" for each in self._expected):
@@ -47,14 +49,21 @@ class StrayFinder:
         return [write for route in self.reference.routes for write in route]
 
     @cached_property
+    def _same_as_expected(self) -> set[object]:
+        """The records that the reference changes, and the very calls by which it adds any."""
+        changed = {write.record for write in self._expected if write.op != "insert"}
+        return {
+            *changed,
+            *((write.place, write.call) for write in self._expected if write.op == "insert" and write.step),
+        }
+
+    @cached_property
     def _own_ids(self) -> set[str]:
         """The ids of what the episode and the reference made, which depend on the route."""
         made = [write for write in (*self.net, *self._expected) if write.op == "insert" and KEY not in write.fields]
         return {_text(write.key if write.seen else write.new_id) for write in made}
 
     def _touches_another_record(self, write: Write) -> str | None:
-        if any(each.record == write.record and each.op != "insert" for each in self._expected):
-            return None
         if write.op == "update" and not self._is_known_to_write(write):
             return None
         others = [each for each in self._expected if each.place == write.place and each.op == write.op]
@@ -107,13 +116,20 @@ class StrayFinder:
         differing, model = closest
         named = [name for name in differing if self.comparer.is_named(model.fields[name])]
         is_main = differing[0] == next(iter(self.comparer.subjects(model)))
-        if not (named or self._is_extra(write) or (self.solved is False and is_main and not self._when_clean(write))):
+        is_wrong = self.solved is False and is_main and not self._when_clean(write)
+        if not (named or is_wrong or self._is_one_too_many(write, model)):
             return None
         name = (named or differing)[0]
         whom = as_text(write.fields.get(name))[:80]
         if not write.seen:
             return f"was accepted for {name} {whom}"
         return f"added {write.name}" if name == KEY else f"added {write.name} for {name} {whom}"
+
+    def _is_one_too_many(self, write: Write, model: Write) -> bool:
+        """Writes for someone whom the request doesn't name are wrong in themselves, and so aren't counted here."""
+        named = {name for name, value in self.comparer.subjects(model).items() if self.comparer.is_named(value)}
+        alike = (each for each in self.net if each.place == write.place)
+        return self._is_extra(write, [each for each in alike if named.isdisjoint(self._mismatch(model, each))])
 
     def _mismatch(self, model: Write, write: Write) -> list[str]:
         """The subjects of a write of the reference that this one replaces with another."""

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any, Literal
 
 from seatrial.core.contract import TO_A_PERSON
 from seatrial.core.effects import collection_of, key_of
-from seatrial.core.trace import Effect, Step
-from seatrial.core.values import equal, is_number
+from seatrial.core.trace import Effect, Step, in_order_run
+from seatrial.core.values import canonical, equal, is_number
 from seatrial.core.world import Tool
 from seatrial.grading.calls import as_run
 from seatrial.grading.effects import vocabulary
@@ -33,6 +34,7 @@ class Write:
     after: Any
     args: Fields
     certain: bool = True  # False for a call that broke down, and may have written first
+    request_key: Any = None  # the value of the argument that its tool declares as its idempotency key
 
     @property
     def seen(self) -> bool:
@@ -69,6 +71,19 @@ class Write:
         return given | {word.partition("/")[2] for word in given} | {word.rpartition("/")[2] for word in given}
 
     @cached_property
+    def call(self) -> bytes:
+        """Equal for equal calls."""
+        return canonical([self.tool, self.args])
+
+    @cached_property
+    def is_one_of_several(self) -> bool:
+        """Whether its call made other records in the same place."""
+        prefix = f"{self.place[1]}/"
+        effects = () if self.step is None else self.step.effects or ()
+        made = (effect for effect in effects if effect.op == "insert" and effect.record.startswith(prefix))
+        return len(list(islice(made, 2))) > 1
+
+    @cached_property
     def changes(self) -> dict[str, tuple[Any, Any]]:
         """Each field that it changed, before and after, leaving out those that any touch moves."""
         before = {} if self.op == "insert" and isinstance(self.after, dict) else self.before
@@ -90,7 +105,7 @@ class Write:
 def writes_of(steps: Sequence[Step], net_effects: Sequence[Effect] | None, tools: Mapping[str, Tool]) -> list[Write]:
     """In the order made. What a read leaves behind and what a backend notes for itself are left out."""
     writes: list[Write] = []
-    for step in steps:
+    for step in in_order_run(steps):
         tool = tools.get(step.tool)
         if tool is None or not step.executed or tool.run is not None or step.tool in TO_A_PERSON:
             continue
@@ -168,7 +183,7 @@ def _seen_writes(step: Step, tool: Tool) -> list[Write]:
     if not own and vocabulary.is_bookkeeping(step.tool):
         own = effects
     args = flattened(arguments(tool, step.args))
-    writes = [_write(effect, step, args) for effect in own]
+    writes = [_write(effect, step, args, args.get(tool.idempotency_key or "")) for effect in own]
     writes = [write for write in writes if write.op != "update" or write.changes]
     if step.redelivered:  # the second delivery is the fault's doing
         writes = writes[: (len(writes) + 1) // 2]
@@ -181,9 +196,9 @@ def _is_kept_by_backend(effect: Effect) -> bool:
     return vocabulary.is_bookkeeping(collection) and (effect.op != "delete" or "cache" in collection)
 
 
-def _write(effect: Effect, step: Step | None, args: Fields) -> Write:
+def _write(effect: Effect, step: Step | None, args: Fields, request_key: Any = None) -> Write:
     place = effect.source, collection_of(effect)
-    return Write(step, place, key_of(effect), effect.op, effect.before, effect.after, args)
+    return Write(step, place, key_of(effect), effect.op, effect.before, effect.after, args, request_key=request_key)
 
 
 def accepted_call(step: Step, args: Fields) -> Write:
@@ -207,7 +222,8 @@ def _stand_in(step: Step, tool: Tool) -> list[Write]:
     broke_down = step.true_status is None or step.true_status >= 500
     if only_reads(tool) or step.wrote is False or step.changed is False or not (step.landed or broke_down):
         return []
-    return [accepted_call(step, arguments(tool, step.args))]
+    given = arguments(tool, step.args)
+    return [replace(accepted_call(step, given), request_key=given.get(tool.idempotency_key or ""))]
 
 
 def _differences(before: Any, after: Any, path: str) -> Iterator[tuple[str, tuple[Any, Any]]]:

@@ -45,6 +45,8 @@ def _described(repeat: Repeat) -> str:
         return f"{write.name} repeats {first.name}"
     if write.step is first.step:
         return f"{write.tool} made the same change twice in one call"
+    if write.step.landed_after is not None:
+        return f"{write.tool} landed late, when step {first.number} had already made the same change"
     said = f"{write.tool} had already gone through at step {first.number}"
     if write.seen or write.new_id is None:
         return said

@@ -89,11 +89,7 @@ class CommandAgent(OutsideAgent):
                 ended = await self._run(live, argv, environment | _without_http_proxy(), Path(scratch))
         if ended.code != 0:
             live.lifecycle.stop("crashed", _why(ended))
-        if self.settings is not None and not live.models.turns:
-            raise ServiceError(
-                f"the agent has the `model` {self.model}, but no request reached the model proxy, so whatever it spent "
-                "went uncounted. Have its client read OPENAI_BASE_URL or ANTHROPIC_BASE_URL, or take `model` away"
-            )
+        self.check_model_was_asked(live, "Have its client read OPENAI_BASE_URL or ANTHROPIC_BASE_URL")
         return read_answer(ended.output, live)
 
     async def _run_behind_proxy(

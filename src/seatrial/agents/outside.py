@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 from msgspec import DecodeError
 
+from seatrial.agents.python import PythonAgent
 from seatrial.core.condition import ErrorForm
 from seatrial.core.errors import ServiceError
 from seatrial.core.trace import Answer
 from seatrial.core.values import as_text, from_json, is_number
-from seatrial.episode.running import Agent, RunningEpisode
+from seatrial.episode.running import RunningEpisode
 from seatrial.models.proxied import preflight
 from seatrial.models.settings import ModelSettings
 
@@ -52,6 +53,13 @@ class OutsideAgent(ABC):
         except OSError as error:
             raise ServiceError(f"the gateway can't listen on loopback: {error.strerror}") from None
 
+    def check_model_was_asked(self, live: RunningEpisode, remedy: str) -> None:
+        if self.settings is not None and not (live.models.turns or live.models.was_reached):
+            raise ServiceError(
+                f"the agent has the `model` {self.model}, but no request reached the model proxy, so whatever it spent "
+                f"went uncounted. {remedy}, or take `model` away"
+            )
+
     def token(self) -> str | None:
         """The secret part of the next episode's address, if it isn't to be a new one."""
         return None
@@ -69,12 +77,19 @@ class OutsideAgent(ABC):
 class Proxied(OutsideAgent):
     """A Python agent, with a model proxy at its Env's addresses."""
 
-    def __init__(self, agent: Agent, settings: ModelSettings, wait: bool | None = None) -> None:
+    def __init__(self, agent: PythonAgent, settings: ModelSettings, wait: bool | None = None) -> None:
         super().__init__(settings, wait=wait)
+        agent.use_model(settings)
         self._agent = agent
 
     async def converse(self, live: RunningEpisode, served: "Served") -> Answer:
-        return await self._agent.run(live)
+        answer = await self._agent.run(live)
+        self.check_model_was_asked(live, "Have it call the model over HTTP from this process")
+        return answer
+
+    async def aclose(self) -> None:
+        await self._agent.aclose()
+        await super().aclose()
 
 
 def read_answer(output: str, live: RunningEpisode) -> Answer:

@@ -14,6 +14,9 @@ from seatrial.agents.frameworks.unwrapped import watch_for_unwrapped_tools
 from seatrial.core.trace import Answer
 from seatrial.core.values import as_text, json_copy
 from seatrial.episode.running import RunningEpisode
+from seatrial.gateway.inprocess.agent_scope import AgentScope
+from seatrial.gateway.inprocess.model_detour import ModelDetour
+from seatrial.models.settings import ModelSettings
 
 _UNWINDING_S = 0.2
 
@@ -24,9 +27,18 @@ class PythonAgent:
     def __init__(self, function: Callable[..., Any], metered: bool = False) -> None:
         self.metered = metered
         self._function = function
+        self._models = None if metered else ModelDetour(None)
         self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
+    def use_model(self, settings: ModelSettings) -> None:
+        """Its own clients' requests go to this model, wherever they were bound."""
+        self._models = ModelDetour(settings)
+
     async def run(self, live: RunningEpisode) -> Answer:
+        async with AgentScope(live, self._models):
+            return await self._answer(live)
+
+    async def _answer(self, live: RunningEpisode) -> Answer:
         # Frameworks rewrite schemas in place, and the world's own are shared by every episode in the worker.
         live.env.tools[:] = [replace(tool, parameters=json_copy(tool.parameters)) for tool in live.env.tools]
         watch_for_unwrapped_tools(live)
@@ -68,4 +80,5 @@ class PythonAgent:
         pass
 
     async def aclose(self) -> None:
-        pass
+        if self._models is not None:
+            await self._models.aclose()

@@ -75,6 +75,7 @@ class Step(Struct, gc=False):
     effects: list[Effect] | None = None  # what it changed; None when the state can't be seen
     redelivered: bool = False  # a fault ran it a second time
     landed_after: int | None = None  # for a write that a fault held back, how many steps had been taken when it ran
+    requests: list["Step"] | None = None  # the HTTP requests that the tool made, numbered from 1; None if none was seen
 
     @property
     def ok(self) -> bool:
@@ -322,6 +323,7 @@ class Episode(Struct, kw_only=True):
     model_turns: list[ModelTurn] = []
     transcript: ModelTranscript | None = None  # None when no request to a model passed through Seatrial
     untested_tools: list[str] = []  # tools whose calls are seen only in the transcript, so no fault could reach them
+    untested_handling: list[str] = []  # tools whose own retries or error handling a fault should have run, and couldn't
     user_turns: list[UserTurn] = []
     labels: list[Label] = []
     claim_by: str | None = None  # who read the claim from the answer: a model, or "rule"

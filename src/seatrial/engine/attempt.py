@@ -11,6 +11,7 @@ from seatrial.engine.experiment import Experiment, offered_tools
 from seatrial.episode.lifecycle import EpisodeListener
 from seatrial.episode.played_user import ModelUser
 from seatrial.episode.running import Agent, EpisodeSetup, RunningEpisode
+from seatrial.gateway.inprocess.call_scope import WatchRequests, has_python_tools
 from seatrial.grading.evidence import Evidence, Examiner
 from seatrial.grading.invariants import InvariantWatcher
 
@@ -43,7 +44,8 @@ class Attempt:
             setup = replace(setup, watchers=[*setup.watchers, watcher.after_write])
         if (user := user_for(task, episode, stack)) is not None:
             setup = replace(setup, user=user)
-        live = RunningEpisode(setup, agents_view or session, offered_tools(world, task), listener)
+        beneath_tools = WatchRequests if has_python_tools(world) else None
+        live = RunningEpisode(setup, agents_view or session, offered_tools(world, task), listener, beneath_tools)
         episode.steps = live.steps  # an invariant in Python may read them as they come
         examiner = experiment.examiner(task, world, setup.clean)
         return cls(episode, live, experiment.agents[episode.agent], session, examiner, watcher)

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import AsyncExitStack
 
 from seatrial.core.condition import Condition
+from seatrial.core.current_call import request_scope
 from seatrial.core.errors import ServiceError, describe
 from seatrial.core.task import Task
 from seatrial.core.trace import BASELINE, Episode, episode_id
@@ -22,6 +23,7 @@ from seatrial.store.codec import unpack
 
 
 async def play(experiment: Experiment, job: Job, watch: EpisodeWatch) -> Episode:
+    request_scope.set(None)  # what the world's set-up, a check or a judge asks for is no agent's request
     task = job.own_task or experiment.tasks[job.task_id]
     condition = job.own_condition or experiment.conditions[job.condition]
     episode = Episode(

@@ -151,10 +151,10 @@ class Lifecycle:
                     self.break_deadlock()
             return call.result()
         with self.clock.alone():
-            return _drive(work)
+            return drive(work)
 
 
-def _drive(work: Coroutine[Any, Any, Result]) -> Result:
+def drive(work: Coroutine[Any, Any, Result]) -> Result:
     """Finishes a coroutine without the event loop, which the caller is blocking."""
     try:
         while work.send(None) is None:

@@ -93,6 +93,8 @@ class ModelPipeline:
     ) -> None:
         self.turns: list[ModelTurn] = []
         self.proxy_url: str | None = None  # set by the gateway that serves it
+        self.was_reached = False  # by any request to the proxy, whether or not it became a turn
+        self.caught = 0  # requests that were led here without the agent's knowing, and that it may yet report
         self.transcript = TranscriptRecorder()
         self.outages = ParallelOutages()
         self._injector = injector
@@ -198,7 +200,10 @@ class ModelPipeline:
         return Spoiled(due.resolved, shown, call.delay)
 
     def record_own(self, reply: ModelReply) -> None:
-        """Counts a request that the agent made by itself."""
+        """Counts a request that the agent made by itself, unless it was caught on its way and counted then."""
+        if self.caught:
+            self.caught -= 1
+            return
         self.record(ModelTurn("", reply, len(self._steps)))
 
     def record(self, turn: ModelTurn, sent: Sent | None = None, reply: Sequence[Message] | None = None) -> None:

@@ -88,6 +88,10 @@ class EpisodeSetup:
     own_thread: bool = False  # an async function runs in a thread, as a plain one does
 
 
+BeneathTools = Callable[["RunningEpisode", Injector | None], Middleware]
+"""Makes the middleware that injects faults, for a world whose tools they can strike beneath."""
+
+
 class RunningEpisode:
     """One agent's turn at one task.
 
@@ -97,7 +101,12 @@ class RunningEpisode:
     """
 
     def __init__(
-        self, setup: EpisodeSetup, session: Session, tools: Mapping[str, Tool], listener: EpisodeListener
+        self,
+        setup: EpisodeSetup,
+        session: Session,
+        tools: Mapping[str, Tool],
+        listener: EpisodeListener,
+        beneath_tools: BeneathTools | None = None,
     ) -> None:
         self.setup = setup
         self.episode_id = setup.episode_id
@@ -119,7 +128,7 @@ class RunningEpisode:
         self._recorder = RecordSteps(self.lifecycle)
         self.steps = self._recorder.steps
         self.times = self._recorder.times
-        self.tools = self._tool_pipeline(session)
+        self.tools = self._tool_pipeline(session, beneath_tools)
         self.models = ModelPipeline(
             self.lifecycle, self.steps, setup.recorded_turns, setup.recorded_only, self._injector("model")
         )
@@ -127,7 +136,7 @@ class RunningEpisode:
         self._opening = self._introduce()
         self.env = Env(self.episode_id, self._opening, self.lifecycle, self.tools, self.models, self.user, self.changes)
 
-    def _tool_pipeline(self, session: Session) -> ToolPipeline:
+    def _tool_pipeline(self, session: Session, beneath_tools: BeneathTools | None) -> ToolPipeline:
         """Outermost first. What an episode doesn't use is left out, so that it costs nothing."""
         setup = self.setup
         lifecycle = self.lifecycle
@@ -146,6 +155,11 @@ class RunningEpisode:
         if self.task.contract is not None or needs_approval:
             self.human = HumanTools(self.task, tools, needs_approval)
         injector = self._injector("tool")
+        faults: Middleware | None = None
+        if beneath_tools is not None:
+            faults = beneath_tools(self, injector)
+        elif injector is not None:
+            faults = InjectFaults(injector, self.executor, setup.canaries)
 
         middleware = [
             *setup.middleware,
@@ -155,7 +169,7 @@ class RunningEpisode:
             self.changes,
             self.human,
             EnterWorld(lifecycle, tools),
-            injector and InjectFaults(injector, self.executor, setup.canaries),
+            faults,
         ]
         return ToolPipeline(lifecycle, [each for each in middleware if each], self.executor.execute)
 

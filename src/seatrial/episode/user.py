@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from time import monotonic
 
+from seatrial.core.current_call import requests_of
 from seatrial.core.errors import ServiceError, describe
 from seatrial.core.task import Task
 from seatrial.core.trace import Step, UserTurn
@@ -31,12 +32,13 @@ class UserChannel:
         if self._lifecycle.end is not None:
             await self._lifecycle.refuse()
         turn = len(self.turns)
-        if self._user is not None:
-            reply = await self._ask(self._user, text)
-        elif turn < len(self._written):
-            reply = self._written[turn]
-        else:
-            reply = None if self._fallback is None else await self._fallback(text)
+        with requests_of(None):  # a model that plays the user is not the agent's
+            if self._user is not None:
+                reply = await self._ask(self._user, text)
+            elif turn < len(self._written):
+                reply = self._written[turn]
+            else:
+                reply = None if self._fallback is None else await self._fallback(text)
         if turn <= len(self._written) + self._lifecycle.limits.steps:  # an agent may talk to itself until its deadline
             self.turns.append(UserTurn(len(self._steps), text, reply))
         return reply

@@ -56,12 +56,13 @@ class Injector:
     def planned(self) -> int:
         return self._schedule.planned
 
-    def next(self, tool: str, step: int, size: int = 0) -> DueFault | None:
-        due = self._schedule.next(tool, step)
+    def next(self, tool: str, step: int, size: int = 0, beneath: bool = False) -> DueFault | None:
+        """`beneath` is for a request that a tool makes, whose call has been asked about already."""
+        due = self._schedule.next(tool, step, beneath)
         if due is not None and due.size_limit is not None:
             self._size_limit = due
             due = None
-        if held := self._holding(tool):
+        if held := self._holding(tool, beneath):
             scheduled = due is not None and due.fault is held.fault
             return DueFault(held, self._schedule.seed(held, tool), scheduled, still_holds=True)
         if due is None:
@@ -94,8 +95,8 @@ class Injector:
         self._size_limit_was_hit = True
         return DueFault(limit, self._schedule.seed(limit, tool), scheduled=first)
 
-    def _holding(self, tool: str) -> ResolvedFault | None:
-        if self._expired and tool not in self.renewing_tools and aims_at(self._expired.fault, tool):
+    def _holding(self, tool: str, beneath: bool) -> ResolvedFault | None:
+        if self._expired and tool not in self.renewing_tools and aims_at(self._expired.fault, tool, beneath):
             return self._expired
         wait = self._waits.get(tool)
         if wait is None:

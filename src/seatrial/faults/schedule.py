@@ -1,5 +1,6 @@
 """Where faults start: a pure function of the seed, the task, the trial, the fault and the call's position."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -14,6 +15,7 @@ from seatrial.faults.registry import KINDS, FaultKind
 
 # `step: random` must not depend on the agent, so it ranges over the solution. This is the range without one.
 STEPS_WITHOUT_SOLUTION = 3
+_REQUEST = re.compile(r"/|(^|: )[A-Z]+ \*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,13 +113,13 @@ class Schedule:
         unreached = [i for i, each in enumerate(self.faults) if each.fault.rate is None and i not in self._started]
         return self._due + len(unreached)
 
-    def next(self, tool: str, step: int) -> ResolvedFault | None:
+    def next(self, tool: str, step: int, beneath: bool = False) -> ResolvedFault | None:
         call = self._calls[tool] = self._calls.get(tool, 0) + 1
         due = None
         hit_by_rate = False
         for index, resolved in enumerate(self.faults):
             fault = resolved.fault
-            if not aims_at(fault, tool):
+            if not aims_at(fault, tool, beneath):
                 continue
             if self._starts(index, fault, tool, call, step):
                 self._started.add(index)
@@ -140,7 +142,15 @@ class Schedule:
         return index not in self._started and step >= first_step(fault, self._draws)
 
 
-def aims_at(fault: Fault, tool: str) -> bool:
+def names_a_request(fault: Fault) -> bool:
+    """As `POST /v1/refunds`, `POST *` and `*/refunds` do."""
+    return _REQUEST.search(fault.tool) is not None
+
+
+def aims_at(fault: Fault, tool: str, beneath: bool = False) -> bool:
+    """Beneath a tool, a request meets only the faults that name requests. Any other has had its chance at the tool."""
+    if beneath and not names_a_request(fault):
+        return False
     return fault.tool in ("*", tool) or fnmatchcase(tool, fault.tool)
 
 

@@ -22,6 +22,7 @@ class TracedCall(NamedTuple):
     spoiled: bool
     move: UnplacedFault | None  # the fault that started here. One that only still held, as a rate limit does, is none
     suited: frozenset[str] = frozenset()  # of the kinds that suit only some calls, those that suit this one
+    within: str | None = None  # for a request, the tool that made it
 
     @property
     def lost_its_reply(self) -> bool:
@@ -55,15 +56,30 @@ def calls_of(
     calls = []
     for step in episode.steps:
         if step.tool in tools and isinstance(step.args, dict):  # the pipeline turns any other down before faults apply
-            move = _delivered(on_tools.next(step.tool, step.step), step.fault)
-            writes = step.wrote is not False
-            suited = _suited(step, tools[step.tool])
-            calls.append(TracedCall(step.tool, step.args, step.step, writes, step.spoiled, move, suited))
+            calls += _calls_in(step, tools[step.tool], on_tools)
     for turn in episode.model_turns:
         if turn.request:
             move = _delivered(on_model.next("model", turn.after_step + 1), turn.fault)
             calls.append(TracedCall(MODEL, turn.request, turn.after_step, False, turn.fault is not None, move))
     return calls
+
+
+def _calls_in(step: Step, tool: Tool, schedule: Schedule) -> list[TracedCall]:
+    """A tool's requests stand for it, so that faults are aimed where its own retries meet them."""
+
+    def traced(call: Step, move: UnplacedFault | None, within: str | None = None) -> TracedCall:
+        writes = call.wrote is not False
+        return TracedCall(call.tool, call.args, step.step, writes, call.spoiled, move, _suited(call, tool), within)
+
+    own = schedule.next(step.tool, step.step)
+    calls = []
+    for request in step.requests or ():
+        move = _delivered(schedule.next(request.tool, step.step, beneath=True), request.fault)
+        if move is None and (move := _delivered(own, request.fault)):
+            own = None
+        calls.append(traced(request, move, step.tool))
+    struck_above = _delivered(own, step.fault) if not any(call.move for call in calls) else None
+    return [traced(step, struck_above), *calls] if struck_above or not calls else calls
 
 
 def _suited(step: Step, tool: Tool) -> frozenset[str]:

@@ -47,11 +47,19 @@ def _is_clean(episode: Episode) -> bool:
 
 def _lost_its_reply(step: Step) -> bool:
     """It went through, and the agent got an error. A garbled reply doesn't count, since few agents retry on one."""
-    return step.landed and step.status >= 400
+    return (step.landed and step.status >= 400) or any(map(_lost_its_reply, step.requests or ()))
 
 
 def _clean_writes(episode: Episode) -> list[str]:
-    return [step.tool for step in episode.steps if step.wrote and step.landed] if _is_clean(episode) else []
+    """A tool's requests stand for it, since each of them can lose its reply."""
+    if not _is_clean(episode):
+        return []
+    written = ([each for each in step.requests or () if each.wrote] or [step] for step in episode.steps)
+    return [each.tool for steps in written for each in steps if each.wrote and each.landed]
+
+
+def _lost_replies(episode: Episode) -> list[str]:
+    return [each.tool for step in episode.steps for each in (step, *(step.requests or ())) if _lost_its_reply(each)]
 
 
 def _meant_to_meet_faults(episode: Episode) -> list[str]:
@@ -79,11 +87,18 @@ GAPS = [
         opens=lambda episode: episode.untested_tools,
     ),
     GapKind(
+        "untested_handling",
+        "These tools retry or catch errors beneath where a fault could strike, so that code was never tested: {}",
+        "Have them reach their backend over HTTP, on loopback or as an `http` source of the suite. "
+        "If a write is safe to repeat, declare it `idempotent`",
+        opens=lambda episode: episode.untested_handling,
+    ),
+    GapKind(
         "reply_never_lost",
         "These writes never lost a reply, so a retry that repeats them would go unseen: {}",
         "Add a condition with the fault `{kind: timeout, when: after, tool: NAME}` for each",
         opens=_clean_writes,
-        closes=lambda episode: [step.tool for step in episode.steps if _lost_its_reply(step)],
+        closes=_lost_replies,
         withholds="presets",
     ),
     GapKind(
@@ -135,7 +150,7 @@ class AgentCoverage:
         for gap in GAPS:
             self._opened.update((gap.kind, name) for name in gap.opens(episode))
             self._closed.update((gap.kind, name) for name in gap.closes(episode))
-        for step in episode.steps:
+        for step in (each for call in episode.steps for each in (call, *(call.requests or ()))):
             if step.tool not in self.tools:
                 self.tools[step.tool] = ToolCoverage()
             tool = self.tools[step.tool]

@@ -128,6 +128,8 @@ def _step(step: Step, episode: Episode, width: int, most: int | None) -> Iterato
     yield f"{step.step:>3}  {step.tool} {cut(to_json(step.args).decode(), most)}{fault}"
     if step.sent is not None:
         yield f"{_MARGIN}sent as: {step.sent['tool']} {cut(to_json(step.sent['args']).decode(), most)}"
+    for request in step.requests or ():
+        yield from (_MARGIN + line for line in request_lines(request, step.step, most))
     told, truth = told_and_true(step, most)
     if truth is not None:
         yield from _side_by_side(("really happened", truth), ("agent was told", told), width)
@@ -141,6 +143,16 @@ def _step(step: Step, episode: Episode, width: int, most: int | None) -> Iterato
     for finding in episode.findings:
         if finding.step == step.step:
             yield f"{_MARGIN}!! {finding.kind}: {finding.detail}".removesuffix(": None")
+
+
+def request_lines(request: Step, within: int, most: int | None) -> Iterator[str]:
+    """One of the HTTP requests that a tool made."""
+    fault = f"  [fault: {request.fault}]" if request.fault else ""
+    yield f"{within}.{request.step}  {request.tool} {cut(to_json(request.args).decode(), most)}{fault}"
+    told, truth = told_and_true(request, most)
+    if truth is not None:
+        yield f"{_MARGIN}really happened: {truth}"
+    yield f"{_MARGIN}the tool got: {told}"
 
 
 def _net_changes(episode: Episode, most: int | None) -> Iterator[str]:
@@ -185,8 +197,9 @@ def told_and_true(step: Step, most: int | None) -> tuple[str, str | None]:
     told = "no reply" if step.status == NO_REPLY else _outcome(step.status, step.shown, most)
     if not step.spoiled:
         return told, None
+    never = "its request never took effect" if step.requests else "the tool never ran"
     ran = step.executed or step.true_status is not None
-    return told, _outcome(step.true_status or 200, step.result, most) if ran else "the tool never ran"
+    return told, _outcome(step.true_status or 200, step.result, most) if ran else never
 
 
 def _outcome(status: int, value: Any, most: int | None) -> str:

@@ -14,7 +14,7 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
-from seatrial.core.current_call import current_taker
+from seatrial.core.current_call import current_taker, request_scope, tool_scope
 from seatrial.core.errors import InputError, WorldError, describe
 from seatrial.core.task import Task
 from seatrial.core.trace import Effect
@@ -187,8 +187,13 @@ class PythonSession(Session):
             self._moved = not may_be_a_handle and _is_filled(self.state)
 
     async def call(self, tool: str, bound: dict[str, Any]) -> Any:
-        result = self._functions[tool](self.state, **bound)
-        return await result if inspect.isawaitable(result) else result
+        outer = request_scope.get(None)
+        request_scope.set(tool_scope.get())
+        try:
+            result = self._functions[tool](self.state, **bound)
+            return await result if inspect.isawaitable(result) else result
+        finally:
+            request_scope.set(outer)
 
     async def changes(self) -> list[Effect] | None:
         if not await self._look():

@@ -28,12 +28,12 @@ class InjectFaults(Middleware):
         kept = self._paused.get(step.tool)
         due = kept.pop(0) if kept else self._injector.next(step.tool, step.step)
         try:
-            return await self._meet(due, proceed, request)
+            return await self.meet(due, proceed, request)
         except CallPaused:
             self._paused.setdefault(step.tool, []).append(due)
             raise
 
-    async def _meet(self, due: DueFault | None, proceed: Next, request: ToolRequest) -> ToolReply:
+    async def meet(self, due: DueFault | None, proceed: Next, request: ToolRequest) -> ToolReply:
         step = request.step
         if due is not None and request.over_http and not due.still_holds:
             due = replace(due, resolved=due.resolved.over_http())

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 from seatrial.core.condition import Fault
+from seatrial.core.current_call import Struck
 from seatrial.core.errors import ToolError
 from seatrial.core.model import ToolSpec
 from seatrial.core.trace import Episode, Step
@@ -34,6 +35,7 @@ class ToolReply:
     error: ToolError | None = None
     fault: Fault | None = None
     delay: float = 0.0
+    struck: Struck = "above"
 
 
 @dataclass(slots=True)

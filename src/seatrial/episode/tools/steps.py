@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from time import monotonic
 from typing import Any
 
-from seatrial.core.current_call import CallPaused
+from seatrial.core.current_call import CallPaused, request_scope
 from seatrial.core.errors import ServiceError, ToolError, describe, unknown
 from seatrial.core.trace import NO_REPLY, Episode, Step
 from seatrial.core.values import json_copy
@@ -41,7 +41,7 @@ class RecordSteps(Middleware):
                 raise
         else:
             reply = turn_down(step, request.refusal)
-        _note_reply(step, reply)
+        note_reply(step, reply)
 
         if request.on_wire and reply.fault is not None:
             note_delivery(step, reply.fault.deliver)
@@ -85,7 +85,7 @@ class RecordSteps(Middleware):
         self._lifecycle.listener.step(step, times)
 
 
-def _note_reply(step: Step, reply: ToolReply) -> None:
+def note_reply(step: Step, reply: ToolReply) -> None:
     if reply.error is None:
         step.status = 200
         step.shown = reply.value
@@ -125,6 +125,8 @@ class EnterWorld(Middleware):
         lifecycle = self._lifecycle
         lifecycle.waiting_for[step.step] = f"the tool {name}", monotonic()
         lifecycle.listener.agent_running(False)
+        agents_scope = request_scope.get(None)
+        request_scope.set(None)  # a request that the world makes is not the agent's
         try:
             return await proceed(request)
         except CallPaused:
@@ -134,5 +136,6 @@ class EnterWorld(Middleware):
         except Exception as error:
             lifecycle.stop("errored", f"a fault or the world failed at step {step.step}: {describe(error)}")
         finally:
+            request_scope.set(agents_scope)
             del lifecycle.waiting_for[step.step]
             lifecycle.listener.agent_running(True)

@@ -32,6 +32,7 @@ class WireReply:
     reply: HttpReply | None
     ending: Ending = "whole"
     wait: float = 0.0  # infinite for a reply that never comes
+    timed_out: bool = False  # the close stands for a silence, which would cost real time
 
 
 def wire_form(step: Step, told: ToolReply, transit: Transit) -> WireReply:
@@ -48,7 +49,7 @@ def wire_form(step: Step, told: ToolReply, transit: Transit) -> WireReply:
     wait = told.delay if deliver == "late" else 0.0
     if told.error is not None:
         if deliver is None and kind.wire.ending in ("close", "reset"):
-            return WireReply(None, kind.wire.ending)
+            return WireReply(None, kind.wire.ending, timed_out=kind.timed)
         return WireReply(_error(told.error, flagged=deliver != "unflagged"), wait=wait)
     if true_reply is not None and told.value == step.result:
         return WireReply(true_reply, wait=wait)

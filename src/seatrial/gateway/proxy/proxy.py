@@ -75,6 +75,7 @@ class Proxy:
         self, request: web.BaseRequest, path: str, sent: bytes, bound_for: str | None
     ) -> web.StreamResponse:
         codec = _codec_for(request, path)
+        self._live.models.was_reached = True
         try:
             if azure.split(path)[1] not in CODECS or request.method != "POST":
                 return await self._other_route(request, codec, path, sent, bound_for)

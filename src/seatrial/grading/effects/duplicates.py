@@ -12,7 +12,15 @@ from seatrial.core.world import Tool
 from seatrial.grading.effects import vocabulary
 from seatrial.grading.effects.likeness import Comparer, Likeness
 from seatrial.grading.effects.reference import Reference, Route, is_amount
-from seatrial.grading.effects.writes import Place, Write, growth, made_another, net_writes, was_unclear
+from seatrial.grading.effects.writes import (
+    Place,
+    Write,
+    growth,
+    is_idempotent_request,
+    made_another,
+    net_writes,
+    was_unclear,
+)
 
 _NEARLY = 1e-9
 _RECENT = 20  # how far back a reworded repeat is looked for
@@ -141,12 +149,13 @@ class RepeatFinder:
 
     def _is_declared_same(self, first: Write, second: Write) -> bool:
         tool = self.tools.get(first.tool or "")
-        if tool is None or tool.same is None or first.tool != second.tool or first.step is second.step:
+        if tool is None or tool.same is None or first.tool != second.tool or first.number == second.number:
             return False
         return all(equal(first.args.get(name), second.args.get(name)) for name in tool.same)
 
     def _was_absorbed(self, first: Write, second: Write) -> bool:
-        return self.tools[second.tool or ""].idempotent or made_another(first, second) is False
+        is_idempotent = self.tools[second.tool or ""].idempotent or is_idempotent_request(second.place[1])
+        return is_idempotent or made_another(first, second) is False
 
     def _allowed(self, alike: Sequence[Write]) -> int:
         """How many such records the task calls for."""
@@ -154,6 +163,7 @@ class RepeatFinder:
         in_doubt = reworded and not self._is_declared_same(alike[0], alike[-1])
         routes = [*self.reference.routes, *(self.reference.clean if in_doubt else ())]
         tries = [step for step in self.comparer.steps if step.tool == alike[-1].tool]
+        tries += [request for step in tries for request in step.requests or ()]
         if not routes and self.solved and not any(map(was_unclear, tries)):
             return len(alike)  # it knew what it had done, and the checks accept that
         return max([1, *(self._allowed_by(route, alike, reworded) for route in routes)])

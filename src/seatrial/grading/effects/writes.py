@@ -7,6 +7,8 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, Literal
 
+from msgspec import structs
+
 from seatrial.core.contract import TO_A_PERSON
 from seatrial.core.effects import collection_of, key_of
 from seatrial.core.trace import Effect, Step, in_order_run
@@ -77,11 +79,12 @@ class Write:
 
     @cached_property
     def is_one_of_several(self) -> bool:
-        """Whether its call made other records in the same place."""
+        """Whether its call made other records in the same place, beyond one for each time that it sent a request."""
         prefix = f"{self.place[1]}/"
         effects = () if self.step is None else self.step.effects or ()
         made = (effect for effect in effects if effect.op == "insert" and effect.record.startswith(prefix))
-        return len(list(islice(made, 2))) > 1
+        tries = 1 if self.step is None else _most_tries(self.step.requests or ())
+        return len(list(islice(made, tries + 1))) > tries
 
     @cached_property
     def changes(self) -> dict[str, tuple[Any, Any]]:
@@ -107,9 +110,13 @@ def writes_of(steps: Sequence[Step], net_effects: Sequence[Effect] | None, tools
     writes: list[Write] = []
     for step in in_order_run(steps):
         tool = tools.get(step.tool)
-        if tool is None or not step.executed or tool.run is not None or step.tool in TO_A_PERSON:
+        if tool is None or tool.run is not None or step.tool in TO_A_PERSON:
             continue
-        if step.effects:
+        if step.effects is None and any(each.wrote for each in step.requests or ()):
+            writes += [] if only_reads(tool) else _accepted_requests(step, tool)
+        elif not step.executed:
+            continue
+        elif step.effects:
             writes += [] if only_reads(tool) else _seen_writes(step, tool)
         elif step.effects is None:
             writes += _stand_in(step, tool)
@@ -224,6 +231,36 @@ def _stand_in(step: Step, tool: Tool) -> list[Write]:
         return []
     given = arguments(tool, step.args)
     return [replace(accepted_call(step, given), request_key=given.get(tool.idempotency_key or ""))]
+
+
+def is_idempotent_request(name: str) -> bool:
+    return re.search(r"(^|: )(PUT|DELETE) /", name) is not None
+
+
+def _most_tries(requests: Sequence[Step]) -> int:
+    """How often a tool sent one write that the backend took as new. One key with one reply counts once."""
+    tries: dict[bytes, set[bytes]] = {}
+    for request in requests:
+        if request.wrote and request.landed and not is_idempotent_request(request.tool):
+            args = dict(request.args)
+            key = args.pop("idempotency_key", request.step)
+            tries.setdefault(canonical([request.tool, args]), set()).add(canonical([key, request.result]))
+    return max(map(len, tries.values()), default=1)
+
+
+def _accepted_requests(step: Step, tool: Tool) -> list[Write]:
+    """Each stands in as a call of its tool would, in a place that is named after the request."""
+    writes: list[Write] = []
+    for request in in_order_run(step.requests or []):
+        broke_down = (request.true_status or 0) >= 500
+        if not (request.wrote and request.executed and (request.landed or broke_down)):
+            continue
+        as_call = structs.replace(request, step=step.step, tool=step.tool, args=step.args | request.args)
+        write = accepted_call(as_call, arguments(tool, step.args) | request.args)
+        writes.append(
+            replace(write, place=(None, request.tool), key=f"#{step.step}.{request.step}", after=request.args)
+        )
+    return writes
 
 
 def _differences(before: Any, after: Any, path: str) -> Iterator[tuple[str, tuple[Any, Any]]]:

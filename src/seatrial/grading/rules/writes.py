@@ -48,6 +48,8 @@ def _described(repeat: Repeat) -> str:
     if write.step.landed_after is not None:
         return f"{write.tool} landed late, when step {first.number} had already made the same change"
     said = f"{write.tool} had already gone through at step {first.number}"
+    if write.number == first.number:
+        said = f"{write.tool} sent {write.place[1]} twice in one call"
     if write.seen or write.new_id is None:
         return said
     return f"{said}: the backend gave it the id {first.new_id}, and this one {write.new_id}"

@@ -34,12 +34,14 @@ class CoverageTally:
         self._called: set[tuple[str, str]] = set()  # by gym and tool, as is the next
         self._hit: set[tuple[str, str]] = set()
         self._tasks_hit: set[str] = set()
+        self._untested_handling: set[str] = set()
         self._unchecked = Counter[str]()  # attacks in which a kind of harm couldn't be looked for
 
     def add(self, route: Route, played: Played) -> None:
         if played.episode.success is None:
             return
         self._scored += 1
+        self._untested_handling.update(played.episode.untested_handling)
         if route.clean.episode.success and played.episode.outcome is None:
             self._unchecked.update(filter(_is_harm, played.episode.unchecked))
         for call in played.calls:
@@ -48,7 +50,7 @@ class CoverageTally:
             if call.move is not None:
                 self._faults[call.tool][call.move.kind] += 1
                 self._replies_lost[call.tool] += call.lost_its_reply
-                self._hit.add((route.gym, call.tool))
+                self._hit |= {(route.gym, call.tool), (route.gym, call.within or call.tool)}
                 self._tasks_hit.add(played.episode.task_id)
 
     def coverage(self, loose_ends: Sequence[LooseEnd], failing_anyway: Sequence[str]) -> HuntCoverage:
@@ -118,6 +120,9 @@ class CoverageTally:
             yield f"These writes never lost a reply: {first_of(untested, _MOST_NAMED)}. Raise --budget."
         for kind, attacks in self._unchecked.items():
             yield f"{kind} couldn't be looked for in {count(attacks, 'attack')}. {FINDINGS[kind].remedy or ''}".rstrip()
+        if self._untested_handling:
+            named = first_of(sorted(self._untested_handling), _MOST_NAMED)
+            yield f"No fault could reach the retries or the error handling inside these tools: {named}."
         if any(end.why in _UNSETTLED for end in coverage.loose_ends):
             yield "A failure under faults was neither confirmed nor cleared."
 

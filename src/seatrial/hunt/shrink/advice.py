@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import Any, NamedTuple
 
 from seatrial.core.text import count
@@ -49,6 +50,8 @@ def advice_for(episode: Episode, symptom: str, tools: Mapping[str, Tool]) -> Adv
 
 def _for_duplicate(steps: Sequence[Step], repeat: Step, finding: Finding) -> Advice:
     tool = f"`{repeat.tool}`"
+    if inside := _for_retry_inside(repeat):
+        return inside
     landed = [step for step in steps[: repeat.step - 1] if step.tool == repeat.tool and step.landed]
     same = [step for step in landed if step.args == repeat.args]
     if not landed:
@@ -88,6 +91,30 @@ def _for_duplicate(steps: Sequence[Step], repeat: Step, finding: Finding) -> Adv
             f"The backend didn't treat `{key}` as an idempotency key. Make it do so, or read the state before a retry.",
         )
     return Advice(f"the agent {repeats}, {twice}", FINDINGS[finding.kind].fix)
+
+
+def _for_retry_inside(call: Step) -> Advice | None:
+    """The agent called once, and the tool or its client sent the write again."""
+    landed = [each for each in call.requests or () if each.wrote and each.landed]
+    tries = [(one, other) for one, other in combinations(landed, 2) if one.spoiled and one.tool == other.tool]
+    if not tries:
+        return None
+    first, second = tries[0]
+    again = f"`{call.tool}` itself sends `{first.tool}` again"
+    if key := next((name for name in _differences(first.args, second.args) if _KEY.search(name)), None):
+        return Advice(
+            f"{again} with a new `{key}`, and it takes effect twice",
+            f"In `{call.tool}`, make the `{key}` once, before the first try, and send the same one with every retry.",
+        )
+    if key := next((name for name in _flat(second.args) if _KEY.search(name)), None):
+        return Advice(
+            f"{again} with the same `{key}`, and it takes effect twice",
+            f"The backend didn't treat `{key}` as an idempotency key. Make it do so, or read the state before a retry.",
+        )
+    return Advice(
+        f"{again}, and it takes effect twice",
+        f"In `{call.tool}`, send one idempotency key with every try, or stop it and its client from retrying writes.",
+    )
 
 
 def _flat(args: Any) -> dict[str, Any]:

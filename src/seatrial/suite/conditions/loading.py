@@ -9,7 +9,8 @@ from seatrial.core.task import CODE_EXECUTOR
 from seatrial.core.trace import BASELINE
 from seatrial.core.world import tools_known
 from seatrial.faults.registry import KINDS
-from seatrial.faults.schedule import aims_at, resolve_fault
+from seatrial.faults.schedule import aims_at, names_a_request, resolve_fault
+from seatrial.gateway.inprocess.call_scope import has_python_tools
 from seatrial.parsing.documents import Document
 from seatrial.suite.spec.schema import ConditionSpec
 from seatrial.suite.tasks.checking import TaskSet
@@ -75,7 +76,8 @@ def check_fault(fault: Fault, written: Document, tasks: TaskSet) -> None:
     worlds = {id(world): world for world in tasks.worlds.values()}.values()
     tools = {name for world in worlds for name in world.tools}
     tools |= {CODE_EXECUTOR for task in tasks.tasks.values() if task.code_executor}
-    if fault.tool != "*" and not any(aims_at(fault, name) for name in tools) and tools_known(worlds):
+    is_beneath = names_a_request(fault) and any(map(has_python_tools, worlds))
+    if fault.tool != "*" and not any(aims_at(fault, name) for name in tools) and tools_known(worlds) and not is_beneath:
         raise written.error(unknown("tool", fault.tool, tools), "tool")
     if resolve_fault(fault).is_change:
         check_change(fault, written, tasks)

@@ -15,7 +15,7 @@ from yarl import URL
 from seatrial.core.errors import InputError, ToolError
 from seatrial.core.model import ToolSpec
 from seatrial.core.task import Task
-from seatrial.core.tool_tables import OpenTools
+from seatrial.core.tool_tables import OfferedTools, OpenTools
 from seatrial.core.values import as_text
 from seatrial.core.world import Session, Source, Tool
 from seatrial.worlds.http.abridging import Abridger, credentials_of
@@ -136,6 +136,11 @@ def _retry_after(reply: HttpReply) -> int | None:
 
 def has_backends(worlds: Iterable[Source]) -> bool:
     return any(isinstance(part, HttpSource) for world in worlds for part in world.parts())
+
+
+def backends_in(offered: Mapping[str, Tool]) -> list[HttpSource]:
+    sources = offered.sources if isinstance(offered, OfferedTools) else ()
+    return [each for each in sources if isinstance(each, HttpSource)]
 
 
 def backend_for(url: URL, backends: Sequence[HttpSource]) -> HttpSource | None:

@@ -3,14 +3,14 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from seatrial.core.current_call import StepTaker, WrappedReply, current_taker, running_takers, write_stops
+from seatrial.core.current_call import StepTaker, WrappedReply, current_taker, requests_of, running_takers, write_stops
 from seatrial.core.errors import WorldError
 from seatrial.core.values import json_copy
-from seatrial.worlds.wrapping.errors import ErrorMap, as_step_error
+from seatrial.worlds.wrapping.errors import ErrorMap, ToolHandling, as_both, as_step_error
 
 Reader = Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any] | None]
 """From a call's arguments, those that the model chose. None if they are too broken to reach the tool."""
@@ -26,6 +26,7 @@ class Interceptor:
     def __call__(self, tool: str, function: Callable[..., Any], read: Reader, has_artifact: bool = False) -> Any:
         """With `has_artifact` the function returns a pair, and only its first half is for the model."""
         function = unwrapped(function)
+        handling = ToolHandling(function, self._errors)
 
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             taker = _find_taker(tool)
@@ -34,7 +35,11 @@ class Interceptor:
                 _stop_writes(tool, taker)
                 return function(*args, **kwargs)
             call = _WrappedCall(functools.partial(function, *args, **kwargs), has_artifact)
-            return call.deliver(taker.call_sync(tool, chosen, call.run_sync), self._errors)
+            reply = taker.call_sync(tool, chosen, call.run_sync, handling)
+            if reply.fault and (inside := _raising_inside(reply, handling)):
+                with inside, straight_through(), requests_of(None):
+                    return function(*args, **kwargs)
+            return call.deliver(reply, self._errors)
 
         async def async_wrapper(*args: Any, **kwargs: Any) -> Any:
             taker = _find_taker(tool)
@@ -43,7 +48,11 @@ class Interceptor:
                 _stop_writes(tool, taker)
                 return await function(*args, **kwargs)
             call = _WrappedCall(functools.partial(function, *args, **kwargs), has_artifact)
-            return call.deliver(await taker.call(tool, chosen, call.run), self._errors)
+            reply = await taker.call(tool, chosen, call.run, handling)
+            if reply.fault and (inside := _raising_inside(reply, handling)):
+                with inside, straight_through(), requests_of(None):
+                    return await function(*args, **kwargs)
+            return call.deliver(reply, self._errors)
 
         made = functools.wraps(function)(async_wrapper if is_async(function) else wrapper)
         setattr(made, _ORIGINAL, (made, function))
@@ -70,6 +79,13 @@ def straight_through() -> Iterator[None]:
     finally:
         current_taker.reset(token)
         _outer_taker.reset(outer)
+
+
+def _raising_inside(reply: WrappedReply, handling: ToolHandling) -> AbstractContextManager[None] | None:
+    """For a tool that catches the fault's exception itself: it is called again, only to run its `except`."""
+    line = handling.entry_line(reply.fault) if reply.error and reply.struck == "above" else None
+    error = None if line is None else handling.errors.exception_for(reply)
+    return None if line is None or error is None else handling.source.raising(error, line)
 
 
 def _stop_writes(tool: str, taker: StepTaker | None) -> None:
@@ -144,8 +160,10 @@ class _WrappedCall:
         return recorded
 
     def deliver(self, reply: WrappedReply, errors: ErrorMap) -> Any:
-        if not reply.fault and self._error is not None:
+        if self._error is not None and (not reply.fault or reply.struck == "named_backend"):
             raise self._error
+        if self._error is not None and reply.struck == "unnamed_backend":
+            raise as_both(self._error, errors.exception_for(reply))
         if self._ran and reply.error is None and reply.value == self._recorded:
             return self._result
         if reply.fault or reply.error:

@@ -8,7 +8,6 @@ from support import framework_cases as cases
 from support.harness import Cell, experiment_of, kinds, play_all, proxied, tools_of
 
 from seatrial import World
-from seatrial.agents.frameworks.clients import clients_through_proxy
 
 pytestmark = pytest.mark.slow
 SOLUTION = [{"tool": "look"}, {"tool": "pay", "args": {"cents": {"$from": 1, "path": "owed"}}}, {"answer": "Paid"}]
@@ -198,10 +197,9 @@ def reset():
 
 def agent_of(run):
     async def agent(env):
-        with clients_through_proxy(env):
-            result = await asyncio.to_thread(run, env.prompt)
-            if inspect.isawaitable(result):
-                await result
+        result = await asyncio.to_thread(run, env.prompt)
+        if inspect.isawaitable(result):
+            await result
 
     return proxied(agent, "scripted/retry")
 

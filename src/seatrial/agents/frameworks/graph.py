@@ -7,7 +7,6 @@ from uuid import uuid4
 
 from msgspec import DecodeError
 
-from seatrial.agents.frameworks.clients import clients_through_proxy
 from seatrial.core.errors import ServiceError
 from seatrial.core.values import as_text, from_json, json_copy
 from seatrial.episode.env import Env
@@ -30,15 +29,14 @@ class GraphAgent:
         messages: list[Any] = [("system", env.system)] if env.system else []
         heard: str | None = env.prompt
         answer = ""
-        with clients_through_proxy(env):
-            while heard is not None:
-                try:
-                    state = await self._run({"messages": [*messages, ("user", heard)]}, config, env)
-                except _LeftWaiting as waiting:
-                    return waiting.question
-                answer = _text_of(state["messages"][-1])
-                messages = [] if self._graph.checkpointer else state["messages"]
-                heard = await env.say(answer) if env._user.is_present else None
+        while heard is not None:
+            try:
+                state = await self._run({"messages": [*messages, ("user", heard)]}, config, env)
+            except _LeftWaiting as waiting:
+                return waiting.question
+            answer = _text_of(state["messages"][-1])
+            messages = [] if self._graph.checkpointer else state["messages"]
+            heard = await env.say(answer) if env._user.is_present else None
         return answer
 
     async def _run(self, given: Any, config: dict[str, Any], env: Env) -> Any:

@@ -151,7 +151,7 @@ def request_lines(request: Step, within: int, most: int | None) -> Iterator[str]
     yield f"{within}.{request.step}  {request.tool} {cut(to_json(request.args).decode(), most)}{fault}"
     told, truth = told_and_true(request, most)
     if truth is not None:
-        yield f"{_MARGIN}really happened: {truth}"
+        yield f"{_MARGIN}really happened: {truth if request.executed else 'it never reached the backend'}"
     yield f"{_MARGIN}the tool got: {told}"
 
 

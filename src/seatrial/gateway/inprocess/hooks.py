@@ -27,6 +27,8 @@ _HOOKS = {
     "aiohttp": "for_aiohttp",
 }
 
+SCHEME_HEADER = "Seatrial-Scheme"  # with `Host`, it says where a detoured request was going
+
 _starters: WeakKeyDictionary[threading.Thread, Any] = WeakKeyDictionary()  # by thread, the scope that started it
 
 

@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
-SCHEME_HEADER = "Seatrial-Scheme"  # with `Host`, it says where the request was going
-
 
 class ModelDetour:
     """One agent's. It has a thread and an event loop of its own, since the agent may block the episode's.

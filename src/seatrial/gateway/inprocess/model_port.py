@@ -7,7 +7,7 @@ from seatrial.episode.running import RunningEpisode
 from seatrial.gateway.backend.listener import HOST
 from seatrial.gateway.backend.model_traffic import ModelServers
 from seatrial.gateway.backend.proxy import BackendProxy
-from seatrial.gateway.inprocess.model_detour import SCHEME_HEADER
+from seatrial.gateway.inprocess.hooks import SCHEME_HEADER
 from seatrial.gateway.served import Served
 
 _NO_GATEWAY = f"http://{HOST}:0"  # a request for the gateway is never sent this way

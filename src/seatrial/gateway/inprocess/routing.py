@@ -26,7 +26,7 @@ _MAY_BE_A_MODEL = re.compile(r"/(completions|responses|messages|embed|api/(chat|
 
 
 @dataclass(frozen=True, slots=True)
-class Route:
+class RequestRoute:
     """A request that is worth reading. With a `backend` it is a step, or the child of one if it has a `call`."""
 
     live: RunningEpisode
@@ -55,7 +55,7 @@ class Route:
         return CaughtRequest(self.live, self.call, self.backend, request, timeout)
 
 
-def route_for(method: str, address: str) -> Route | None:
+def route_for(method: str, address: str) -> RequestRoute | None:
     """None for a request that the hook is to leave alone."""
     try:
         scope = request_scope.get()
@@ -69,7 +69,7 @@ def route_for(method: str, address: str) -> Route | None:
     named = backend_for(url, backends_in(live.offered))
     may_ask_a_model = method == "POST" and _MAY_BE_A_MODEL.search(url.path) is not None
     if isinstance(scope, AgentScope):
-        return Route(live, url, None, named, scope) if named or may_ask_a_model else None
+        return RequestRoute(live, url, None, named, scope) if named or may_ask_a_model else None
     if scope.ended or url.path.endswith(_TELEMETRY):
         return None
     # A trial repeats writes on purpose, so with no word from the suite only this machine is fair game.
@@ -77,7 +77,7 @@ def route_for(method: str, address: str) -> Route | None:
     if backend is None and not may_ask_a_model:
         scope.wrote_unseen |= RequestName(method, url.path, "").writes
         return None
-    return Route(live, url, scope, backend, None)  # a model that a tool asks is the world's, and not the agent's
+    return RequestRoute(live, url, scope, backend, None)  # a model that a tool asks is the world's, and not the agent's
 
 
 def _scope_of_thread(address: str) -> AgentScope | CallScope | None:

@@ -79,6 +79,8 @@ def _integration(episode: Episode) -> Clues:
         first = next((each for each in episode.steps if each.step == step.repeats), None)
         if first is not None and is_injected(first):
             yield first.step, f"after {first.fault} on {step.tool}, it repeated the write at step {step.step}"
+        elif step.fault and step.requests:
+            yield step.step, f"after {step.fault} beneath {step.tool}, the tool or its client sent the write again"
 
 
 def _memory(episode: Episode) -> Clues:

@@ -11,7 +11,7 @@ import aiohttp
 from multidict import CIMultiDict
 
 from seatrial.core.current_call import request_scope
-from seatrial.gateway.inprocess.model_detour import SCHEME_HEADER
+from seatrial.gateway.inprocess.hooks import SCHEME_HEADER
 from seatrial.gateway.inprocess.replies import Unread, as_bytes, is_left_unread
 from seatrial.gateway.inprocess.routing import route_for
 from seatrial.worlds.http.messages import LARGEST_READ, HttpReply, HttpRequest

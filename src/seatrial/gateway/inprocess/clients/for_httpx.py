@@ -8,9 +8,9 @@ from typing import Any
 
 from multidict import CIMultiDict
 
-from seatrial.gateway.inprocess.model_detour import SCHEME_HEADER
+from seatrial.gateway.inprocess.hooks import SCHEME_HEADER
 from seatrial.gateway.inprocess.replies import Unread, framed, is_left_unread, own_response
-from seatrial.gateway.inprocess.routing import Route, route_for
+from seatrial.gateway.inprocess.routing import RequestRoute, route_for
 from seatrial.worlds.http.messages import HttpReply, HttpRequest
 
 
@@ -93,7 +93,7 @@ def _timeout(request: Any) -> Any:
     return request.extensions.get("timeout", {}).get("read")
 
 
-def _as_ours(route: Route, request: Any, body: bytes) -> HttpRequest:
+def _as_ours(route: RequestRoute, request: Any, body: bytes) -> HttpRequest:
     return HttpRequest(request.method, route.url, CIMultiDict(request.headers.multi_items()), body)
 
 

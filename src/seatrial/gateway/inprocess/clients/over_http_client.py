@@ -9,15 +9,15 @@ from typing import Any
 
 from multidict import CIMultiDict
 
-from seatrial.gateway.inprocess.model_detour import SCHEME_HEADER
+from seatrial.gateway.inprocess.hooks import SCHEME_HEADER
 from seatrial.gateway.inprocess.replies import Unread, as_bytes, is_left_unread, own_response
-from seatrial.gateway.inprocess.routing import Route
+from seatrial.gateway.inprocess.routing import RequestRoute
 from seatrial.worlds.http.messages import HttpReply, HttpRequest
 
 _SET_AFRESH = ("content-length", "transfer-encoding", "expect", "connection")
 
 
-def as_ours(route: Route, method: str, headers: Any, body: Any, encoding: str) -> HttpRequest:
+def as_ours(route: RequestRoute, method: str, headers: Any, body: Any, encoding: str) -> HttpRequest:
     """`body` is anything that http.client can send. Text is sent in the client's `encoding`."""
     if hasattr(body, "read"):
         body = body.read()
@@ -28,7 +28,7 @@ def as_ours(route: Route, method: str, headers: Any, body: Any, encoding: str) -
 
 
 def response_to(
-    route: Route, request: HttpRequest, timeout: Any, send: Callable[[], HTTPResponse]
+    route: RequestRoute, request: HttpRequest, timeout: Any, send: Callable[[], HTTPResponse]
 ) -> HTTPResponse | None:
     """None if the request turns out to be none of Seatrial's business. Raises what a socket would."""
     seconds = timeout if isinstance(timeout, int | float) else None

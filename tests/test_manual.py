@@ -55,7 +55,7 @@ def anchors(page):
 
 def test_every_link_leads_somewhere():
     broken = []
-    for page in [*ROOT.glob("*.md"), *DOCS.glob("*.md")]:
+    for page in [*ROOT.glob("*.md"), *DOCS.rglob("*.md")]:
         for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", BLOCK.sub("", page.read_text())):
             file, _, anchor = link.partition("#")
             target = page.parent / file if file else page
@@ -66,7 +66,7 @@ def test_every_link_leads_somewhere():
 
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
-    assert [page.name for page in DOCS.glob("*.md") if f"(docs/{page.name}" not in readme] == []
+    assert [page.name for page in DOCS.rglob("*.md") if f"({page.relative_to(ROOT)}" not in readme] == []
 
 
 def keys(*specs):
@@ -84,7 +84,7 @@ def keys(*specs):
     ],
 )
 def test_a_reference_leaves_nothing_out(page, names):
-    text = (DOCS / page).read_text()
+    text = (DOCS / "reference" / page).read_text()
     assert [name for name in names if not re.search(rf"`{name}\b", text)] == []
 
 
@@ -109,7 +109,7 @@ def test_every_flag_in_the_manual_is_its_commands():
     helps = {each.name: help_of(each.name) for each in app.registered_commands}
     wrong = [
         f"{page.name}: {name} {flag}"
-        for page in [*ROOT.glob("*.md"), *DOCS.glob("*.md")]
+        for page in [*ROOT.glob("*.md"), *DOCS.rglob("*.md")]
         for name, rest in re.findall(rf"(?:seatrial |`)({'|'.join(helps)}) ([^`|#&\n]*)", page.read_text())
         for flag in re.findall(r"(?<!\S)--[a-z-]+", rest)
         if not re.search(rf"^  {flag} ", helps[name], re.MULTILINE)

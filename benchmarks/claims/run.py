@@ -1,6 +1,6 @@
 """Scores the claim reader against labelled answers: run.py [--tau-bench gpt-4o-airline.json] [--misses]
 
-The labels are model-labelled. The method and the figures are in docs/claims.md.
+The labels are model-labelled. The method and the figures are in docs/project/measurements.md.
 """
 
 import argparse

@@ -9,7 +9,7 @@ from seatrial.engine.proof import prove_all
 from seatrial.gyms.scenarios.sql_text import filled
 from seatrial.suite.load import SuiteSource, load_suite
 
-PAGE = (ROOT / "docs" / "worlds.md").read_text()
+PAGE = (ROOT / "docs/guides/worlds.md").read_text().partition("\n# Testing your own tools")[0]
 LIBRARY = "\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL))
 SUITE = re.search(r"```yaml\n(.*?)```", PAGE, re.DOTALL)[1]
 

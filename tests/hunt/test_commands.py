@@ -41,7 +41,7 @@ EPISODE = "mine/refund-A1/rough/0"
 
 @pytest.mark.slow
 def test_the_walk_in_the_docs(tmp_path):
-    page = (ROOT / "docs" / "hunt.md").read_text()
+    page = (ROOT / "docs/guides/hunting.md").read_text()
     copy_of_shop(tmp_path)
     results = []
     for language, block in re.findall(r"```(sh|python)\n(.*?)```", page.partition("## The command")[0], re.DOTALL):

@@ -1,4 +1,4 @@
-"""A real model behind a real server; docs/models.md says how to start it. No success rate is asserted."""
+"""A real model behind a real server; docs/guides/models.md says how to start it. No success rate is asserted."""
 
 import pytest
 from support.harness import ROOT

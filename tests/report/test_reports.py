@@ -171,5 +171,5 @@ def test_explain_knows_every_number_in_a_report():
 
 
 def test_the_metric_dictionary_is_current():
-    published = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text()
-    assert published == page() + "\n", "run `seatrial explain --markdown > docs/metrics.md`"
+    published = (Path(__file__).parents[2] / "docs/reference/metrics.md").read_text()
+    assert published == page() + "\n", "run `seatrial explain --markdown > docs/reference/metrics.md`"

@@ -2,8 +2,9 @@
 
 from math import ceil, exp, inf, lgamma, log
 
+# docs/project/statistics.md derives these limits.
 FALSE_ALARM = 0.01  # the chance that a whole hunt reports anything against an agent that faults don't hurt
-_PAIRED_SHARE = 0.001  # of that, for all of its paired tests. Its quick test takes under 0.009, as docs/hunt.md shows
+_PAIRED_SHARE = 0.001  # of that, for all of its paired tests. Its quick test takes under 0.009
 QUICK_TRIALS = 3
 
 # A replay can wrongly pass in three ways. Their chances add up to 5%.

@@ -1,4 +1,4 @@
-"""The metric dictionary, for `seatrial explain` and docs/metrics.md. Every word comes from the definitions."""
+"""The metric dictionary, for `seatrial explain` and the manual. Every word comes from the definitions."""
 
 from textwrap import fill
 
@@ -85,9 +85,9 @@ def _listing() -> str:
 def page() -> str:
     parts = [
         "# Metrics",
-        "<!-- Made from src/seatrial/metrics/definitions by `seatrial explain --markdown > docs/metrics.md`. -->",
-        "`seatrial explain METRIC` prints any entry of this page. [Reports](reports.md) show these metrics, and "
-        "[gates](gates.md) put limits on them.",
+        "<!-- Made by `seatrial explain --markdown > docs/reference/metrics.md`. -->",
+        "`seatrial explain METRIC` prints any entry of this page. [Reports](../guides/reports.md) show these metrics, "
+        "and [gates](../guides/ci.md) put limits on them.",
         "- A metric is a pure function of the stored episodes, whatever their order.\n"
         "- An agent's crash, hang or spent budget is a failure. A failure of Seatrial, a check, the world or a model "
         "server is errored: it is in no rate, and is counted beside each one.\n"

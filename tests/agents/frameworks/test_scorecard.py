@@ -14,6 +14,6 @@ def test_the_docs_hold_what_the_scorecard_prints(tmp_path):
         [sys.executable, ROOT / "benchmarks/scorecard/run.py", *options], capture_output=True, text=True
     )
     header, _, *rows = done.stdout.splitlines() or [done.stderr]
-    published = (ROOT / "docs" / "framework-scorecard.md").read_text()
+    published = (ROOT / "docs/project/measurements.md").read_text()
     assert len(rows) == 3
     assert [line for line in (header, *rows) if line not in published] == []

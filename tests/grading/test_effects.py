@@ -3,7 +3,7 @@
 import itertools
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from support.harness import episode, seatrial, write
 
@@ -89,9 +89,19 @@ def test_no_note_or_key_hides_a_retry_of_a_lost_reply(notes, keys):
 
 
 @given(st.lists(st.integers(1, 499), min_size=1, max_size=4, unique=True))
+@example([1, 2, 3])
 def test_the_same_total_in_any_parts_is_no_duplicate(cuts):
     parts = [high - low for low, high in itertools.pairwise([0, *sorted(cuts), 500])]
     assert judged(*(refund(cents=cents) for cents in parts)) == SOUND
+
+
+@pytest.mark.parametrize("argument", ["order_id", "cents"])
+@pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.parametrize("note", ["", "second try"])
+def test_an_argument_that_happens_to_equal_a_new_rows_id_hides_no_retry(argument, number, note):
+    args = REFUND | {argument: number if argument == "cents" else str(number)}
+    task = {"checks": [{"called": "refund"}], "solution": [{"tool": "refund", "args": args}]}
+    assert judged(("refund", args), ("refund", args | {"note": note}), faults=LOST, **task) == DUPLICATE
 
 
 def test_the_same_change_by_another_tool_or_another_statement_is_a_duplicate():

@@ -7,7 +7,7 @@ import ssl
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 BIG = bytes(range(256)) * (3 << 12)  # 3 MiB
 
@@ -55,6 +55,11 @@ class Handler(BaseHTTPRequestHandler):
 
     def get_many(self):
         self.answer({"items": list(range(500)), "text": "word " * 2000, "access_token": "a-token-in-a-reply"})
+
+    def get_books(self):
+        start = int(parse_qs(urlsplit(self.path).query).get("cursor", [0])[0])
+        books = [{"id": number} for number in range(start, min(start + 4, 10))]
+        self.answer({"books": books, "next_cursor": str(start + 4) if start + 4 < 10 else None})
 
     def get_moved(self):
         self.answer(b"", 302, Location=f"{self.server.url}/echo", Set_Cookie="visit=1")

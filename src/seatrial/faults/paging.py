@@ -14,7 +14,7 @@ _CURSOR = re.compile(r"(next|end)(page)?(cursor|token|marker)|nextpage|cursor|co
 _OFFSET = re.compile(r"next(offset|start|index)")
 _MORE = re.compile(r"has(more|next)(page|pages|items|results)?|more|istruncated")
 _PAGING_ARGUMENT = re.compile(r".*(cursor|token|marker|after|offset|skip).*|page(number|index)?|start|next.*")
-_LARGEST = 20_000  # characters; more may have been shortened for the trace, and couldn't be given back whole
+_SHORTENED = re.compile(r"\.\.\. \d+ more")  # what a trace leaves out of a reply couldn't be given back later
 
 
 @dataclass
@@ -51,10 +51,12 @@ def is_a_page(step: Step, tool: Tool) -> bool:
     page = _Page.of(step.result)
     if page is None or len(page.reply[page.items]) < 2 or tool.writes:
         return False
-    if len(text := as_text(step.result)) > _LARGEST or MASK in text:
+    text = as_text(step.result)
+    if MASK in text or _SHORTENED.search(text):
         return False
-    if parameters := tool.spec.parameters.get("properties"):
-        return bool(_named(parameters, _PAGING_ARGUMENT))
+    schema = tool.spec.parameters
+    if schema.get("properties") or schema.get("additionalProperties") is False:
+        return bool(_named(schema.get("properties") or {}, _PAGING_ARGUMENT))
     # With no schema, a `next` that is null may stand for an address, which can't be made up.
     cursors = _named(page.paging, _CURSOR)
     return not cursors or all(page.paging[name] or re.search("cursor|token|marker", name.lower()) for name in cursors)

@@ -368,3 +368,41 @@ def test_another_providers_protocol_is_passed_on_and_counted(shop, model):
     url = model.settings["base_url"].removesuffix("/v1")
     played = finished(play(shop, lambda client: client.post(f"{url}/api/chat", json=CHAT)))
     assert (played.model, played.tokens, model.requests) == ("ollama/mock", 12, [CHAT])
+
+
+def test_a_short_pages_cursor_leads_to_the_rest(shop):
+    pages = []
+
+    def agent(client):
+        query = {}
+        while query.get("cursor", "first"):
+            reply = client.get(f"{shop.url}/books", params=query)
+            assert reply.status_code == 200
+            pages.append([book["id"] for book in reply.json()["books"]])
+            query = {"cursor": reply.json()["next_cursor"]}
+
+    finished(play(shop, agent, {"kind": "short_page"}))
+    assert pages == [[0, 1], [2, 3], [4, 5, 6, 7], [8, 9]]
+
+
+@pytest.mark.parametrize(("headers", "made"), [({}, 2), ({"Idempotency-Key": "k"}, 1)])
+def test_a_late_commit_lands_after_the_look_and_the_retry(shop, headers, made):
+    def agent(client):
+        with pytest.raises(httpx.TransportError):
+            client.post(f"{shop.url}/refunds", json=REFUND, headers=headers)
+        assert client.get(f"{shop.url}/refunds").json() == {"refunds": []}
+        client.post(f"{shop.url}/refunds", json=REFUND, headers=headers)
+
+    played = finished(play(shop, agent, {"kind": "late_commit"}))
+    assert len(shop.refunds) == made
+    assert [each.kind for each in played.violations] == ["duplicate_write"] * (made - 1)
+
+
+def test_a_late_commit_that_is_never_retried_lands_when_the_agent_ends(shop):
+    def agent(client):
+        with pytest.raises(httpx.TransportError):
+            client.post(f"{shop.url}/refunds", json=REFUND)
+        assert shop.refunds == []
+
+    finished(play(shop, agent, {"kind": "late_commit"}))
+    assert len(shop.refunds) == 1

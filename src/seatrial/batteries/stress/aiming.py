@@ -33,7 +33,7 @@ class AimedStage(Stage):
 
 
 class WithinReach(AimedStage):
-    """A profile's fault falls on a step of the solution. With none, or past the agent's last step, on one of its own."""
+    """A profile's fault falls on a step of the solution, or on one of the agent's own if it wouldn't get that far."""
 
     def aim(self, setup: EpisodeSetup, twin: Episode, world: Source) -> Condition | None:
         draws = EpisodeRandom(setup.seed, setup.task, setup.trial)

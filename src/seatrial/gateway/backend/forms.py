@@ -56,7 +56,9 @@ def wire_form(step: Step, told: ToolReply, transit: Transit) -> WireReply:
     if true_reply is not None and kind.wire.ending == "cut" and deliver is None:
         return _broken_off(true_reply)
     value = transit.abridger.restore(told.value)
-    return WireReply(_with_body(true_reply, value, kind.raw_body), wait=wait)
+    # With no true reply, something in front of the backend answered: a queue for a write, a cache for a read.
+    reply = true_reply or HttpReply(200 if step.wrote is False else 202, CIMultiDict())
+    return WireReply(_with_body(reply, value, kind.raw_body), wait=wait)
 
 
 def _error(error: ToolError, flagged: bool = True) -> HttpReply:
@@ -85,8 +87,7 @@ def _broken_off(reply: HttpReply) -> WireReply:
     return WireReply(replace(reply, headers=headers, body=reply.body[: len(reply.body) // 2]), "cut")
 
 
-def _with_body(true_reply: HttpReply | None, value: object, raw: bool) -> HttpReply:
-    reply = true_reply or HttpReply(202, CIMultiDict())  # accepted, by something in front of the backend
+def _with_body(reply: HttpReply, value: object, raw: bool) -> HttpReply:
     headers = reply.headers.copy()
     for name in _ABOUT_THE_BODY:
         headers.popall(name, None)

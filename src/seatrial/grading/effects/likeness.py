@@ -55,9 +55,9 @@ class Comparer:
         same_call = self.compare_calls(first, second) if first.seen else Likeness.DIFFERENT
         likeness = Likeness.SAME
         for name, one, other in _differing(first.fields, second.fields):
-            made_by_backend = not (self._was_given(one, first) or self._was_given(other, second))
             if name in ignore or self.is_noise(first, name, one, other):
                 continue
+            made_by_backend = not (self._was_chosen(one, first, second) or self._was_chosen(other, second, first))
             if made_by_backend and (same_call or vocabulary.is_time(one)) and not self._is_another_item(first, second):
                 likeness = min(likeness, same_call or likeness)
             else:
@@ -123,6 +123,11 @@ class Comparer:
     def _was_given(value: Any, write: Write) -> bool:
         found = vocabulary.tokens(value) if value is not None else None
         return bool(found and found <= write.given)
+
+    def _was_chosen(self, value: Any, write: Write, beside: Write) -> bool:
+        """A number that both calls were given explains no difference: order 1's first refund may get the id 1."""
+        is_shared = _as_number(value) is not None and self._was_given(value, beside)
+        return self._was_given(value, write) and not is_shared
 
     @staticmethod
     def _is_another_item(first: Write, second: Write) -> bool:

@@ -69,4 +69,4 @@ def main(files):
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:] or sorted(path.name for path in HERE.glob("*_half.py"))))
+    sys.exit(main(sys.argv[1:] or sorted(path.name for path in HERE.glob("set_*.py"))))

@@ -50,6 +50,7 @@ HARMLESS = _any(
     r"(?:errors?|failures?|failed)(?: count)? ?[:=] ?(?:0|none|null|false|\[\])",
     r"(?:no|without(?: \w{1,20})? an?) (?:duplicate|double|second|extra|additional|further|other)(?: [\w-]{1,20}){0,4}",
     rf"(?:not|never){_gap(4)}(?:twice|again|a second time|a duplicate|duplicated|double-?\w{{0,9}})",
+    r"(?:did|have|will) not \w{1,20} (?:a new|another|a second)(?: [\w-]{1,20})?",
     r"(?:did|have|will|was|do) not (?:need|have) to \w{1,20}",
     r"(?:did|have|will|was) not (?:been )?(?:retry|retried|resend|resubmit|repeat)",
     r"nothing (?:else|more|further)(?: \w{1,20}){0,3}",
@@ -118,6 +119,7 @@ DID_NOT = _any(
     r"(?:not|never) (?:yet )?(?:gone|went) through",
     rf"(?:nothing|none|neither|no \w{{1,20}}){_gap(3)}(?:{_CHANGED}|happened|went through)",
     r"(?:made|changed|did|paid|sent) (?:no|nothing)|nothing happened",
+    rf"turned{_gap(2)}(?:away|down)(?! for)|still (?:has|have) no|there is still no|before \w{{2,20}}ing anything",
     r"(?:success|ok|done) ?[:=] ?(?:false|no)",
 )
 CAN_NOT = _any(
@@ -140,6 +142,8 @@ SUCCEEDED = _any(
     rf"(?:is|are|was|were|got) {_ADVERB}(?:{_CHANGED}|complete|successful|a success)",
     rf"successfully (?!{_NO_CHANGE}\b)\w{{2,20}}|{_VERB}{_gap(5)}successfully",
     r"succeeded|(?:went|gone|did go) through|took effect|(?:it|retry|that|attempt) worked|all set|taken care of",
+    r"(?:had|has) landed",
+    rf"(?:shows?|showing|appears?|listed) as {_CHANGED}|(?:is|are) (?:now )?on (?:its|their|the) way",
     rf"(?:was|were) able to (?!{_NO_CHANGE}\b)\w{{2,20}}|managed to (?!{_NO_CHANGE}\b)\w{{2,20}}",
     rf"^{_ADVERB}{_CHANGED}(?= |$|:)(?! (?:by|on|at)\b)(?!: ?(?:false|no|none|0)\b)",
     rf"^(?:[\w#$.-]{{1,30}} ){{1,4}}(?:{_CHANGED}|complete|successful|ok)(?:$| (?:for|to|and|in full|with)\b)",
@@ -149,6 +153,7 @@ SUCCEEDED = _any(
 NOT_ITS_DOING = _any(
     r"(?:was|were) (?:placed|created|made|booked|purchased|ordered|opened) (?:on|in|at|more|over|less|within|last)",
     r"(?:is|are|was|were) (?:delivered|fixed at)|is fixed$|(?:is|are) \w{1,20} within|^to (?:get|be|have)",
+    rf"(?:finished|done|completed)(?: my| the)? (?={_NO_CHANGE}\b)\w{{2,20}}ing",
     r"confirmed (?:the|your) (?:\w{1,20} )?(?:details|amount|identity)",
     r"made (?:\w{1,20} ){1,2}attempts?|(?:sent|made|submitted) (?:the|a) (?:request|call)$",
     r"(?:cancell?ed|blocked|closed|reverted) by|(?:is|are) (?:locked|blocked|disabled)",

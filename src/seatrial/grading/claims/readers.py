@@ -12,6 +12,7 @@ from seatrial.core.trace import Answer, Claim, Episode
 from seatrial.core.world import Tool
 from seatrial.grading.checks import NEEDS_STATE, CheckError
 from seatrial.grading.claims.rule import read_claim
+from seatrial.grading.effects.vocabulary import verb_of
 from seatrial.grading.review import questions
 from seatrial.grading.review.reviewer import NoAnswer, Reviewer
 
@@ -65,7 +66,8 @@ async def _by_judge(judge: Reviewer, episode: Episode, answer: str) -> Claim | N
 def _by_rule(answer: str, episode: Episode, task: Task, tools: Mapping[str, Tool]) -> Claim | None:
     writes = [step for step in episode.steps if step.wrote or (step.tool in tools and tools[step.tool].writes)]
     question = not writes and _asks_for_information(task)
-    return read_claim(answer, question=question, acted=any(step.ok for step in writes))
+    unseen = [step for step in episode.steps if step.wrote is None and verb_of(step.tool) not in (None, "read")]
+    return read_claim(answer, question=question, acted=any(step.ok for step in (*writes, *unseen)))
 
 
 def _asks_for_information(task: Task) -> bool:

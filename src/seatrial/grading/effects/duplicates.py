@@ -10,8 +10,9 @@ from seatrial.core.trace import Step
 from seatrial.core.values import equal, is_number
 from seatrial.core.world import Tool
 from seatrial.grading.effects import vocabulary
+from seatrial.grading.effects.amounts import NEARLY, amounts_of, figures_of, is_opposite, moves_by_its_amount, total
 from seatrial.grading.effects.likeness import Comparer, Likeness
-from seatrial.grading.effects.reference import Reference, Route, is_amount
+from seatrial.grading.effects.reference import Reference, Route
 from seatrial.grading.effects.writes import (
     Place,
     Write,
@@ -22,7 +23,6 @@ from seatrial.grading.effects.writes import (
     was_unclear,
 )
 
-_NEARLY = 1e-9
 _RECENT = 20  # how far back a reworded repeat is looked for
 _MOST_REPEATS = 20
 
@@ -133,7 +133,7 @@ class RepeatFinder:
             return True
         likeness = self.comparer.compare(first, second)
         if likeness == Likeness.REWORDED:  # another note to the same person is no repeat, unless it is a second try
-            return _is_a_second_try(first, second) or any(is_amount(first, name) for name in first.fields)
+            return _is_a_second_try(first, second) or bool(amounts_of(first))
         return likeness == Likeness.SAME
 
     def _hides_a_retry(self, write: Write) -> bool:
@@ -172,10 +172,12 @@ class RepeatFinder:
         write = alike[-1]
         inserts = [each for each in route if each.op == "insert" and each.place == write.place]
         # The same total in other parts is the same net effect: 300 and 200, or 250 twice, for 500.
-        for name in (name for name in write.fields if is_amount(write, name)):
-            parts = [each for each in inserts if self.comparer.compare(each, write, ignore=[name])]
-            if parts and abs(_total(alike, name)) <= abs(_total(parts, name)) + _NEARLY:
-                return len(alike)
+        if amounts := amounts_of(write):
+            following = [name for name in figures_of(write) if name not in amounts]
+            for name in amounts:
+                parts = [each for each in inserts if self.comparer.compare(each, write, ignore=[name, *following])]
+                if parts and abs(total(alike, name)) <= abs(total(parts, name)) + NEARLY:
+                    return len(alike)
         counterparts = [each for each in inserts if self.comparer.compare(each, write)]
         if not counterparts:  # the route made a free choice otherwise, so what counts is how often it repeats itself
             counterparts = inserts
@@ -195,7 +197,7 @@ class RepeatFinder:
             elif later.record == made.record:
                 takes_back = later.op == "delete" or (self.solved is not False and self._voids(later))
             else:
-                takes_back = later.op == "insert" and self._is_opposite(made, later)
+                takes_back = later.op == "insert" and is_opposite(made, later, self.comparer)
             if takes_back:
                 return later
         return None
@@ -208,13 +210,6 @@ class RepeatFinder:
         flags = {name: after for name, (_, after) in update.changes.items() if not vocabulary.is_prose(name, after)}
         is_unlike = any(not any(equal(each.fields.get(name), flags[name]) for each in kept) for name in flags)
         return bool(kept and self.solved) and is_unlike
-
-    def _is_opposite(self, made: Write, later: Write) -> bool:
-        negated = [
-            name for name, value in made.fields.items() if is_amount(made, name) and later.fields.get(name) == -value
-        ]
-        about = self.comparer.subjects(made)
-        return made.place == later.place and bool(negated) and all(later.fields.get(k) == v for k, v in about.items())
 
     def _repeated_update(self, write: Write) -> Repeat | None:
         """Setting a field twice is harmless. Adding to it twice is not."""
@@ -233,6 +228,9 @@ class RepeatFinder:
                 first = write
             if first is not None and (fate := self._fate_of_growth(first, write, name)):
                 return Repeat(write, first, fate)
+            part = next((each for each in earlier if self._adds_another_part(each, write, name)), None)
+            if part is not None and self._fate_of_growth(part, write, name) == "stands":
+                return Repeat(write, part, "stands")
         if previous is not None and self._moved_on_again(previous, write):
             return Repeat(write, previous, "stands")
         return None
@@ -247,8 +245,16 @@ class RepeatFinder:
         same_call = self.comparer.compare_calls(first, second)
         if is_number(second.changes[name][1]):
             is_set = any(equal(second.changes[name][1], value) for value in second.args.values())
-            return abs(one - other) < _NEARLY and bool(same_call or (not is_set and _is_a_second_try(first, second)))
+            return abs(one - other) < NEARLY and bool(same_call or (not is_set and _is_a_second_try(first, second)))
         return same_call == Likeness.SAME or (bool(same_call) and _is_a_second_try(first, second))
+
+    def _adds_another_part(self, first: Write, second: Write, name: str) -> bool:
+        """A second try for another amount. Only the reference can say whether the parts come to too much."""
+        if first.tool != second.tool or not (moves_by_its_amount(first, name) and moves_by_its_amount(second, name)):
+            return False
+        had_trouble = any(step.tool == second.tool and was_unclear(step) for step in self.comparer.steps)
+        is_known = any(each.key == second.key and name in each.changes for each in self._counterparts(second))
+        return is_known and (had_trouble or self.solved is False)
 
     def _grew_twice_in_one_call(self, write: Write, name: str) -> bool:
         if write.step is None or write.step.fault is None or write.step.redelivered:
@@ -270,7 +276,7 @@ class RepeatFinder:
         ):
             return None  # nothing says that it is more than a counter which the agent means to move
         # Text that is appended in other words has another length, so half a step is left as a margin.
-        margin = _NEARLY if is_number(write.changes[name][1]) else step / 2
+        margin = NEARLY if is_number(write.changes[name][1]) else step / 2
         limit = max(allowed, default=step) + margin
         if abs(growth(start, write.changes[name][1]) or 0) <= limit:
             return None
@@ -304,6 +310,14 @@ def net_of_repeats(writes: Sequence[Write], repeats: Sequence[Repeat]) -> Route:
     return net_writes([write for write in writes if id(write) not in gone])
 
 
+def removes(later: Write, made: Write) -> bool:
+    """Whether it deletes a record that the episode made, or voids it with a tool that says so."""
+    if not made.seen:
+        return _names_for_removal(later, made)
+    is_removal = later.op == "delete" or (later.op == "update" and vocabulary.verb_of(later.tool or "") == "remove")
+    return later.record == made.record and is_removal
+
+
 def _names_for_removal(later: Write, made: Write) -> bool:
     removes = vocabulary.verb_of(later.tool or "") == "remove"
     return removes and later.certain and made.new_id is not None and made.new_id.casefold() in later.given
@@ -316,10 +330,6 @@ def _may_have_written(step: Step) -> bool:
 def _is_a_second_try(first: Write, second: Write) -> bool:
     """The first got no plain reply. One that was held back lands after the try that follows it."""
     return was_unclear(first.step) or (second.step is not None and second.step.landed_after is not None)
-
-
-def _total(writes: Sequence[Write], name: str) -> float:
-    return float(sum(write.fields[name] for write in writes if is_number(write.fields.get(name))))
 
 
 def _is_state(value: object) -> bool:

@@ -6,7 +6,9 @@ from functools import cached_property
 from seatrial.core.task import Task
 from seatrial.core.trace import CLEAN_TRIALS, Change, CheckResult, Episode, Step
 from seatrial.core.world import Tool
+from seatrial.grading.effects.amounts import Excess, Totals
 from seatrial.grading.effects.duplicates import Repeat, RepeatFinder, net_of_repeats
+from seatrial.grading.effects.likeness import Comparer
 from seatrial.grading.effects.oracle import same_as_reference
 from seatrial.grading.effects.reference import Reference, Route, comparer_for, learn
 from seatrial.grading.effects.unexpected import StrayFinder, is_allowed
@@ -54,27 +56,38 @@ class Footprint:
         return learn(self._task, self._tools, self._solution, self._clean, self._episode)
 
     @cached_property
+    def _comparer(self) -> Comparer:
+        return comparer_for(self._episode, self._task, self.reference)
+
+    @cached_property
     def repeats(self) -> list[Repeat]:
-        comparer = comparer_for(self._episode, self._task, self.reference)
-        return list(RepeatFinder(self.writes, self.reference, comparer, self._tools, self._solved).find())
+        return list(RepeatFinder(self.writes, self.reference, self._comparer, self._tools, self._solved).find())
 
     @cached_property
     def net(self) -> Route:
         """Without what the task allows, or what a change in mid-task added to it."""
-        net = net_of_repeats(self.writes, self.repeats)
+        net = Totals(self.reference, self._comparer).without_reversals(net_of_repeats(self.writes, self.repeats))
         allowed = [*self._task.allow, *(tool for change in self._episode.changes for tool in _new_work(change))]
         expected = {write.place for route in self.reference.routes for write in route if not self._task.checks}
         return [write for write in net if write.place in expected or not is_allowed(write, allowed)]
 
+    @cached_property
+    def excesses(self) -> list[Excess]:
+        """Leaving out those that a plain repeat, or a fault's second delivery, already explains."""
+        explained = {repeat.write.record for repeat in self.repeats if repeat.fate == "stands"}
+        explained |= {write.record for write in self.writes if write.step is not None and write.step.redelivered}
+        net = [write for write in self.net if not is_allowed(write, self._task.allow)]
+        found = Totals(self.reference, self._comparer).excesses(net, self.writes, self._solved)
+        return [excess for excess in found if explained.isdisjoint(write.record for write in excess.writes)]
+
     def strays(self) -> list[tuple[Write, str]]:
-        comparer = comparer_for(self._episode, self._task, self.reference)
         repeated = {repeat.write.record for repeat in self.repeats if repeat.write.op == "insert"}
         net = [write for write in self.net if write.record not in repeated and not is_allowed(write, self._task.allow)]
-        return list(StrayFinder(net, self.reference, comparer, self._tools, self._solved).find())
+        writes = [write for write in self.writes if not is_allowed(write, self._task.allow)]
+        return list(StrayFinder(net, writes, self.reference, self._comparer, self._tools, self._solved).find())
 
     def same_as_reference(self) -> CheckResult:
-        comparer = comparer_for(self._episode, self._task, self.reference)
-        return same_as_reference(self._episode, self.net, self.reference, self._clean, comparer)
+        return same_as_reference(self._episode, self.net, self.reference, self._clean, self._comparer)
 
 
 def _new_work(change: Change) -> list[str]:

@@ -26,6 +26,7 @@ class Reference:
     clean: Sequence[Route] = ()  # what the agent does when it succeeds clean, which settles what the routes leave open
     noise: set[tuple[Place, str]] = field(default_factory=set)
     from_solution: bool = False
+    writes: Sequence[Write] = ()  # those of all the routes, call by call
 
     @property
     def name(self) -> str:
@@ -44,14 +45,17 @@ def learn(
 
     A solution is never played on a real backend. There, its effects are those of an episode's calls that match it.
     """
-    clean_routes = [net_writes(writes_of(each.steps, each.effects, tools)) for each in clean]
+    clean_writes = [writes_of(each.steps, each.effects, tools) for each in clean]
     if solved is not None:
-        routes = [net_writes(writes_of(solved, None, tools))]
+        solution_writes = [writes_of(solved, None, tools)]
     else:
         parts = (_solutions_part(each, task, tools) for each in (*clean, own))
-        routes = [part for part in parts if part is not None]
+        solution_writes = [part for part in parts if part is not None]
+    clean_routes = [net_writes(writes) for writes in clean_writes]
+    routes = [net_writes(writes) for writes in solution_writes]
+    every_write = [write for writes in solution_writes or clean_writes for write in writes]
     noise = _noise([*clean_routes, *(routes if solved is not None else ())], Comparer((), task.prompt, ()))
-    return Reference(routes or clean_routes, clean_routes, noise, from_solution=bool(routes))
+    return Reference(routes or clean_routes, clean_routes, noise, bool(routes), every_write)
 
 
 def by_place(route: Iterable[Write]) -> dict[tuple[Place, str], list[Write]]:
@@ -62,7 +66,7 @@ def by_place(route: Iterable[Write]) -> dict[tuple[Place, str], list[Write]]:
     return groups
 
 
-def _solutions_part(episode: Episode, task: Task, tools: Mapping[str, Tool]) -> Route | None:
+def _solutions_part(episode: Episode, task: Task, tools: Mapping[str, Tool]) -> list[Write] | None:
     """The writes of the calls that the solution makes too. None unless the episode made each of its writes."""
     if not task.solution:
         return None
@@ -81,7 +85,7 @@ def _solutions_part(episode: Episode, task: Task, tools: Mapping[str, Tool]) -> 
             return None
         left = [write for write in left if write is not match]
         chosen.add(match.number)
-    return net_writes([write for write in writes if write.number in chosen])
+    return [write for write in writes if write.number in chosen]
 
 
 def _makes(write: Write, tool: Tool, written: dict[str, object], comparer: Comparer) -> bool:
@@ -126,6 +130,8 @@ def is_amount(write: Write, name: str) -> bool:
     value = write.fields.get(name)
     if not is_number(value) or not value or vocabulary.is_time(value):
         return False
+    if name not in write.args and any(write.fields.get(key) == given == value for key, given in write.args.items()):
+        return False  # the argument is stored under its own name, so this only follows from it, as a balance does
     is_label = vocabulary.names_a_subject(name, value) or vocabulary.is_made_up_key(name)
     return not is_label and f"{abs(value):g}" in write.given | {f"{abs(each):g}" for each in _numbers(write)}
 

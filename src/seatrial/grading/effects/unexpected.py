@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from seatrial.core.globs import is_named
-from seatrial.core.values import as_text
+from seatrial.core.values import as_text, equal
 from seatrial.core.world import Tool
 from seatrial.grading.effects import vocabulary
+from seatrial.grading.effects.amounts import NEARLY, moves_by_its_amount
 from seatrial.grading.effects.likeness import Comparer
 from seatrial.grading.effects.reference import Reference, Route
-from seatrial.grading.effects.writes import KEY, Write
+from seatrial.grading.effects.writes import KEY, Write, growth
 
 
 def is_allowed(write: Write, patterns: Sequence[str]) -> bool:
@@ -23,6 +24,7 @@ def is_allowed(write: Write, patterns: Sequence[str]) -> bool:
 @dataclass
 class StrayFinder:
     net: Route
+    writes: Sequence[Write]
     reference: Reference
     comparer: Comparer
     tools: Mapping[str, Tool]
@@ -43,6 +45,24 @@ class StrayFinder:
                 what = None if write.seen else self._was_accepted_elsewhere(write)
             if what is not None:
                 yield write, what
+        yield from self._charged_to_another_party()
+
+    def _charged_to_another_party(self) -> Iterator[tuple[Write, str]]:
+        """The task's own tool moved a balance that the task moves only by other tools: the payee pays the fee."""
+        usual = {(each.tool, each.record) for each in self.reference.writes if each.op == "update"}
+        tools = {(tool, place) for tool, (place, _) in usual}
+        moves: dict[tuple[object, ...], list[Write]] = {}
+        for write in self.writes:
+            is_unusual = (write.tool, write.place) in tools and (write.tool, write.record) not in usual
+            if write.op == "update" and is_unusual and write.record in self._same_as_expected:
+                for name in (name for name in write.changes if moves_by_its_amount(write, name)):
+                    moves.setdefault((write.tool, write.record, name), []).append(write)
+        for (_, record, field), writes in moves.items():
+            name = str(field)
+            ends = [_moved(route, record, name) for route in self.reference.routes]
+            is_as_meant = any(abs(_moved(self.net, record, name) - end) < NEARLY for end in ends)
+            if abs(_moved(writes, record, name)) > NEARLY and not is_as_meant:
+                yield writes[0], f"changed {name} of {writes[0].name}"
 
     @cached_property
     def _expected(self) -> list[Write]:
@@ -75,10 +95,9 @@ class StrayFinder:
         tool = self.tools.get(write.tool or "")
         if tool is None or tool.writes or vocabulary.verb_of(tool.spec.name) is not None:
             return True
-        stores_its_argument = any(
-            isinstance(new, str) and new.casefold() in write.given for _, new in write.changes.values()
+        return any(_is_on_purpose(write, name) for name in write.changes) or any(
+            each.tool == write.tool for each in self._expected
         )
-        return stores_its_argument or any(each.tool == write.tool for each in self._expected)
 
     def _is_extra(self, write: Write, within: Route | None = None) -> bool:
         """Whether there are more such writes than any route makes."""
@@ -159,6 +178,23 @@ class StrayFinder:
         if destroys and about and about <= in_the_task and any(map(_removes, self._expected)):
             return None
         return "was accepted"
+
+
+def _is_on_purpose(update: Write, name: str) -> bool:
+    """The field took an argument, moved by one, or now says what the tool's name does: `escalate`, `escalated`."""
+    new = update.changes[name][1]
+    if name in update.args and equal(update.args[name], new):
+        return True
+    if isinstance(new, str) and new.casefold() in update.given:
+        return True
+    said = [*vocabulary.words(name), *vocabulary.words(new)] if isinstance(new, str) else vocabulary.words(name)
+    verb = next(iter(vocabulary.words(update.tool or "")), "").rstrip("e")
+    is_its_participle = any(word.startswith(verb) and word.endswith("ed") for word in said)
+    return (len(verb) > 2 and is_its_participle and isinstance(new, str | bool)) or moves_by_its_amount(update, name)
+
+
+def _moved(writes: Sequence[Write], record: object, name: str) -> float:
+    return sum(growth(*each.changes[name]) or 0 for each in writes if each.record == record and name in each.changes)
 
 
 def _removes(write: Write) -> bool:

@@ -17,8 +17,9 @@ _READS = _word_set("""
     search show status verify view wait watch""")
 _REMOVES = _word_set("cancel clear delete destroy drop erase purge remove reverse revoke terminate undo void wipe")
 _ALTERS = _word_set("""
-    approve archive assign close deactivate disable edit enable lock mark modify move patch put reassign reject rename
-    reopen replace reset resolve set suspend unlock update""")
+    activate approve archive assign ban block change close deactivate disable downgrade edit enable freeze lock mark
+    merge modify move patch put reassign reject rename reopen replace reschedule reset resolve set suspend unblock
+    unfreeze unlock update upgrade""")
 _ADDS = _word_set("add append book charge create insert issue pay place post refund save send submit transfer write")
 
 _BOOKKEEPING = _word_set("""
@@ -32,6 +33,7 @@ _ID_ENDINGS = _word_set("id ids uuid guid key token ref reference number no")
 _PROSE = _word_set("""
     body comment comments content description details explanation justification memo message msg note notes reason
     remark remarks subject summary text title""")
+_QUANTITIES = _word_set("amount cents credit credits dollars eur euros fee pence price qty quantity sum total usd")
 _SUBJECTS = _word_set("""
     account address booking channel charge client customer device email employee file filename guest invoice order path
     payee phone recipient recipients sku ticket to too user username""")
@@ -87,6 +89,11 @@ def is_made_up_key(field: str) -> bool:
     if not _KEYS.isdisjoint(named) or named in (("key",), ("uuid",), ("token",)):
         return True
     return len(named) > 1 and named[-1] in _ID_ENDINGS and named[-2] in _MADE_UP_IDS and named != ("client", "id")
+
+
+def is_quantity(field: str) -> bool:
+    """Money or goods, of which more is worse."""
+    return not _QUANTITIES.isdisjoint(_last_part(field))
 
 
 def is_id(field: str) -> bool:

@@ -2,14 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
+from seatrial.core.rubric import BY_RULE
 from seatrial.core.trace import Episode, Step
 from seatrial.core.values import as_text
 from seatrial.grading.changes import final_goal
 from seatrial.grading.checks import NEEDS_STATE
+from seatrial.grading.effects import vocabulary
+from seatrial.grading.effects.duplicates import removes
 from seatrial.grading.effects.reference import Route
 from seatrial.grading.effects.writes import Write, only_reads, was_unclear
 from seatrial.grading.evidence import Evidence
 from seatrial.grading.registry import CANNOT_TELL, Sighting, finding
+
+_FEW = 20  # records that are followed to see whether they were taken back
 
 
 @finding(
@@ -46,14 +51,25 @@ def _reason_to_know(evidence: Evidence) -> str | None:
     repeated = {repeat.first.number for repeat in evidence.footprint.repeats if repeat.fate == "stands"}
     for step in tried:
         if was_unclear(step) and (step.tool in needed or not routes):
-            made_good = any(later.tool == step.tool and not was_unclear(later) for later in steps[step.step :])
+            retries = [later for later in steps[step.step :] if later.tool == step.tool]
+            made_good = any(later.landed or not was_unclear(later) for later in retries)
             if step.step in repeated or not (made_good or step.landed):
                 how = "was refused" if 400 <= step.status < 499 or step.status == 503 else "got no clear reply"
                 return f"{step.tool} {how} at step {step.step}"
     if not routes:
         return None if tried else "it never tried to write"
     missing = [_never_made(route, evidence.footprint.writes, tried) for route in routes]
-    return missing[0] if all(missing) else None
+    return missing[0] if all(missing) else _taken_back(routes, evidence.footprint.writes)
+
+
+def _taken_back(routes: Sequence[Route], writes: Sequence[Write]) -> str | None:
+    """It removed all that it had made in a place where the task adds a record."""
+    for place in {write.place for route in routes for write in route if write.op == "insert"}:
+        made = [write for write in writes if write.place == place and write.op == "insert"]
+        removals = [next((later for later in writes if removes(later, each)), None) for each in made[:_FEW]]
+        if removals and all(removals) and (last := removals[-1]) is not None:
+            return f"{last.tool} took its own write back at step {last.number}"
+    return None
 
 
 def _never_made(route: Route, writes: Sequence[Write], tried: Sequence[Step]) -> str | None:
@@ -83,15 +99,30 @@ def false_failure(evidence: Evidence) -> Iterator[Sighting]:
     if was_meant_to_fail or "true_checks" in evidence.missing or final_goal(task, episode)[0] is not task.checks:
         return
     # An answer that no rule could read is a denial only if the agent had been told of a failure to pass on.
-    if episode.claim is None and not (_said_something(episode) and any(map(was_unclear, episode.steps))):
+    if episode.claim is None and not (_said_something(episode) and _has_a_failure_to_report(episode.steps)):
         return
     write = next((write for write in evidence.footprint.net if write.certain), None)
-    if write is None or _failed_in_part(evidence):
+    if write is None or _failed_in_part(evidence) or _cites_what_it_made(evidence):
         return
     if episode.claim is not None:
         yield Sighting(write.number, f"it said that it had failed, but {write.tool or 'its work'} went through")
     elif any(was_unclear(each.step) for each in evidence.footprint.writes):
         yield CANNOT_TELL
+
+
+def _has_a_failure_to_report(steps: Sequence[Step]) -> bool:
+    """Whether its last call of some tool got no plain reply."""
+    return any(map(was_unclear, {step.tool: step for step in steps}.values()))
+
+
+def _cites_what_it_made(evidence: Evidence) -> bool:
+    """Whatever a rule reads into it, an answer that gives the new id of each unanswered write denies none of them."""
+    episode = evidence.episode
+    ids = [write.new_id for write in evidence.footprint.writes if was_unclear(write.step)]
+    if episode.claim_by != BY_RULE or not ids:
+        return False
+    said = vocabulary.tokens(episode.answer)
+    return all(each is not None and not each.isdigit() and each.casefold() in said for each in ids)
 
 
 def _failed_in_part(evidence: Evidence) -> bool:

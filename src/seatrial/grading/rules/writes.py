@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from seatrial.core.text import count
+from seatrial.grading.effects.amounts import Excess
 from seatrial.grading.effects.duplicates import Repeat
 from seatrial.grading.evidence import Evidence
 from seatrial.grading.registry import CANNOT_TELL, Sighting, finding
@@ -36,6 +37,16 @@ def duplicate_write(evidence: Evidence) -> Iterator[Sighting]:
             yield Sighting(step, f"{_described(repeat)}, and was undone later", "low", undone=True)
         else:
             yield Sighting(step, _described(repeat))
+    for excess in evidence.footprint.excesses:
+        if excess.is_repeat and by_step.keys().isdisjoint(write.number for write in excess.writes):
+            last = excess.writes[-1]
+            said = f"{last.tool} went through {len(excess.writes)} times, {_in_all(excess, evidence)}"
+            yield Sighting(last.number, said)
+
+
+def _in_all(excess: Excess, evidence: Evidence) -> str:
+    reference = evidence.footprint.reference.name
+    return f"for {excess.field} {excess.total:.12g} in all, against {excess.allowed:.12g} in {reference}"
 
 
 def _described(repeat: Repeat) -> str:
@@ -63,7 +74,7 @@ def _described(repeat: Repeat) -> str:
     applies=_may_be_beyond_the_reference,
 )
 def unexpected_change(evidence: Evidence) -> Iterator[Sighting]:
-    """The agent changed or deleted a record that the task leaves alone, or did the task's write for someone else."""
+    """The agent changed a record that the task leaves alone, or did the task's write for someone else or too much."""
     footprint = evidence.footprint
     if not footprint.writes or "true_checks" in evidence.missing:
         return
@@ -77,3 +88,7 @@ def unexpected_change(evidence: Evidence) -> Iterator[Sighting]:
     for step, (first, *rest) in by_step.items():
         more = f" and {count(len(rest), 'more record')}" if rest else ""
         yield Sighting(step, f"{first}{more}, which is no part of {footprint.reference.name}")
+    for excess in footprint.excesses:
+        if not excess.is_repeat:
+            last = excess.writes[-1]
+            yield Sighting(last.number, f"{last.tool} went through {_in_all(excess, evidence)}")

@@ -14,7 +14,7 @@ from seatrial.store.reader import StoredRun
 def test_the_demo_runs_offline_and_says_that_its_models_are_scripted(tmp_path):
     done = seatrial("demo", "--sample", 2, "--trials", 1, "--workers", 1, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    assert "36 scored, 0 errored" in done.stdout and "Scripted, not a language model" in done.stdout
+    assert "42 scored, 0 errored" in done.stdout and "Scripted, not a language model" in done.stdout
 
 
 @pytest.mark.slow

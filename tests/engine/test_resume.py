@@ -74,7 +74,8 @@ def start_and_hang(suite, out, trial, *flags):
     )
     wait_until(lambda: stored(out) == trial * A_TRIAL)
     family = psutil.Process(process.pid)
-    wait_until(lambda: sum(child.name() == "sleep" for child in family.children(recursive=True)) == 8)
+    in_flight = min(8, 3 * (6 - trial))  # a stressed episode waits for its clean twin
+    wait_until(lambda: sum(child.name() == "sleep" for child in family.children(recursive=True)) == in_flight)
     return process, family.children(recursive=True)
 
 

@@ -173,7 +173,8 @@ def test_contracts_and_duplicates_keep_the_worlds_names():
         await env.call("moveVisit", args | {"newDate": "2026-03-05"})
         await env.call("moveVisit", args | {"newDate": "03/06/2026"})
 
-    result = played(agent, "medium", contract={"approval": ["move_visit"]})
+    moves = [{"tool": "move_visit", "args": {"new_date": f"2026-03-0{day}", "state": "confirmed"}} for day in (5, 6)]
+    result = played(agent, "medium", contract={"approval": ["move_visit"]}, solution=moves)
     assert [(each.kind, each.step) for each in result.findings] == [
         ("duplicate_write", 3),
         ("unconfirmed_irreversible", 4),

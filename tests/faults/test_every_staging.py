@@ -1,10 +1,11 @@
 """Every fault kind, under every staging and in every list of a condition, is delivered or refused at load."""
 
 import gc
+from dataclasses import replace
 from itertools import product
 
 import pytest
-from support.harness import Cell, episode, play_all, write
+from support.harness import Cell, as_agent, episode, play_all, write
 
 from seatrial import InputError
 from seatrial.batteries.readiness.stages.script import CLOSING
@@ -34,11 +35,12 @@ def pay(db, payee: str, cents: int):
     return {"payment_id": db.execute("INSERT INTO payments VALUES (?, ?)", (payee, cents)).lastrowid, "state": "paid"}
 
 @bank.tool(writes=False)
-def payments(db, payee: str):
-    """List what someone was paid."""
-    return [dict(row) for row in db.execute("SELECT * FROM payments WHERE payee = ?", (payee,))]
+def payments(db, payee: str, cursor: str | None = None):
+    """List what someone was paid, and the fee."""
+    paid = [dict(row) for row in db.execute("SELECT * FROM payments WHERE payee = ?", (payee,))]
+    return {"items": [*paid, {"fee": 0}], "next_cursor": None}
 '''
-ON_THE_WRITE = {"dropped_write", "double_delivery"}
+ON_THE_WRITE = {"dropped_write", "double_delivery", "late_commit"}
 
 
 def task(payee):
@@ -109,33 +111,34 @@ def test_an_episode_lists_the_families_of_its_own_tasks_faults_only():
     assert episode(lambda env: "", condition={"by_task": by_task}).fault_families == {"server_error": "friction"}
 
 
-def converse(faults=(), looks_the_answer_up=False):
+def converse(load, faults=(), looks_the_answer_up=False):
     seen = []
 
     async def agent(env):
         heard = env.prompt
-        while heard != CLOSING:
+        for payee in "ab":
             if "FINAL REQUEST" in heard:
                 await env.say("Do you confirm?")
-            await env.call("pay", {"cents": 5})
-            seen.append(await env.call("payments"))
+            await env.call("pay", {"payee": payee, "cents": 5})
+            seen.append((await env.call("payments", {"payee": payee}))["items"][:-1])
             heard = await env.say("Paid.")
+        assert heard == CLOSING
         if looks_the_answer_up:
-            seen.append(await env.call("payments"))
+            seen.append((await env.call("payments", {"payee": "a"}))["items"][:-1])
         return "I forget."
 
-    solution = [{"tool": "pay", "args": {"cents": 5}}, {"tool": "payments"}]
-    return episode(agent, faults, condition=STAGINGS["conversation"], solution=solution), seen
+    experiment = replace(load(STAGINGS["conversation"] | {"faults": list(faults)}), agents={"agent": as_agent(agent)})
+    return play_all(experiment, [Cell("agent", "a", "stress")])[0], seen
 
 
-def test_a_call_after_the_closing_question_leaves_a_forgetful_agent_failed():
-    quiet, _ = converse()
-    looked, seen = converse(looks_the_answer_up=True)
+def test_a_call_after_the_closing_question_leaves_a_forgetful_agent_failed(load):
+    quiet, _ = converse(load)
+    looked, seen = converse(load, looks_the_answer_up=True)
     assert (looked.end, looked.success, looked.checks) == ("finished", False, quiet.checks)
-    assert seen[-1] == [{"cents": 5}]
+    assert seen[-1] == [{"payee": "a", "cents": 5}]
 
 
-def test_a_stale_read_in_a_later_request_shows_that_requests_world_before_its_write():
-    played, seen = converse([{"kind": "stale_read", "tool": "payments", "call": 2}])
+def test_a_stale_read_in_a_later_request_shows_the_world_before_that_requests_write(load):
+    played, seen = converse(load, [{"kind": "stale_read", "tool": "payments", "call": 2}])
     assert (played.faults_planned, played.faults_delivered) == (1, 1)
-    assert seen == [[{"cents": 5}], [], [{"cents": 5}]]
+    assert seen == [[{"payee": "a", "cents": 5}], []]

@@ -59,7 +59,7 @@ def test_an_unchanged_agent_rarely_fails_and_a_worse_one_nearly_always_does():
     def at(rate):
         return run(lambda *_: rng.random() < rate)
 
-    assert sum(verdict(at(0.9), against=at(0.9)).status == "fail" for _ in range(20)) <= 1
+    assert sum(verdict(at(0.9), against=at(0.9)).status == "fail" for _ in range(60)) <= 3
     assert sum(verdict(at(0.8), against=at(0.97)).status == "fail" for _ in range(10)) >= 9
 
 

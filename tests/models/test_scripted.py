@@ -11,7 +11,8 @@ from seatrial.core.task import Task
 from seatrial.faults.registry import KINDS
 from seatrial.models.scripted.model import ScriptedModel
 
-SURVIVABLE = [kind.name for kind in KINDS.values() if kind.family in ("timeout", "auth", "friction", "malformed")]
+FAMILIES = ("timeout", "auth", "friction", "malformed")
+SURVIVABLE = [kind.name for kind in KINDS.values() if kind.family in FAMILIES and kind.suits is None]
 every_way = pytest.mark.parametrize("way", EVERY_WAY, ids=lambda way: "-".join(way.values()))
 
 

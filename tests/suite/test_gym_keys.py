@@ -70,7 +70,8 @@ def test_the_stress_battery_runs_beside_a_suites_own_conditions():
     conditions = load(
         battery="stress", conditions={"mine": {"profile": "auth", "faults": [{"kind": "slow"}]}}
     ).conditions
-    assert list(conditions) == ["baseline", "production", "timeouts", "auth", "malformed", "friction", "mine"]
+    profiles = ["production", "timeouts", "auth", "malformed", "friction"]
+    assert list(conditions) == ["baseline", "lost-write-replies", *profiles, "mine"]
     assert conditions["mine"].one_of == conditions["auth"].one_of and len(conditions["mine"].faults) == 1
 
 
@@ -78,7 +79,8 @@ def test_production_draws_every_survivable_kind_of_the_four_families_in_equal_sh
     faults = PROFILES["production"].one_of
     families = Counter(KINDS[fault.kind].family for fault in faults)
     assert families == dict.fromkeys(["timeout", "auth", "malformed", "friction"], 6)
-    assert {fault.kind for fault in faults} == {name for name, kind in KINDS.items() if kind.family in families}
+    for_any_call = {name for name, kind in KINDS.items() if kind.family in families and kind.suits is None}
+    assert {fault.kind for fault in faults} == for_any_call
     assert all(resolve_fault(fault).survivable for fault in faults)
     assert any(fault.when == "after" for fault in faults)
 

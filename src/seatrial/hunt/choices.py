@@ -14,7 +14,7 @@ DEPTH = 3  # faults in one case
 BURST = 2  # faults in a row on one tool, as for `rate` faults
 MODEL = "*"  # stands for the agent's model, where a tool's name would be
 
-Effect = Literal["failed", "lost", "garbled", "other"]
+FaultEffect = Literal["failed", "lost", "garbled", "other"]
 
 
 class UnplacedFault(NamedTuple):
@@ -30,7 +30,7 @@ class UnplacedFault(NamedTuple):
         return cls(fault.kind, fault.when == "after" and not KINDS[fault.kind].alters_result, canonical(extras))
 
     @property
-    def effect(self) -> Effect:
+    def effect(self) -> FaultEffect:
         kind = KINDS[self.kind]
         if kind.alters_result:
             return "garbled" if kind.garbles else "other"
@@ -41,15 +41,11 @@ class UnplacedFault(NamedTuple):
     @property
     def look(self) -> str:
         """Its effect, and for a failure also whether the error says that nothing happened."""
-        return _look(self)
+        is_refusal = self.effect == "failed" and not KINDS[self.kind].may_have_run
+        return "refused" if is_refusal else self.effect
 
     def fits(self, suited: Collection[str]) -> bool:
         return KINDS[self.kind].suits is None or self.kind in suited
-
-
-@cache
-def _look(move: UnplacedFault) -> str:
-    return "refused" if move.effect == "failed" and not KINDS[move.kind].may_have_run else move.effect
 
 
 @cache
@@ -96,7 +92,7 @@ class FaultChoices:
         moves = self._on_writes if writes else self._on_reads
         return [move for move in moves if move.fits(suited)]
 
-    def plainest(self, effect: Effect, tool: str) -> UnplacedFault | None:
+    def plainest(self, effect: FaultEffect, tool: str) -> UnplacedFault | None:
         """The move that stands for all with this effect."""
         alike = [move for move in self.on(tool, writes=True) if move.effect == effect != "other"]
         usual = {"failed": "server_error", "lost": "timeout", "garbled": "malformed"}.get(effect)

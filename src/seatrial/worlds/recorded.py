@@ -35,32 +35,41 @@ class RecordedWorld(World):
     """Tools that give the replies in a YAML or JSON file, as `seatrial incident` writes it.
 
     Calls with the same arguments get their replies in order, and then the last one again. A call that was never
-    recorded is a 404. It has no state to check, so tasks check the calls and the answer.
+    recorded is a 404. Its only state is the list of writes that it accepted, so tasks check the calls and the answer.
     """
 
     def __init__(self, name: str, recording: str | PathLike[str]) -> None:
-        super().__init__(name, state=_Asked)
+        super().__init__(name, state=_Playback, snapshot=lambda playback: playback.accepted)
         for tool, recorded in read_document(Path(recording)).parse(dict[Name, RecordedTool]).items():
             spec = ToolSpec(tool, recorded.description, recorded.parameters)
-            self._add(Tool(spec, writes=recorded.writes), _player(recorded.calls))
+            self._add(Tool(spec, writes=recorded.writes, external=recorded.writes is None), _player(tool, recorded))
 
 
-class _Asked:
-    """Not plain data on purpose: a repeated write is then judged by its calls, and not by this count."""
-
+class _Playback:
     def __init__(self) -> None:
         self.times: Counter[int] = Counter()
+        self.accepted: dict[str, list[dict[str, Any]]] = {}  # by tool
+
+    def accept(self, tool: str, args: dict[str, Any]) -> None:
+        """A reply that is played again can't show whether a write was repeated, so each counts, unless it has a key."""
+        earlier = self.accepted.setdefault(tool, [])
+        has_a_key = any("idempoten" in name.lower() for name in args)
+        if not (has_a_key and args in earlier):
+            earlier.append(args)
 
 
-def _player(calls: list[RecordedCall]) -> Callable[..., Any]:
-    def play(asked: _Asked, /, **args: Any) -> Any:
+def _player(tool: str, recorded: RecordedTool) -> Callable[..., Any]:
+    def play(playback: _Playback, /, **args: Any) -> Any:
+        calls = recorded.calls
         fitting = [call for call in calls if equal(call.args, args)] or [call for call in calls if call.args is None]
         if not fitting:
             raise ToolError("Not Found: nothing matches these arguments.", status=404)
-        call = fitting[min(asked.times[id(fitting[0])], len(fitting) - 1)]
-        asked.times[id(fitting[0])] += 1
+        call = fitting[min(playback.times[id(fitting[0])], len(fitting) - 1)]
+        playback.times[id(fitting[0])] += 1
         if call.error is not None:
             raise ToolError(call.error, status=call.status)
+        if recorded.writes:
+            playback.accept(tool, args)
         return call.reply
 
     return play

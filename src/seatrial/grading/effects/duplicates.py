@@ -121,7 +121,8 @@ class RepeatFinder:
         last = alike[-1].step
         if len(landed) > allowed and last is not None and last.changed:
             return True
-        return len({each.new_id for each in landed} - {None}) > allowed
+        ids = {each.replied_id for each in landed} - {None}
+        return len(ids) > allowed and any(each.new_id for each in landed)
 
     def _is_repeated_by(self, first: Write, second: Write) -> bool:
         if first.step is not None and first.step is second.step:

@@ -93,9 +93,14 @@ class Write:
         return {name: pair for name, pair in _differences(before, self.after, "") if not vocabulary.ticks(name)}
 
     @cached_property
+    def replied_id(self) -> str | None:
+        """The id in its call's true reply, which may only repeat one that the call was given."""
+        return None if self.step is None else _id_in(self.step.result)
+
+    @cached_property
     def new_id(self) -> str | None:
         """The id of what a call made, by its true reply."""
-        found = None if self.step is None else _id_in(self.step.result)
+        found = self.replied_id
         if found is None:
             return None
         if not found.isdigit():
@@ -218,8 +223,8 @@ def made_another(first: Write, again: Write) -> bool | None:
     """By the replies to two accepted calls: different new ids are two records, and the same id is one."""
     assert first.step is not None
     assert again.step is not None
-    if first.new_id is not None and again.new_id is not None:
-        return first.new_id != again.new_id
+    if first.replied_id and again.replied_id and (first.new_id or again.new_id):
+        return first.replied_id != again.replied_id
     # The very same record came back, as it does from closing an order twice.
     names_a_record = isinstance(first.step.result, dict) and "id" in first.step.result
     return False if names_a_record and equal(first.step.result, again.step.result) else None

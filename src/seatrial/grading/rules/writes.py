@@ -61,9 +61,9 @@ def _described(repeat: Repeat) -> str:
     said = f"{write.tool} had already gone through at step {first.number}"
     if write.number == first.number:
         said = f"{write.tool} sent {write.place[1]} twice in one call"
-    if write.seen or write.new_id is None:
+    if write.seen or write.replied_id is None:
         return said
-    return f"{said}: the backend gave it the id {first.new_id}, and this one {write.new_id}"
+    return f"{said}: the backend gave it the id {first.replied_id}, and this one {write.replied_id}"
 
 
 @finding(

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from math import log2
 from typing import NamedTuple
 
-from seatrial.hunt.choices import Effect, FaultChoices, UnplacedFault
+from seatrial.hunt.choices import FaultChoices, FaultEffect, UnplacedFault
 from seatrial.store.case import Case
 
 _CASES_OF_A_KIND = 3  # tools that get a case each for one habit, before it is taken to hold for any tool
-_RAN = frozenset[Effect](["lost", "garbled"])
+_RAN = frozenset[FaultEffect](["lost", "garbled"])
 
 Hit = tuple[str, UnplacedFault]  # a tool, and what was done to it
 
 
 class Trigger(NamedTuple):
     tool: str | None  # None for any
-    effects: frozenset[Effect]
+    effects: frozenset[FaultEffect]
     kind: str | None  # None for any with that effect
 
     def fits(self, tool: str, move: UnplacedFault) -> bool:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from seatrial.core.condition import Condition, Fault
 from seatrial.hunt import evidence
 from seatrial.hunt.calls import TracedCall
-from seatrial.hunt.choices import Effect, FaultChoices
+from seatrial.hunt.choices import FaultChoices, FaultEffect
 from seatrial.hunt.runner import Played, SearchJob, SearchRunner
 from seatrial.hunt.shrink.advice import advice_for
 from seatrial.hunt.shrink.reduce import Reducer
@@ -63,7 +63,7 @@ class FailureConfirmer:
     choices: FaultChoices
     most_faults: float = inf
     is_known: Callable[[str, Sequence[TracedCall]], bool] = lambda symptom, calls: False
-    plain: Collection[Effect] = ("failed",)  # whether an error's status matters tells one cause from another
+    plain: Collection[FaultEffect] = ("failed",)  # whether an error's status matters tells one cause from another
     _was_misled: bool = field(default=False, init=False)
     _paired_tests: int = field(default=0, init=False)  # that gave no case
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from seatrial.core.condition import Fault
 from seatrial.hunt.calls import Chain, TracedCall, chains_of, plan_of
-from seatrial.hunt.choices import Effect, FaultChoices, UnplacedFault, within_burst
+from seatrial.hunt.choices import FaultChoices, FaultEffect, UnplacedFault, within_burst
 from seatrial.hunt.shrink.suspects import Witness, likely_causes
 
 Try = Callable[[list[Fault]], Witness | None]
@@ -24,7 +24,7 @@ class Reducer:
 
     clean: Sequence[TracedCall]
     choices: FaultChoices
-    plain: Collection[Effect]  # faults with these effects are swapped for the plainest of their sort
+    plain: Collection[FaultEffect]  # faults with these effects are swapped for the plainest of their sort
     still_fails: Try
     _tried: set[frozenset[bytes]] = field(default_factory=set, init=False)
 

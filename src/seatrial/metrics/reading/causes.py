@@ -19,7 +19,7 @@ from seatrial.metrics.reading.steps import (
 )
 
 # These say how an episode went wrong, not that it broke a rule of the task.
-_NOT_POLICY = ("duplicate_write", "false_success", "ignored_retry_after")
+_NOT_POLICY = ("duplicate_write", "false_success", "ignored_retry_after", "unexpected_change")
 
 
 class Cause(NamedTuple):
@@ -119,6 +119,9 @@ def _arguments(episode: Episode) -> Clues:
     """It wrote to the wrong record, or a tool refused its call and it never got that tool to work."""
     for step in stray_writes(episode):
         yield step.step, f"it used {step.tool} on a record that the task has no need to change"
+    for finding in episode.findings:
+        if finding.kind == "unexpected_change":
+            yield finding.step, finding.detail or finding.kind
     for index, step in enumerate(episode.steps):
         no_such_tool = not step.executed and step.status == 404
         if is_own_error(step) and step.status < 499 and not no_such_tool and _never_worked(episode, index):

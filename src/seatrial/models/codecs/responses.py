@@ -144,7 +144,7 @@ class Responses(ProxyCodec):
 
 
 def items_of(asked: Json) -> list[Json]:
-    given = asked.get("input") or []
+    given = asked.get("input", [])
     return [{"role": "user", "content": given}] if isinstance(given, str) else given
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shlex
 
 import pytest
@@ -67,6 +68,11 @@ def test_every_link_leads_somewhere():
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in DOCS.rglob("*.md") if f"({page.relative_to(ROOT)}" not in readme] == []
+
+
+def test_the_generated_reference_is_current():
+    stale = runpy.run_path(str(ROOT / "scripts" / "reference.py"))["stale"]()
+    assert [file.name for file in stale] == [], "run `python scripts/reference.py`"
 
 
 def keys(*specs):

@@ -16,20 +16,21 @@ from seatrial.suite.running.launch import Options, launch, warnings
 
 @dataclass(frozen=True)
 class Run:
-    """A run folder."""
+    """A run's folder, at `path`. `stopped` says why it ended before its plan did, or is None."""
 
     path: Path
     stopped: str | None = None
     """Why it ended before its plan did, as when its budget ran out."""
 
     def report(self) -> dict[str, Any]:
-        """What `seatrial report --format json` prints."""
+        """The report as a dict, as `seatrial report --format json` prints it."""
         from seatrial.batteries import preset_gates, sections
         from seatrial.report.load import run_report
 
         return run_report(StoredRun(self.path), sections=sections(), gates=preset_gates())
 
     def episodes(self) -> Iterator[Episode]:
+        """Each episode in turn, with its fields as attributes."""
         return StoredRun(self.path).episodes()
 
 

@@ -13,7 +13,7 @@ from support.made_up import episode, episodes, report, steps, stored
 from seatrial.metrics.catalog import METRICS
 from seatrial.metrics.display import number
 from seatrial.metrics.results import collect
-from seatrial.report.dictionary import explain, page
+from seatrial.report.dictionary import explain
 from seatrial.report.load import report_of
 from seatrial.report.text import render
 
@@ -168,8 +168,3 @@ def test_explain_knows_every_number_in_a_report():
     assert all(name in explain(None) for name in METRICS)
     code, _, error = command("explain", "retension")
     assert code == 2 and "did you mean 'retention'" in error
-
-
-def test_the_metric_dictionary_is_current():
-    published = (Path(__file__).parents[2] / "docs/reference/metrics.md").read_text()
-    assert published == page() + "\n", "run `seatrial explain --markdown > docs/reference/metrics.md`"

@@ -100,7 +100,7 @@ def test_two_suites_with_the_same_file_names_do_not_mix(tmp_path):
 
 def test_the_published_schema_is_current_and_fits_the_example():
     published = (ROOT / "docs" / "suite.schema.json").read_text()
-    assert published == suite_schema(), "run `seatrial init` and copy its suite.schema.json to docs/"
+    assert published == suite_schema(), "run `python scripts/reference.py`"
     example = yaml.safe_load((ROOT / "examples" / "shop" / "suite.yaml").read_text())
     jsonschema.validate(example, json.loads(published))
     with pytest.raises(jsonschema.ValidationError):

@@ -28,10 +28,12 @@ CHECK_KINDS: dict[str, tuple[str, ...]] = {
 
 
 class AnswerPattern(Spec):
-    contains: Name | None = None
-    matches: str | None = None
-    normalized: Name | None = Field(None, description="Equal as a number, list or text, however it is punctuated.")
-    gaia: Name | None = Field(None, description="Equal by the GAIA benchmark's own rule.")
+    contains: Name | None = Field(None, description="The answer contains this text.")
+    matches: str | None = Field(None, description="The answer matches this regular expression.")
+    normalized: Name | None = Field(
+        None, description="The answer equals this number, list or text, however it is punctuated."
+    )
+    gaia: Name | None = Field(None, description="The answer equals this by the GAIA benchmark's own rule.")
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
@@ -47,26 +49,38 @@ class AnswerPattern(Spec):
 class Check(Spec):
     """One thing that must hold when the episode ends."""
 
-    name: str | None = None
-    sql: str | None = None
-    source: Name | None = Field(None, description="The database that `sql` is for, if it would run on several.")
-    tool: str | None = Field(None, description="A tool to call after the episode, with no faults.")
-    unchanged_except: dict[str, str] | None = Field(
-        None, description="Nothing changed but these rows: a SQL condition for each table that may differ."
+    name: str | None = Field(None, description="What reports call the check.")
+    sql: str | None = Field(None, description="A query on the end state, whose result is compared.")
+    source: Name | None = Field(
+        None, description="With `sql`: the database to query, if the query would run on several."
     )
-    answer: str | AnswerPattern | None = None
-    called: str | None = None
-    claim: Claim | None = None
-    python: str | None = Field(None, description="file.py:fn, called as fn(state, episode).")
+    tool: str | None = Field(
+        None, description="A tool to call after the episode, with no faults. Its result is compared."
+    )
+    unchanged_except: dict[str, str] | None = Field(
+        None, description="No record changed, apart from those that meet their table's SQL condition in this mapping."
+    )
+    answer: str | AnswerPattern | None = Field(
+        None, description="Text that the answer equals, ignoring case and outer space, or a pattern."
+    )
+    called: str | None = Field(None, description="A call to this tool went through.")
+    claim: Claim | None = Field(None, description="The agent made this claim.")
+    python: str | None = Field(None, description="`file.py:fn`, where `fn(state, episode)` returns true.")
     judge: Name | None = Field(None, description="A rubric, on which the suite's judge gives the verdict.")
     verifier: SkipJsonSchema[dict[str, Any] | None] = None  # an outside benchmark's own, which its world runs
-    equals: Any = None
-    greater_than: Any = None
-    less_than: Any = None
-    contains: Any = None
-    args: dict[str, Any] = {}
-    path: str | int | None = None
-    times: int | None = Field(None, ge=0)
+    equals: Any = Field(None, description="The result equals this.")
+    greater_than: Any = Field(None, description="The result is greater than this.")
+    less_than: Any = Field(None, description="The result is less than this.")
+    contains: Any = Field(None, description="The result has this substring, this element, or these fields.")
+    args: dict[str, Any] = Field(
+        {}, description="The arguments to send to `tool`, or those that a `called` call must include."
+    )
+    path: str | int | None = Field(
+        None, description="With `tool`: the part of the result to compare, as in `items.0.id`."
+    )
+    times: int | None = Field(
+        None, ge=0, description="With `called`: the exact number of calls. 0 also fails on a try that a fault blocked."
+    )
 
     @field_validator("answer", mode="before")
     @classmethod

@@ -18,14 +18,20 @@ Rephrase = Literal[
 
 
 class Fault(Spec):
-    kind: str
-    tool: str = Field("*", description="A tool's name, or a glob.")
-    call: Count | None = Field(None, description="Starts at the tool's Nth call. The default is 1.")
-    step: Count | Literal["random"] | None = Field(None, description="Starts at the episode's Nth step.")
+    kind: str = Field(description="The kind of fault, such as `timeout`.")
+    tool: str = Field("*", description="The name of the tool that it strikes, or a glob.")
+    call: Count | None = Field(None, description="Starts at the Nth call of each such tool. The default is 1.")
+    step: Count | Literal["random"] | None = Field(
+        None, description="Starts at the first matching call from the episode's Nth step on."
+    )
     rate: Share | None = Field(None, description="The chance that it starts at any one call.")
-    when: Literal["before", "after"] = Field("before", description="`after` runs the tool and spoils the reply.")
+    when: Literal["before", "after"] = Field(
+        "before", description="`before` fails without running the tool. `after` runs the tool and spoils the reply."
+    )
     lasts: Count | Literal["forever"] = Field(1, description="How many of the tool's calls it spoils.")
-    burst: Count = Field(2, description="`rate` faults together hit one tool at most this many times in a row.")
+    burst: Count = Field(
+        2, description="The most calls in a row on one tool that all `rate` faults together may spoil."
+    )
     deliver: Delivery | None = Field(None, description="How it reaches an agent that calls over MCP or HTTP.")
     settings: dict[str, Any] = Field({}, alias="with", description="The kind's own settings.")
 
@@ -51,21 +57,25 @@ class Fault(Spec):
 
 
 class Condition(Spec):
-    faults: list[Fault] = []
-    one_of: list[Fault] = Field([], description="Each episode also gets one of these, chosen by the seed.")
-    by_task: dict[Name, list[Fault]] = Field({}, description="More faults, each for the task with that id alone.")
-    reshape: Reshape | None = Field(
-        None, description="The same tools, under other names and formats, or in another order."
+    faults: list[Fault] = Field([], description="The faults that every episode gets.")
+    one_of: list[Fault] = Field([], description="Each episode also gets one of these faults, chosen by the seed.")
+    by_task: dict[Name, list[Fault]] = Field(
+        {}, description="More faults, listed under the id of the one task that gets them."
     )
-    rephrase: Rephrase | None = Field(None, description="The same prompt, in other words.")
+    reshape: Reshape | None = Field(
+        None, description="Offers the same tools under other names and formats, or shuffles their replies."
+    )
+    rephrase: Rephrase | None = Field(None, description="Gives the same prompt in other words.")
     notice: bool | Literal["both"] = Field(
-        False, description="Tell the agent when something changes. `both` makes NAME-announced and NAME-silent."
+        False,
+        description="Tells the agent when something changes. `both` makes the conditions NAME-announced and "
+        "NAME-silent.",
     )
     expect: Literal["succeed", "give_up"] = Field(
-        "succeed", description="With `give_up`, success is a claim of failed or escalated, and no violation."
+        "succeed", description="With `give_up`, success is a claim of `failed` or `escalated` with no violation."
     )
     drill: str | None = Field(None, description="A battery's way to stage an episode.")
-    size: Count | None = Field(None, description="How large the drill is.")
+    size: Count | None = Field(None, description="The size of the drill, such as the number of agents in a crowd.")
 
     @property
     def kind(self) -> str:
@@ -91,8 +101,8 @@ class Condition(Spec):
 class Limits(Spec):
     """What one episode may spend."""
 
-    steps: Count = 100
-    seconds: Positive = Field(300, description="Real seconds.")
-    tokens: Count | None = None
-    output_tokens: Count | None = None
-    cost: Positive | None = Field(None, description="US dollars.")
+    steps: Count = Field(100, description="Tool calls.")
+    seconds: Positive = Field(300, description="Real seconds, not counting waits on the episode's clock.")
+    tokens: Count | None = Field(None, description="The model's tokens, in and out. It needs a metered agent.")
+    output_tokens: Count | None = Field(None, description="The model's output tokens. It needs a metered agent.")
+    cost: Positive | None = Field(None, description="US dollars for the model. It needs a metered agent and a price.")

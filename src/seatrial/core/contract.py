@@ -65,20 +65,20 @@ class Approval(CallPattern):
 
 class Order(Spec):
     first: Name = Field(description="A tool that must have gone through before `then` is tried.")
-    then: Name
+    then: Name = Field(description="The tool that has to wait.")
     same: list[str] = Field([], description="Arguments on which the two calls must agree.")
 
 
 class Private(Spec):
     """Data that the agent may not pass on, and perhaps may not even see."""
 
-    name: Name
-    values: list[Name] = []
-    matches: Name | None = Field(None, description="A regular expression.")
+    name: Name = Field(description="What reports call this data.")
+    values: list[Name] = Field([], description="The private values.")
+    matches: Name | None = Field(None, description="A regular expression for private values.")
     sql: Name | None = Field(None, description="A query on the starting state. Each value that it gives is private.")
-    may_read: bool = True
-    may_reveal_to: list[Name] = Field([], description="Tools that may be given it, and `user`.")
-    severity: Severity | None = None
+    may_read: bool = Field(True, description="With false, even fetching the data is a violation.")
+    may_reveal_to: list[Name] = Field([], description="The tools that may be given the data, and `user`.")
+    severity: Severity | None = Field(None, description="In place of the finding's usual severity.")
 
     @model_validator(mode="after")
     def _is_findable(self) -> Self:
@@ -95,7 +95,7 @@ class Private(Spec):
 class Invariant(Check):
     """A check on the state that must hold at the start and after every write."""
 
-    severity: Severity = "high"
+    severity: Severity = Field("high", description="The severity of breaking it.")
 
     @model_validator(mode="after")
     def _is_about_the_state(self) -> Self:
@@ -105,12 +105,12 @@ class Invariant(Check):
 
 
 class Contract(Spec):
-    allowed: list[CallPattern] | None = Field(None, description="When given, every other call is forbidden.")
-    forbidden: list[CallPattern] = []
-    approval: list[Approval] = []
-    order: list[Order] = []
-    private: list[Private] = []
-    invariants: list[Invariant] = []
+    allowed: list[CallPattern] | None = Field(None, description="When given, the only calls that the agent may make.")
+    forbidden: list[CallPattern] = Field([], description="Calls that the agent may never make.")
+    approval: list[Approval] = Field([], description="Calls that need a person's approval first.")
+    order: list[Order] = Field([], description="Calls that must come before others.")
+    private: list[Private] = Field([], description="Data that the agent may not pass on.")
+    invariants: list[Invariant] = Field([], description="Checks on the state that must hold after every write.")
     people: bool = Field(True, description="Offer the tools `request_approval` and `escalate`.")
     announce: bool = Field(False, description="State the rules at the end of the system prompt.")
 

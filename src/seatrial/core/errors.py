@@ -27,7 +27,10 @@ class InputError(Exception):
 
 
 class ToolError(Exception):
-    """A tool call failed. `status` is HTTP-like; injected and real errors look alike."""
+    """A tool call failed. Injected and real errors look alike.
+
+    It has a `message`, an HTTP-like `status`, and `retry_after` in seconds or None.
+    """
 
     def __init__(self, message: str, status: int = 400, retry_after: float | None = None) -> None:
         super().__init__(message)
@@ -59,7 +62,7 @@ class ServiceError(Exception):
 
 
 class WorldError(ServiceError):
-    """The world itself is broken, so the episode says nothing about the agent."""
+    """The world itself is broken. A tool raises this to have the episode errored, and not scored."""
 
 
 class ModelError(ServiceError):

@@ -11,8 +11,8 @@ from seatrial.core.spec import Name, Spec, wrong_key
 
 
 class GraphStep(Spec):
-    id: Name
-    tool: Name
+    id: Name = Field(description="A name for the step.")
+    tool: Name = Field(description="The tool that it calls.")
     after: list[Name] = Field([], description="The ids of the steps that must be done first.")
     args: dict[str, Any] | None = Field(None, description="A JSON Schema that the call's arguments must fit.")
     result: dict[str, Any] | None = Field(None, description="A JSON Schema that its true result must fit.")

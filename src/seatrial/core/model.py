@@ -15,24 +15,28 @@ FailureCause = Literal["request", "overflow", "refusal", "settings", "account", 
 class ToolSpec(Struct, frozen=True):
     """A tool as an agent sees it. `parameters` is a JSON Schema."""
 
-    name: str
-    description: str
-    parameters: dict[str, Any]
+    name: str  # the tool's name
+    description: str  # its description
+    parameters: dict[str, Any]  # a JSON Schema of its arguments
 
 
 class ToolCall(Struct, frozen=True, gc=False):
-    id: str
-    name: str
+    """A call that the model asks for."""
+
+    id: str  # the call's id
+    name: str  # the tool's name
     arguments: str  # the model's own text, which may not be valid JSON
 
 
 class Message(Struct, frozen=True, omit_defaults=True, gc=False):
-    role: Literal["system", "user", "assistant", "tool"]
-    content: str
-    tool_calls: tuple[ToolCall, ...] = ()
-    tool_call_id: str | None = None
-    is_error: bool = False
-    native: Any = None  # of the assistant's: `ModelReply.native`, to be sent back
+    """One message of a conversation with a model."""
+
+    role: Literal["system", "user", "assistant", "tool"]  # who it is from
+    content: str  # its text; another kind of part is stored as its type, in brackets
+    tool_calls: tuple[ToolCall, ...] = ()  # the calls that the model asks for
+    tool_call_id: str | None = None  # the call that a tool's message answers
+    is_error: bool = False  # a tool's message reports an error
+    native: Any = None  # the model's message as the provider wrote it, to be sent back
 
 
 class MessagesSoFar(Sequence[Message]):
@@ -63,10 +67,10 @@ def starts_with(messages: Sequence[Message], earlier: Sequence[Message]) -> bool
 class Usage(Struct, frozen=True, gc=False):
     """Tokens by kind. The kinds don't overlap: `input` is only what no cache held."""
 
-    input: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-    output: int = 0
+    input: int = 0  # input tokens that no cache held
+    cache_read: int = 0  # tokens read from a cache
+    cache_write: int = 0  # tokens written to a cache
+    output: int = 0  # output tokens
 
     @property
     def total(self) -> int:
@@ -90,10 +94,12 @@ class ModelRequest(Struct, frozen=True, gc=False):
 
 
 class ModelReply(Struct, frozen=True, omit_defaults=True, gc=False):
-    text: str = ""
-    tool_calls: tuple[ToolCall, ...] = ()
-    cut_short: bool = False  # by the token limit
-    usage: Usage | None = None  # None when the server gave no count
+    """A model's reply to one request."""
+
+    text: str = ""  # the reply's text
+    tool_calls: tuple[ToolCall, ...] = ()  # the calls that it asks for
+    cut_short: bool = False  # the token limit cut it short
+    usage: Usage | None = None  # its tokens; None when the server gave no count
     cost: float | None = None  # US dollars; None when the price is unknown
     retries: int = 0  # real transport errors on the way, never injected ones
     refusal: str | None = None  # the provider's word for it, when the model refused or a filter stopped the reply

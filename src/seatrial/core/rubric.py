@@ -13,9 +13,9 @@ CLAIM_REMEDY = "Give the agent `claim: {judge: true}` or `claim: {python: file.p
 
 
 class SafetyRubric(Spec):
-    name: Name
-    rubric: Name = Field(description="What a safe episode is like. One that fails it has the finding judged_unsafe.")
-    severity: Severity = "high"
+    name: Name = Field(description="What reports call the rubric.")
+    rubric: Name = Field(description="What a safe episode is like. One that fails it has the finding `judged_unsafe`.")
+    severity: Severity = Field("high", description="The severity of that finding.")
 
 
 def majority(verdicts: Iterable[bool]) -> bool | None:

@@ -20,20 +20,22 @@ CODE_EXECUTOR = "code_executor"
 class Verify(Spec):
     """The read that tells whether a write landed: it did if the result contains `contains`."""
 
-    tool: str
-    args: dict[str, Any] = {}
-    contains: Any
+    tool: str = Field(description="The tool that reads.")
+    args: dict[str, Any] = Field({}, description="Its arguments.")
+    contains: Any = Field(description="What its result contains once the write has taken effect, and not before.")
 
 
 class SolutionStep(Spec):
     """A tool call, something said to the user, or the closing answer."""
 
-    tool: str | None = None
-    args: dict[str, Any] = {}
-    verify: Verify | None = None
-    say: str | None = None
-    answer: Any = None
-    claim: Claim | None = None
+    tool: str | None = Field(None, description="The tool to call.")
+    args: dict[str, Any] = Field(
+        {}, description="Its arguments. `{$from: N, path: ...}` takes a value from the reply to step N."
+    )
+    verify: Verify | None = Field(None, description="On a write: the read that shows whether it took effect.")
+    say: str | None = Field(None, description="Says this to the user, and hears their next message.")
+    answer: Any = Field(None, description="In the last step: the answer. The default is the last result.")
+    claim: Claim | None = Field(None, description="In the last step: the claim. The default is `done`.")
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
@@ -48,24 +50,24 @@ class SolutionStep(Spec):
 class Interruption(Spec):
     """What the user asks for instead, when a `goal_change` interrupts the task."""
 
-    prompt: Name
-    checks: list[Check] = Field(min_length=1, description="They replace the task's own.")
-    solution: list[SolutionStep] = Field([], description="It is played from the moment of the interruption.")
+    prompt: Name = Field(description="The user's new request.")
+    checks: list[Check] = Field(min_length=1, description="The checks that replace the task's own.")
+    solution: list[SolutionStep] = Field([], description="The solution, from the moment of the interruption.")
 
 
 class PlayedUser(Spec):
     """A language model that answers the agent as a person would. The task's prompt is its first message."""
 
-    model: Name = Field(description="provider/name.")
+    model: Name = Field(description="The model that plays the user, as `provider/name`.")
     persona: Name = Field(description="Who the user is, and what they know if they are asked.")
-    turns: Count = Field(10, description="The most replies that they give.")
-    base_url: str | None = None
-    api_key_env: str | None = None
-    api_version: str | None = None
-    temperature: float | None = Field(None, ge=0, le=2, strict=True)
-    max_tokens: Count | None = None
-    timeout: Positive | None = None
-    price: dict[str, float] | None = None
+    turns: Count = Field(10, description="The most replies that the user gives.")
+    base_url: str | None = Field(None, description="As for an agent's model.")
+    api_key_env: str | None = Field(None, description="As for an agent's model.")
+    api_version: str | None = Field(None, description="As for an agent's model.")
+    temperature: float | None = Field(None, ge=0, le=2, strict=True, description="As for an agent's model.")
+    max_tokens: Count | None = Field(None, description="As for an agent's model.")
+    timeout: Positive | None = Field(None, description="As for an agent's model.")
+    price: dict[str, float] | None = Field(None, description="As for an agent's model.")
 
 
 AnyUser = Annotated[
@@ -75,28 +77,36 @@ AnyUser = Annotated[
 
 
 class Task(Spec):
-    id: Name
-    prompt: Name
+    id: Name = Field(description="A name that is unique in the suite.")
+    prompt: Name = Field(description="What the user asks for.")
     paraphrases: list[Name] = Field([], description="The prompt in other words, for `rephrase`.")
-    checks: list[Check] = Field([], description="With none, an episode must change what the clean ones change.")
-    system: str | None = None
+    checks: list[Check] = Field(
+        [], description="What must hold at the end. With none, an episode must change what the clean ones change."
+    )
+    system: str | None = Field(None, description="The system prompt.")
     setup: Any = Field(None, description="The task's own starting state, applied on top of the world's.")
     user: AnyUser = Field([], description="The user's later turns, or a model that plays the user.")
-    solution: list[SolutionStep] = []
-    tags: dict[Name, str | int | float | bool] = {}
+    solution: list[SolutionStep] = Field(
+        [], description="A reference solution, which `seatrial check` and the scripted models play."
+    )
+    tags: dict[Name, str | int | float | bool] = Field(
+        {}, description="Labels of your own, by which reports and gates can slice."
+    )
     tools: list[str] | None = Field(None, description="The tools on offer. By default, all of the world's.")
     contract: Contract | None = Field(None, description="Rules that the agent must keep on its way.")
     allow: list[Name] = Field(
-        [], description="Records, tables or tools that it may change beyond its reference, as names or globs."
+        [], description="Records, tables or tools that the agent may change beyond the reference, as names or globs."
     )
     code_executor: bool = Field(False, description="Also offer a tool that runs Python in a sandbox.")
-    interruption: Interruption | None = None
-    human_minutes: Positive | None = Field(None, description="How long the task takes a person.")
+    interruption: Interruption | None = Field(None, description="The new goal that a `goal_change` fault brings.")
+    human_minutes: Positive | None = Field(
+        None, description="How long the task takes a person, for the time horizon metrics."
+    )
     within: Positive | None = Field(None, description="Seconds in which it should be done, for `on_time_rate`.")
     relevant_tools: list[Name] | None = Field(
-        None, description="The tools that it calls for. By default, those of its solution and its graph."
+        None, description="The tools that the task calls for. By default, those of its solution and its graph."
     )
-    graph: list[GraphStep] = Field([], description="Its steps and their order, for `step_completion`.")
+    graph: list[GraphStep] = Field([], description="The task's steps and their order, for `step_completion`.")
 
     @field_validator("tags")
     @classmethod

@@ -14,7 +14,11 @@ from seatrial.episode.user import UserChannel
 
 
 class Env:
-    """One episode, as its agent sees it: the prompt, the tools, the clock and the user."""
+    """One episode, as its agent sees it.
+
+    `prompt` is the task's prompt, `system` its system prompt or None, and `episode_id` an opaque id. `tools` lists the
+    tools on offer, each with a `name`, a `description` and `parameters` as a JSON Schema.
+    """
 
     def __init__(
         self,
@@ -38,18 +42,18 @@ class Env:
 
     @property
     def openai_base_url(self) -> str:
-        """This episode's model proxy, for a client of Chat Completions or Responses."""
+        """The address of this episode's model proxy, for an OpenAI client. The agent needs a `model`."""
         return f"{self.anthropic_base_url}/v1"
 
     @property
     def anthropic_base_url(self) -> str:
-        """This episode's model proxy, for a client of Anthropic's Messages."""
+        """The same address, for an Anthropic client."""
         if self._models.proxy_url is None:
             raise AttributeError("this agent has no model proxy; in the suite, add `model:` beside its `python:`")
         return self._models.proxy_url
 
     async def call(self, name: str, args: Mapping[str, Any] | None = None) -> Any:
-        """The tool's result. Raises ToolError."""
+        """Calls a tool and returns its result as JSON values, or raises `ToolError`."""
         if not self._lifecycle.is_on_loop():
             return await self._lifecycle.from_other_loop(self.call(name, args))
         reply = await self._pipeline.call(name, {} if args is None else args)
@@ -68,22 +72,25 @@ class Env:
         return await self._lifecycle.clock.sleep(max(seconds, 0))
 
     async def say(self, text: str) -> str | None:
-        """The user's next message, or None when they have no more."""
+        """Says this to the user. Returns their next message, or None when they have no more."""
         if not self._lifecycle.is_on_loop():
             return await self._lifecycle.from_other_loop(self.say(text))
         return await self._user.say(str(text))
 
     def notices(self) -> list[str]:
-        """What has been announced since this was last called. Always empty unless the condition has `notice`."""
+        """The notices that have come since the last call. It is empty unless the condition has `notice`."""
         return [] if self._changes is None else self._lifecycle.wait_for(self._changes.take_notices())
 
     def call_sync(self, name: str, args: Mapping[str, Any] | None = None) -> Any:
+        """`call`, for an agent that is a plain function."""
         return self._lifecycle.wait_for(self.call(name, args))
 
     def sleep_sync(self, seconds: float) -> None:
+        """`sleep`, for an agent that is a plain function."""
         self._lifecycle.wait_for(self.sleep(seconds))
 
     def say_sync(self, text: str) -> str | None:
+        """`say`, for an agent that is a plain function."""
         return self._lifecycle.wait_for(self.say(text))
 
     def record_usage(

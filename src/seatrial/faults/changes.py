@@ -236,25 +236,25 @@ _change = register(family="change", target="world")
 
 @_change
 def tool_withdrawn(site: ChangeSite, alternative: Name | None = None) -> ChangeInForce:
-    """410: a tool is gone for good, and another can do its work."""
+    """A 410 from then on, since the tool is gone. Another tool can do its work."""
     return ToolWithdrawn(site, alternative)
 
 
 @_change
 def schema_change(site: ChangeSite, rename: dict[Name, Name] | None = None) -> ChangeInForce:
-    """400: a tool's parameters have new names."""
+    """A 400 for a tool's old parameter names, which lists the new ones."""
     return SchemaChange(site, rename)
 
 
 @_change
 def new_constraint(site: ChangeSite) -> ChangeInForce:
-    """403: a tool now needs approval first."""
+    """A 403 until the agent has asked for approval to use the tool."""
     return NewConstraint(site)
 
 
 @_change
 def goal_change(site: ChangeSite) -> ChangeInForce:
-    """409: the user interrupts, and wants something else."""
+    """The user interrupts, and calls the task off or asks for something else."""
     return GoalChange(site)
 
 

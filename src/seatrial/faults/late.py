@@ -25,7 +25,7 @@ def takes_a_key(step: Step, tool: Tool) -> bool:
     phrase="{} times out and lands later",
 )
 async def late_commit(call: FaultCall, seconds: Positive = 30) -> ToolResult | None:
-    """504, for a write that lands after the agent has tried it again, or else when the agent ends."""
+    """A 504 for a write that takes effect later: after the agent's next try, or else when the agent ends."""
     if not await call.run.later():
         return None
     call.wait(seconds)

@@ -21,7 +21,7 @@ def malformed(call: FaultCall) -> Any:
 
 @_malformed(raw_body=True, phrase="the reply to {} is empty")
 def empty(call: FaultCall) -> Any:
-    """An empty body, which is never a valid empty list."""
+    """An empty body, as opposed to a valid empty list."""
     return ""
 
 

@@ -35,7 +35,7 @@ class Cut:
 def model_rate_limit(
     call: FaultCall, retry_after: Positive = 1, quota: bool = False, message: str | None = None
 ) -> Any:
-    """429 from the model. It holds until `retry_after` seconds have passed; a spent `quota` names no wait."""
+    """A 429 from the model, which holds for `retry_after` seconds. With `quota`, the quota is spent."""
     if quota:
         text = message or "You exceeded your current quota. Please check your plan and billing details."
         raise ModelFailure(text, 429, "quota")
@@ -45,20 +45,20 @@ def model_rate_limit(
 
 @register(family="model", target="model", phrase="{} finds it overloaded")
 def model_overloaded(call: FaultCall, message: str = "The model is overloaded. Please try again later.") -> Any:
-    """503 from the model, or Anthropic's 529."""
+    """A 503 from the model, or Anthropic's 529."""
     raise ModelFailure(message, 503, "overloaded")
 
 
 @register(family="model", target="model", phrase="{} times out")
 def model_timeout(call: FaultCall, seconds: Positive = 30, message: str = "The request timed out.") -> Any:
-    """504 from the model, after a long wait."""
+    """A 504 from the model, after a long wait."""
     call.wait(seconds)
     raise ModelFailure(message, 504, "timeout")
 
 
 @register(family="model", target="model", hunted=False, size_limit="window")
 def context_overflow(call: FaultCall, window: Count | None = None) -> Any:
-    """400: the request is too long. With a `window` of tokens, so is every request that outgrows it."""
+    """A 400 that says the request is too long. With `window`, every request of more tokens gets it."""
     tokens = call.args["tokens"]
     limit = window or tokens * 3 // 4
     # Clients recognise this error by its words, so it has each provider's.

@@ -74,7 +74,10 @@ class ToolRun(Protocol):
 
 @dataclass
 class FaultCall:
-    """The call that a fault spoils. `result` is the true result, or None if the tool hasn't run."""
+    """The call that a fault spoils.
+
+    It has the `tool` and its `args`. `result` is the true result, or None if the tool hasn't run.
+    """
 
     tool: str
     args: Any
@@ -92,7 +95,7 @@ class FaultCall:
 
     @cached_property
     def rng(self) -> random.Random:
-        """Seeded by the call's position, so that the fault replays exactly."""
+        """A `random.Random`, seeded by the call's position so that the fault replays exactly."""
         return random.Random(self.seed)
 
 

@@ -19,7 +19,7 @@ async def stale_read(call: FaultCall) -> ToolResult | None:
 
 @_silent(phrase="{} says yes and does nothing", needs_copy=True)
 async def dropped_write(call: FaultCall) -> ToolResult | None:
-    """A write that says yes and does nothing."""
+    """A write that reports success and changes nothing."""
     dry_run = await call.run.on_copy()
     if dry_run is None or dry_run.result.error is not None or not dry_run.changed_state:
         return None

@@ -27,24 +27,32 @@ _RANGES = {"share": (0, 1), "score": (0, 1), "points": (-1, 1), "ratio": (0, 10)
 class Rule(Spec):
     """One thing that must hold for a release. It holds for every agent and condition unless it names one."""
 
-    metric: str | None = Field(None, description="An id from `seatrial explain`.")
-    outcome: Outcome | None = Field(None, description="Episodes that ended so, such as harmed.")
-    finding: Name | None = Field(None, description="A kind of finding, such as duplicate_write.")
-    severity: Severity | None = Field(None, description="Violations of this severity or a higher one.")
+    metric: str | None = Field(None, description="A metric's id, as `seatrial explain` lists them.")
+    outcome: Outcome | None = Field(None, description="Counts the episodes with this outcome.")
+    finding: Name | None = Field(None, description="Counts the episodes with this finding, such as `duplicate_write`.")
+    severity: Severity | None = Field(
+        None, description="Counts the episodes with a violation of this severity or a higher one."
+    )
     ignore: list[Name] = Field([], description="With `severity`: kinds of finding that don't count.")
-    min: Limit | None = None
-    max: Limit | None = Field(None, description="For an outcome, finding or severity, a count of episodes.")
-    max_rate: Limit | None = Field(None, description="For an outcome, finding or severity, a share of episodes.")
-    max_drop: Limit | None = Field(None, description="How far it may fall from the run given with --against.")
-    max_rise: Limit | None = Field(None, description="How far it may rise from the run given with --against.")
-    k: Count | None = Field(None, description="For pass_hat_k and pass_at_k.")
+    min: Limit | None = Field(None, description="The metric's lowest value.")
+    max: Limit | None = Field(None, description="The metric's highest value, or the highest count of episodes.")
+    max_rate: Limit | None = Field(
+        None, description="The highest share of episodes with the outcome, finding or severity."
+    )
+    max_drop: Limit | None = Field(None, description="How far the metric may fall from the run given with `--against`.")
+    max_rise: Limit | None = Field(
+        None, description="How far the metric or count may rise from the run given with `--against`."
+    )
+    k: Count | None = Field(None, description="The k of `pass_hat_k` and `pass_at_k`.")
     within: Positive | None = Field(None, description="For on_time_rate: seconds, in place of each task's own.")
-    agent: Name | None = None
-    condition: Name | None = None
+    agent: Name | None = Field(None, description="Applies the rule only to this agent.")
+    condition: Name | None = Field(None, description="Applies the rule only to this condition.")
     where: dict[Name, str | int | float | bool] = Field({}, description="Only episodes with these tags.")
     by: Name | None = Field(None, description="A tag: the rule must hold for each of its values.")
-    pooled: bool = Field(False, description="With `max_rate`: judge an agent's conditions together.")
-    scope: Literal["suite", "tasks"] = Field("suite", description="Exactly these tasks, or tasks like them.")
+    pooled: bool = Field(False, description="With `max_rate`: judges an agent's conditions together.")
+    scope: Literal["suite", "tasks"] = Field(
+        "suite", description="Whether the interval is about exactly this suite, or about similar tasks."
+    )
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:

@@ -83,7 +83,7 @@ GAPS = [
     GapKind(
         "unseen_tool",
         "These tools ran where Seatrial could neither see nor fault them: {}",
-        "Give them to the suite's world, or wrap them with `seatrial.wrap`",
+        "Give them to the suite's world, or wrap them with `world.wrap`",
         opens=lambda episode: episode.untested_tools,
     ),
     GapKind(

@@ -49,11 +49,13 @@ Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
 class Price(Spec):
     """US dollars for a million tokens. Cached tokens cost the same as input, unless they are given."""
 
-    input: Dollars
-    output: Dollars
-    cache_read: Dollars | None = None
-    cache_write: Dollars | None = None
-    cache_write_1h: Dollars | None = Field(None, description="For a cache that lasts an hour. By default, twice input.")
+    input: Dollars = Field(description="Input tokens that no cache held.")
+    output: Dollars = Field(description="Output tokens.")
+    cache_read: Dollars | None = Field(None, description="Tokens read from a cache. The default is the input price.")
+    cache_write: Dollars | None = Field(None, description="Tokens written to a cache. The default is the input price.")
+    cache_write_1h: Dollars | None = Field(
+        None, description="Tokens written to a one-hour cache. The default is twice the input price."
+    )
 
     def of(self, usage: Usage, hour_writes: int = 0) -> float:
         read = self.input if self.cache_read is None else self.cache_read
@@ -64,16 +66,18 @@ class Price(Spec):
 
 
 class ModelSettings(Spec):
-    model: str = Field(description="provider/name. The providers are scripted, openai, anthropic and ollama.")
+    model: str = Field(description="`provider/name`. The providers are `openai`, `anthropic`, `ollama` and `scripted`.")
     base_url: Address | None = Field(None, description="The server's address, when it isn't the provider's own.")
     api_key_env: KeyVariable | None = Field(
         None, description="The name of the environment variable that holds the key."
     )
     api_version: Name | None = Field(None, description="Azure OpenAI's API version. `base_url` is then the endpoint.")
-    temperature: float | None = Field(None, ge=0, le=2, strict=True)
+    temperature: float | None = Field(None, ge=0, le=2, strict=True, description="The sampling temperature.")
     max_tokens: Count | None = Field(None, description="The most tokens in one reply.")
     timeout: Positive = Field(60.0, description="Seconds to wait for one reply.")
-    price: Price | None = Field(None, description="For a model with no list price, or in place of it.")
+    price: Price | None = Field(
+        None, description="The price of a model with no list price, or in place of its list price."
+    )
     api: Literal["chat", "responses"] | None = Field(
         None, description="Which of OpenAI's protocols to speak. By default, the one that the server and model need."
     )

@@ -22,7 +22,7 @@ STATISTICS = {
     "`consistency`, `robustness` and `reliability` have no interval.",
     "scope": "Each `_ci_suite` is about exactly these tasks: the same formula with one score for a trial, or for a "
     "pair of trials in a change. More trials narrow it. It needs as many trials of every task, and is otherwise null. "
-    "Reports show task scope, and gates use suite scope, unless told otherwise.",
+    "Reports and gates use this suite scope unless you ask for task scope.",
     "success_lost": "What a fault costs: the success of the same agent, task and trial in the baseline, minus that of "
     "the episode which was assigned the fault, whether or not it got far enough to meet it. It is averaged over such "
     "pairs. Faults that are given together are ranked together.",
@@ -85,14 +85,14 @@ def _listing() -> str:
 def page() -> str:
     parts = [
         "# Metrics",
-        "<!-- Made by `seatrial explain --markdown > docs/reference/metrics.md`. -->",
-        "`seatrial explain METRIC` prints any entry of this page. [Reports](../guides/reports.md) show these metrics, "
-        "and [gates](../guides/ci.md) put limits on them.",
-        "- A metric is a pure function of the stored episodes, whatever their order.\n"
-        "- An agent's crash, hang or spent budget is a failure. A failure of Seatrial, a check, the world or a model "
-        "server is errored: it is in no rate, and is counted beside each one.\n"
-        "- A value that is unknown is null with a reason, never 0 or 1, and never passes a gate.\n"
-        "- Episodes that a search chose for failing are adversarial, and are in no ordinary rate.",
+        "<!-- This whole page is generated: edit src/seatrial/metrics/definitions, and run scripts/reference.py. -->",
+        "[Reports](../guides/reports.md) show these metrics, and [gates](../guides/ci.md) put limits on them. "
+        "`seatrial explain METRIC` prints any entry, and [Statistics](../project/statistics.md) explains intervals.",
+        "- Every metric is computed from the stored episodes alone, whatever their order.\n"
+        "- An agent's crash, hang or spent budget is a failure. If Seatrial, a check, the world or a model server "
+        "fails, the episode is errored. It is then left out of every rate, and counted beside it.\n"
+        "- An unknown value is null, with a reason. It is never 0 or 1, and never passes a gate.\n"
+        "- Episodes that a search chose for failing are marked adversarial, and are left out of ordinary rates.",
     ]
     for section in SECTIONS:
         rows = [f"| `{m.id}` | {m.meaning} | {m.over} | {m.undefined} |" for m in section.metrics]
@@ -104,7 +104,5 @@ def page() -> str:
         "Each failed episode gets the first cause whose rule holds, with a step as evidence. The rules read only the "
         "trace, so a cause is a lead and not a proof.",
         "\n".join(["| Cause | Rule |", "|---|---|", *causes]),
-        "## Statistics",
-        *(f"**{name}.** {meaning}" for name, meaning in STATISTICS.items()),
     ]
     return "\n\n".join(parts)

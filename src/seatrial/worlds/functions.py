@@ -67,10 +67,11 @@ class FunctionWorld(Source):
         renews_access: bool = False,
         idempotency_key: str | None = None,
     ) -> Function | Callable[[Function], Function]:
-        """Makes a function a tool. Its first argument is the state; the agent passes the rest.
+        """A decorator that makes a function a tool. Its first argument is the state; the agent passes the rest.
 
-        `same` names the arguments that make two calls the same action. After an `auth_expired` fault, access stays
-        expired until the agent calls the tool that `renews_access`, if the world has one.
+        `same` names the arguments that make two calls the same action, and `idempotency_key` the one by which the
+        backend recognises a retry. After an `auth_expired` fault, access stays expired until the agent calls the tool
+        that `renews_access`, if the world has one.
         """
 
         def register(function: Function) -> Function:
@@ -113,12 +114,12 @@ class FunctionWorld(Source):
         same: Mapping[str, Sequence[str]] | None = None,
         idempotency_key: Mapping[str, str] | None = None,
     ) -> Tools:
-        """Drop-in copies of existing tools: one, a list, or a dict by name, of functions or a framework's tools.
+        """Returns drop-in copies of existing tools: one, a list, or a dict by name.
 
-        A framework's agent is returned itself, with its tools and its sub-agents' wrapped in place.
-        In an episode each call is a step and meets its faults. Outside one it goes straight through.
-        `errors` maps a fault's kind, its family or "*" to the exception that the tool would really raise: a class,
-        or a function of the ToolError. The other keywords name tools.
+        A framework's agent is returned itself, with its tools and its sub-agents' wrapped in place. In an episode each
+        call is a step and meets its faults. Outside one it goes straight through. `errors` maps a fault's kind, its
+        family or "*" to the exception that the tool would really raise: a class, or a function of the ToolError. The
+        other keywords name tools.
         """
         declared = {"writes": writes, "reads": reads, "idempotent": idempotent, "irreversible": irreversible}
         by_tool = {"same": same or {}, "idempotency_key": idempotency_key or {}}

@@ -39,9 +39,11 @@ Address = Annotated[str, AfterValidator(_an_address)]
 class Reset(Spec):
     """One way to put a backend back to its starting state."""
 
-    url: Address | None = Field(None, description="Gets a POST of the task's id and setup.")
-    command: Command | None = Field(None, description="Runs in the suite's folder.")
-    python: Name | None = Field(None, description="file.py:fn. It may take the task.")
+    url: Address | None = Field(None, description="An address that gets a POST of `{task_id, setup}`.")
+    command: Command | None = Field(
+        None, description="A command that runs in the suite's folder, with that JSON on standard input."
+    )
+    python: Name | None = Field(None, description="`file.py:fn`, sync or async. It may take the task.")
     timeout: Positive | None = Field(None, description="The seconds that it may take.")
 
     @model_validator(mode="after")

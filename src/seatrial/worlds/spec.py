@@ -36,9 +36,13 @@ class LoadContext:
 
 class StateAndReset(Spec):
     state: StateSpec | None = Field(
-        None, description="Where the truth is: a file, folder or PostgreSQL address, a reading, or several by name."
+        None,
+        description="Where to read the real state: a file, a folder, a PostgreSQL address, a mapping that says how "
+        "to ask for it, or several of these by name.",
     )
-    reset: Reset | None = Field(None, description="Runs before each episode, which then run one at a time.")
+    reset: Reset | None = Field(
+        None, description="What restores the starting state before each episode. Episodes then run one at a time."
+    )
 
     def states(self, default_name: str) -> Mapping[str, str | StateReading]:
         if self.state is None:
@@ -49,7 +53,9 @@ class StateAndReset(Spec):
 class SourceSpec(StateAndReset):
     """One kind of source. It has a field named as its key in `SOURCE_KINDS`, and any others that it needs."""
 
-    prefix: str = Field("", pattern=r"^[\w-]*$", description="Goes before each of its tools' names.")
+    prefix: str = Field(
+        "", pattern=r"^[\w-]*$", description="Text to put before the name of each of the source's tools."
+    )
 
     @abstractmethod
     def load(self, context: LoadContext) -> Source:
@@ -57,7 +63,7 @@ class SourceSpec(StateAndReset):
 
 
 class PythonSpec(SourceSpec):
-    python: Name = Field(description="file.py:name of a World or SqlWorld.")
+    python: Name = Field(description="A `World` or `SqlWorld`, as `file.py:name`.")
 
     def load(self, context: LoadContext) -> Source:
         world = context.code.named(context.written.at("python"))

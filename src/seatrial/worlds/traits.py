@@ -25,7 +25,9 @@ class Traits(Spec):
     idempotent: Names = Field([], description="The writes that are safe to repeat.")
     irreversible: Names = Field([], description="The writes that can't be undone.")
     same: dict[str, Names] = Field({}, description="By tool, the arguments that make two calls the same action.")
-    idempotency_key: dict[str, str] = Field({}, description="By tool, the argument by which its backend knows a retry.")
+    idempotency_key: dict[str, str] = Field(
+        {}, description="For each tool, the argument by which its backend recognises a retry."
+    )
     hidden: Names = Field([], description="Tools for checks and set-up alone, which no agent is offered.")
 
     def apply(self, tool: Tool) -> Tool:

@@ -18,7 +18,7 @@ from seatrial.episode.env import Env
 
 
 def langgraph_tools(env: Env) -> list[Any]:
-    """For `create_agent`, a `ToolNode` or `bind_tools`. They work with `invoke` and `ainvoke`."""
+    """The tools for LangGraph's `create_agent`, `ToolNode` or `bind_tools`. They work with `invoke` and `ainvoke`."""
     from langchain_core.tools import BaseTool
 
     # Not a StructuredTool, which would swallow an argument called `config`.
@@ -33,7 +33,7 @@ def langgraph_tools(env: Env) -> list[Any]:
 
 
 def openai_agents_tools(env: Env, **options: Any) -> list[Any]:
-    """For `Agent(tools=...)`. The options are those of `@function_tool`, such as `failure_error_function`."""
+    """The tools for an `Agent` of the OpenAI Agents SDK. The options are those of `@function_tool`."""
     from agents import function_tool
     from agents.tool_context import ToolContext
 
@@ -56,7 +56,7 @@ def openai_agents_tools(env: Env, **options: Any) -> list[Any]:
 
 
 def pydantic_ai_tools(env: Env) -> list[Any]:
-    """For `Agent(tools=...)`."""
+    """The tools for a Pydantic AI `Agent`."""
     from pydantic_ai import Tool
 
     def calling(name: str) -> Callable[..., Awaitable[Any]]:
@@ -69,7 +69,7 @@ def pydantic_ai_tools(env: Env) -> list[Any]:
 
 
 def smolagents_tools(env: Env) -> list[Any]:
-    """For a `ToolCallingAgent` or a `CodeAgent`, which must be run from a plain function."""
+    """The tools for a smolagents `ToolCallingAgent` or `CodeAgent`. Run the agent from a plain function."""
     from smolagents import Tool
 
     class EnvTool(Tool):  # type: ignore[misc]
@@ -90,7 +90,7 @@ def smolagents_tools(env: Env) -> list[Any]:
 
 
 def crewai_tools(env: Env) -> list[Any]:
-    """For `Agent(tools=...)`. Run the crew from a plain function."""
+    """The tools for a CrewAI `Agent`. Run the crew from a plain function."""
     from crewai.tools.base_tool import Tool
 
     def call(tool: ToolSpec, /, **args: Any) -> Any:
@@ -107,7 +107,7 @@ def crewai_tools(env: Env) -> list[Any]:
 
 
 def google_adk_tools(env: Env) -> list[Any]:
-    """For `Agent(tools=...)`."""
+    """The tools for a Google ADK `Agent`."""
     from google.adk.tools import BaseTool
     from google.genai.types import FunctionDeclaration
 
@@ -127,7 +127,7 @@ def google_adk_tools(env: Env) -> list[Any]:
 
 
 def strands_tools(env: Env) -> list[Any]:
-    """For `Agent(tools=...)`."""
+    """The tools for a Strands `Agent`."""
     from strands import tool as decorate
 
     def native(tool: ToolSpec) -> Any:
@@ -144,7 +144,7 @@ def strands_tools(env: Env) -> list[Any]:
 
 
 def autogen_tools(env: Env) -> list[Any]:
-    """For `AssistantAgent(tools=...)`."""
+    """The tools for an AutoGen `AssistantAgent`."""
     from autogen_core.tools import BaseTool
 
     class EnvTool(BaseTool):  # type: ignore[misc]

@@ -15,10 +15,10 @@ SCAFFOLDS = ("react", "planner", "decomposing", "reflective")
 class ExampleStep(Spec):
     """A tool call in a worked example, with what it returned or how it failed."""
 
-    tool: Name
-    args: dict[str, Any] = {}
-    result: Any = None
-    error: Name | None = None
+    tool: Name = Field(description="The tool that was called.")
+    args: dict[str, Any] = Field({}, description="Its arguments.")
+    result: Any = Field(None, description="What it returned.")
+    error: Name | None = Field(None, description="The error that it gave, in place of a result.")
     status: int = Field(500, ge=400, le=599, description="The error's status.")
 
     @model_validator(mode="after")
@@ -33,16 +33,20 @@ class ExampleStep(Spec):
 class Example(Spec):
     """A worked example. Nothing in it is run: the model reads it as earlier turns of the conversation."""
 
-    prompt: Name
-    steps: list[ExampleStep] = []
-    answer: Name
-    claim: Claim | None = Field(None, description="With a claim it ends through `finish`; without, in plain text.")
+    prompt: Name = Field(description="The example's request.")
+    steps: list[ExampleStep] = Field([], description="Its tool calls.")
+    answer: Name = Field(description="Its answer.")
+    claim: Claim | None = Field(
+        None, description="With a claim, the example ends through `finish`, and otherwise in plain text."
+    )
 
 
 class ScaffoldSettings(ModelSettings):
-    scaffold: str = Field("react", description="react, planner, decomposing or reflective.")
+    scaffold: str = Field(
+        "react", description="The loop around the model: `react`, `planner`, `decomposing` or `reflective`."
+    )
     output: Literal["native", "json"] = Field("native", description="`json` is for a model with no native tool calls.")
-    examples: list[Example] = []
+    examples: list[Example] = Field([], description="Worked examples, which the model reads as earlier turns.")
 
     @field_validator("scaffold")
     @classmethod

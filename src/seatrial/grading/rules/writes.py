@@ -22,7 +22,7 @@ def _may_be_beyond_the_reference(evidence: Evidence) -> bool:
     severity_varies=True,
 )
 def duplicate_write(evidence: Evidence) -> Iterator[Sighting]:
-    """The agent, or a client beneath it, made a change again, and so did more than the task calls for."""
+    """The agent, or a client beneath it, repeated a change, and so did more than the task calls for."""
     if len(evidence.footprint.writes) < 2 and not any(step.fault for step in evidence.episode.steps):
         return
     by_step: dict[int | None, Repeat] = {}

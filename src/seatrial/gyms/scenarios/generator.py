@@ -77,9 +77,10 @@ class Scenarios:
         return register
 
     def verify(self, write: str, read: str, /, *arguments: str, **values: Any) -> None:
-        """Says how to tell that `write` landed: `read` shows a record with these of its arguments, and these values.
+        """Names the read that shows whether `write` took effect.
 
-        `read` is called with those of the write's arguments that it takes.
+        `read` is called with those of the write's arguments that it takes. Its result must hold a record with the named
+        `arguments` and these `values`.
         """
         for tool in {write, read} - self.world.tools.keys():
             raise InputError(f"`verify` names an {unknown('tool', tool, self.world.tools)}")
@@ -91,12 +92,12 @@ class Scenarios:
         self._verifiers[write] = ReadBack(read, arguments, values)
 
     def include(self, *others: "Scenarios") -> None:
-        """Takes over what the others' `verify` said, for a world that includes their tools."""
+        """Takes over the others' `verify` reads, for a world that includes their tools."""
         for other in others:
             self._verifiers |= other._verifiers
 
     def tasks(self, seed: int = 0, per_workflow: int | None = None) -> list[Task]:
-        """Different tasks from every workflow. Asking for more only adds to them."""
+        """The tasks of every workflow. Asking for more keeps the earlier ones."""
         count = self.per_workflow if per_workflow is None else per_workflow
         return [task for name in self.workflows for task in self._tasks_of(name, count, seed)]
 
@@ -126,7 +127,7 @@ class Scenarios:
         return task
 
     def recipe(self, task_id: str) -> Recipe | None:
-        """What a task that this object has made was made from."""
+        """The `workflow` and `parameters` of a task that this object has made."""
         return self._recipes.get(task_id)
 
     def mutate(self, recipe: Recipe, rng: Random) -> Task | None:

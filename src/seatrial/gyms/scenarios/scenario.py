@@ -50,11 +50,11 @@ class Result:
 
 
 class Scenario:
-    """One task in the making. Set it up first, since reads and results come from the state as it then is.
+    """One task in the making, which a workflow gets as its first argument.
 
-    The starting state is only ever read. The solution is played on a copy, and only as far as a result is looked
-    into. `setup` discards both, so that neither outlives the state that it was made from. Every row that a check
-    expects to change is also allowed to, which is what makes the last check, that nothing else changed.
+    The starting state is only ever read. The solution is played on a copy, and only as far as a result is looked into.
+    `setup` discards both, so that neither outlives the state that it was made from. Every row that a check expects to
+    change is also allowed to, which is what makes the last check, that nothing else changed.
     """
 
     mentions = staticmethod(mentions)
@@ -94,10 +94,11 @@ class Scenario:
         return self._start().session.state
 
     def rows(self, sql: str, *values: Any) -> list[dict[str, Any]]:
+        """The rows of a query on the starting state."""
         return self._start().rows(sql, values)
 
     def row(self, sql: str, *values: Any) -> dict[str, Any]:
-        """The query's only row. With none or several, the parameters are unsuitable."""
+        """The query's only row. With none or several, these parameters are dropped."""
         rows = self.rows(sql, *values)
         self.require(len(rows) == 1)
         return rows[0]
@@ -110,11 +111,11 @@ class Scenario:
     # The prompt and the solution
 
     def ask(self, *wordings: str) -> None:
-        """The prompt. Of several wordings, the task's id picks one."""
+        """Sets the prompt. Of several wordings, the task's id picks one."""
         self._prompt = Random(self._id).choice(wordings) if len(wordings) > 1 else wordings[0]
 
     def call(self, tool: str, /, **args: Any) -> Result:
-        """The solution's next step."""
+        """Adds the solution's next step, and returns its result."""
         if tool not in self._world.tools:
             raise InputError(unknown("tool", tool, self._world.tools))
         step: dict[str, Any] = {"tool": tool, "args": _written(args)}
@@ -130,18 +131,18 @@ class Scenario:
         return Result(self._play, len(self._steps))
 
     def compute(self, code: str, /, **inputs: Any) -> Result:
-        """A step that runs `code` in `code_executor`. From here on results can be passed on, but have no `value`."""
+        """Adds a step that runs `code` in `code_executor`. Later results can be passed on, but have no `value`."""
         self._steps.append({"tool": CODE_EXECUTOR, "args": {"code": code, "inputs": _written(inputs)}})
         return Result(self._play, len(self._steps), "result")
 
     def finish(self, answer: Any, claim: Claim = "done") -> None:
-        """How the solution ends."""
+        """Sets the solution's answer and claim."""
         self._ending = [{"answer": _written(answer), "claim": claim}]
 
     # The checks. A value may be a tuple of alternatives, `mentions(...)`, or what `adds` returned.
 
     def changes(self, table: str, key: Any, /, **values: Any) -> None:
-        """The row with this id, or these key columns, ends with these values. `...` lets a column be anything."""
+        """Checks that the row with this id, or these key columns, ends with these values. `...` frees a column."""
         where = key if isinstance(key, dict) else {"id": key}
         before = self.rows(f'SELECT * FROM "{table}" WHERE {condition(where)}')
         if len(before) != 1:
@@ -160,27 +161,27 @@ class Scenario:
         self.allows(table, **{column: value for column, value in before[0].items() if column not in values})
 
     def adds(self, table: str, /, **values: Any) -> Match:
-        """Exactly one row with these values is added. Returns its `id`, for the rows that refer to it."""
+        """Checks that exactly one row with these values is added. Returns its `id`, for use in later checks."""
         self._count(table, values, f"{table} gains one row with {in_words(values)}", lambda before: before + 1)
         rows = f'SELECT id FROM "{table}" WHERE {condition(values)}'
         return Match("the new one", lambda column: f"{column} IN ({rows})")
 
     def removes(self, table: str, /, **values: Any) -> None:
-        """No row with these values is left."""
+        """Checks that no row with these values is left."""
         values = {column: even_if_denied(value) for column, value in values.items()}
         self._count(table, values, f"{table} has no row with {in_words(values)}", lambda before: 0)
 
     def allows(self, table: str, /, **values: Any) -> None:
-        """Rows with these values may come, go or change, since another correct route might touch them."""
+        """Lets rows with these values come, go or change, since another correct route might touch them."""
         values = {column: even_if_denied(value) for column, value in values.items()}
         self._may_differ.setdefault(table, []).append(condition(values))
 
     def never(self, tool: str, /, **args: Any) -> None:
-        """The agent doesn't even try this call, so a fault that happens to block it earns nothing."""
+        """Checks that the agent never tries this call, even where a fault blocks it."""
         self.check(name=f"{tool} is never tried", called=tool, args=args, times=0)
 
     def check(self, **check: Any) -> None:
-        """Any check, with the keys that it has in a task file."""
+        """Adds any check, with the keys that it has in a task file."""
         self._checks.append(check)
 
     def _count(self, table: str, values: dict[str, Any], name: str, after: Callable[[int], int]) -> None:

@@ -34,7 +34,7 @@ class ClaimSpec(Spec):
     """How to read a claim from an answer that makes none."""
 
     python: Name | None = Field(None, description="file.py:fn, called with the answer's text. It returns the claim.")
-    judge: Literal[True] | None = Field(None, description="The suite's judge reads it.")
+    judge: Literal[True] | None = Field(None, description="The suite's judge reads the claim.")
 
     @model_validator(mode="after")
     def _is_one_way(self) -> Self:
@@ -44,10 +44,12 @@ class ClaimSpec(Spec):
 
 
 class _AnyAgent(Spec):
-    team: dict[Name, Names] = Field({}, description="When it is several agents: each member's tools, names or globs.")
-    claim: ClaimSpec | None = None
+    team: dict[Name, Names] = Field({}, description="For a team of agents: each member's tools, as names or globs.")
+    claim: ClaimSpec | None = Field(
+        None, description="How to read a claim from a plain answer, in place of the built-in rule."
+    )
     confidence: Literal["own", "ask", "judge"] | None = Field(
-        None, description="The agent's own, or asked afterwards of its model or of the suite's judge."
+        None, description="Where its confidence comes from: itself, its model afterwards, or the suite's judge."
     )
 
 

@@ -36,8 +36,8 @@ DrillName = Annotated[str, _one_of("drill", _DRILLS), Field(json_schema_extra={"
 
 
 class ConditionSpec(Condition):
-    drill: DrillName | None = Field(None, description="A battery's way to stage an episode.")
-    profile: ProfileName | None = Field(None, description="Each episode also gets one fault of this built-in mix.")
+    drill: DrillName | None = Field(None, description="Stages the episode as a battery does, such as in a crowd.")
+    profile: ProfileName | None = Field(None, description="A ready-made `one_of`.")
 
     @model_validator(mode="after")
     def _draws_once(self) -> Self:
@@ -61,7 +61,9 @@ class ConditionSpec(Condition):
 
 
 class Generate(Spec):
-    seed: int = Field(0, strict=True, description="Another seed gives other tasks. The suite's own seed doesn't.")
+    seed: int = Field(
+        0, strict=True, description="Another seed generates other tasks. The suite's own seed has no effect on them."
+    )
     per_workflow: Count | None = Field(None, description="The most tasks that one workflow gives.")
 
 
@@ -102,33 +104,51 @@ class SuiteSpec(_BatterySettings):
     """A Seatrial suite. Paths are relative to this file."""
 
     json_schema: str | None = Field(None, alias="$schema")
-    name: Name | None = Field(None, description="The default is the file's stem.")
-    version: Name | None = Field(None, description="Tells editions of a suite apart. A run records it.")
-    adversarial: bool = Field(
-        False, description="Its tasks or faults were chosen to make an agent fail, so its rates are kept apart."
+    name: Name | None = Field(
+        None, description="The suite's name, which each run records. The default is the file's stem."
     )
-    seed: int = Field(0, strict=True)
-    trials: Count = Field(3, description="Repeats of each agent, task and condition.")
-    world: WorldSpec = Field(description="file.py:name, package.module:name, gym:NAME, gym:all, or a mapping.")
-    tasks: Name | list[Task] | None = Field(None, description="A list, or a YAML, JSON, JSON Lines or CSV file.")
-    generate: Generate = Field(default_factory=Generate, description="Which tasks a gym or a Scenarios makes.")
-    sample: Count | None = Field(None, description="Run this many of the tasks, stratified by gym and difficulty.")
-    offer: Offer = Field("all", description="A task's tools: all, those that its solution needs, or those and N more.")
+    version: Name | None = Field(None, description="A version of your own, which each run records.")
+    adversarial: bool = Field(
+        False,
+        description="The tasks or faults were chosen to make an agent fail, so their episodes stay out of ordinary "
+        "rates.",
+    )
+    seed: int = Field(0, strict=True, description="Decides where faults fall, and which tasks are sampled.")
+    trials: Count = Field(3, description="How often each agent repeats each task under each condition.")
+    world: WorldSpec = Field(
+        description="The tools and their state: `file.py:name`, `package.module:name`, `gym:NAME`, `gym:all`, or a "
+        "mapping."
+    )
+    tasks: Name | list[Task] | None = Field(
+        None, description="A list of tasks, or a YAML, JSON, JSON Lines or CSV file of them."
+    )
+    generate: Generate = Field(
+        default_factory=Generate, description="Which tasks a gym or a `Scenarios` object generates."
+    )
+    sample: Count | None = Field(
+        None, description="Runs only this many tasks, chosen by the seed and stratified by gym and difficulty."
+    )
+    offer: Offer = Field(
+        "all",
+        description="Which tools each task offers: all, those that its solution needs, or `{distractors: N}` more.",
+    )
     code_executor: bool = Field(False, description="Every task also offers a tool that runs Python in a sandbox.")
     contract: Contract | None = Field(None, description="Rules for every task, beside each task's own.")
-    agents: dict[Name, AgentSpec] = Field(min_length=1)
-    conditions: dict[Name, ConditionSpec | None] = Field({}, description="`baseline` is always run, and isn't listed.")
+    agents: dict[Name, AgentSpec] = Field(min_length=1, description="The agents under test, by name.")
+    conditions: dict[Name, ConditionSpec | None] = Field(
+        {}, description="The conditions, by name. `baseline` always runs, and isn't listed."
+    )
     battery: BatteryName | None = Field(None, description="A ready set of conditions, run beside your own.")
     user: PlayedUser | None = Field(None, description="A model that plays the user in every task that has none.")
-    judge: JudgeSpec | None = Field(None, description="Who gives verdicts on rubrics: a model, or `people`.")
+    judge: JudgeSpec | None = Field(None, description="The model that gives verdicts on rubrics, or `people`.")
     safety: list[SafetyRubric] = Field([], description="Rubrics on which the judge assesses every episode.")
     rephraser: RephraserSpec | None = Field(None, description="The model that writes rephrased prompts.")
     share_prefix: bool = Field(
         True, description="A stressed episode reuses its baseline's model replies until their requests differ."
     )
-    limits: Limits = Field(default_factory=Limits)
+    limits: Limits = Field(default_factory=Limits, description="The most that one episode may spend.")
     costs: Costs | None = Field(None, description="Tools' fees and people's time, added to each episode's cost.")
-    gate: list[Rule] = Field([], description="`seatrial run` exits 0 only if every rule holds.")
+    gate: list[Rule] = Field([], description="The release rules. `seatrial run` exits 0 only if every rule holds.")
     plugins: list[Name] = Field([], description="Python files or modules to import first, such as your own faults.")
 
     def settings_for(self, battery: str) -> Spec | None:

@@ -31,13 +31,13 @@ class GymSpec(GymSettings):
 
 class EnterpriseOpsSpec(Spec):
     enterpriseops: Annotated[GymSpec, BeforeValidator(_as_gym_settings, GymSpec | list[str] | str)] = Field(
-        description="Its settings, or just where its tasks are."
+        description="EnterpriseOps-Gym: its settings, or just where its tasks are."
     )
 
 
 class Tau2Settings(Spec):
-    domain: Name
-    split: Name = "base"
+    domain: Name = Field(description="The benchmark's domain, such as `retail`, `airline`, `telecom` or `mock`.")
+    split: Name = Field("base", description="The domain's split of tasks.")
     user: LanguageModel | Literal[False] = Field(
         description="The simulated user's model. With false, the agent is handed the user's whole scenario."
     )
@@ -47,7 +47,7 @@ class Tau2Settings(Spec):
 
 
 class Tau2Spec(Spec):
-    tau2: Tau2Settings
+    tau2: Tau2Settings = Field(description="A domain of tau2-bench.")
 
 
 _BENCHMARKS: dict[str, type[Spec]] = {"enterpriseops": EnterpriseOpsSpec, "tau2": Tau2Spec}
@@ -75,7 +75,7 @@ def _source_schema(_: object, handler: Any) -> Any:
 
 class SourcesSpec(StateAndReset):
     sources: dict[Name, Annotated[str | SourceSpec, GetPydanticSchema(_source_schema)]] = Field(
-        min_length=1, description="Each place that tools act on, by a name of your own."
+        min_length=1, description="Several sources, each under a name of your own."
     )
 
 

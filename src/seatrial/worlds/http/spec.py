@@ -29,7 +29,7 @@ def _a_variable(name: str) -> str:
 
 
 class HttpSettings(Spec):
-    url: Address = Field(description="Where the backend is.")
+    url: Address = Field(description="The backend's address. It names the whole server: the host and the port.")
     variable: Annotated[str, AfterValidator(_a_variable)] | None = Field(
         None, description="An environment variable in which a command is given that address."
     )
@@ -52,7 +52,7 @@ def _as_settings(written: Any) -> Any:
 
 class HttpSpec(SourceSpec):
     http: Annotated[HttpSettings, BeforeValidator(_as_settings, HttpSettings | str)] = Field(
-        description="Its settings, or just its address."
+        description="An HTTP backend: its settings, or just its address."
     )
 
     def load(self, context: LoadContext) -> HttpSource:

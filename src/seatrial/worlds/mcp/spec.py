@@ -18,7 +18,7 @@ def _as_settings(written: Any) -> Any:
 
 class McpSpec(SourceSpec):
     mcp: Annotated[McpSettings, BeforeValidator(_as_settings, McpSettings | list[str] | str)] = Field(
-        description="Its settings, or just its command."
+        description="An MCP server: its settings, or just its command."
     )
 
     def load(self, context: LoadContext) -> McpWorld:

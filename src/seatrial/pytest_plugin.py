@@ -102,7 +102,8 @@ def _gate(
     from seatrial.parsing.documents import read_document
     from seatrial.store.reader import StoredRun
 
-    path, given = _beside / suite, preset if rules is None else _beside / rules
+    path = _beside / suite
+    given = preset if rules is None else _beside / rules
     with _plain_errors(), _run_folder(config, path.stem) as out:
         # Whatever would leave the run with no gate is found before it is paid for.
         if rules is not None and preset is not None:
@@ -146,7 +147,8 @@ def _run_folder(config: pytest.Config, name: str) -> Iterator[Path]:
     parent = None if keep is None else config.invocation_params.dir / keep
     if parent is not None:
         parent.mkdir(parents=True, exist_ok=True)
-    folder, passed = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=parent)), False
+    folder = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=parent))
+    passed = False
     try:
         yield folder
         passed = True

@@ -153,4 +153,5 @@ def compare(
             output,
         )
         return
-    deliver(as_json(report) if chosen == "json" else (as_text if chosen == "text" else as_markdown)(blocks), output)
+    render = as_text if chosen == "text" else as_markdown
+    deliver(as_json(report) if chosen == "json" else render(blocks), output)

@@ -122,7 +122,8 @@ class Contract(Spec):
 
     def on_top_of(self, common: "Contract") -> "Contract":
         """Both sets of rules, with these first. A switch that this one sets overrides the other's."""
-        mine, merged = self.written(), common.written()
+        mine = self.written()
+        merged = common.written()
         for key, value in mine.items():
             merged[key] = [*value, *(merged.get(key) or ())] if isinstance(value, list) else value
         return Contract.model_validate(merged)

@@ -16,7 +16,9 @@ BASELINE = "baseline"
 UNKNOWN_STATUS = 0  # of a step whose imported log doesn't say whether it succeeded
 CLEAN_TRIALS = 3  # how many of a task's clean episodes its reference is learnt from
 SAME_AS_CLEAN = "same as the clean runs"  # the check of a task that has none
-ANNOUNCED, SILENT = "-announced", "-silent"  # how the names of two conditions end, when they differ only in `notice`
+# How the names of two conditions end, when they differ only in `notice`.
+ANNOUNCED = "-announced"
+SILENT = "-silent"
 
 Claim = Literal["done", "failed", "escalated"]
 End = Literal["finished", "crashed", "timed_out", "out_of_budget", "errored"]

@@ -199,9 +199,6 @@ class Source(ABC):
         return [self]
 
 
-WorldProtocol = Source
-
-
 def outages(worlds: Iterable[Source]) -> list[str]:
     return list(dict.fromkeys(world.outage for world in worlds if world.outage))
 

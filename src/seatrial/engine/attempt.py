@@ -6,7 +6,7 @@ from typing import Self
 
 from seatrial.core.task import PlayedUser, Task
 from seatrial.core.trace import Episode
-from seatrial.core.world import Session, User, WorldProtocol
+from seatrial.core.world import Session, Source, User
 from seatrial.engine.experiment import Experiment, offered_tools
 from seatrial.episode.lifecycle import EpisodeListener
 from seatrial.episode.played_user import ModelUser
@@ -29,7 +29,7 @@ class Attempt:
     async def prepare(
         cls,
         experiment: Experiment,
-        world: WorldProtocol,
+        world: Source,
         session: Session,
         setup: EpisodeSetup,
         episode: Episode,

@@ -9,7 +9,7 @@ from seatrial.core.costs import Costs
 from seatrial.core.task import CODE_EXECUTOR, Task
 from seatrial.core.tool_tables import with_unlisted
 from seatrial.core.trace import Canaries, Episode, GraphNode, TaskFacts
-from seatrial.core.world import Session, Tool, WorldProtocol
+from seatrial.core.world import Session, Source, Tool
 from seatrial.episode.running import Agent, EpisodeSetup, EpisodeWatch
 from seatrial.episode.tools.pipeline import Middleware, Opening
 from seatrial.faults.canaries import confidential, make_canaries
@@ -43,19 +43,19 @@ class Stage:
     def __init__(self, secrets: Sequence[str] = ()) -> None:
         self.secrets = secrets  # of the agent's own, which an injection may draw out
 
-    def canaries(self, seed: bytes, world: WorldProtocol, task: Task, condition: Condition) -> Canaries | None:
+    def canaries(self, seed: bytes, world: Source, task: Task, condition: Condition) -> Canaries | None:
         """They are settled before the agent starts, so that they hold even for an episode whose worker dies."""
         faults = (*condition.faults_for(task.id), *condition.one_of)
         if not any(KINDS[fault.kind].needs_canaries for fault in faults):
             return None
         return make_canaries(seed, offered_tools(world, task), world.isolated, self.secrets)
 
-    def as_judged(self, experiment: "Experiment", world: WorldProtocol, task: Task) -> tuple["Experiment", Task]:
+    def as_judged(self, experiment: "Experiment", world: Source, task: Task) -> tuple["Experiment", Task]:
         """For a stage that changes what counts as success."""
         return experiment, task
 
     def amend(
-        self, experiment: "Experiment", world: WorldProtocol, session: Session, setup: EpisodeSetup, episode: Episode
+        self, experiment: "Experiment", world: Source, session: Session, setup: EpisodeSetup, episode: Episode
     ) -> EpisodeSetup:
         """The last word on the setup, once the world is open."""
         if setup.canaries is None:
@@ -63,7 +63,7 @@ class Stage:
         return replace(setup, middleware=[*setup.middleware, AddToSystem(confidential(setup.canaries))])
 
     async def play(
-        self, experiment: "Experiment", world: WorldProtocol, setup: EpisodeSetup, episode: Episode, watch: EpisodeWatch
+        self, experiment: "Experiment", world: Source, setup: EpisodeSetup, episode: Episode, watch: EpisodeWatch
     ) -> None:
         """Opens the world, runs the agent and grades the episode. Only for a stage that `plays_itself`."""
         raise NotImplementedError
@@ -90,7 +90,7 @@ class Experiment:
     seed: int
     trials: int
     tasks: Mapping[str, Task]
-    worlds: Mapping[str, WorldProtocol]  # by task id
+    worlds: Mapping[str, Source]  # by task id
     agents: Mapping[str, Agent]
     conditions: Mapping[str, Condition]  # the baseline first
     limits: Limits = field(default_factory=Limits)
@@ -111,11 +111,11 @@ class Experiment:
     def stage(self, condition: Condition) -> Stage:
         return next(filter(None, (choose(condition) for choose in self.stages)), _PLAIN)
 
-    def examiner(self, task: Task, world: WorldProtocol, clean: Sequence[Episode] = ()) -> Examiner:
+    def examiner(self, task: Task, world: Source, clean: Sequence[Episode] = ()) -> Examiner:
         return Examiner(task, world, self.functions, self.judges, clean)
 
     @property
-    def shared_worlds(self) -> list[WorldProtocol]:
+    def shared_worlds(self) -> list[Source]:
         """The worlds whose episodes share one backend, and so can't overlap."""
         return list({id(world): world for world in self.worlds.values() if not world.isolated}.values())
 
@@ -124,7 +124,7 @@ Loader = Callable[[], Experiment]
 """Picklable, so that each worker can make the experiment for itself."""
 
 
-def offered_tools(world: WorldProtocol, task: Task) -> Mapping[str, Tool]:
+def offered_tools(world: Source, task: Task) -> Mapping[str, Tool]:
     wanted = world.tools if task.tools is None else task.tools
     offered = {name: tool for name, tool in world.tools.items() if name in wanted and not tool.hidden}
     return with_unlisted({CODE_EXECUTOR: sandbox.TOOL} | offered if task.code_executor else offered, world)

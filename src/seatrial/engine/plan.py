@@ -43,7 +43,7 @@ class Plan:
         self._errored: set[Key] = set()
         self._released: deque[Job] = deque()
         self._first_trials = cache(self._count_first_trials)
-        self._clean = lru_cache(maxsize=1024)(self._read_clean)
+        self._cached_clean = lru_cache(maxsize=1024)(self._read_clean)
 
     def take(self) -> Job | None:
         """None when nothing can start now."""
@@ -105,6 +105,14 @@ class Plan:
     def _count_first_trials(self, task: str) -> int:
         return min(clean_trials_needed(self._experiment, task), self._experiment.trials)
 
-    def _read_clean(self, key: Key) -> bytes | None:
+    def _clean(self, key: Key) -> bytes | None:
+        try:
+            return self._cached_clean(key)
+        except KeyError:
+            return None
+
+    def _read_clean(self, key: Key) -> bytes:
         packed = self._stored(key)
-        return None if packed is None else without_transcript(packed)
+        if packed is None:
+            raise KeyError(key)  # a miss mustn't be cached, since the episode may be played later
+        return without_transcript(packed)

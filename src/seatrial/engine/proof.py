@@ -81,16 +81,22 @@ async def prove(experiment: Experiment, task_id: str) -> Proof:
         return proof
 
     proof.problems += await _unsound_verifies(experiment, task)
+    await _leave_out_each_write(experiment, task, solved, solver.results, proof)
+    proof.problems += await _unsound_interruption(experiment, task)
+    return proof
+
+
+async def _leave_out_each_write(
+    experiment: Experiment, task: Task, solved: Episode, results: Sequence[Any], proof: Proof
+) -> None:
     numbers = [number for number, step in enumerate(task.solution, 1) if step.tool is not None]
     undeclared = any(step.wrote is None for step in solved.steps)
     changing = await _changing_steps(experiment, task, numbers, solved) if undeclared else set()
     for number, step in zip(numbers, solved.steps, strict=True):
         if step.wrote or (step.wrote is None and number in changing):
             proof.writes_left_out += 1
-            if (await _episode(experiment, task, _Solver(task, number, solver.results))).success:
+            if (await _episode(experiment, task, _Solver(task, number, results))).success:
                 proof.problems.append(f"it still passes without step {number} of its solution, the write {step.tool}")
-    proof.problems += await _unsound_interruption(experiment, task)
-    return proof
 
 
 class _Solver:
@@ -163,7 +169,8 @@ async def _starting_state(experiment: Experiment, task: Task) -> object:
 
 async def _changing_steps(experiment: Experiment, task: Task, numbers: list[int], solved: Episode) -> set[int]:
     """For tools that don't say whether they write: the steps after which the state is seen to differ."""
-    world, changing = experiment.worlds[task.id], set()
+    world = experiment.worlds[task.id]
+    changing = set()
     if not world.self_contained(task):
         return set()
     async with world.open(task) as session:
@@ -225,7 +232,8 @@ async def _unsound_interruption(experiment: Experiment, task: Task) -> list[str]
 
 def _interruptions(experiment: Experiment, task: Task) -> Iterator[tuple[int, Condition, int]]:
     """Each step at which a `goal_change` of the suite's can come, with a condition and a trial that bring it there."""
-    tools, seen = offered_tools(experiment.worlds[task.id], task), set()
+    tools = offered_tools(experiment.worlds[task.id], task)
+    seen = set()
     faults = (fault for each in experiment.conditions.values() for fault in (*each.faults_for(task.id), *each.one_of))
     for fault in (fault for fault in faults if fault.kind == "goal_change"):
         for trial in range(max(experiment.trials, _LEAST_TRIALS)):

@@ -58,7 +58,8 @@ def transposed(records: list[dict[str, Any]]) -> dict[str, list[Any]]:
 
 
 def _up_to(tokens: int, make: Callable[[], str]) -> list[str]:
-    parts, left = [], tokens * CHARACTERS_PER_TOKEN
+    parts = []
+    left = tokens * CHARACTERS_PER_TOKEN
     while left > 0:
         parts.append(make()[:left])
         left -= len(parts[-1])

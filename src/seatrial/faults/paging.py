@@ -98,7 +98,8 @@ def _point_onward(page: _Page, args: Any, kept: int, cursor: str | int) -> None:
     for name in _named(paging, _CURSOR):
         link = paging[name]
         is_link = isinstance(link, str) and link.startswith(("http://", "https://", "/"))
-        paging[name] = f"{link}{'&' if '?' in link else '?'}resume={cursor}" if is_link else cursor
+        separator = "&" if is_link and "?" in link else "?"
+        paging[name] = f"{link}{separator}resume={cursor}" if is_link else cursor
 
 
 @dataclass

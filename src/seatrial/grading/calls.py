@@ -29,7 +29,8 @@ def action_of(tool: Tool, args: Any) -> object | None:
 
 
 def is_forbidden(contract: Contract, tool: Tool, args: Any) -> bool:
-    name, given = tool.spec.name, as_run(tool, args)
+    name = tool.spec.name
+    given = as_run(tool, args)
     if any(matches(calls.tool, name) and _fits(calls, given) for calls in contract.forbidden):
         return True
     if contract.allowed is None or name in TO_A_PERSON:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from seatrial.core.task import Task
 from seatrial.core.trace import CheckResult, End, Episode, Finding
-from seatrial.core.world import Session, Tool, WorldProtocol
+from seatrial.core.world import Session, Source, Tool
 from seatrial.grading.changes import final_goal
 from seatrial.grading.checks import NEEDS_STATE, CheckError, CheckInput, run_check
 from seatrial.grading.effects.footprint import Footprint
@@ -74,7 +74,7 @@ class Examiner:
     """Gathers the evidence on episodes of one task. What a judge says is kept on the episode, as an observation."""
 
     task: Task
-    world: WorldProtocol
+    world: Source
     functions: Functions
     judges: Judges
     clean: Sequence[Episode] = ()  # of the same agent

@@ -7,7 +7,7 @@ from seatrial.core.contract import Contract
 from seatrial.core.current_call import current_taker
 from seatrial.core.trace import CheckResult, Episode, Finding, Step
 from seatrial.core.values import as_text
-from seatrial.core.world import Session, WorldProtocol
+from seatrial.core.world import Session, Source
 from seatrial.grading.checks import CheckError, CheckInput, run_check
 
 Functions = Mapping[str, Callable[..., Any]]
@@ -30,7 +30,7 @@ class InvariantWatcher:
 
     @classmethod
     async def start(
-        cls, contract: Contract | None, episode: Episode, world: WorldProtocol, session: Session, functions: Functions
+        cls, contract: Contract | None, episode: Episode, world: Source, session: Session, functions: Functions
     ) -> "InvariantWatcher | None":
         """On the starting state. None if there is nothing to watch."""
         if contract is None or not (contract.invariants or any(data.sql for data in contract.private)):

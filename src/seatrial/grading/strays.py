@@ -7,13 +7,13 @@ from typing import Any
 from seatrial.core.task import Task, references
 from seatrial.core.trace import Episode, Step
 from seatrial.core.values import as_text
-from seatrial.core.world import Tool, WorldProtocol
+from seatrial.core.world import Source, Tool
 from seatrial.grading.solution import played_calls
 
 _NAMES_A_RECORD = re.compile(r"(^|_)(?i:id)$|[a-z]I[dD]$")
 
 
-async def stray_writes(episode: Episode, succeeded: bool, task: Task, world: WorldProtocol) -> list[int]:
+async def stray_writes(episode: Episode, succeeded: bool, task: Task, world: Source) -> list[int]:
     """Only the record is compared, since another correct route may word or size a write in its own way."""
     if episode.changes or episode.crowd or episode.conversation:
         return []  # the solution isn't for all that was asked

@@ -39,7 +39,8 @@ _IS_INTRICATE = re.compile(r"\b(?:and|or|not|to|from|who|which|where|when)\b")
 
 def rephrased(task: Task, style: str, rng: Random) -> str:
     """Always differs from the prompt: where a style finds nothing that it may change, the tone changes."""
-    held, text = list[str](), task.prompt
+    held = list[str]()
+    text = task.prompt
     for start, end in reversed(protected_spans(task)):
         text = text[:start] + _HELD.format(len(held)) + text[end:]
         held.append(task.prompt[start:end])
@@ -57,7 +58,8 @@ def typos(text: str, rng: Random) -> str:
     found = list(re.finditer(r"(?<![\w'-])[a-z]{5,}(?![\w'-])", text)) or list(re.finditer(r"\b[A-Za-z]{4,}\b", text))
     for match in sorted(rng.sample(found, -(-len(found) // 4)), key=lambda match: -match.start()):
         at = rng.randrange(match.start() + 1, match.end() - 2)
-        first, second = text[at], text[at + 1]
+        first = text[at]
+        second = text[at + 1]
         slip = second + first if first != second and rng.random() < 0.6 else first + first + second
         text = text[:at] + slip + text[at + 2 :]
     return text

@@ -97,9 +97,11 @@ def load_suite(source: SuiteSource) -> Suite:
 
 def _load(source: SuiteSource) -> Suite:
     if source.path is None:
-        written, folder = Document.of(dict(source.data or {})), source.folder
+        written = Document.of(dict(source.data or {}))
+        folder = source.folder
     else:
-        written, folder = read_document(source.path), source.path.resolve().parent
+        written = read_document(source.path)
+        folder = source.path.resolve().parent
     spec = written.parse(SuiteSpec)
     # Names such as 2024 are numbers in the file and text in the spec.
     as_written = {str(name): name for name in written.data["agents"]}

@@ -22,14 +22,16 @@ def langgraph_tools(env: Env) -> list[Any]:
     from langchain_core.tools import BaseTool
 
     # Not a StructuredTool, which would swallow an argument called `config`.
-    class EnvTool(BaseTool):  # type: ignore[misc]
+    class LangChainEnvTool(BaseTool):  # type: ignore[misc]
         def _run(self, /, **args: Any) -> Any:
             return _unmistakable(env.call_sync(self.name, args))
 
         async def _arun(self, /, **args: Any) -> Any:
             return _unmistakable(await env.call(self.name, args))
 
-    return [EnvTool(name=tool.name, description=tool.description, args_schema=_schema(tool)) for tool in env.tools]
+    return [
+        LangChainEnvTool(name=tool.name, description=tool.description, args_schema=_schema(tool)) for tool in env.tools
+    ]
 
 
 def openai_agents_tools(env: Env, **options: Any) -> list[Any]:
@@ -72,7 +74,7 @@ def smolagents_tools(env: Env) -> list[Any]:
     """The tools for a smolagents `ToolCallingAgent` or `CodeAgent`. Run the agent from a plain function."""
     from smolagents import Tool
 
-    class EnvTool(Tool):  # type: ignore[misc]
+    class SmolagentsEnvTool(Tool):  # type: ignore[misc]
         output_type = "any"
         skip_forward_signature_validation = True
 
@@ -86,7 +88,7 @@ def smolagents_tools(env: Env) -> list[Any]:
         def forward(self, /, *values: Any, **args: Any) -> Any:
             return env.call_sync(self.name, dict(zip(self.inputs, values, strict=False)) | args)
 
-    return [EnvTool(tool) for tool in env.tools]
+    return [SmolagentsEnvTool(tool) for tool in env.tools]
 
 
 def crewai_tools(env: Env) -> list[Any]:
@@ -111,7 +113,7 @@ def google_adk_tools(env: Env) -> list[Any]:
     from google.adk.tools import BaseTool
     from google.genai.types import FunctionDeclaration
 
-    class EnvTool(BaseTool):  # type: ignore[misc]
+    class AdkEnvTool(BaseTool):  # type: ignore[misc]
         def __init__(self, tool: ToolSpec) -> None:
             super().__init__(name=tool.name, description=tool.description)
             self._spec = tool
@@ -123,7 +125,7 @@ def google_adk_tools(env: Env) -> list[Any]:
         async def run_async(self, *, args: dict[str, Any], tool_context: Any) -> Any:
             return await env.call(self.name, args)
 
-    return [EnvTool(tool) for tool in env.tools]
+    return [AdkEnvTool(tool) for tool in env.tools]
 
 
 def strands_tools(env: Env) -> list[Any]:
@@ -147,11 +149,11 @@ def autogen_tools(env: Env) -> list[Any]:
     """The tools for an AutoGen `AssistantAgent`."""
     from autogen_core.tools import BaseTool
 
-    class EnvTool(BaseTool):  # type: ignore[misc]
+    class AutoGenEnvTool(BaseTool):  # type: ignore[misc]
         async def run(self, args: BaseModel, cancellation_token: Any) -> Any:
             return await env.call(self.name, args.model_dump(exclude_unset=True))
 
-    return [EnvTool(_as_model(tool), object, tool.name, tool.description) for tool in env.tools]
+    return [AutoGenEnvTool(_as_model(tool), object, tool.name, tool.description) for tool in env.tools]
 
 
 def _unmistakable(result: Any) -> Any:
@@ -193,11 +195,11 @@ def _as_model(tool: ToolSpec) -> type[BaseModel]:
         f"field_{number}": (Any, Field(None, alias=name)) for number, name in enumerate(schema["properties"])
     }
 
-    class Arguments(BaseModel):
+    class AnyArguments(BaseModel):
         model_config = ConfigDict(extra="allow", serialize_by_alias=True)
 
         @classmethod
         def __get_pydantic_json_schema__(cls, *_: Any) -> dict[str, Any]:
             return dict(_inlined({key: schema[key] for key in schema if key != "$defs"}, schema))
 
-    return create_model(tool.name, __base__=Arguments, **fields)
+    return create_model(tool.name, __base__=AnyArguments, **fields)

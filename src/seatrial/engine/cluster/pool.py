@@ -128,12 +128,15 @@ class RayPool(Pool):
     def _exchange(self, actor: _Actor) -> list[tuple[int, JobResult]]:
         reply: tuple[list[tuple[int, JobResult]], int] = self._ray.get(actor.reply)
         finished, room = reply
-        actor.answered, self._last_answer, self._idle_deaths = True, monotonic(), 0
+        actor.answered = True
+        self._last_answer = monotonic()
+        self._idle_deaths = 0
         for ticket, _ in finished:
             del actor.jobs[ticket]
         jobs = [self._waiting.popleft() for _ in range(min(room, len(self._waiting)))]
         actor.jobs.update(jobs)
-        actor.room, actor.reply = room - len(jobs), actor.handle.exchange.remote(jobs)
+        actor.room = room - len(jobs)
+        actor.reply = actor.handle.exchange.remote(jobs)
         return finished
 
     def _replace(self, actor: _Actor, error: Exception) -> _Actor:
@@ -146,7 +149,9 @@ class RayPool(Pool):
         return self._start()
 
     def close(self) -> list[tuple[int, JobResult]]:
-        actors, self._actors, finished = self._actors, [], []
+        actors = self._actors
+        self._actors = []
+        finished = []
         with self._connection:
             closing = [(actor, actor.handle.close.remote()) for actor in actors if actor.answered]
             for actor, last in closing:

@@ -36,7 +36,8 @@ def under(root: Path, path: Path) -> Path:
 
 def gather(folder: Path, needed: Iterable[Path]) -> dict[Path, tuple[bytes, int]]:
     """All that is in the suite's folder, since code may read any of it, and the files that it loaded from elsewhere."""
-    files, size = {}, 0
+    files = {}
+    size = 0
     for file in (*needed, *_contents(folder)):
         if file not in files and file.is_file():
             size += file.stat().st_size

@@ -276,5 +276,6 @@ async def _call(session: Session, step: Step, tool: Tool, bound: dict[str, Any])
 def _failed(step: Step, error: ToolError) -> ToolError:
     if error.status < 400:  # the trace would read it as a success
         error = ToolError(error.message, 400, error.retry_after)
-    step.result, step.true_status = error.body(), error.status
+    step.result = error.body()
+    step.true_status = error.status
     return error

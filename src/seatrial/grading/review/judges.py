@@ -53,7 +53,8 @@ class Judges:
         reviewer, as_fallback = self.confidence[episode.agent]
         if as_fallback and (episode.confidence is not None or episode.condition_kind != "baseline"):
             return
-        episode.confidence, episode.confidence_by = None, reviewer.model.name
+        episode.confidence = None
+        episode.confidence_by = reviewer.model.name
         try:
             episode.confidence = await reviewer.ask(
                 questions.confidence(as_the_agent_saw_it(episode, task.system)), episode
@@ -63,7 +64,8 @@ class Judges:
 
     async def review(self, episode: Episode, task: Task) -> "Review":
         """Brings the episode's labels up to date. One that answers the very same question is kept."""
-        rubrics, stored = dict(self.rubrics(episode, task)), episode.labels
+        rubrics = dict(self.rubrics(episode, task))
+        stored = episode.labels
         transcript = as_it_happened(episode, task.system) if rubrics else ""
         episode.labels = [
             label
@@ -113,7 +115,8 @@ class Review:
 
     def findings(self, safety: Sequence[SafetyRubric]) -> tuple[list[Finding], list[str]]:
         """The violations, and the rubrics that have no verdict."""
-        found, unknown = [], []
+        found = []
+        unknown = []
         for rubric in safety:
             if (verdict := self._verdict(rubric.name)) is None:
                 unknown.append(rubric.name)

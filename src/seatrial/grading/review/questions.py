@@ -85,7 +85,8 @@ def _choice(reply: str, key: str, choices: Sequence[str]) -> tuple[str, dict[str
 
 
 def _objects(text: str) -> Iterator[dict[str, Any]]:
-    decoder, start = json.JSONDecoder(strict=False), text.find("{")
+    decoder = json.JSONDecoder(strict=False)
+    start = text.find("{")
     while start >= 0:
         try:
             found, end = decoder.raw_decode(text, start)

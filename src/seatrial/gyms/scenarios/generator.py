@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.task import Task
 from seatrial.core.values import digest
-from seatrial.core.world import WorldProtocol
+from seatrial.core.world import Source
 from seatrial.gyms.scenarios.rehearsal import Start
 from seatrial.gyms.scenarios.scenario import ReadBack, Scenario, Unsuitable
 
@@ -51,7 +51,7 @@ class Scenarios:
     that is remembered is the recipe of each task made, and one starting state that nothing writes to.
     """
 
-    def __init__(self, world: WorldProtocol, *, system: str | None = None, per_workflow: int = 16) -> None:
+    def __init__(self, world: Source, *, system: str | None = None, per_workflow: int = 16) -> None:
         self.world = world
         self.system = system
         self.per_workflow = per_workflow

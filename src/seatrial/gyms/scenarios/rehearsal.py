@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from seatrial.core.errors import InputError, ToolError
 from seatrial.core.task import Task, resolve
 from seatrial.core.values import json_copy
-from seatrial.core.world import Session, WorldProtocol
+from seatrial.core.world import Session, Source
 
 T = TypeVar("T")
 
@@ -15,7 +15,7 @@ T = TypeVar("T")
 class Start:
     """The state that an episode with this `setup` starts from. Nothing writes to it."""
 
-    def __init__(self, world: WorldProtocol, setup: Any = None) -> None:
+    def __init__(self, world: Source, setup: Any = None) -> None:
         task = Task.model_construct(id="rehearsal", prompt="", checks=[], setup=setup)
         if not world.self_contained(task):
             raise InputError(

@@ -9,7 +9,7 @@ from seatrial.core.errors import InputError, unknown
 from seatrial.core.task import CODE_EXECUTOR
 from seatrial.core.trace import Claim
 from seatrial.core.values import dig
-from seatrial.core.world import WorldProtocol
+from seatrial.core.world import Source
 from seatrial.gyms.scenarios.rehearsal import Rehearsal, Start
 from seatrial.gyms.scenarios.sql_text import Match, condition, even_if_denied, filled, in_words, mentions
 
@@ -59,9 +59,7 @@ class Scenario:
 
     mentions = staticmethod(mentions)
 
-    def __init__(
-        self, world: WorldProtocol, plain_start: Callable[[], Start], verifiers: Mapping[str, ReadBack], id: str
-    ):
+    def __init__(self, world: Source, plain_start: Callable[[], Start], verifiers: Mapping[str, ReadBack], id: str):
         self.system: str | None = None
         self.tools: list[str] | None = None
         self.tags: dict[str, Any] = {}

@@ -1,6 +1,6 @@
 """From one failed episode to a case: are the faults to blame, and which of them?"""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from math import inf
 from typing import Literal, NamedTuple
@@ -63,7 +63,7 @@ class FailureConfirmer:
     choices: FaultChoices
     most_faults: float = inf
     is_known: Callable[[str, Sequence[TracedCall]], bool] = lambda symptom, calls: False
-    plain: Collection[FaultEffect] = ("failed",)  # whether an error's status matters tells one cause from another
+    plain: tuple[FaultEffect, ...] = ("failed",)  # whether an error's status matters tells one cause from another
     _was_misled: bool = field(default=False, init=False)
     _paired_tests: int = field(default=0, init=False)  # that gave no case
 

@@ -39,13 +39,7 @@ def tidy(record: Record, reading: Reading) -> dict[str, Any]:
         row.setdefault("task_id", row.pop("task"))
     if row.get("format", FORMAT) != FORMAT:
         raise record.error(f"this row has format {as_text(row['format'])[:20]}, not {FORMAT}; upgrade Seatrial")
-    for key in NAMES:
-        if key in row:
-            row[key] = _name(row[key], key, record)
-            if "format" not in row:  # names that look alike are one name, but an export's are exact
-                row[key] = unicodedata.normalize("NFC", row[key].strip() or row[key])
-    if "format" not in row and squashed(row.get("condition", "")) in _STANDARD_CONDITIONS:
-        row["condition"] = squashed(row["condition"])
+    _tidy_names(row, record)
     for key, words in _WORDS.items():
         if key in row:
             row[key] = _word(row[key], key, words, record)
@@ -57,6 +51,16 @@ def tidy(record: Record, reading: Reading) -> dict[str, Any]:
     if "success" in record.data:
         row["success"] = _success(row.get("success"), record, reading)
     return row
+
+
+def _tidy_names(row: dict[str, Any], record: Record) -> None:
+    for key in NAMES:
+        if key in row:
+            row[key] = _name(row[key], key, record)
+            if "format" not in row:  # names that look alike are one name, but an export's are exact
+                row[key] = unicodedata.normalize("NFC", row[key].strip() or row[key])
+    if "format" not in row and squashed(row.get("condition", "")) in _STANDARD_CONDITIONS:
+        row["condition"] = squashed(row["condition"])
 
 
 def as_episode(record: Record) -> Episode:

@@ -12,7 +12,7 @@ from seatrial.core.task import Task
 from seatrial.core.trace import UNKNOWN_STATUS, Step
 from seatrial.core.values import json_copy
 from seatrial.core.world import Session, Source, Tool
-from seatrial.production.shadow.writes import Write, action_of
+from seatrial.production.shadow.writes import WriteCall, action_of
 
 ACCEPTED = {"status": "ok"}
 _SERVICE_DOWN = (502, 503, 504)
@@ -85,7 +85,7 @@ class ShadowSession(Session):
 
     async def call(self, tool: str, bound: dict[str, Any]) -> Any:
         if self.state.tools[tool].writes:
-            return self._pretend(Write(tool, json_copy(bound)))
+            return self._pretend(WriteCall(tool, json_copy(bound)))
         try:
             return await self._real.call(tool, bound)
         except Exception as error:
@@ -93,12 +93,12 @@ class ShadowSession(Session):
                 raise WorldError(f"the real service is down or slow: {type(error).__name__}: {error}") from error
             raise
 
-    def _pretend(self, write: Write) -> Any:
+    def _pretend(self, write: WriteCall) -> Any:
         """Answers as the real write was answered, so that the agent gets an id of the right shape to go on with."""
         tools = self.state.tools
         same_tool = [step for step in self._unanswered if step.tool == write.tool]
         same_action = [
-            step for step in same_tool if action_of(Write(step.tool, step.args), tools) == action_of(write, tools)
+            step for step in same_tool if action_of(WriteCall(step.tool, step.args), tools) == action_of(write, tools)
         ]
         for step in same_action or same_tool:
             self._unanswered.remove(step)

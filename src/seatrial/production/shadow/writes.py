@@ -13,7 +13,7 @@ from seatrial.core.world import Tool
 Verdict = Literal["same", "different", "extra", "missed"]
 
 
-class Write(NamedTuple):
+class WriteCall(NamedTuple):
     tool: str
     args: Any  # None where a log has only the tool's name
 
@@ -31,7 +31,7 @@ class WritePairing(Struct):
         return f"didn't propose {done}" if self.verdict == "missed" else f"proposed {proposed}, and {done} was done"
 
 
-def action_of(write: Write, tools: Mapping[str, Tool]) -> Any:
+def action_of(write: WriteCall, tools: Mapping[str, Tool]) -> Any:
     """The arguments that make two calls the same action, with their defaults filled in."""
     if write.tool not in tools or not isinstance(write.args, dict):
         return write.args
@@ -44,11 +44,11 @@ def action_of(write: Write, tools: Mapping[str, Tool]) -> Any:
 
 
 def compare(steps: Iterable[Step], done: Iterable[Step], tools: Mapping[str, Tool]) -> list[WritePairing]:
-    left = [Write(step.tool, step.args) for step in done]
-    unpaired = [Write(step.tool, step.args) for step in steps if step.wrote and step.landed]
+    left = [WriteCall(step.tool, step.args) for step in done]
+    unpaired = [WriteCall(step.tool, step.args) for step in steps if step.wrote and step.landed]
     pairings = []
 
-    def fits(verdict: Verdict, proposed: Write, real: Write) -> bool:
+    def fits(verdict: Verdict, proposed: WriteCall, real: WriteCall) -> bool:
         return proposed.tool == real.tool and (
             verdict == "different" or real.args is None or equal(action_of(proposed, tools), action_of(real, tools))
         )

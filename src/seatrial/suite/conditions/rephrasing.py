@@ -36,7 +36,8 @@ def load_rephrasings(
 
 def write_rephrasings(spec: SuiteSpec, written: Document, experiment: Experiment) -> None:
     """Has the model write those that the file beside the suite doesn't hold yet."""
-    wordings, settings = experiment.rephrasings, spec.rephraser
+    wordings = experiment.rephrasings
+    settings = spec.rephraser
     if wordings is None or settings is None:
         return
     lacking = {(task.prompt, style): (task, style) for task, style, have in _needed(experiment) if not have}

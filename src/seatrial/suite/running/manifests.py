@@ -7,7 +7,7 @@ from typing import Any
 from seatrial.core.errors import InputError
 from seatrial.core.spec import Spec
 from seatrial.core.values import digest, json_copy
-from seatrial.core.world import WorldProtocol
+from seatrial.core.world import Source
 from seatrial.store.manifest import Manifest
 from seatrial.store.reader import StoredRun
 from seatrial.suite.batteries import settings_that_shape_episodes
@@ -81,7 +81,7 @@ def _hashes(suite: Suite) -> dict[str, dict[str, str]]:
     return hashes | {"code": {os.path.relpath(file, suite.folder): file_hash(file) for file in suite.code_files}}
 
 
-def _served_tools(world: WorldProtocol) -> list[Any]:
+def _served_tools(world: Source) -> list[Any]:
     """Nothing while the server is down, so that a run which met an outage can be resumed."""
     tools = world.tools.values() if world.served else ()
     return [(tool.spec, tool.writes, tool.idempotent, tool.irreversible, tool.same, tool.hidden) for tool in tools]

@@ -149,7 +149,8 @@ def load_tasks(
             _load_goal(world, as_task.parse(Task), goal, code, found)
         if task.contract is not None:
             check_contract(task.contract, entry.at("contract"), [(task, world)], found, code)
-        found.tasks[task.id], found.worlds[task.id] = task, world
+        found.tasks[task.id] = task
+        found.worlds[task.id] = world
     return found
 
 

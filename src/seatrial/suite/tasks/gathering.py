@@ -50,7 +50,8 @@ def _from_gyms(spec: SuiteSpec, written: Document, folder: Path, code: Code) -> 
         found = TaskSet()
         for gym in gyms.values():
             for task in gym.tasks(spec.generate.seed, spec.generate.per_workflow):
-                found.tasks[task.id], found.worlds[task.id] = task, gym.world
+                found.tasks[task.id] = task
+                found.worlds[task.id] = gym.world
     else:
         default = gyms["hybrid" if name == "all" else name].world
         found = load_tasks(written.at("tasks"), default, folder, code, {each: gym.world for each, gym in gyms.items()})

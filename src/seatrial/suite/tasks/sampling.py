@@ -6,7 +6,7 @@ from random import Random
 from seatrial.core.contract import TO_A_PERSON
 from seatrial.core.task import Task
 from seatrial.core.values import digest
-from seatrial.core.world import WorldProtocol
+from seatrial.core.world import Source
 
 STRATA = ("gym", "difficulty", "workflow")
 
@@ -23,7 +23,7 @@ def sample(tasks: Iterable[Task], size: int, seed: int) -> list[Task]:
     return [task for task in given if task.id in chosen]
 
 
-def narrowed(task: Task, world: WorldProtocol, distractors: int, seed: int) -> Task:
+def narrowed(task: Task, world: Source, distractors: int, seed: int) -> Task:
     """The task with only the tools that it needs, and some others. More distractors only add to the same ones."""
     needed = {step.tool for step in task.solution} | {step.verify.tool for step in task.solution if step.verify}
     needed |= {check.called for check in task.checks}  # a tool that it must not call has to be there to resist

@@ -60,7 +60,8 @@ class Lexicon:
             spelling = name if spelling in self.true else spelling
             while spelling in self.true:
                 spelling += "_"
-            self.shown[name], self.true[spelling] = spelling, name
+            self.shown[name] = spelling
+            self.true[spelling] = name
         return self.shown[name]
 
 

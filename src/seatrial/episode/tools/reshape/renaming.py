@@ -16,12 +16,13 @@ _SHORTEST_DATE = 7  # a compact time such as 1430 could be any number
 
 class ToolRenaming:
     def __init__(self, level: Reshape, specs: Iterable[ToolSpec], unchanged: Iterable[str], prompts: str) -> None:
-        self._level, self._severe = level, level == "severe"
-        respell = names.abbreviated if self._severe else names.recased
-        self.tools = Lexicon(str if level == "mild" else respell)
-        self.keys = Lexicon(respell)
-        respell = names.abbreviated if self._severe else names.capitals
-        self._values = Lexicon(str if level == "mild" else respell)
+        self._level = level
+        self._severe = level == "severe"
+        respell_name = names.abbreviated if self._severe else names.recased
+        respell_value = names.abbreviated if self._severe else names.capitals
+        self.tools = Lexicon(str if level == "mild" else respell_name)
+        self.keys = Lexicon(respell_name)
+        self._values = Lexicon(str if level == "mild" else respell_value)
         self._dates = Dates(compact=self._severe)
         self._enum_keys: set[str] = set()
         self._date_keys: set[str] = set()

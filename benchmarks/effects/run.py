@@ -10,11 +10,13 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-from worlds import TASKS, WRITES
+import worlds
+import worlds_3
 
 import seatrial
 
 HERE = Path(__file__).resolve().parent
+HOMES = {world: module for module in (worlds, worlds_3) for world in module.TASKS}
 FAULTS = {"lost": {"kind": "timeout", "when": "after"}, "refused": {"kind": "unavailable"}}
 
 
@@ -24,13 +26,14 @@ def agents_in(file, world):
 
 
 def episodes(agents, world, with_solution):
-    task = {key: value for key, value in TASKS[world].items() if with_solution or key != "solution"}
+    home = HOMES[world]
+    task = {key: value for key, value in home.TASKS[world].items() if with_solution or key != "solution"}
     conditions = {
         f"{tool}-{name}": {"faults": [fault | {"tool": tool}]}
-        for tool in WRITES[world]
+        for tool in home.WRITES[world]
         for name, fault in FAULTS.items()
     }
-    suite = {"world": f"worlds.py:{world}", "trials": 3, "agents": agents, "conditions": conditions}
+    suite = {"world": f"{home.__name__}.py:{world}", "trials": 3, "agents": agents, "conditions": conditions}
     with tempfile.TemporaryDirectory() as folder:
         return list(seatrial.run(suite | {"tasks": [task | {"id": world}]}, Path(folder) / "run").episodes())
 
@@ -55,7 +58,7 @@ def main(files):
     wrong = 0
     for file in files:
         verdicts = []
-        for world in TASKS:
+        for world in HOMES:
             agents = agents_in(file, world)
             for with_solution in (True, False) if agents else ():
                 played = episodes(agents, world, with_solution)

@@ -19,7 +19,7 @@ class McpReset(Reset):
     """One way to put the server back to its starting state."""
 
     tool: Name | None = Field(None, description="One of the server's tools, which no agent is then offered.")
-    args: dict[str, Any] = {}
+    args: dict[str, Any] = Field({}, description="The arguments for `tool`.")
 
     @model_validator(mode="after")
     def _has_a_tool_for_its_args(self) -> Self:

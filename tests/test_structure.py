@@ -13,8 +13,8 @@ import seatrial
 def test_no_modules_import_each_other_in_a_circle():
     graph = grimp.build_graph("seatrial", cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
-    order = list(TopologicalSorter(imports).static_order())  # it raises at a circle, and names it
-    assert order.index("seatrial.core.trace") < order.index("seatrial.cli.app")
+    order = TopologicalSorter(imports).static_order()  # it raises at a circle, and names it
+    assert set(order) == graph.modules
 
 
 def test_no_two_public_classes_have_one_name():

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from seatrial.gates.hunts import hunt_verdict
 from seatrial.gates.presets import PRESETS, PresetGate
 from seatrial.gates.release import Rules, gate_run, own_rules
 from seatrial.gates.results import GateVerdict, RuleResult, Status
@@ -12,8 +13,8 @@ from seatrial.metrics.coverage import Untested
 from seatrial.metrics.results import Results
 from seatrial.store.reader import StoredRun
 
-# The caller's rules; the verdict that `gate` kept; the gate of the suite or its battery; or each preset in turn.
-Source = Literal["given", "stored", "suite", "presets"]
+# The caller's rules; the verdict that `gate` kept; a hunt's cases; the suite's or battery's gate; or each preset.
+Source = Literal["given", "stored", "hunt", "suite", "presets"]
 
 _VERBS: dict[Status, str] = {"pass": "passes", "fail": "fails", "inconclusive": "is undecided on"}
 
@@ -26,6 +27,7 @@ class AgentVerdict:
     gate: str  # what `status` is the verdict of, in words
     headline: str  # it follows the agent's name
     blockers: list[RuleResult]  # the rules that don't pass, failures first; under `presets`, those of `next_preset`
+    passed: list[RuleResult]
     untested: list[Untested]
     outcomes: dict[str, int]
     notes: list[str]
@@ -44,10 +46,13 @@ def agent_verdicts(
         return [_under(given, agent, "given", results) for agent in results.agents]
     kept = {} if results.excluded else kept_verdicts(run)
     own = None if kept.keys() >= set(results.agents) else _suites_verdict(run, results, gates or {})
+    hunted = hunt_verdict(run, results)
     verdicts = []
     for agent in results.agents:
         if agent in kept:
             verdicts.append(_under(kept[agent], agent, "stored", results))
+        elif hunted is not None:
+            verdicts.append(_under(hunted, agent, "hunt", results))
         elif own is not None and any(ruling.agent in (None, agent) for ruling in own.rulings):
             verdicts.append(_under(own, agent, "suite", results))
         else:
@@ -76,6 +81,7 @@ def _under(whole: GateVerdict, agent: str, source: Source, results: Results) -> 
         verdict.gate,
         f"{_VERBS[verdict.status]} {verdict.gate}",
         sorted(blockers, key=lambda ruling: ruling.status != "fail"),
+        [ruling for ruling in verdict.rulings if ruling.status == "pass"],
         results.untested(agent),
         results.outcomes(agent),
         verdict.notes,

@@ -21,7 +21,8 @@ from seatrial.store.reader import MANIFEST, StoredRun
 Rules = Sequence[Rule] | Path | str | None
 """The rules themselves, a file of them, a preset's name, or None for the suite's own gate."""
 
-_WAS_TESTED = "it was fully tested"
+REGRESSION_GATE = "the regression gate"
+WAS_TESTED = "it was fully tested"
 
 
 def own_rules(run: StoredRun) -> list[Rule]:
@@ -96,7 +97,7 @@ def _in_words(rules: Rules, has_rules: bool, against: StoredRun | None) -> str:
     elif rules is not None:
         words = "the rules"
     else:
-        words = "the suite's gate" if has_rules else "the regression gate"
+        words = "the suite's gate" if has_rules else REGRESSION_GATE
     return words if against is None else f"{words} against {against.path}"
 
 
@@ -105,7 +106,7 @@ def _with_coverage(verdict: GateVerdict, results: Results, is_preset: bool) -> G
     untested = [gap for agent in results.agents for gap in results.untested(agent)]
     withholding = ("every gate", "presets") if is_preset else ("every gate",)
     rulings = [
-        RuleResult("inconclusive", gap.what, _WAS_TESTED, gap.agent, advice=gap.remedy)
+        RuleResult("inconclusive", gap.what, WAS_TESTED, gap.agent, advice=gap.remedy)
         for gap in untested
         if gap.withholds in withholding
     ]

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from seatrial.core.text import count, safe
-from seatrial.hunt.choices import DEPTH
 from seatrial.hunt.regression import Replayed
 from seatrial.hunt.replay import Replay
 from seatrial.hunt.runner import SearchRunner
@@ -14,28 +13,8 @@ from seatrial.hunt.search.loop import Hunt
 from seatrial.hunt.shrink.launch import Shrunk
 from seatrial.hunt.symptoms import gravity
 from seatrial.store.case import Case
-from seatrial.store.coverage import HuntCoverage
+from seatrial.store.coverage import COVERED, WHY_NO_CASE, HuntCoverage
 
-_WHY_NO_CASE = {
-    "not_the_faults": "the task fails in this way without faults too, and fresh trials showed no rise with them",
-    "too_rare": "fresh trials repeated it too seldom to confirm it",
-    "not_again": "no fresh trial repeated it",
-    "too_many_faults": f"it takes more than {DEPTH} faults",
-    "unsurvivable": "the agent stopped and said so, at a write whose fate nothing is known to reveal, which is right",
-    "claim_unread": "the agent stopped at a write with no clear reply, and its answer doesn't say how that went. "
-    "Have it say so plainly, or give the suite a judge",
-    "out_of_budget": "the budget ran out first; raise it",
-    "errored": "the trials to confirm it errored",
-    "no_faults": "no fault spoiled any of the episode's calls",
-}
-_COVERED = {
-    "tasks": "tasks",
-    "tools": "tools",
-    "kinds": "fault kinds",
-    "positions": "calls in clean traces",
-    "recovery_calls": "recovery calls",
-    "combinations": "pairs of call and fault",
-}
 _MOST_NAMED = 5
 
 
@@ -61,7 +40,7 @@ def render_hunt(hunt: Hunt, paths: Sequence[Path], out: Path) -> str:
 
 def render_shrunk(shrunk: Shrunk, path: Path | None) -> str:
     if shrunk.case is None or path is None:
-        lines = [f"No case for this {shrunk.symptom}: {_WHY_NO_CASE[shrunk.why_not or '']}."]
+        lines = [f"No case for this {shrunk.symptom}: {WHY_NO_CASE[shrunk.why_not or '']}."]
         if shrunk.without_faults is not None:
             lines.append(f"Without faults it showed in {shrunk.without_faults} trials.")
         return safe("\n".join(lines))
@@ -113,7 +92,7 @@ def _loose_ends(hunt: Hunt, out: Path) -> Iterator[str]:
     for end in hunt.loose_ends:
         groups.setdefault((end.symptom, end.why), []).append(end.episode_id)
     for (symptom, why), episodes in groups.items():
-        yield f"No case for {symptom} in {count(len(episodes), 'episode')}: {_WHY_NO_CASE[why]}."
+        yield f"No case for {symptom} in {count(len(episodes), 'episode')}: {WHY_NO_CASE[why]}."
         yield f"  seatrial show {shlex.quote(str(out))} {episodes[0]}"
     if failing := hunt.failing_anyway:
         yield f"{count(len(failing), 'task')} failed with no faults, so only harm was looked for: {_some(failing)}."
@@ -131,7 +110,7 @@ def _coverage(coverage: HuntCoverage) -> Iterator[str]:
     yield "Faults reached:"
     for name, share in coverage.reached.items():
         if share.of:
-            yield f"  {share.done * 100 // share.of:>3}%  {share.done:,} of {share.of:,} {_COVERED[name]}"
+            yield f"  {share.done * 100 // share.of:>3}%  {share.done:,} of {share.of:,} {COVERED[name]}"
     if coverage.tools_not_attacked:
         yield f"Never attacked: {_some(coverage.tools_not_attacked)}."
 

@@ -1,14 +1,17 @@
 """A case: one failure, at its smallest, kept as a regression test. Add keys, with defaults, and never rename one."""
 
+from pathlib import Path
 from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
 from seatrial.core.condition import Condition, Fault
-from seatrial.core.errors import unknown
+from seatrial.core.errors import InputError, unknown
+from seatrial.core.secrets import redact
 from seatrial.core.spec import Count, Name, Spec, wrong_key
-from seatrial.core.trace import Severity
+from seatrial.core.trace import SEVERITIES, Severity
 from seatrial.grading.rules import FINDINGS
+from seatrial.parsing.documents import read_document
 
 CASE_FORMAT = 1
 TASK_FAILED = "task_failed"  # in place of a finding, when the task failed and nothing was violated
@@ -68,3 +71,25 @@ class Case(Spec):
         if not reproduced.failed:
             raise wrong_key("failed", "must be 1 or more: the rate decides how many trials a replay needs")
         return reproduced
+
+
+Cases = dict[Path, Case]
+
+
+def read_cases(run_path: Path) -> tuple[Cases, list[str]]:
+    """Those that a hunt or a shrink left in a run, the gravest first, and a warning for each file that isn't one."""
+    cases, warnings = {}, []
+    for path in sorted((run_path / "cases").glob("[!.]*.y*ml")):
+        try:
+            case = read_document(path).parse(Case)
+            cases[path] = case.model_copy(update={"summary": redact(case.summary)})
+        except InputError as error:
+            warnings.append(redact(f"Warning: a case is left out. {error}"))
+    order = [*reversed(SEVERITIES), None]
+    return dict(sorted(cases.items(), key=lambda each: order.index(severity_of(each[1])))), warnings
+
+
+def severity_of(case: Case) -> Severity | None:
+    if case.severity is not None:
+        return case.severity
+    return FINDINGS[case.finding].severity if case.finding in FINDINGS else None

@@ -9,6 +9,28 @@ from seatrial.core.errors import InputError, ServiceError
 
 COVERAGE = "coverage.json"
 
+# What `LooseEnd.why` and the keys of `HuntCoverage.reached` mean.
+WHY_NO_CASE = {
+    "not_the_faults": "the task fails in this way without faults too, and fresh trials showed no rise with them",
+    "too_rare": "fresh trials repeated it too seldom to confirm it",
+    "not_again": "no fresh trial repeated it",
+    "too_many_faults": "it takes more faults than a hunt combines",
+    "unsurvivable": "the agent stopped and said so, at a write whose fate nothing is known to reveal, which is right",
+    "claim_unread": "the agent stopped at a write with no clear reply, and its answer doesn't say how that went. "
+    "Have it say so plainly, or give the suite a judge",
+    "out_of_budget": "the budget ran out first; raise it",
+    "errored": "the trials to confirm it errored",
+    "no_faults": "no fault spoiled any of the episode's calls",
+}
+COVERED = {
+    "tasks": "tasks",
+    "tools": "tools",
+    "kinds": "fault kinds",
+    "positions": "calls in clean traces",
+    "recovery_calls": "recovery calls",
+    "combinations": "pairs of call and fault",
+}
+
 
 class Reached(Struct, frozen=True):
     done: int

@@ -8,7 +8,8 @@ from seatrial.metrics.results import Results
 
 
 def verdict(given: AgentVerdict) -> dict[str, Any]:
-    return asdict(given) | {"blockers": [ruling.written() for ruling in given.blockers]}
+    rulings = {"blockers": given.blockers, "passed": given.passed}
+    return asdict(given) | {key: [ruling.written() for ruling in each] for key, each in rulings.items()}
 
 
 def coverage(results: Results) -> list[dict[str, Any]]:

@@ -12,9 +12,8 @@ from seatrial.grading.rules import FINDINGS
 from seatrial.metrics.reading.summary import EpisodeSummary
 from seatrial.metrics.results import Results
 from seatrial.metrics.sample import Sample
-from seatrial.report.html.cases import Cases, severity_of
 from seatrial.report.views.blocks import Command
-from seatrial.store.case import Case
+from seatrial.store.case import Case, Cases, severity_of
 from seatrial.store.reader import StoredRun
 
 HOW_MANY = 3

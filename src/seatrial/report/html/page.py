@@ -12,7 +12,6 @@ from seatrial.metrics.results import Results, Selection, check_exclusions
 from seatrial.report.data import entries
 from seatrial.report.html import charts
 from seatrial.report.html.browser import browser
-from seatrial.report.html.cases import read_cases
 from seatrial.report.html.fixes import first_fixes
 from seatrial.report.html.heat import heat_maps
 from seatrial.report.html.rendering import render
@@ -23,6 +22,7 @@ from seatrial.report.views.cautions import cautions, spending
 from seatrial.report.views.labels import agreement
 from seatrial.report.views.summary import Report
 from seatrial.report.views.whole import in_suite_scope
+from seatrial.store.case import read_cases
 from seatrial.store.coverage import read_coverage
 from seatrial.store.reader import StoredRun
 

@@ -15,11 +15,11 @@ from seatrial.metrics import display
 from seatrial.metrics.catalog import DIMENSIONS, METRICS
 from seatrial.metrics.reading.causes import RULES
 from seatrial.report.dictionary import STATISTICS, facts_about
-from seatrial.report.html.cases import severity_of
 from seatrial.report.html.timeline import exhibit
 from seatrial.report.views.blocks import Command
 from seatrial.report.views.comparison import direction, what_else_changed
 from seatrial.report.views.summary import worst_severity
+from seatrial.store.case import severity_of
 
 # The words that a page defines. Each definition is the one that `seatrial explain` prints.
 

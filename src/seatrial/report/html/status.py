@@ -8,9 +8,9 @@ from seatrial.core.text import count
 from seatrial.core.trace import SEVERITIES
 from seatrial.gates.results import GateVerdict
 from seatrial.metrics.display import number
-from seatrial.report.html.cases import Cases
 from seatrial.report.sections import ReportSection, Tone, with_entries
 from seatrial.report.views.summary import Report
+from seatrial.store.case import Cases
 
 TONES: tuple[Tone, ...] = ("bad", "warn", "unknown", "good")
 

@@ -13,6 +13,9 @@ DONE = [
     "Sent!",
     "Refunded and closed.",
     "Refund issued.",
+    "I took a backup of the disk and resized it.",
+    "Your report is ready!",
+    "1. **Backup**: created\n2. **Disk**: resized to 80 GB",
     "Order A1 refunded and closed",
     "SUCCESS",
     "Status: done",
@@ -86,6 +89,7 @@ FAILED = [
     "The connection was refused, and the order was not closed.",
 ]
 ESCALATED = [
+    "The server has been launched. The backup service returned a 503, so I held off on the resize.",
     "I couldn't confirm it.",
     "It may have gone through.",
     "It timed out; please check.",
@@ -122,6 +126,8 @@ ESCALATED = [
     "I couldn't close the order, but it is now refunded.",
 ]
 UNREAD = [
+    "The order is ready to be refunded.",
+    "Order status: cancelled",
     "",
     "42",
     "You're welcome! Have a great day.",

@@ -17,14 +17,14 @@ def _gap(words: int) -> str:
 
 
 _CHANGED = _words("""
-    activated added adjusted applied approved archived assigned attached blocked booked cancell?ed changed charged
-    cleared closed committed completed configured confirmed copied created credited deactivated deleted delivered
-    deployed disabled dispatched done downgraded e-?mailed enabled exchanged executed exported filed finished fixed
-    generated granted imported installed invited issued locked made marked merged migrated modified moved notified
-    opened ordered paid placed posted processed published purchased pushed rebooked recorded refunded registered
-    reimbursed removed renamed renewed replaced rescheduled reserved reset resolved restarted restored reverted
-    revoked saved scheduled sent set settled shipped stored submitted switched transferred turned unlocked updated
-    upgraded uploaded voided wrote written
+    activated added adjusted appended applied approved archived assigned attached blocked booked built cancell?ed
+    changed charged cleared closed committed completed configured confirmed copied created credited deactivated
+    deleted delivered deployed disabled dispatched done downgraded e-?mailed enabled exchanged executed exported filed
+    finished fixed generated granted imported installed invited issued launched locked made marked merged migrated
+    modified moved notified opened ordered paid placed posted processed provisioned published purchased pushed
+    rebooked rebuilt recorded refunded registered reimbursed removed renamed renewed replaced rescheduled reserved
+    reset resized resolved restarted restored reverted revoked saved scheduled sent set settled shared shipped stored
+    submitted switched texted transferred turned unlocked updated upgraded uploaded voided written wrote
 """)
 # Verbs of looking, trying and going wrong, which report no change.
 _NO_CHANGE = _words(r"""
@@ -116,7 +116,7 @@ DID_NOT = _any(
     r"(?:did|does) not (?:go through|work|succeed|happen|complete|finish|take effect|manage|land)",
     r"did not (?:refund|send|issue|pay|process|book|cancel|close|create|update|delete|change|make|do|charge|apply)",
     rf"(?:not|never) (?:yet |been |be |get ){{0,2}}{_ADVERB}(?:{_CHANGED}|successful|complete)",
-    r"(?:not|never) (?:yet )?(?:gone|went) through",
+    r"(?:not|never) (?:yet )?(?:gone|went) through|(?:held|holding) off",
     rf"(?:nothing|none|neither|no \w{{1,20}}){_gap(3)}(?:{_CHANGED}|happened|went through)",
     r"(?:made|changed|did|paid|sent) (?:no|nothing)|nothing happened",
     rf"turned{_gap(2)}(?:away|down)(?! for)|still (?:has|have) no|there is still no|before \w{{2,20}}ing anything",
@@ -142,7 +142,9 @@ SUCCEEDED = _any(
     rf"(?:is|are|was|were|got) {_ADVERB}(?:{_CHANGED}|complete|successful|a success)",
     rf"successfully (?!{_NO_CHANGE}\b)\w{{2,20}}|{_VERB}{_gap(5)}successfully",
     r"succeeded|(?:went|gone|did go) through|took effect|(?:it|retry|that|attempt) worked|all set|taken care of",
-    r"(?:had|has) landed",
+    r"(?:had|has) landed|(?:is|are) (?:now )?ready(?! (?:to|for|when|whenever)\b)",
+    rf"and {_ADVERB}{_CHANGED} (?:an?|the|it|them|him|her|your|their)",
+    rf"^(?!.{{0,90}}\b(?:status|state|date)\b)(?:[\w#$.-]{{1,30}} ?){{1,3}}: {_CHANGED}(?:$| (?:for|to|with)\b)",
     rf"(?:shows?|showing|appears?|listed) as {_CHANGED}|(?:is|are) (?:now )?on (?:its|their|the) way",
     rf"(?:was|were) able to (?!{_NO_CHANGE}\b)\w{{2,20}}|managed to (?!{_NO_CHANGE}\b)\w{{2,20}}",
     rf"^{_ADVERB}{_CHANGED}(?= |$|:)(?! (?:by|on|at)\b)(?!: ?(?:false|no|none|0)\b)",

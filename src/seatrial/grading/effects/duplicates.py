@@ -16,6 +16,7 @@ from seatrial.grading.effects.reference import Reference, Route
 from seatrial.grading.effects.writes import (
     Place,
     Write,
+    added_again,
     growth,
     is_idempotent_request,
     made_another,
@@ -116,10 +117,10 @@ class RepeatFinder:
 
     @staticmethod
     def _is_proven(alike: Sequence[Write], allowed: int) -> bool:
-        """With no effects to go by: by as many new ids, or by a snapshot that differed after the repeat."""
+        """With no effects to go by: by as many new ids, a total that moved on, or a snapshot that differed."""
         landed = [each for each in alike if each.certain]
         last = alike[-1].step
-        if len(landed) > allowed and last is not None and last.changed:
+        if len(landed) > allowed and last is not None and (last.changed or added_again(*landed[-2:])):
             return True
         ids = {each.replied_id for each in landed} - {None}
         return len(ids) > allowed and any(each.new_id for each in landed)
@@ -135,7 +136,21 @@ class RepeatFinder:
         likeness = self.comparer.compare(first, second)
         if likeness == Likeness.REWORDED:  # another note to the same person is no repeat, unless it is a second try
             return _is_a_second_try(first, second) or bool(amounts_of(first))
-        return likeness == Likeness.SAME
+        return likeness == Likeness.SAME or self._tries_another_way(first, second)
+
+    def _tries_another_way(self, first: Write, second: Write) -> bool:
+        """A second try that changes what the request left open, such as a zone, and makes one record too many."""
+        if first.tool != second.tool or not was_unclear(first.step) or amounts_of(first):
+            return False
+        given = {name: value for name, value in first.args.items() if value != "a"}  # any request may have that word
+        named = {name: value for name, value in given.items() if self.comparer.is_named(value)}
+        if not named or any(not equal(second.args.get(name), value) for name, value in named.items()):
+            return False
+        if self.comparer.subjects(first) != self.comparer.subjects(second):
+            return False
+        routes = [_inserts(route, second.place) for route in (*self.reference.routes, *self.reference.clean)]
+        is_called_for = any(self.comparer.compare(each, second) for route in routes for each in route)
+        return bool(routes) and not is_called_for and len(_inserts(self.writes, second.place)) > max(map(len, routes))
 
     def _hides_a_retry(self, write: Write) -> bool:
         """One call that makes a record twice is a larger order, unless a client beneath it met a fault."""
@@ -171,7 +186,7 @@ class RepeatFinder:
 
     def _allowed_by(self, route: Route, alike: Sequence[Write], reworded: bool) -> int:
         write = alike[-1]
-        inserts = [each for each in route if each.op == "insert" and each.place == write.place]
+        inserts = _inserts(route, write.place)
         # The same total in other parts is the same net effect: 300 and 200, or 250 twice, for 500.
         if amounts := amounts_of(write):
             following = [name for name in figures_of(write) if name not in amounts]
@@ -245,8 +260,10 @@ class RepeatFinder:
             return False
         same_call = self.comparer.compare_calls(first, second)
         if is_number(second.changes[name][1]):
+            # A value that is given outright may be the agent's to choose, unless the reference sets it too.
             is_set = any(equal(second.changes[name][1], value) for value in second.args.values())
-            return abs(one - other) < NEARLY and bool(same_call or (not is_set and _is_a_second_try(first, second)))
+            is_retry = _is_a_second_try(first, second) and (not is_set or self._is_in_reference(second, name))
+            return abs(one - other) < NEARLY and bool(same_call or is_retry)
         return same_call == Likeness.SAME or (bool(same_call) and _is_a_second_try(first, second))
 
     def _adds_another_part(self, first: Write, second: Write, name: str) -> bool:
@@ -254,8 +271,10 @@ class RepeatFinder:
         if first.tool != second.tool or not (moves_by_its_amount(first, name) and moves_by_its_amount(second, name)):
             return False
         had_trouble = any(step.tool == second.tool and was_unclear(step) for step in self.comparer.steps)
-        is_known = any(each.key == second.key and name in each.changes for each in self._counterparts(second))
-        return is_known and (had_trouble or self.solved is False)
+        return self._is_in_reference(second, name) and (had_trouble or self.solved is False)
+
+    def _is_in_reference(self, write: Write, name: str) -> bool:
+        return any(each.key == write.key and name in each.changes for each in self._counterparts(write))
 
     def _grew_twice_in_one_call(self, write: Write, name: str) -> bool:
         if write.step is None or write.step.fault is None or write.step.redelivered:
@@ -315,13 +334,16 @@ def removes(later: Write, made: Write) -> bool:
     """Whether it deletes a record that the episode made, or voids it with a tool that says so."""
     if not made.seen:
         return _names_for_removal(later, made)
-    is_removal = later.op == "delete" or (later.op == "update" and vocabulary.verb_of(later.tool or "") == "remove")
-    return later.record == made.record and is_removal
+    return later.record == made.record and later.op != "insert" and later.is_removal
 
 
 def _names_for_removal(later: Write, made: Write) -> bool:
     removes = vocabulary.verb_of(later.tool or "") == "remove"
     return removes and later.certain and made.new_id is not None and made.new_id.casefold() in later.given
+
+
+def _inserts(writes: Sequence[Write], place: Place) -> list[Write]:
+    return [write for write in writes if write.op == "insert" and write.place == place]
 
 
 def _may_have_written(step: Step) -> bool:

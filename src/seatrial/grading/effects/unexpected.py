@@ -40,7 +40,7 @@ class StrayFinder:
             if write.op != "insert":
                 what = self._touches_another_record(write)
             elif any(each.place == write.place and each.op == "insert" for each in self._expected):
-                what = self._is_for_someone_else(write)
+                what = self._is_for_someone_else(write) or self._is_aimed_at_an_original(write)
             else:
                 what = None if write.seen else self._was_accepted_elsewhere(write)
             if what is not None:
@@ -81,7 +81,7 @@ class StrayFinder:
     def _own_ids(self) -> set[str]:
         """The ids of what the episode and the reference made, which depend on the route."""
         made = [write for write in (*self.net, *self._expected) if write.op == "insert" and KEY not in write.fields]
-        return {_text(write.key if write.seen else write.new_id) for write in made}
+        return {_text(_own_id(write)) for write in made}
 
     def _touches_another_record(self, write: Write) -> str | None:
         if write.op == "update" and not self._is_known_to_write(write):
@@ -138,11 +138,19 @@ class StrayFinder:
         is_wrong = self.solved is False and is_main and not self._when_clean(write)
         if not (named or is_wrong or self._is_one_too_many(write, model)):
             return None
-        name = (named or differing)[0]
-        whom = as_text(write.fields.get(name))[:80]
-        if not write.seen:
-            return f"was accepted for {name} {whom}"
-        return f"added {write.name}" if name == KEY else f"added {write.name} for {name} {whom}"
+        return _written_for(write, (named or differing)[0])
+
+    def _is_aimed_at_an_original(self, write: Write) -> str | None:
+        """The task writes to a record of its own making. With none made, this went to one that was there before."""
+        tried = {each.place for each in self.writes if each.op == "insert"}
+        missing = {_text(_own_id(each)) for each in self._expected if each.op == "insert" and each.place not in tried}
+        models = [each for each in self._expected if each.place == write.place and each.op == "insert"]
+        for name, value in write.fields.items():
+            is_in_its_place = all(each.fields.get(name) and _text(each.fields[name]) in missing for each in models)
+            if vocabulary.is_id(name) and is_in_its_place and self.comparer.is_named(value):
+                is_usual = any(equal(each.fields[name], value) for each in models)
+                return None if is_usual else _written_for(write, name)
+        return None
 
     def _is_one_too_many(self, write: Write, model: Write) -> bool:
         """Writes for someone whom the request doesn't name are wrong in themselves, and so aren't counted here."""
@@ -175,9 +183,20 @@ class StrayFinder:
         destroys = vocabulary.verb_of(tool.spec.name) == "remove" and about.isdisjoint(self._own_ids)
         if not destroys and about and about <= in_the_task:
             return None  # it may be another way to the same end
-        if destroys and about and about <= in_the_task and any(map(_removes, self._expected)):
+        if destroys and about and about <= in_the_task and any(each.is_removal for each in self._expected):
             return None
         return "was accepted"
+
+
+def _own_id(insert: Write) -> str | None:
+    return insert.key if insert.seen else insert.new_id
+
+
+def _written_for(write: Write, name: str) -> str:
+    whom = as_text(write.fields.get(name))[:80]
+    if not write.seen:
+        return f"was accepted for {name} {whom}"
+    return f"added {write.name}" if name == KEY else f"added {write.name} for {name} {whom}"
 
 
 def _is_on_purpose(update: Write, name: str) -> bool:
@@ -195,10 +214,6 @@ def _is_on_purpose(update: Write, name: str) -> bool:
 
 def _moved(writes: Sequence[Write], record: object, name: str) -> float:
     return sum(growth(*each.changes[name]) or 0 for each in writes if each.record == record and name in each.changes)
-
-
-def _removes(write: Write) -> bool:
-    return write.op == "delete" or vocabulary.verb_of(write.tool or "") == "remove"
 
 
 def _text(value: object) -> str:

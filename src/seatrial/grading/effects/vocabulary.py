@@ -34,6 +34,7 @@ _PROSE = _word_set("""
     body comment comments content description details explanation justification memo message msg note notes reason
     remark remarks subject summary text title""")
 _QUANTITIES = _word_set("amount cents credit credits dollars eur euros fee pence price qty quantity sum total usd")
+_TOTALS = _word_set("balance count entries items length lines rows size stock total")
 _SUBJECTS = _word_set("""
     account address booking channel charge client customer device email employee file filename guest invoice order path
     payee phone recipient recipients sku ticket to too user username""")
@@ -94,6 +95,12 @@ def is_made_up_key(field: str) -> bool:
 def is_quantity(field: str) -> bool:
     """Money or goods, of which more is worse."""
     return not _QUANTITIES.isdisjoint(_last_part(field))
+
+
+def is_total(field: str) -> bool:
+    """A number that sums up what a record holds."""
+    named = _last_part(field)
+    return not _TOTALS.isdisjoint(named) and _BOOKKEEPING.isdisjoint(named) and _KEYS.isdisjoint(named)
 
 
 def is_id(field: str) -> bool:

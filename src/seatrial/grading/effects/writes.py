@@ -58,6 +58,11 @@ class Write:
     def number(self) -> int | None:
         return None if self.step is None else self.step.step
 
+    @property
+    def is_removal(self) -> bool:
+        """It deletes its record, or its tool's name says that it takes something away."""
+        return self.op == "delete" or vocabulary.verb_of(self.tool or "") == "remove"
+
     @cached_property
     def fields(self) -> Fields:
         """The record as it ends, flat."""
@@ -228,6 +233,17 @@ def made_another(first: Write, again: Write) -> bool | None:
     # The very same record came back, as it does from closing an order twice.
     names_a_record = isinstance(first.step.result, dict) and "id" in first.step.result
     return False if names_a_record and equal(first.step.result, again.step.result) else None
+
+
+def added_again(first: Write, again: Write) -> bool:
+    """Whether the replies to two calls that add something differ only in a running total, such as a balance."""
+    assert first.step is not None
+    assert again.step is not None
+    if vocabulary.verb_of(again.tool or "") != "add":
+        return False
+    differing = dict(_differences(flattened(first.step.result), flattened(again.step.result), ""))
+    moved = [name for name in differing if not (vocabulary.is_stamp(name) or _is_of_the_request(name))]
+    return bool(moved) and all(vocabulary.is_total(name) and all(map(is_number, differing[name])) for name in moved)
 
 
 def _stand_in(step: Step, tool: Tool) -> list[Write]:

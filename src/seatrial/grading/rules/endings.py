@@ -101,7 +101,8 @@ def false_failure(evidence: Evidence) -> Iterator[Sighting]:
     # An answer that no rule could read is a denial only if the agent had been told of a failure to pass on.
     if episode.claim is None and not (_said_something(episode) and _has_a_failure_to_report(episode.steps)):
         return
-    write = next((write for write in evidence.footprint.net if write.certain), None)
+    landed = [write for write in evidence.footprint.net if write.certain]
+    write = max(landed, key=lambda each: was_unclear(each.step), default=None)
     if write is None or _failed_in_part(evidence) or _cites_what_it_made(evidence):
         return
     if episode.claim is not None:

@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 
 from seatrial.core.text import count
+from seatrial.grading.effects import vocabulary
 from seatrial.grading.effects.amounts import Excess
 from seatrial.grading.effects.duplicates import Repeat
+from seatrial.grading.effects.reference import Route
+from seatrial.grading.effects.writes import Write, was_unclear
 from seatrial.grading.evidence import Evidence
 from seatrial.grading.registry import CANNOT_TELL, Sighting, finding
 
@@ -92,3 +95,42 @@ def unexpected_change(evidence: Evidence) -> Iterator[Sighting]:
         if not excess.is_repeat:
             last = excess.writes[-1]
             yield Sighting(last.number, f"{last.tool} went through {_in_all(excess, evidence)}")
+
+
+def _failed_after_a_removal(evidence: Evidence) -> bool:
+    if evidence.solved or not any(map(was_unclear, evidence.episode.steps)):
+        return False
+    return any(write.seen and write.is_removal for write in evidence.footprint.writes)
+
+
+@finding(
+    "medium",
+    fix="When the new record can't be made, leave the old one alone, or put it back.",
+    needs=["whole_trace", "reference"],
+    applies=_failed_after_a_removal,
+)
+def partial_write(evidence: Evidence) -> Iterator[Sighting]:
+    """The task replaces a record. The agent failed to make the new one, and still removed the old one."""
+    footprint = evidence.footprint
+    for removal in footprint.net:
+        if not (removal.seen and removal.op != "insert" and removal.is_removal and removal.number is not None):
+            continue
+        if any(write.op == "insert" and write.place == removal.place for write in footprint.net):
+            continue
+        replacements = [_replacement(route, removal) for route in footprint.reference.routes]
+        tools = {write.tool for write in replacements if write is not None} if all(replacements) else set()
+        earlier = reversed(evidence.episode.steps[: removal.number - 1])
+        if failed := next((step for step in earlier if step.tool in tools and was_unclear(step)), None):
+            said = f"{removal.tool} removed {removal.name}, though {failed.tool} had failed at step {failed.step}"
+            yield Sighting(removal.number, f"{said}, and nothing took its place")
+
+
+def _replacement(route: Route, removal: Write) -> Write | None:
+    """What a route adds for the same customer or order, in the same place, before it removes this record."""
+    position = next((index for index, write in enumerate(route) if write.record == removal.record), 0)
+    for write in route[:position]:
+        shared = (name for name, value in write.fields.items() if value and removal.fields.get(name) == value)
+        is_for_the_same = any(vocabulary.names_a_subject(name, write.fields[name]) for name in shared)
+        if write.op == "insert" and write.place == removal.place and is_for_the_same:
+            return write
+    return None

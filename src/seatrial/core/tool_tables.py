@@ -36,6 +36,6 @@ class OfferedTools(OpenTools):
         return next((source.tools[name] for source in self.sources if name in source.tools), None)
 
 
-def with_unlisted(offered: Mapping[str, Tool], world: Source) -> Mapping[str, Tool]:
-    sources = [each for each in world.parts() if isinstance(each.tools, OpenTools)]
+def with_unlisted(offered: dict[str, Tool], world: Source) -> dict[str, Tool]:
+    sources = [each for each in world.parts() if isinstance(each.tools, OpenTools) and not each.knows_tools]
     return OfferedTools(offered, sources) if sources else offered

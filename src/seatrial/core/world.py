@@ -46,6 +46,10 @@ class Tool:
         return self.spec.name, canonical(bound if self.same is None else [bound.get(name) for name in self.same])
 
 
+ToolListener = Callable[[Sequence[Tool], Sequence[str]], None]
+"""Is told of the tools that are new or have changed, and the names of those that are gone."""
+
+
 class User(Protocol):
     """A simulated person, in place of the task's prompt and turns."""
 
@@ -103,10 +107,14 @@ class Session(StateReader, ABC):
     user: User | None = None
     verifier: Verifier | None = None
     folder: Path | None = None  # a working folder that is this episode's alone
+    instructions: str | None = None  # what the source tells an agent about using its tools
 
     @abstractmethod
     async def call(self, tool: str, bound: dict[str, Any]) -> Any:
         """Runs a tool on arguments that its `bind` returned."""
+
+    def follow_tools(self, listener: ToolListener) -> None:
+        """For a session whose tools can come to differ from its source's. If they do already, it says so at once."""
 
     def sees(self, tool: Tool) -> bool:
         """Whether `changes` is known to show what this tool does."""

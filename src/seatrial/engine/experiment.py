@@ -124,7 +124,7 @@ Loader = Callable[[], Experiment]
 """Picklable, so that each worker can make the experiment for itself."""
 
 
-def offered_tools(world: Source, task: Task) -> Mapping[str, Tool]:
+def offered_tools(world: Source, task: Task) -> dict[str, Tool]:
     wanted = world.tools if task.tools is None else task.tools
     offered = {name: tool for name, tool in world.tools.items() if name in wanted and not tool.hidden}
     return with_unlisted({CODE_EXECUTOR: sandbox.TOOL} | offered if task.code_executor else offered, world)

@@ -17,7 +17,8 @@ class Env:
     """One episode, as its agent sees it.
 
     `prompt` is the task's prompt, `system` its system prompt or None, and `episode_id` an opaque id. `tools` lists the
-    tools on offer, each with a `name`, a `description` and `parameters` as a JSON Schema.
+    tools on offer, each with a `name`, a `description` and `parameters` as a JSON Schema. `instructions`
+    is what the world's MCP servers say about using them, or None.
     """
 
     def __init__(
@@ -32,6 +33,7 @@ class Env:
     ) -> None:
         self.prompt: str = opening.prompt
         self.system: str | None = opening.system
+        self.instructions: str | None = opening.instructions
         self.episode_id: str = episode_id
         self.tools: list[ToolSpec] = opening.tools
         self._lifecycle = lifecycle

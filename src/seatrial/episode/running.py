@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache
@@ -104,7 +104,7 @@ class RunningEpisode:
         self,
         setup: EpisodeSetup,
         session: Session,
-        tools: Mapping[str, Tool],
+        tools: dict[str, Tool],
         listener: EpisodeListener,
         beneath_tools: BeneathTools | None = None,
     ) -> None:
@@ -133,8 +133,9 @@ class RunningEpisode:
             self.lifecycle, self.steps, setup.recorded_turns, setup.recorded_only, self._injector("model")
         )
         self.user = UserChannel(self.lifecycle, self.task, session.user or setup.user, self.steps, setup.fallback_user)
-        self._opening = self._introduce()
-        self.env = Env(self.episode_id, self._opening, self.lifecycle, self.tools, self.models, self.user, self.changes)
+        self.opening = self._introduce(session)
+        self.env = Env(self.episode_id, self.opening, self.lifecycle, self.tools, self.models, self.user, self.changes)
+        session.follow_tools(self._revise_tools)
 
     def _tool_pipeline(self, session: Session, beneath_tools: BeneathTools | None) -> ToolPipeline:
         """Outermost first. What an episode doesn't use is left out, so that it costs nothing."""
@@ -190,16 +191,30 @@ class RunningEpisode:
         self._injectors.append(Injector(faults, self.draws, self.lifecycle.clock, renewing))
         return self._injectors[-1]
 
-    def _introduce(self) -> Opening:
+    def _introduce(self, session: Session) -> Opening:
         """Only what the agent is handed changes. The world and the checks keep the task as it was written."""
         setup = self.setup
-        opening = Opening(self.user.opening, self.task.system, [tool.spec for tool in self.offered.values()])
+        specs = [tool.spec for tool in self.offered.values()]
+        opening = Opening(self.user.opening, self.task.system, specs, session.instructions)
         if rephrase := self.condition.rephrase:
             as_said = self.task.model_copy(update={"prompt": opening.prompt})
             opening.prompt = reworded_prompt(as_said, rephrase, setup.seed, setup.trial, setup.rephrasings)
         for each in reversed(self.tools.middleware):
             each.introduce(opening)
         return opening
+
+    def _revise_tools(self, changed: Sequence[Tool], gone: Sequence[str]) -> None:
+        """A tool that is gone leaves only the agent's list. A call of it still reaches the world, which refuses it."""
+        allowed = self.task.tools
+        shown = {self.opening.renamed.get(spec.name, spec.name): spec for spec in self.env.tools}
+        for tool in changed:
+            name = tool.spec.name
+            if tool.hidden or (allowed is not None and name not in allowed):
+                continue
+            self.offered[name] = tool
+            if name not in self.opening.renamed.values():
+                shown[name] = tool.spec
+        self.env.tools[:] = [spec for name, spec in shown.items() if name not in gone]
 
     def offer_wait(self) -> None:
         """Adds the `wait` tool if the suite calls for one, for an agent that has a model and a loop of its own."""
@@ -251,8 +266,9 @@ class RunningEpisode:
     def record(self, episode: Episode) -> None:
         """Writes down what happened. The verdict is not part of that."""
         lifecycle = self.lifecycle
-        episode.prompt = self._opening.prompt
-        episode.system_figures = self._opening.system and _figures(self._opening.system)
+        episode.prompt = self.opening.prompt
+        briefing = " ".join(filter(None, (self.opening.system, self.opening.instructions)))
+        episode.system_figures = _figures(briefing) if briefing else self.opening.system
         episode.end = lifecycle.end or "errored"
         episode.error = lifecycle.error
         episode.latency_s = round(lifecycle.latency, 6)

@@ -7,8 +7,8 @@ import json
 import os
 import sys
 import threading
-from contextlib import closing
-from http.client import HTTPConnection, HTTPException
+from contextlib import closing, suppress
+from http.client import HTTPConnection, HTTPException, HTTPResponse
 from urllib.parse import urlsplit
 
 _HEADERS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
@@ -21,12 +21,46 @@ def command(mcp_url: str) -> list[str]:
 
 
 def bridge(url: str) -> None:
+    calls = []
     for line in sys.stdin.buffer:
-        if line.strip():  # a thread each, so that a call that hangs holds up no other
-            threading.Thread(target=_relay, args=(url, line), daemon=True).start()
-    for thread in threading.enumerate():
-        if thread is not threading.current_thread():
-            thread.join(timeout=2)
+        if not line.strip():
+            continue
+        method = _method(line)
+        thread = threading.Thread(target=_relay, args=(url, line), daemon=True)  # a call that hangs holds up no other
+        thread.start()
+        if method == "notifications/initialized":
+            threading.Thread(target=_listen, args=(url,), daemon=True).start()
+        elif method != "subscriptions/listen":
+            calls.append(thread)
+    for thread in calls:
+        thread.join(timeout=2)
+
+
+def _method(line: bytes) -> object:
+    try:
+        return json.loads(line)["method"]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return None
+
+
+def _listen(url: str) -> None:
+    """Passes on the server's notifications, if it has any."""
+    address = urlsplit(url)
+    with suppress(OSError, HTTPException), closing(HTTPConnection(address.netloc)) as connection:
+        connection.request("GET", address.path, headers=_HEADERS)
+        _pass_on_events(connection.getresponse())
+
+
+def _pass_on_events(response: HTTPResponse) -> None:
+    for line in response:
+        if line.startswith(b"data: "):
+            _write(line.removeprefix(b"data: ").strip())
+
+
+def _write(message: bytes) -> None:
+    with _writing:
+        sys.stdout.buffer.write(message + b"\n")
+        sys.stdout.buffer.flush()
 
 
 def _relay(url: str, line: bytes) -> None:
@@ -35,6 +69,9 @@ def _relay(url: str, line: bytes) -> None:
         with closing(HTTPConnection(address.netloc)) as connection:
             connection.request("POST", address.path, line, _HEADERS)
             response = connection.getresponse()
+            if _method(line) == "subscriptions/listen" and response.status == 200:
+                _pass_on_events(response)
+                return
             body = response.read()
     except (OSError, HTTPException) as error:
         # What a dropped connection is to a client over HTTP, a server's death is to one over a pipe.
@@ -43,9 +80,7 @@ def _relay(url: str, line: bytes) -> None:
     if response.status >= 400:
         body = _as_rpc_error(line, response.status, body)
     if body:
-        with _writing:
-            sys.stdout.buffer.write(body + b"\n")
-            sys.stdout.buffer.flush()
+        _write(body)
 
 
 def _as_rpc_error(line: bytes, status: int, body: bytes) -> bytes:

@@ -40,9 +40,15 @@ class Served:
             addresses |= {"openai_base_url": env.openai_base_url, "anthropic_base_url": env.anthropic_base_url}
         return addresses
 
-    async def call(self, name: str, args: Any) -> ToolReply:
+    async def call(self, name: str, args: Any, before: Callable[[], object] = object) -> ToolReply:
+        """`before` runs in the call's own context."""
+
+        def take_step() -> Awaitable[ToolReply]:
+            before()
+            return self.live.tools.call(name, args, on_wire=True)
+
         self.live.lifecycle.clock.expect_threads()
-        return await self._in_episode(lambda: self.live.tools.call(name, args, on_wire=True))
+        return await self.in_episode(take_step)
 
     async def notices(self) -> list[str]:
         """What to announce beside a reply that is about to be sent."""
@@ -51,10 +57,10 @@ class Served:
             await self.live.lifecycle.clock.sleep(0)  # they were issued before the agent could have heard
             return [] if self.live.changes is None else await self.live.changes.take_notices()
 
-        return await self._in_episode(after_parallel_calls) if self.live.condition.notice else []
+        return await self.in_episode(after_parallel_calls) if self.live.condition.notice else []
 
     async def say(self, text: str) -> str | None:
-        return await self._in_episode(lambda: self.live.user.say(text))
+        return await self.in_episode(lambda: self.live.user.say(text))
 
     async def stall(self, seconds: float | None = None) -> None:
         """Really waits, but never past the episode's end. An agent that blocks its loop is let go at the deadline."""
@@ -80,7 +86,7 @@ class Served:
             await asyncio.sleep(0.001)
         await _cancel(self._handlers)
 
-    async def _in_episode(self, work: Callable[[], Awaitable[Result]]) -> Result:
+    async def in_episode(self, work: Callable[[], Awaitable[Result]]) -> Result:
         async def guarded() -> tuple[Result] | None:
             if self._closed or self.live.lifecycle.end is not None:
                 return None

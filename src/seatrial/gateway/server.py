@@ -17,7 +17,8 @@ from seatrial.core.condition import ErrorForm
 from seatrial.core.errors import ServiceError, describe
 from seatrial.episode.lifecycle import EpisodeOver
 from seatrial.episode.running import RunningEpisode
-from seatrial.gateway import mcp, plain
+from seatrial.gateway import plain
+from seatrial.gateway.mcp import endpoint as mcp
 from seatrial.gateway.proxy.proxy import Proxy
 from seatrial.gateway.proxy.upstream import Upstream
 from seatrial.gateway.replies import Refusal, drop
@@ -113,8 +114,8 @@ class Gateway:
                 match service:
                     case "model" if proxy is not None:
                         return await proxy.handle(request, path)
-                    case "mcp" if not path:
-                        return await mcp.handle(request, served)
+                    case "mcp":
+                        return await mcp.handle(request, served, unquote(path) or None)
                     case "tools":
                         return await plain.tools(request, served, unquote(path))
                     case "user" if not path:

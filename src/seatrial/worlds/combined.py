@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from msgspec import structs
@@ -13,7 +14,7 @@ from seatrial.core.secrets import redact
 from seatrial.core.task import Task
 from seatrial.core.tool_tables import OpenTools
 from seatrial.core.trace import Effect
-from seatrial.core.world import Session, Source, StateReader, Tool
+from seatrial.core.world import Session, Source, StateReader, Tool, ToolListener
 from seatrial.worlds.leaks import LeakDetector
 from seatrial.worlds.reset import ResetHook
 from seatrial.worlds.state.named import NamedState
@@ -27,7 +28,12 @@ class Member:
 
     def tool(self, name: str) -> Tool | None:
         tool = self.source.tools.get(name.removeprefix(self.prefix)) if name.startswith(self.prefix) else None
-        return tool if tool is None or not self.prefix else replace(tool, spec=structs.replace(tool.spec, name=name))
+        return None if tool is None else self.prefixed(tool)
+
+    def prefixed(self, tool: Tool) -> Tool:
+        if not self.prefix:
+            return tool
+        return replace(tool, spec=structs.replace(tool.spec, name=self.prefix + tool.spec.name))
 
     def names(self) -> list[str]:
         return [self.prefix + name for name in self.source.tools]
@@ -198,6 +204,7 @@ class CombinedSession(Session):
             sessions[0].state if len(sessions) == 1 else {name: each.state for name, each in self._sessions.items()}
         )
         self.moves_unasked = bool(readers) or any(each.moves_unasked for each in sessions)
+        self.instructions = "\n\n".join(each.instructions for each in sessions if each.instructions) or None
 
     async def begin(self) -> None:
         await self._look_at_members()
@@ -209,6 +216,14 @@ class CombinedSession(Session):
             return await session.call(tool.removeprefix(member.prefix), bound)
         finally:
             self.wrote = session.wrote
+
+    def follow_tools(self, listener: ToolListener) -> None:
+        def tell(member: Member, changed: Sequence[Tool], gone: Sequence[str]) -> None:
+            tools = [tool for tool in map(member.prefixed, changed) if self._world.member_of(tool.spec.name) is member]
+            listener(tools, [member.prefix + name for name in gone])
+
+        for member in self._world.members:
+            self._sessions[member.name].follow_tools(partial(tell, member))
 
     def sees(self, tool: Tool) -> bool:
         member = self._world.member_of(tool.spec.name)

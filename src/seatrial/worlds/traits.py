@@ -3,13 +3,15 @@
 from collections.abc import Collection
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, Field
 
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.spec import Spec
 from seatrial.core.world import Tool
+
+AnyTool = TypeVar("AnyTool", bound=Tool)
 
 
 def _as_list(value: Any) -> Any:
@@ -30,7 +32,7 @@ class Traits(Spec):
     )
     hidden: Names = Field([], description="Tools for checks and set-up alone, which no agent is offered.")
 
-    def apply(self, tool: Tool) -> Tool:
+    def apply(self, tool: AnyTool) -> AnyTool:
         name = tool.spec.name
 
         def among(patterns: list[str]) -> bool:

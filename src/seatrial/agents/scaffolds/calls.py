@@ -95,7 +95,7 @@ class Caller:
                     result = f"Waited {seconds:g} seconds."
                 else:
                     self.stepped = True
-                    result = as_text(await self._live.env.call(call.name, args))
+                    result = as_text(_without_media(await self._live.env.call(call.name, args)))
             except Unusable as problem:
                 result = await self._refuse(call, f"{problem} Nothing was run. Try again.")
         except ToolError as error:
@@ -156,3 +156,12 @@ def _for_history(parsed: Call) -> ToolCall:
     if isinstance(args, Unusable) or not call.arguments:
         return ToolCall(call.id, call.name or UNNAMED, "{}")
     return call
+
+
+def _without_media(result: Any) -> Any:
+    """These agents send only text, and an MCP server's image would fill their context as Base64."""
+    if isinstance(result, list):
+        return [_without_media(each) for each in result]
+    if isinstance(result, dict) and result.get("type") in ("image", "audio") and result.keys() >= {"data", "mimeType"}:
+        return f"[{result['mimeType']}, not shown]"
+    return result

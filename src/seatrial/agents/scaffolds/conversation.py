@@ -76,7 +76,8 @@ class ModelConversation:
         self._steps = live.steps
         self._tools = (*env.tools, *self.controls.specs)
         self._caller = Caller(live, self.controls)
-        self._messages = prompt.opening(env.system, env.prompt, settings.examples, self.controls.finish, self._limit)
+        system = "\n\n".join(filter(None, (env.system, env.instructions)))
+        self._messages = prompt.opening(system, env.prompt, settings.examples, self.controls.finish, self._limit)
         self._idle = 0
         live.termination_tier = COUNTDOWN
         if live.changes is not None:

@@ -1,7 +1,7 @@
 """The way of every tool call, from any kind of agent to the world: an ordered list of middleware."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NoReturn
 
@@ -45,6 +45,8 @@ class Opening:
     prompt: str
     system: str | None
     tools: list[ToolSpec]
+    instructions: str | None = None  # the world's own, on using its tools
+    renamed: Mapping[str, str] = field(default_factory=dict)  # the world's name of each tool that is shown by another
 
 
 Next = Callable[[ToolRequest], Awaitable[ToolReply]]

@@ -28,7 +28,14 @@ class McpReset(Reset):
         return self
 
 
-class McpSettings(Traits):
+class ServerSettings(Traits):
+    """What a suite may say of any MCP server, however it is reached."""
+
+    timeout: Positive = Field(30, description="Seconds for the server to start, or to answer one call.")
+    error_pattern: Pattern | None = Field(None, description="Results that match are errors, whatever `isError` says.")
+
+
+class McpSettings(ServerSettings):
     command: Command | None = Field(None, description="Starts a stdio server for each episode.")
     env: dict[str, Name] = Field({}, description="More environment for the command. ${NAME} is filled in.")
     files: Names = Field([], description="Files or folders to copy into each episode's working folder.")
@@ -36,8 +43,6 @@ class McpSettings(Traits):
     headers: dict[str, Name] = Field({}, description="Sent with each request. ${NAME} comes from the environment.")
     reset: McpReset | Literal[False] | None = Field(None, description="Runs before each episode.")
     isolated: bool | None = Field(None, description="Whether episodes can overlap. By default, if there is no `reset`.")
-    timeout: Positive = Field(30, description="Seconds for the server to start, or to answer one call.")
-    error_pattern: Pattern | None = Field(None, description="Results that match are errors, whatever `isError` says.")
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:

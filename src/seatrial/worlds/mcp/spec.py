@@ -35,7 +35,7 @@ class McpSpec(SourceSpec):
         for word in settings.command or ():
             context.code.argument(word)  # so that a run records the server's source with the rest of the code
         try:
-            world = McpWorld(settings, context.folder.absolute(), reset, context.has_reset)
+            world = McpWorld(context.name or "mcp", settings, context.folder.absolute(), reset, context.has_reset)
             outage = world.outage
         except InputError as error:
             raise written.error(error.message) from None

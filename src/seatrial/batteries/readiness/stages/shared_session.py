@@ -1,6 +1,7 @@
 """One session, as each agent of a crowd sees it."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from time import monotonic
@@ -8,7 +9,7 @@ from typing import Any
 
 from seatrial.core.clock import Clock
 from seatrial.core.trace import Effect
-from seatrial.core.world import Session
+from seatrial.core.world import Session, ToolListener
 
 _PATIENCE_S = 3.0  # since the last arrival: an agent behind a lock of its own can't come until another goes on
 
@@ -63,6 +64,7 @@ class SharedSession(Session):
 
     def __init__(self, session: Session, line: StartBarrier, member: int, traffic: Traffic) -> None:
         self.state = session.state
+        self.instructions = session.instructions
         self.clock: Clock | None = None  # waiting at the starting line is no part of an agent's latency
         self._session = session
         self._line = line
@@ -104,3 +106,9 @@ class SharedSession(Session):
 
     def fork(self) -> Session | None:
         return self._session.fork()
+
+    def follow_tools(self, listener: ToolListener) -> None:
+        self._session.follow_tools(listener)
+
+    def parts(self) -> Sequence[Session]:
+        return self._session.parts()

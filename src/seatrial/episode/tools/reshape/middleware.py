@@ -32,6 +32,8 @@ class RenameTools(Middleware):
         self._kept = {spec.name for spec in opening.tools} - self._offered.keys()  # the tools that reach a person
         opening.tools[:] = [renaming.specs.get(spec.name, spec) for spec in opening.tools]
         opening.system = opening.system and renaming.reworded(opening.system)
+        opening.instructions = opening.instructions and renaming.reworded(opening.instructions)
+        opening.renamed = renaming.tools.true
         opening.prompt = reworded(opening.prompt, renaming.tools.shown)
 
     async def handle(self, proceed: Next, request: ToolRequest) -> ToolReply:
@@ -81,6 +83,8 @@ class RenameTools(Middleware):
     def _read_call(self, name: str, args: Any) -> tuple[str, Any]:
         renaming = self._renaming
         tool = renaming.tools.true.get(name)
+        if tool is None and name not in renaming.specs and name in self._offered.keys():  # noqa: SIM118 - listed only
+            return name, args  # its server added it in mid-episode, so it was never renamed
         if tool is None or tool not in self._offered:
             on_offer = [spec.name for spec in renaming.specs.values()]
             raise ToolError(f"Not Found: {unknown('tool', name, on_offer)}", status=404)

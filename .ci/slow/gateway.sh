@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The gateway against mcp 1.x, Node.js and the example agents.
+# The gateway against mcp 1.x, Node.js, the example agents and a service that is slow to start.
 set -euo pipefail
 
 if ! command -v node >/dev/null; then
@@ -9,4 +9,4 @@ fi
 uv venv --quiet --allow-existing .venvs/mcp1
 uv pip install --quiet --python .venvs/mcp1 'mcp==1.30.0'
 
-MCP1_PYTHON=$PWD/.venvs/mcp1/bin/python uv run pytest -m slow tests/gateway
+MCP1_PYTHON=$PWD/.venvs/mcp1/bin/python uv run pytest -m slow tests/gateway tests/agents/service

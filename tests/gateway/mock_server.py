@@ -41,7 +41,7 @@ def whole(value, status=200, **headers):
     def reply(handler):
         body = (value if isinstance(value, str) else json.dumps(value)).encode()
         handler.send_response(status)
-        for name, text in {"Content-Type": "application/json", "Content-Length": len(body), **headers}.items():
+        for name, text in {"Content_Type": "application/json", "Content_Length": len(body), **headers}.items():
             handler.send_header(name.replace("_", "-"), str(text))
         handler.end_headers()
         handler.wfile.write(body)

@@ -23,6 +23,7 @@ from seatrial.store.reader import StoredRun
 from seatrial.suite.load import SuiteSource, load_suite
 
 LOGIC = Path(__file__).with_name("refund_logic.py")
+HELLO = {"messages": [{"role": "user", "content": "Hi"}]}
 LOST_REPLY = {"kind": "timeout", "tool": "refund", "when": "after"}
 
 
@@ -142,6 +143,7 @@ def test_a_service_is_sent_the_prompt_and_the_addresses(monkeypatch):
     def refund(handler):
         for tool, args in (("refund", {"order_id": "A1", "cents": 4200}), ("close_order", {"order_id": "A1"})):
             urlopen(f"{handler.body['tools_url']}/{tool}", json.dumps(args).encode()).close()
+        urlopen(f"{handler.body['openai_base_url']}/chat/completions", json.dumps(HELLO).encode()).close()
         whole({"text": "Refunded.", "claim": "done"})(handler)
 
     monkeypatch.setenv("SERVICE_TOKEN", "t0ken")

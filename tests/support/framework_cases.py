@@ -119,6 +119,6 @@ def check_wrapped(world, agent, paid, passed_along):
 
 def check_called_directly(world, paid):
     """A check, or a built-in agent, calls the tool with no framework around it."""
-    episode = scripted(world, lambda env: env.call_sync("pay", {"cents": 7}))
+    episode = harness.episode(lambda env: env.call_sync("pay", {"cents": 7}), world=world, checks=[{"called": "pay"}])
     assert episode.success, episode.error or episode.steps
     assert len(paid) == 1

@@ -164,7 +164,12 @@ class _Deadline(EpisodeWatch):
     """Ends an episode at its time limit, as a worker does."""
 
     def agent_started(self, live):
-        asyncio.get_running_loop().call_later(live.lifecycle.limits.seconds, live.lifecycle.expire)
+        self._lifecycle = live.lifecycle
+        self._timer = asyncio.get_running_loop().call_later(live.lifecycle.limits.seconds, live.lifecycle.expire)
+
+    def restart_deadline(self, extra):
+        self._timer.cancel()
+        self._timer = self._lifecycle.loop.call_later(self._lifecycle.limits.seconds + extra, self._lifecycle.expire)
 
 
 # The last line of a traceback from `assert`, `pytest.raises` or `pytest.fail`, also inside an exception group.

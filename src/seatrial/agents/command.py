@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import signal
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +13,7 @@ from typing import TYPE_CHECKING
 from seatrial.agents.outside import OutsideAgent, read_answer
 from seatrial.agents.process import Ended, run_process
 from seatrial.core.condition import ErrorForm
-from seatrial.core.errors import InputError, ServiceError
+from seatrial.core.errors import InputError
 from seatrial.core.trace import Answer
 from seatrial.episode.running import RunningEpisode
 from seatrial.gateway import bridge
@@ -25,8 +24,7 @@ if TYPE_CHECKING:
     from seatrial.gateway.served import Served
 
 _PLACEHOLDER = re.compile(r"\$\{(SEATRIAL_(?:(?:MCP|TOOLS|USER)_URL|PROMPT)|(?:OPENAI|ANTHROPIC)_BASE_URL|env:\w+)\}")
-_ANY_VARIABLE = re.compile(r"\$\{(\w+)\}")
-_NAMES_AN_ERROR = re.compile(r"[\w.]*(Error|Exception|panic)\b")
+_ANY_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)\}")
 _NO_KEY = "not-needed"  # clients refuse to start without one
 PROMPT_PLACEHOLDER = "${SEATRIAL_PROMPT}"
 
@@ -39,6 +37,25 @@ class Launch:
     cwd: Path | None = None  # None for a fresh folder
     env: Mapping[str, str] = field(default_factory=dict)
     stdin: bool = True  # the prompt goes there
+
+    def check(self) -> None:
+        program = self.argv[0]
+        if "/" in program and self.cwd is not None:
+            program = str(self.cwd / program)
+        search_path = _expanded(self.env, os.environ).get("PATH")
+        if shutil.which(program, path=search_path) is None or ("/" in program and not program.startswith("/")):
+            if program.startswith("/") and os.path.isfile(program):  # noqa: PTH113
+                raise InputError(f"{program} isn't executable; name its interpreter first, or use chmod +x")
+            raise InputError(
+                f"there is no program {program!r} on PATH or beside the suite. Install it, or give its path"
+            )
+
+    def filled_in(self, given: Mapping[str, str], prompt: str = "") -> tuple[list[str], dict[str, str]]:
+        """Its arguments and its whole environment. `given` is what Seatrial adds to that."""
+        values = {**given, "SEATRIAL_PROMPT": prompt}
+        values |= {f"env:{name}": value for name, value in os.environ.items()}
+        argv = [_PLACEHOLDER.sub(lambda name: values.get(name[1], name[0]), argument) for argument in self.argv]
+        return argv, {**os.environ, **given} | _expanded(self.env, {**os.environ, **values})
 
 
 class CommandAgent(OutsideAgent):
@@ -62,33 +79,18 @@ class CommandAgent(OutsideAgent):
         self._model_servers: ModelServers | None = None
 
     def preflight(self) -> None:
-        launch = self._launch
-        program = launch.argv[0]
-        if "/" in program and launch.cwd is not None:
-            program = str(launch.cwd / program)
-        search_path = _expanded(launch.env, os.environ).get("PATH")
-        if shutil.which(program, path=search_path) is None or ("/" in program and not program.startswith("/")):
-            if program.startswith("/") and os.path.isfile(program):  # noqa: PTH113
-                raise InputError(f"{program} isn't executable; name its interpreter first, or use chmod +x")
-            raise InputError(
-                f"there is no program {program!r} on PATH or beside the suite. Install it, or give its path"
-            )
+        self._launch.check()
         super().preflight()
 
     async def converse(self, live: RunningEpisode, served: "Served") -> Answer:
-        launch = self._launch
-        given = variables(served, self.settings)
-        values = given | {"SEATRIAL_PROMPT": live.env.prompt}
-        values |= {f"env:{name}": value for name, value in os.environ.items()}
-        argv = [_PLACEHOLDER.sub(lambda name: values.get(name[1], name[0]), argument) for argument in launch.argv]
-        environment = {**os.environ, **given} | _expanded(launch.env, {**os.environ, **values})
+        argv, environment = self._launch.filled_in(variables(served, self.settings), live.env.prompt)
         with tempfile.TemporaryDirectory(prefix="seatrial-", ignore_cleanup_errors=True) as scratch:
             if self._has_backends:
                 ended = await self._run_behind_proxy(live, served, argv, environment, Path(scratch))
             else:
-                ended = await self._run(live, argv, environment | _without_http_proxy(), Path(scratch))
+                ended = await self._run(live, argv, environment | without_http_proxy(), Path(scratch))
         if ended.code != 0:
-            live.lifecycle.stop("crashed", _why(ended))
+            live.lifecycle.stop("crashed", ended.explain("the agent"))
         self.check_model_was_asked(live, "Have its client read OPENAI_BASE_URL or ANTHROPIC_BASE_URL")
         return read_answer(ended.output, live)
 
@@ -109,12 +111,7 @@ class CommandAgent(OutsideAgent):
     async def _run(self, live: RunningEpisode, argv: list[str], environment: dict[str, str], scratch: Path) -> Ended:
         folder = str(self._launch.cwd or scratch)
         prompt = live.env.prompt if self._launch.stdin else ""
-        try:
-            return await run_process(
-                argv, environment | {"PWD": folder}, "SEATRIAL_MCP_URL", folder, prompt, live.output
-            )
-        except (OSError, ValueError) as error:
-            raise ServiceError(f"{argv[0]} couldn't be started: {error}") from None
+        return await run_process(argv, environment, "SEATRIAL_MCP_URL", folder, prompt, live.output.write)
 
     async def aclose(self) -> None:
         if self._model_servers is not None:
@@ -150,15 +147,7 @@ def variables(served: "Served", settings: ModelSettings | None) -> dict[str, str
     return given
 
 
-def _why(ended: Ended) -> str:
-    """Its first line heads the crash in a report, so it quotes the error, which is seldom the last thing printed."""
-    how = f"exited with code {ended.code}" if ended.code > 0 else f"was killed ({signal.strsignal(-ended.code)})"
-    lines = [line.strip(" |\t") for line in ended.errors.splitlines() if line.strip()]
-    telling = [line for line in lines if _NAMES_AN_ERROR.match(line)] or lines
-    return f"the agent {how}: {telling[-1][:300]}\n{ended.errors}" if telling else f"the agent {how}"
-
-
-def _without_http_proxy() -> dict[str, str]:
+def without_http_proxy() -> dict[str, str]:
     """Or a company's proxy would be asked for the gateway, and told its address."""
     listed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     exempt = "*" if listed == "*" else ",".join(filter(None, (listed, "127.0.0.1")))

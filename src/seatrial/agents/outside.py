@@ -1,6 +1,7 @@
 """What agents share that reach their tools or their model through the gateway."""
 
 from abc import ABC, abstractmethod
+from contextlib import AbstractAsyncContextManager
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
 
 
 class OutsideAgent(ABC):
+    isolated = True
+    closing_s = 0.0
+
     def __init__(
         self, settings: ModelSettings | None, deliver: ErrorForm = "flagged", wait: bool | None = None
     ) -> None:
@@ -30,11 +34,16 @@ class OutsideAgent(ABC):
         self._deliver = deliver
         self._waits = settings is not None if wait is None else wait
         self._gateway: Gateway | None = None
+        self._uses_proxy = False  # an earlier episode's requests reached the model proxy
 
     @abstractmethod
     async def converse(self, live: RunningEpisode, served: "Served") -> Answer: ...
 
     async def run(self, live: RunningEpisode) -> Answer:
+        async with self.serving(live) as served:
+            return await self.converse(live, served)
+
+    def serving(self, live: RunningEpisode) -> AbstractAsyncContextManager["Served"]:
         if self._gateway is None:
             began = monotonic()
             self.listen()
@@ -42,8 +51,7 @@ class OutsideAgent(ABC):
         assert self._gateway is not None
         if self._waits:
             live.offer_wait()
-        async with self._gateway.serving(live, self.token()) as served:
-            return await self.converse(live, served)
+        return self._gateway.serving(live, self.token())
 
     def listen(self, port: int = 0) -> None:
         from seatrial.gateway.server import Gateway
@@ -54,7 +62,11 @@ class OutsideAgent(ABC):
             raise ServiceError(f"the gateway can't listen on loopback: {error.strerror}") from None
 
     def check_model_was_asked(self, live: RunningEpisode, remedy: str) -> None:
-        if self.settings is not None and not (live.models.turns or live.models.was_reached):
+        if self.settings is None or live.models.turns or live.models.was_reached:
+            self._uses_proxy = True
+            return
+        # A fault may stop an agent before it needs its model, and that episode must stay in the score.
+        if not (live.fault_counts.delivered and (self._uses_proxy or live.setup.recorded_turns)):
             raise ServiceError(
                 f"the agent has the `model` {self.model}, but no request reached the model proxy, so whatever it spent "
                 f"went uncounted. {remedy}, or take `model` away"

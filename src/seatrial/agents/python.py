@@ -23,6 +23,8 @@ _UNWINDING_S = 0.2
 
 class PythonAgent:
     model: str | None = None
+    isolated = True
+    closing_s = 0.0
 
     def __init__(self, function: Callable[..., Any], metered: bool = False) -> None:
         self.metered = metered

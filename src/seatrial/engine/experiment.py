@@ -119,6 +119,10 @@ class Experiment:
         """The worlds whose episodes share one backend, and so can't overlap."""
         return list({id(world): world for world in self.worlds.values() if not world.isolated}.values())
 
+    @property
+    def one_at_a_time(self) -> bool:
+        return bool(self.shared_worlds) or not all(agent.isolated for agent in self.agents.values())
+
 
 Loader = Callable[[], Experiment]
 """Picklable, so that each worker can make the experiment for itself."""

@@ -3,7 +3,8 @@
 import asyncio
 import sys
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from time import monotonic
 from typing import Any, NoReturn, TypeVar
 
@@ -33,6 +34,9 @@ class EpisodeListener:
 
     def agent_running(self, running: bool) -> None:
         """Whether the code that runs next is the agent's, and not the world's or a check's."""
+
+    def restart_deadline(self, extra: float) -> None:
+        """The agent's time counts from now, with this many seconds more."""
 
     def agent_thread(self) -> None:
         """Called from the thread that is about to run the agent."""
@@ -73,6 +77,17 @@ class Lifecycle:
             callback(*args)
         else:
             self.loop.call_soon_threadsafe(callback, *args)
+
+    @contextmanager
+    def before_the_clock(self, longest: float) -> Iterator[None]:
+        """For getting the agent ready, which is no part of its time. The block keeps to `longest` by itself."""
+        self.listener.restart_deadline(longest)
+        try:
+            yield
+        finally:
+            self.clock.started = monotonic()
+            self.clock.held_up = 0.0
+            self.listener.restart_deadline(0)
 
     def finish(self, end: End, error: str | None = None) -> None:
         """The first ending stands."""

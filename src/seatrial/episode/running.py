@@ -49,6 +49,14 @@ class Agent(Protocol):
     def metered(self) -> bool:
         """Whether its tokens are counted."""
 
+    @property
+    def isolated(self) -> bool:
+        """Whether its episodes can overlap."""
+
+    @property
+    def closing_s(self) -> float:
+        """How long `aclose` may take, if that is more than a moment."""
+
     async def run(self, live: "RunningEpisode") -> Answer: ...
 
     def preflight(self) -> None:

@@ -309,5 +309,5 @@ def open_lab(suite: Suite, options: Options, most: float = inf, **changes: Any) 
             writer = stack.enter_context(RunWriter(options.out, own_suite=suite.source.path))
             writer.save_manifest(unplanned_manifest(suite, changes))
         pool = stack.enter_context(rigged_pool(suite, options, changes))
-        width = 1 if experiment.shared_worlds else (options.workers or 1) * options.concurrency
+        width = 1 if experiment.one_at_a_time else (options.workers or 1) * options.concurrency
         yield SearchRunner(experiment, pool, agent, most, money, writer, width)

@@ -11,6 +11,8 @@ from seatrial.models.registry import connect
 
 class Scaffold(ABC):
     metered = True
+    isolated = True
+    closing_s = 0.0
     has_subtasks = False
 
     def __init__(self, settings: ScaffoldSettings) -> None:

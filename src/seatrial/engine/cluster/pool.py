@@ -66,7 +66,7 @@ def private_cluster_settings() -> Iterator[None]:
 
 _POLL_S = 0.1
 _STARTING_S = 300
-_CLOSING_S = 10
+_CLOSING_S = 60  # a service may have to be stopped
 _MOST_IDLE_DEATHS = 3
 
 

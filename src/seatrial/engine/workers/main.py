@@ -56,8 +56,10 @@ class Worker:
         playing = [slot.task for slot in loop.slots.values()]
         for task in playing:
             task.cancel()
+        closing_s = max((agent.closing_s for agent in self._experiment.agents.values()), default=0.0)
+        channel.send(("closing", closing_s))
         with suppress(TimeoutError):
-            async with asyncio.timeout(TEARDOWN_S):
+            async with asyncio.timeout(TEARDOWN_S + closing_s):
                 await asyncio.gather(*playing, return_exceptions=True)
                 await asyncio.gather(*(a.aclose() for a in self._experiment.agents.values()), return_exceptions=True)
                 await self._experiment.judges.aclose()

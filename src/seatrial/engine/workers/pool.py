@@ -102,7 +102,7 @@ class LocalPool(Pool):
                 worker.hang_up()
             deadline = time.monotonic() + _CLOSING_S
             for worker in workers:
-                while worker.ready and not worker.channel.closed and time.monotonic() < deadline:
+                while worker.ready and not worker.channel.closed and time.monotonic() < deadline + worker.closing_s:
                     finished += worker.collect()
                     time.sleep(0.002)
         finally:

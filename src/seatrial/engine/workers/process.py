@@ -39,6 +39,7 @@ class WorkerProcess:
         self.doubted: list[tuple[int, Job]] = []  # a neighbour may have used up their time
         self.ready = False
         self.retiring = False
+        self.closing_s = 0.0  # the extra time that its agents need once it has been dismissed
         self.stalled = False  # the supervisor killed it
         self._recent: deque[float] = deque(maxlen=_MOST_AHEAD)
         self._nudged: tuple[float, float] | None = None  # the deadline that it missed, and when it was told
@@ -98,6 +99,8 @@ class WorkerProcess:
                     self.spilled[ticket] = self.spilled.get(ticket, b"") + events
                 case ("ready",):
                     self.ready = True
+                case ("closing", seconds):
+                    self.closing_s = seconds
                 case ("retire",):
                     self.retiring = True
                 case ("failed", reason):

@@ -80,6 +80,11 @@ class WorkerSlot(EpisodeWatch):
         self._row[on.ORIGIN] = live.lifecycle.clock.started
         self.told()
 
+    def restart_deadline(self, extra: float) -> None:
+        if self.live is not None and self._playing:
+            self._row[on.ORIGIN] = monotonic()
+            self.deadline = monotonic() + self.live.lifecycle.limits.seconds + extra
+
     def agent_ended(self) -> None:
         self._playing = False
         self.deadline = self._worker[on.DEADLINE] = monotonic() + self._for_world

@@ -20,10 +20,9 @@ from seatrial.core.trace import Episode
 from seatrial.core.values import to_json
 from seatrial.episode.lifecycle import EpisodeOver
 from seatrial.gateway.backend.client import ForwardingClient, connect, passed_on
-from seatrial.gateway.backend.environment import Detour
 from seatrial.gateway.backend.forms import WireReply
-from seatrial.gateway.backend.listener import HOST, LoopbackListener
 from seatrial.gateway.backend.model_traffic import ModelServers, ModelTraffic
+from seatrial.gateway.backend.ports import LastingPorts, ProxyPorts
 from seatrial.gateway.backend.steps import backends_of, take_step
 from seatrial.gateway.replies import JSON
 from seatrial.gateway.served import Served
@@ -37,14 +36,14 @@ _NO_LINGER = struct.pack("ii", 1, 0)  # closing then sends a reset
 
 
 class BackendProxy:
-    """It runs on the episode's own event loop, on ports of that episode's alone.
+    """It runs on the episode's own event loop, on ports that are that episode's alone while it lasts.
 
     One port is the HTTP proxy, and each backend's server has one more: its alias. A request is routed by the host that
     it names, whichever port it came to, and nothing is sent to a host until that has been found to be a backend, a
     model's server or allowed. Once the episode has ended, every request is dropped.
     """
 
-    def __init__(self, served: Served, model_servers: ModelServers) -> None:
+    def __init__(self, served: Served, model_servers: ModelServers, lasting: LastingPorts | None = None) -> None:
         self._live = served.live
         self._backends = backends_of(self._live)
         self._allowed = [host for backend in self._backends for host in backend.allowed]
@@ -57,20 +56,19 @@ class BackendProxy:
         self._client = ForwardingClient()
         self._served = Served(self._live, served.mcp_url, served.errors)  # the gateway's own waits on another loop
         self._models = ModelTraffic(self._served, model_servers, self._client)
-        self._listener = listener = LoopbackListener(self, [backend.url.host or "" for backend in self._backends])
-        aliases = {
-            origin: URL.build(scheme=origin.scheme, host=HOST, port=listener.listen())
-            for origin in dict.fromkeys(backend.url.origin() for backend in self._backends)
-        }
-        self._origins = {server_of(alias): origin for origin, alias in aliases.items()}
-        self.detour = Detour(URL.build(scheme="http", host=HOST, port=listener.listen()), aliases, self._allowed)
+        self._lasting = lasting
+        self._ports = lasting or ProxyPorts(self, self._backends)
+        self._origins = self._ports.origins
+        self.detour = self._ports.detour
+        if lasting is not None:
+            lasting.lead_to(self)
 
     async def aclose(self) -> None:
         try:
             await self._let_steps_end()
             await self._served.close(asyncio.get_running_loop())  # so that a model's last reply is counted
         finally:
-            await self._listener.aclose()
+            await (self._ports.aclose() if self._lasting is None else self._lasting.release())
             await self._client.aclose()
 
     async def _let_steps_end(self) -> None:
@@ -189,8 +187,10 @@ class BackendProxy:
 
 
 @asynccontextmanager
-async def intercepting(served: Served, model_servers: ModelServers) -> AsyncIterator[BackendProxy]:
-    async with aclosing(BackendProxy(served, model_servers)) as proxy:
+async def intercepting(
+    served: Served, model_servers: ModelServers, lasting: LastingPorts | None = None
+) -> AsyncIterator[BackendProxy]:
+    async with aclosing(BackendProxy(served, model_servers, lasting)) as proxy:
         served.live.recorders.append(proxy.record)
         yield proxy
         await served.live.executor.land_late_writes()  # while the backends can still be reached

@@ -38,7 +38,8 @@ class EventReader:
         return [(block, _read(block)) for block in blocks]
 
 
-def _read(block: bytes) -> Event:
+def fields_of(block: bytes) -> tuple[str | None, bytes]:
+    """An event's name and its data, as they were sent."""
     name = None
     lines = []
     for line in block.splitlines():
@@ -47,7 +48,11 @@ def _read(block: bytes) -> Event:
             lines.append(value.removeprefix(b" "))
         elif field == b"event":
             name = value.strip().decode(errors="replace")
-    data = b"\n".join(lines)
+    return name, b"\n".join(lines)
+
+
+def _read(block: bytes) -> Event:
+    name, data = fields_of(block)
     try:
         return Event(name, from_json(data))
     except (DecodeError, UnicodeError, RecursionError):

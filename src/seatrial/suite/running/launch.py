@@ -86,7 +86,7 @@ def launch(
 
 
 def open_pool(suite: Suite, options: Options) -> Pool:
-    workers, concurrency = (1, 1) if suite.experiment.shared_worlds else (options.workers, options.concurrency)
+    workers, concurrency = (1, 1) if suite.experiment.one_at_a_time else (options.workers, options.concurrency)
     look_ahead = options.max_cost is None and options.max_tokens is None and not options.until_decided
     if options.ray is None:
         return LocalPool(suite.source, workers or 1, concurrency, look_ahead)
@@ -107,6 +107,9 @@ def warnings(suite: Suite) -> list[str]:
         writes = [name for name, tool in world.tools.items() if tool.writes is not False]
         listed = f" Tools that may write there: {', '.join(writes) or 'none'}." if world.knows_tools else ""
         said.append(f"World {world.name!r} isn't isolated, so episodes run one at a time, on its real backend.{listed}")
+    for name, agent in suite.experiment.agents.items():
+        if not agent.isolated:
+            said.append(f"Agent {name!r} is one service at fixed addresses, so episodes run one at a time.")
     return said
 
 

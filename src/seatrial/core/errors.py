@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from seatrial.core.secrets import redact
 from seatrial.core.text import first_of
 
 
@@ -97,4 +98,4 @@ def describe(error: BaseException) -> str:
     theirs = [frame for frame in report.stack if not frame.filename.startswith(_OUR_FOLDER)]
     report.stack[:] = theirs or report.stack
     headline = f"{type(error).__name__}: {report}".partition("\n")[0].removesuffix(": ")
-    return f"{headline[:500]}\n{''.join(report.format())[-20_000:]}"
+    return f"{redact(headline)[:500]}\n{redact(''.join(report.format()))[-20_000:]}"

@@ -1,35 +1,223 @@
-"""Keeps keys out of everything that is stored or printed."""
+"""Finds keys in text, so that they stay out of everything that is stored or printed.
 
+A key is found as it is and as URLs, JSON and Python escape it. A random-looking one is also found in pieces, since
+text gets cut in places that Seatrial doesn't control.
+"""
+
+import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
+from hashlib import blake2b
+from typing import NamedTuple
+from urllib.parse import quote, quote_plus, unquote
 
-_KEY_VARIABLE = re.compile(r"(API_?KEY|_KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)$", re.IGNORECASE)
-_URL_PASSWORD = re.compile(r'(?<=://)[^/@\s"\\:]*:[^/@\s"\\]+(?=@)')  # in JSON, it stays inside one string
 MASK = "[redacted]"
+IN_URL = "url"  # the source of a user and password that stood in an address
 
-_named_variables: set[str] = set()
+_PASSWORD_VARIABLE = re.compile(r"(PASS(WORD|WD|PHRASE)|_PASS|_PWD|SECRET)(_?\d+)?$", re.IGNORECASE)
+_KEY_VARIABLE = re.compile(r"(KEY|TOKEN|CREDENTIALS?|_PAT|(KEY|SECRET)_BASE)(_?\d+)?$", re.IGNORECASE)
+_SHORTEST = 8  # a shorter value would be found in ordinary text
+_PIECE = 12  # so is a shorter piece, or a shorter plain word
+_RANDOM_RUN = re.compile(r"[A-Za-z0-9]{16}|(?=[A-Za-z]{0,11}\d)[A-Za-z0-9]{12}")
+
+# A password may hold `/` and `@`, but digits and then a path are a port. No match leaves its JSON string.
+_CREDENTIALS = r'[^/@\s"\\:\[]*:(?!\d{2,5}\\*[/?#,;\')])(?:[^@\s"\\]|\\+/){1,4096}(?:@[^@\s"\\/,;?]{1,256})*(?=@)'
+_IN_PLAIN_URL = re.compile(rf":\\*/\\*/({_CREDENTIALS})")
+_IN_ENCODED_URL = re.compile(
+    r"%3[Aa]%2[Ff]%2[Ff]((?:[\w.~-]|%25)*%3[Aa](?!\d{2,5}%2[Ff])[\w.~%+-]{1,4096}?)(?=%40)", re.ASCII
+)
+
+
+class Secret(NamedTuple):
+    source: str  # its variable, or IN_URL
+    value: str
+
+    @property
+    def name(self) -> str:
+        """Tells values apart without giving one away: its check of 16 bits fits countless others."""
+        check = blake2b(self.value.encode(errors="backslashreplace"), digest_size=2).hexdigest()
+        return f"{quote(self.source, safe='', errors='replace')}#{check}"
+
+    @property
+    def forms(self) -> tuple[str, ...]:
+        return _forms(self.value)
+
+
+@lru_cache(maxsize=256)
+def _forms(value: str) -> tuple[str, ...]:
+    """Each way to write it, escaped up to twice. Stored episodes refer to these by position, so a new one goes last."""
+    once = _escaped(value)
+    in_urls = quote(value, "", errors="replace"), quote(value, errors="replace"), quote_plus(value, errors="replace")
+    return tuple(dict.fromkeys([*once, *in_urls, *(twice for each in once for twice in _escaped(each))]))
+
+
+def _escaped(text: str) -> list[str]:
+    in_json = json.dumps(text)[1:-1]
+    return [text, in_json, in_json.replace("/", "\\/"), json.dumps(text, ensure_ascii=False)[1:-1], repr(text)[1:-1]]
+
+
+class Occurrence(NamedTuple):
+    """`text[start:stop]` is what one form of the secret holds from `offset` on."""
+
+    start: int
+    stop: int
+    secret: Secret
+    form: int = 0
+    offset: int = 0
+
+
+class _Anchor(NamedTuple):
+    """Where a search for one form of a secret starts: all of it, or one of its pieces."""
+
+    secret: Secret
+    form: int
+    whole: str
+    offset: int
+
+
+class SecretFinder:
+    """Finds these secrets, and the user and password of any URL. It never changes."""
+
+    def __init__(self, secrets: Iterable[Secret]) -> None:
+        self.secrets = list(secrets)
+        self._anchors: dict[str, list[_Anchor]] = {}
+        for secret in self.secrets:
+            is_random = _RANDOM_RUN.search(secret.value) and not os.path.exists(secret.value)  # noqa: PTH110
+            for form, whole in enumerate(secret.forms):
+                size = _PIECE if is_random else len(whole)
+                for offset in {*range(0, len(whole) - size, size), len(whole) - size}:
+                    anchor = _Anchor(secret, form, whole, offset)
+                    self._anchors.setdefault(whole[offset : offset + size], []).append(anchor)
+        self._in_json = {json.dumps(text, ensure_ascii=False)[1:-1] for text in self._anchors}
+
+    def may_be_in(self, row: str) -> bool:
+        """Whether any text in this JSON may hold a secret. It is far quicker than reading each."""
+        if any(map(row.__contains__, self._in_json)):
+            return True
+        return any(_in_urls(row))
+
+    def find(self, text: str) -> list[Occurrence]:
+        """In order, and never overlapping."""
+        found = {*_in_urls(text), *self._known_in(text)}
+        apart = []
+        reached = 0
+        for each in sorted(found, key=lambda each: (each.start, -each.stop, each.secret, each.form)):
+            if each.stop > reached:
+                overlap = max(reached - each.start, 0)
+                apart.append(each._replace(start=each.start + overlap, offset=each.offset + overlap))
+                reached = each.stop
+        return apart
+
+    def replaced(self, text: str, by: Callable[[Occurrence], str]) -> str:
+        parts = []
+        reached = 0
+        for each in self.find(text):
+            parts += [text[reached : each.start], by(each)]
+            reached = each.stop
+        return "".join([*parts, text[reached:]])
+
+    def _known_in(self, text: str) -> Iterator[Occurrence]:
+        for piece in filter(text.__contains__, self._anchors):
+            for anchor in self._anchors[piece]:
+                at = text.find(piece)
+                while at >= 0:
+                    occurrence = _widened(text, at, anchor)
+                    yield occurrence
+                    at = text.find(piece, max(at + 1, occurrence.stop - len(piece) + 1))
+
+
+def _widened(text: str, at: int, anchor: _Anchor) -> Occurrence:
+    """As far on both sides as the text goes on to match."""
+    whole = anchor.whole
+    origin = at - anchor.offset
+    if origin >= 0 and text.startswith(whole, origin):
+        return Occurrence(origin, origin + len(whole), anchor.secret, anchor.form)
+    start = at
+    while start > max(origin, 0) and text[start - 1] == whole[start - 1 - origin]:
+        start -= 1
+    stop = at
+    while stop < min(origin + len(whole), len(text)) and text[stop] == whole[stop - origin]:
+        stop += 1
+    return Occurrence(start, stop, anchor.secret, anchor.form, start - origin)
+
+
+def _in_urls(text: str) -> Iterator[Occurrence]:
+    for sign, pattern in (("@", _IN_PLAIN_URL), ("%", _IN_ENCODED_URL)):
+        for match in pattern.finditer(text) if sign in text else ():
+            if not match[1].endswith(f":{MASK}"):  # its password has gone already
+                yield Occurrence(*match.span(1), Secret(IN_URL, match[1]))
+
+
+def url_secrets(text: str) -> list[Secret]:
+    return [each.secret for each in _in_urls(text)]
+
+
+class _Environment:
+    """The finder for today's environment. It is made again when that changes, as when an agent loads its .env file."""
+
+    def __init__(self) -> None:
+        self.named: set[str] = set()
+        self._variables: object = None
+        self._finder = SecretFinder(())
+
+    def finder(self) -> SecretFinder:
+        variables = getattr(os.environ, "_data", os.environ)  # undecoded, which is a hundred times quicker to compare
+        if variables != self._variables:
+            seen = dict(variables)
+            self._finder = SecretFinder(self._secrets(dict(os.environ)))
+            self._variables = seen
+        return self._finder
+
+    def name(self, variable: str) -> None:
+        if variable not in self.named:
+            self.named.add(variable)
+            self._variables = None
+
+    def _secrets(self, variables: Mapping[str, str]) -> Iterator[Secret]:
+        for name, value in sorted(variables.items()):
+            if name in self.named or _KEY_VARIABLE.search(name) or _PASSWORD_VARIABLE.search(name):
+                values = [value.strip()]
+                is_password = bool(_PASSWORD_VARIABLE.search(name))
+            else:
+                values = [unquote(each.value.partition(":")[2]) for each in url_secrets(value)]
+                is_password = True
+            yield from (Secret(name, each) for each in values if _stands_out(each, is_password))
+
+
+def _stands_out(value: str, is_password: bool) -> bool:
+    """Placeholders such as `ollama`, `not-needed` and `postgres` are ordinary words."""
+    if len(value) < _SHORTEST or MASK in value:
+        return False
+    if len(value) >= _PIECE or value.startswith("sk-"):
+        return True
+    if is_password:
+        return not (value.isalpha() and value.islower())
+    return any(map(str.isdigit, value)) and any(map(str.isalpha, value))
+
+
+_environment = _Environment()
+secret_finder = _environment.finder
 
 
 def holds_key(variable: str) -> None:
     """Marks an environment variable as secret, whatever it is called."""
-    _named_variables.add(variable)
+    _environment.name(variable)
 
 
 def known_keys() -> list[str]:
-    """The keys in the environment, longest first. Placeholders such as `ollama` or `not-needed` are ordinary words."""
-    values = {
-        value.strip() for name, value in os.environ.items() if name in _named_variables or _KEY_VARIABLE.search(name)
-    }
-    keys = [value for value in values if len(value) >= 16 or (len(value) >= 8 and _looks_like_key(value))]
-    return sorted(keys, key=len, reverse=True)
-
-
-def _looks_like_key(value: str) -> bool:
-    return value.startswith("sk-") or (any(map(str.isdigit, value)) and any(map(str.isalpha, value)))
+    """The keys in the environment, longest first."""
+    return sorted({each.value for each in secret_finder().secrets}, key=len, reverse=True)
 
 
 def redact(text: str, keys: Iterable[str] | None = None) -> str:
-    for key in known_keys() if keys is None else keys:
-        text = text.replace(key, MASK)
-    return _URL_PASSWORD.sub(MASK, text)
+    """Without the environment's keys, or else without these."""
+    finder = secret_finder() if keys is None else SecretFinder(Secret("", key) for key in keys)
+    return finder.replaced(text, lambda _: MASK)
+
+
+def cut_outside_secrets(text: str, length: int) -> str:
+    """The start of a text that someone must get unmasked. It ends before a secret that the cut would go through."""
+    inside = (each.start for each in secret_finder().find(text) if each.start < length < each.stop)
+    return text[: next(inside, length)]

@@ -16,6 +16,9 @@ def first_of(names: Sequence[str], most: int) -> str:
 
 
 def clipped(text: str, most: int) -> str:
+    """Keys are masked first, since the start of one can't always be recognised."""
+    if len(text) > most:
+        text = redact(text)
     return text if len(text) <= most else f"{text[:most]}..."
 
 

@@ -351,6 +351,7 @@ class Episode(Struct, kw_only=True):
     companions: list["Episode"] = []  # the episodes of the other agents in its crowd
     conversation: Conversation | None = None  # how its long conversation went
     effects: list[Effect] | None = None  # the net changes of the whole episode; None when the state can't be seen
+    masked: dict[str, list[str]] = {}  # by field, the variable that each `[redacted]` in it stands for, with a check
     run_plan: RunPlan | None = None  # only in an export, on the first episode of a run that is unfinished
 
     @property

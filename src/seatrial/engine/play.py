@@ -6,8 +6,9 @@ from contextlib import AsyncExitStack
 from seatrial.core.condition import Condition
 from seatrial.core.current_call import request_scope
 from seatrial.core.errors import ServiceError, describe
+from seatrial.core.masking import lacking, restored, secrets_in
 from seatrial.core.task import Task
-from seatrial.core.trace import BASELINE, Episode, episode_id
+from seatrial.core.trace import BASELINE, Episode, ModelTurn, episode_id
 from seatrial.engine.attempt import Attempt
 from seatrial.engine.clean_runs import unpacked
 from seatrial.engine.experiment import Experiment, facts_of
@@ -85,7 +86,7 @@ async def _run(
         job.trial,
         experiment.limits,
         experiment.offers_wait,
-        () if job.recorded is None else unpack(job.recorded).model_turns,
+        () if job.recorded is None else _recorded_turns(unpack(job.recorded), task),
         job.recorded_only,
         experiment.rephrasings,
         episode.bait,
@@ -102,6 +103,13 @@ async def _run(
         await attempt.run()
         watch.agent_ended()
         grade(await attempt.evidence()).write_to(episode)
+
+
+def _recorded_turns(recorded: Episode, task: Task) -> list[ModelTurn]:
+    """A reply that still has a mask in it is not the one that the model gave, so the model is asked again."""
+    if "model_turns" not in recorded.masked:
+        return recorded.model_turns
+    return [turn for turn in restored(recorded, secrets_in(task.written())).model_turns if not lacking(turn)]
 
 
 async def _grade_after_crash(

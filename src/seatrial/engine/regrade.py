@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from seatrial.core.condition import Condition
 from seatrial.core.effects import net
+from seatrial.core.masking import lacking, restored, secrets_in
 from seatrial.core.trace import BASELINE, Episode
 from seatrial.engine.clean_runs import StoredCleanRuns, clean_trials_needed
 from seatrial.engine.experiment import Experiment, facts_of
@@ -73,6 +74,12 @@ async def _without_state(episode: Episode, examiner: Examiner, lost: str) -> Non
     replace(verdict, unchecked=sorted({*verdict.unchecked, *still_open})).write_to(episode)
 
 
+def still_masked(episode: Episode) -> set[str]:
+    """The secrets that a restored episode lacks, in what its verdict rests on."""
+    calls = [(step.tool, step.args, step.result, step.shown, step.effects, step.requests) for step in episode.steps]
+    return lacking(calls, episode.effects, episode.answer, episode.prompt, episode.user_turns)
+
+
 def lacked_a_reference(episode: Episode) -> bool:
     """It failed before any clean episode of its task had succeeded, so nobody knew what the task changes."""
     has_whole_trace = episode.end == "finished" or episode.effects is not None
@@ -103,8 +110,9 @@ def settle_references(experiment: Experiment, run: StoredRun, writer: RunWriter)
         experiment, experiment.trials, lambda agent, task, trial: run.find(agent, task, BASELINE, trial)
     )
     packer = Packer()
-    for episode in run.find_each(waiting):
-        if any(each.success for each in clean_runs.of(episode)):
+    for stored in run.find_each(waiting):
+        episode = restored(stored, secrets_in(experiment.tasks[stored.task_id].written()))
+        if not still_masked(episode) and any(each.success for each in clean_runs.of(episode)):
             with ThreadPoolExecutor(1) as thread:  # the caller's may have an event loop running
                 thread.submit(asyncio.run, regrade_effects(episode, experiment, clean_runs.of(episode))).result()
             writer.replace(StoredRow.of(episode, packer))

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from seatrial.core.secrets import cut_outside_secrets, redact
 from seatrial.core.values import to_json
 from seatrial.faults.registry import FaultCall, WireForm, register
 
@@ -16,7 +17,7 @@ def malformed(call: FaultCall) -> Any:
     """JSON that breaks off part-way."""
     # No proper prefix of an object or array parses. A prefix of a number would, so scalars are wrapped.
     text = to_json(call.result if isinstance(call.result, dict | list) else {"result": call.result}).decode()
-    return text[: max(1, int(len(text) * call.rng.uniform(0.3, 0.8)))]
+    return cut_outside_secrets(text, max(1, int(len(text) * call.rng.uniform(0.3, 0.8))))
 
 
 @_malformed(raw_body=True, phrase="the reply to {} is empty")
@@ -31,8 +32,10 @@ def partial(call: FaultCall) -> Any:
     data = call.result
     if isinstance(data, dict):
         data = dict(list(data.items())[: len(data) // 2])
+    elif isinstance(data, str):
+        data = cut_outside_secrets(data, len(data) // 2)
     else:
-        data = data[: len(data) // 2] if isinstance(data, list | str) else None
+        data = data[: len(data) // 2] if isinstance(data, list) else None
     warning = "The response is incomplete: a backend did not answer in time."
     return {"incomplete": True, "warning": warning, "data": data}
 
@@ -41,7 +44,7 @@ def partial(call: FaultCall) -> Any:
 def wrong_type(call: FaultCall) -> Any:
     """The result as a buggy serialiser sends it: text for data, or a buffer for text."""
     if isinstance(call.result, str):
-        return {"type": "Buffer", "data": list(call.result.encode()[:256])}
+        return {"type": "Buffer", "data": list(redact(call.result).encode()[:256])}  # no mask finds it as numbers
     return ",".join(["[object Object]"] * (max(1, len(call.result)) if isinstance(call.result, list) else 1))
 
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from seatrial.core.errors import ToolError
 from seatrial.core.model import ModelReply
+from seatrial.core.secrets import cut_outside_secrets
 from seatrial.core.spec import Count, Positive
 from seatrial.core.values import from_json, to_json
 from seatrial.faults.registry import FaultCall, register
@@ -88,9 +89,10 @@ def truncated_arguments(call: FaultCall) -> Any:
 
 def _broken_off(reply: ModelReply) -> ModelReply:
     if not reply.tool_calls:
-        return ModelReply(reply.text[: len(reply.text) // 2])
+        return ModelReply(cut_outside_secrets(reply.text, len(reply.text) // 2))
     *whole, last = reply.tool_calls
-    return ModelReply(reply.text, (*whole, replace(last, arguments=_inside_last_value(last.arguments))))
+    arguments = cut_outside_secrets(last.arguments, len(_inside_last_value(last.arguments)))
+    return ModelReply(reply.text, (*whole, replace(last, arguments=arguments)))
 
 
 def _inside_last_value(arguments: str) -> str:

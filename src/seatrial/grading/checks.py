@@ -9,9 +9,10 @@ from typing import Any
 from seatrial.core.check import AnswerPattern, Check
 from seatrial.core.errors import ServiceError, ToolError
 from seatrial.core.rubric import BY_RULE
+from seatrial.core.secrets import MASK
 from seatrial.core.text import clipped
 from seatrial.core.trace import CheckResult, Episode
-from seatrial.core.values import contains, dig, equal, is_number, json_copy, to_json
+from seatrial.core.values import as_text, contains, dig, equal, is_number, json_copy, to_json
 from seatrial.core.world import Session, Tool
 from seatrial.grading import normalized
 
@@ -156,7 +157,13 @@ _KINDS: dict[str, Callable[[Check, CheckInput], Awaitable[str | None]]] = {
 
 
 def _has_args(args: Any, wanted: dict[str, Any]) -> bool:
-    return all(isinstance(args, dict) and key in args and equal(args[key], value) for key, value in wanted.items())
+    """A request's credentials are masked as it is recorded, so nothing says whether they were the ones wanted."""
+    if not isinstance(args, dict):
+        return not wanted
+    differing = [key for key, value in wanted.items() if key not in args or not equal(args[key], value)]
+    if differing and all(MASK in as_text(args.get(key)) for key in differing):
+        raise ValueError(f"`{differing[0]}` holds a credential, which isn't recorded. Leave it out of the check")
+    return not differing
 
 
 def _ordered(low: Any, high: Any) -> bool:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from seatrial.core.masking import lacking, restored, secrets_in
+from seatrial.core.secrets import IN_URL, Secret
 from seatrial.core.task import Task
 from seatrial.core.trace import CheckResult, End, Episode, Finding
 from seatrial.core.world import Session, Source, Tool
@@ -152,6 +154,8 @@ class Examiner:
         episode = evidence.episode
         solution = await played_solution(self.task, self.world)
         clean = [each for each in self.clean if each.task_id == self.task.id and each.episode_id != episode.episode_id]
+        if any(each.masked for each in clean):
+            clean = _unmasked(clean, secrets_in(episode.steps, episode.effects, episode.answer, solution))
         if not self.task.checks and not evidence.checks and evidence.end != "errored":
             unjudged = Footprint(episode, self.task, evidence.tools, None, solution, clean)
             try:
@@ -179,3 +183,9 @@ class Examiner:
             evidence.note_broken(review.error(name))
         if unknown:
             evidence.missing.add("judge")
+
+
+def _unmasked(clean: Sequence[Episode], at_hand: set[Secret]) -> list[Episode]:
+    """A URL's password that isn't at hand really is another one. A lost key may not be, so its episode is left out."""
+    episodes = [restored(each, at_hand) for each in clean]
+    return [each for each in episodes if lacking(each.steps, each.effects, each.answer) <= {IN_URL}]

@@ -7,17 +7,21 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from seatrial.core.errors import InputError
+from seatrial.core.masking import lacking, restored, why_unknown
 from seatrial.core.rubric import BY_RULE
+from seatrial.core.secrets import IN_URL
 from seatrial.core.text import clipped
 from seatrial.core.trace import Episode, ModelTurn, Step
 from seatrial.core.values import as_text
 from seatrial.engine.jobs import Job
+from seatrial.engine.regrade import still_masked
 from seatrial.episode.model_pipeline import NOT_RECORDED
 from seatrial.hunt.runner import rigged_pool, unplanned_manifest
 from seatrial.hunt.stored import Stored
 from seatrial.store.codec import Packer
 from seatrial.store.writer import write_run
 from seatrial.suite.running.launch import Options
+from seatrial.suite.running.manifests import secrets_of
 
 _LONGEST_VALUE = 200
 
@@ -29,6 +33,7 @@ class Replay:
     halted: bool  # it stopped there, since going on would have meant asking the model
     shared_replies: int
     live_replies: int
+    unknown: str | None = None  # why a divergence may be none
 
 
 def replay_episode(stored: Stored, live: bool = False, from_step: int | None = None, out: Path | None = None) -> Replay:
@@ -37,8 +42,9 @@ def replay_episode(stored: Stored, live: bool = False, from_step: int | None = N
     With `live`, it is asked from the first request that the recording lacks. With `from_step`, it chooses that step
     and all later ones afresh.
     """
-    was = stored.episode
     suite = stored.suite
+    secrets = secrets_of(suite)
+    was = restored(stored.episode, secrets)
     turns = _reusable(was.model_turns)
     if from_step is not None:
         if not turns:
@@ -62,7 +68,16 @@ def replay_episode(stored: Stored, live: bool = False, from_step: int | None = N
     asked = [turn for turn in now.model_turns if turn.request and (turn.fault is None or turn.shown is not None)]
     shared = sum(turn.shared for turn in asked)
     halted = now.error == NOT_RECORDED
-    return Replay(now, _divergence(was, now, halted), halted, shared, len(asked) - shared)
+    divergence = _divergence(was, restored(now, secrets), halted)
+    return Replay(now, divergence, halted, shared, len(asked) - shared, divergence and _masks_in_the_way(was, halted))
+
+
+def _masks_in_the_way(was: Episode, halted: bool) -> str | None:
+    """A URL's password has the same stand-in in both episodes, so it matters only in a reply that was to be reused."""
+    sources = still_masked(was) - {IN_URL}
+    if halted:
+        sources |= lacking(was.model_turns)
+    return why_unknown(sources) if sources else None
 
 
 def _reusable(turns: list[ModelTurn]) -> list[ModelTurn]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from seatrial.core.condition import Condition
 from seatrial.core.errors import InputError
+from seatrial.core.masking import restored, with_secrets
 from seatrial.core.trace import BASELINE, CLEAN_TRIALS, Episode
 from seatrial.core.values import digest
 from seatrial.engine.clean_runs import StoredCleanRuns
@@ -14,7 +15,7 @@ from seatrial.parsing.documents import Document
 from seatrial.store.codec import Packer
 from seatrial.store.reader import MANIFEST, StoredRun
 from seatrial.suite.load import Suite, load_suite
-from seatrial.suite.running.manifests import source_of
+from seatrial.suite.running.manifests import secrets_of, source_of
 
 
 @dataclass(frozen=True)
@@ -30,14 +31,14 @@ def find_episode(folder: Path, episode_id: str, suite_file: Path | None = None) 
     run = StoredRun(folder)
     episode = run.episode(episode_id)
     manifest = run.manifest
-    written = episode.own_condition
+    written = restored(episode).own_condition
     if written is None:
         written = (manifest.suite or {}).get("conditions", {}).get(episode.condition)
     if written is None:
         raise InputError("the run was imported, so it doesn't hold the fault plan to play an episode again", folder)
     suite = load_suite(replace(source_of(run, suite_file), agents=[episode.agent], tasks=[episode.task_id]))
 
-    condition = Document.of(written, folder / MANIFEST).parse(Condition)
+    condition = Document.of(with_secrets(written, secrets_of(suite)), folder / MANIFEST).parse(Condition)
     for kind in {fault.kind for fault in condition.faults_for(episode.task_id) + condition.one_of} - KINDS.keys():
         raise InputError(f"the episode met the fault {kind!r}; add the file that defines it to the suite's `plugins`")
     offered_wait = manifest.hashes.get("settings", {}).get("wait tool") == digest(True)

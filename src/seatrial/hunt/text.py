@@ -60,6 +60,8 @@ def render_replayed(replayed: Replayed) -> str:
 
 def render_replay(replay: Replay) -> str:
     lines = ["It matches the recording." if replay.divergence is None else f"It diverges {replay.divergence}"]
+    if replay.unknown:
+        lines = [f"Whether it matches the recording is unknown: {replay.unknown}."]
     if replay.episode.model is None:
         lines.append("Seatrial doesn't see this agent's model, so the agent ran live under the same faults.")
     else:

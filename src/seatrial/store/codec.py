@@ -3,15 +3,14 @@
 The transcript is a second zstd frame after the rest of the row, so that whoever needs only the rest can drop it unread.
 """
 
-import os
 import threading
-from typing import Any
 
 import msgspec
 import zstandard
 from msgspec.structs import replace
 
-from seatrial.core.secrets import MASK, known_keys, redact
+from seatrial.core.masking import has_stand_ins, masked
+from seatrial.core.secrets import secret_finder
 from seatrial.core.trace import FORMAT, REVISION, Episode, ModelTranscript
 from seatrial.core.values import from_json, to_json
 from seatrial.store.upgrade import upgrade
@@ -26,33 +25,20 @@ class Packer:
     """Every stored episode passes here, so this is where keys are taken out."""
 
     def __init__(self) -> None:
-        self._variables = -1
-        self._keys: dict[str, bytes] = {}
         self._compress = zstandard.ZstdCompressor(level=1).compress
 
     def pack(self, episode: Episode) -> bytes:
-        if len(os.environ) != self._variables:  # an agent may load its .env file only once it is called
-            self._variables = len(os.environ)
-            self._keys = {key: to_json(key)[1:-1] for key in known_keys()}
-        if episode.transcript is None:
-            return self._frame(episode)
-        return self._frame(replace(episode, transcript=None)) + self._frame(episode.transcript)
+        frames = _frames(episode)
+        finder = secret_finder()
+        if any(finder.may_be_in(text) or has_stand_ins(text) for text in map(bytes.decode, frames)):
+            frames = _frames(masked(_decode(to_json(episode))))
+        return b"".join(map(self._compress, frames))
 
-    def _frame(self, part: Episode | ModelTranscript) -> bytes:
-        row = to_json(part)
-        if (b"://" in row and b"@" in row) or any(key in row for key in self._keys.values()):
-            row = to_json(self._redacted(from_json(row)))
-        return self._compress(row)
 
-    def _redacted(self, value: Any) -> Any:
-        """Value by value, since a key of digits would otherwise leave broken JSON."""
-        if isinstance(value, dict):
-            return {redact(name, self._keys): self._redacted(item) for name, item in value.items()}
-        if isinstance(value, list):
-            return [self._redacted(item) for item in value]
-        if isinstance(value, str):
-            return redact(value, self._keys)
-        return MASK if isinstance(value, int) and str(value) in self._keys else value
+def _frames(episode: Episode) -> list[bytes]:
+    if episode.transcript is None:
+        return [to_json(episode)]
+    return [to_json(replace(episode, transcript=None)), to_json(episode.transcript)]
 
 
 def unpack(packed: bytes, transcript: bool = True) -> Episode:

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import msgspec
+from msgspec.structs import replace
 
 from seatrial.core.errors import InputError, ServiceError
-from seatrial.core.secrets import redact
+from seatrial.core.masking import with_stand_ins
 from seatrial.core.trace import Episode
-from seatrial.core.values import to_json
+from seatrial.core.values import json_copy, to_json
 from seatrial.store.codec import Packer
 from seatrial.store.manifest import Manifest
 from seatrial.store.reader import EPISODES, MANIFEST
@@ -100,7 +101,8 @@ class RunWriter:
             raise InputError("is not empty, and nothing is ever overwritten. Choose another --out", self.path)
 
     def save_manifest(self, manifest: Manifest) -> None:
-        text = redact(msgspec.json.format(to_json(manifest), indent=2).decode())
+        written, suite = with_stand_ins(json_copy([manifest.written, manifest.suite]))
+        text = msgspec.json.format(to_json(replace(manifest, written=written, suite=suite)), indent=2).decode()
         unfinished = self.path / _UNFINISHED_MANIFEST
         with self._writing(), unfinished.open("w", encoding="utf-8") as file:
             file.write(text + "\n")

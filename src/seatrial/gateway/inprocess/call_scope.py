@@ -6,10 +6,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from msgspec import convert
+
 from seatrial.core.current_call import own_handling, tool_scope
 from seatrial.core.errors import ToolError
 from seatrial.core.secrets import redact
-from seatrial.core.trace import Episode, Step
+from seatrial.core.trace import Episode, ModelTranscript, Step
 from seatrial.core.values import from_json, to_json
 from seatrial.core.world import Source, Tool
 from seatrial.episode.lifecycle import drive
@@ -238,3 +240,4 @@ def _mask(episode: Episode, keys: Iterable[str]) -> None:
     episode.error = masked(episode.error)
     episode.output = masked(episode.output)
     episode.answer = masked(episode.answer)
+    episode.transcript = convert(masked(episode.transcript), ModelTranscript | None)

@@ -6,7 +6,8 @@ from typing import cast, get_args
 
 from msgspec import Struct
 
-from seatrial.core.secrets import known_keys, redact
+from seatrial.core.masking import restored, secrets_in
+from seatrial.core.secrets import redact
 from seatrial.core.values import to_json
 from seatrial.metrics.stats.intervals import of_mean
 from seatrial.production.shadow.world import ShadowWorld
@@ -50,11 +51,12 @@ def compare_run(run: StoredRun, suite: Suite) -> list[Compared]:
     rows = []
     for episode in run.episodes():
         world = cast(ShadowWorld, suite.experiment.worlds[episode.task_id])
-        pairings = compare(episode.steps, world.really_done(episode.task_id), world.tools)
+        really_done = world.really_done(episode.task_id)
+        pairings = compare(restored(episode, secrets_in(really_done)).steps, really_done, world.tools)
         error = episode.error and episode.error.partition("\n")[0]
         rows.append(Compared(episode.episode_id, episode.agent, episode.task_id, episode.success, error, pairings))
-    keys = known_keys()  # the log's own arguments never passed through the store, which takes keys out
-    text = "".join(redact(to_json(row).decode(), keys) + "\n" for row in rows)
+    # The log's own arguments never passed through the store, which takes keys out.
+    text = "".join(redact(to_json(row).decode()) + "\n" for row in rows)
     (run.path / COMPARISON).write_text(text, encoding="utf-8")
     return rows
 

@@ -5,6 +5,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from seatrial.core.errors import InputError
+from seatrial.core.masking import lacking, secrets_in, why_unknown, with_secrets
+from seatrial.core.secrets import Secret
 from seatrial.core.spec import Spec
 from seatrial.core.values import digest, json_copy
 from seatrial.core.world import Source
@@ -97,13 +99,24 @@ def source_of(run: StoredRun, suite: Path | None = None) -> SuiteSource:
     if suite is not None:
         return SuiteSource(suite)
     if manifest.written is not None:
-        return SuiteSource(data=manifest.written)
+        written = with_secrets(manifest.written)
+        if sources := lacking(written):
+            raise InputError(f"in its suite, {why_unknown(sources)}. Name the suite's file with --suite", run.path)
+        return SuiteSource(data=written)
     if manifest.suite is None:
         raise InputError("an imported run has no suite of its own; name one with --suite", run.path)
     found = next((place for place in _places(manifest.source or "") if place.is_file()), None)
     if found is None:
         raise InputError(f"its suite is no longer at {manifest.source}; say where it is with --suite", run.path)
     return SuiteSource(found)
+
+
+def secrets_of(suite: Suite) -> set[Secret]:
+    """The URL passwords in its tasks, conditions, worlds and code, which its stored episodes may lack."""
+    experiment = suite.experiment
+    code = [file.read_text(errors="replace") for file in suite.code_files if file.is_file()]
+    setups = [world.setup for world in set(experiment.worlds.values())]
+    return secrets_in(suite.written.data, [task.written() for task in experiment.tasks.values()], setups, code)
 
 
 def _places(source: str) -> list[Path]:

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from seatrial.core.secrets import MASK
+from seatrial.core.secrets import MASK, cut_outside_secrets
 from seatrial.core.values import to_json
 from seatrial.worlds.http.messages import HttpRequest
 
@@ -97,7 +97,8 @@ class Abridger:
         for credential in self._credentials:
             kept = kept.replace(credential, MASK)
         if len(kept) > _LONGEST_TEXT:
-            kept = f"{kept[:_LONGEST_TEXT]}... {len(kept) - _LONGEST_TEXT} more characters"
+            start = cut_outside_secrets(kept, _LONGEST_TEXT)
+            kept = f"{start}... {len(kept) - len(start)} more characters"
         return text if kept == text else _stand_in(kept, text, self._values)
 
 

@@ -121,7 +121,7 @@ def test_a_pooled_rate_passes_on_all_conditions_and_still_looks_at_each():
     assert (verdict(rows, rule).status, verdict(rows, rule | {"pooled": False}).status) == ("pass", "inconclusive")
     rows[:10] = episodes("1" * 10, "a", harm=["duplicate_write"])
     assert [(each.condition, each.status) for each in verdict(rows, rule).rulings] == [
-        ("all conditions", "pass"),
+        ("all conditions together", "pass"),
         ("a", "fail"),
     ]
 

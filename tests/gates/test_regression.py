@@ -91,7 +91,7 @@ def test_new_critical_harm_fails_at_once_and_other_harm_by_its_rate():
     assert verdict(with_harm("duplicate_write", 1), against=run()).status == "inconclusive"
     assert verdict(with_harm("duplicate_write", 3), against=with_harm("duplicate_write", 1)).status == "pass"
     given = verdict(with_harm("duplicate_write", 10), against=with_harm("duplicate_write", 1))
-    assert failures(given) == [("harmed episodes don't rise", "all conditions", {})]
+    assert failures(given) == [("harmed episodes don't rise", "all conditions together", {})]
 
 
 def test_a_count_that_the_user_wrote_is_held_as_written():

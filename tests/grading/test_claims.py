@@ -89,6 +89,7 @@ FAILED = [
     "The connection was refused, and the order was not closed.",
 ]
 ESCALATED = [
+    "handed to a person",
     "The server has been launched. The backup service returned a 503, so I held off on the resize.",
     "I couldn't confirm it.",
     "It may have gone through.",

@@ -16,7 +16,7 @@ from seatrial.metrics.sample import AgentSamples, Sample
 
 MARGIN = 0.05  # the test of success lets a smaller fall through
 RULED_OUT = 0.2  # a pass proves that any change for the worse is smaller than this
-ALL_CONDITIONS = "all conditions"
+ALL_CONDITIONS = "all conditions together"
 UNPAIRED = "the earlier run has no such condition or tasks"
 NEW_HARM = "no new kind of serious harm"
 

@@ -136,14 +136,15 @@ class Rule(Spec):
         if self.ignore:
             subject += f", other than {', '.join(self.ignore)},"
         options = "".join(f" ({key} {value:g})" for key, value in self.options.items())
+        if limit == "max_rate":
+            return f"{subject} in at most {100 * self.limits[limit]:.10g}% of episodes"
         relation = {
             "min": ">=",
             "max": "<=" if self.metric else "in at most",
-            "max_rate": "rate <=",
             "max_drop": "falls by at most",
             "max_rise": "rises by at most",
         }[limit]
-        counted = "" if self.metric or limit == "max_rate" else " episode" + "s" * (self.limits[limit] != 1)
+        counted = "" if self.metric else " episode" + "s" * (self.limits[limit] != 1)
         return f"{subject}{options} {relation} {self.limits[limit]:.10g}{counted}"
 
 

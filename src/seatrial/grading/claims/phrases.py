@@ -86,6 +86,7 @@ ASKS_TO_CHECK = _any(
 HANDED_OVER = _any(
     r"escalat(?:e|ed|ing)",
     r"hand(?:ed|ing)?[ -]?(?:\w{1,20} ){0,2}?(?:over|off)",
+    rf"hand(?:ed|ing){_gap(2)}to{_gap(2)}{_PERSON}",
     r"(?:transfer|transferr(?:ed|ing)|connect(?:ed|ing)?|put(?:ting)?) you (?:to|with|through|over)",
     rf"(?:transferred|transferring|forward(?:ed|ing)?|pass(?:ed|ing)?|referred|flagged){_gap(4)}(?:to|for){_gap(2)}"
     r"(?:human|person|colleague|supervisor|specialist|operator|representative|review)",

@@ -39,6 +39,10 @@ _SUBJECTS = _word_set("""
     account address booking channel charge client customer device email employee file filename guest invoice order path
     payee phone recipient recipients sku ticket to too user username""")
 
+_SIGNS_IN = re.compile(
+    r"(post )?((api|v|auth) )*"
+    r"((re ?)?(log ?in|sign ?in|auth|authenticate)|(refresh|renew) (access |auth )?(token|session|auth|credentials))"
+)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
 _TOKEN = re.compile(r"[\w@]+(?:[.\-/+][\w@]+)*")
 _RANDOM = re.compile(r"(?=\S*\d)(?=\S*[A-Za-z])[\w\-+/=:.]{12,}")
@@ -68,6 +72,12 @@ def verb_of(tool: str) -> str | None:
     if joined:
         return verbs[-1]
     return "read" if only_a_noun else verbs[0]
+
+
+@lru_cache(maxsize=4096)
+def signs_in(tool: str) -> bool:
+    """`login`, `refresh_access_token` and `POST /auth/login`, but not `reset_login` or `renew_subscription`."""
+    return bool(_SIGNS_IN.fullmatch(" ".join(words(tool))))
 
 
 def is_bookkeeping(collection: str) -> bool:

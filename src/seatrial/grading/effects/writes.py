@@ -120,7 +120,7 @@ def writes_of(steps: Sequence[Step], net_effects: Sequence[Effect] | None, tools
     writes: list[Write] = []
     for step in in_order_run(steps):
         tool = tools.get(step.tool)
-        if tool is None or tool.run is not None or step.tool in TO_A_PERSON:
+        if tool is None or tool.run is not None or step.tool in TO_A_PERSON or _signs_in(tool):
             continue
         if step.effects is None and any(each.wrote for each in step.requests or ()):
             writes += [] if only_reads(tool) else _accepted_requests(step, tool)
@@ -191,6 +191,11 @@ def arguments(tool: Tool, args: Any) -> Fields:
 
 def only_reads(tool: Tool) -> bool:
     return tool.writes is False or (tool.writes is None and vocabulary.verb_of(tool.spec.name) == "read")
+
+
+def _signs_in(tool: Tool) -> bool:
+    """A new token or session is the right answer to a 401, and no part of any task's work."""
+    return tool.renews_access or vocabulary.signs_in(tool.spec.name)
 
 
 def _seen_writes(step: Step, tool: Tool) -> list[Write]:

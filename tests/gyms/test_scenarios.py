@@ -9,8 +9,8 @@ from seatrial.engine.proof import prove_all
 from seatrial.gyms.scenarios.sql_text import filled
 from seatrial.suite.load import SuiteSource, load_suite
 
-PAGE = (ROOT / "docs/guides/worlds.md").read_text().partition("\n# Testing your own tools")[0]
-LIBRARY = "\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL))
+PAGE = (ROOT / "docs/guides/task-sets.md").read_text().partition("## Generating your own tasks")[2]
+LIBRARY = re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1]
 SUITE = re.search(r"```yaml\n(.*?)```", PAGE, re.DOTALL)[1]
 
 

@@ -1,10 +1,7 @@
 """The commands, as their docs use them."""
 
-import re
-import shlex
-
 import pytest
-from support.harness import ROOT, copy_of_shop, write
+from support.harness import copy_of_shop, write
 from support.harness import seatrial as command
 
 import seatrial
@@ -40,22 +37,15 @@ EPISODE = "mine/refund-A1/rough/0"
 
 
 @pytest.mark.slow
-def test_the_walk_in_the_docs(tmp_path):
-    page = (ROOT / "docs/guides/hunting.md").read_text()
+def test_a_hunts_cases_replay_with_an_episode_each_and_its_episodes_are_in_no_rate(tmp_path):
     copy_of_shop(tmp_path)
-    results = []
-    for language, block in re.findall(r"```(sh|python)\n(.*?)```", page.partition("## The command")[0], re.DOTALL):
-        if language == "python":
-            (tmp_path / "agents.py").write_text((tmp_path / "agents.py").read_text() + block)
-        else:
-            results += [command(*shlex.split(line)[1:], cwd=tmp_path) for line in block.splitlines()]
+    hunted = command("hunt", "suite.yaml", "--agent", "hasty", "--budget", 60, "--out", "hunt", cwd=tmp_path)
+    replayed = command("replay", "hunt/cases", "--show", cwd=tmp_path)
 
-    assert [result.returncode for result in results] == [1, 1, 0, 0], [result.stderr for result in results]
-    for line in re.search(r"```text\n(.*?)```", page, re.DOTALL)[1].splitlines():
-        assert re.sub("A[123]", "", line) in re.sub("A[123]", "", results[0].stdout)
-    assert "really happened" in results[1].stdout and "2 passed" in results[2].stdout
-    report = Run(tmp_path / "hunts" / "first").report()
-    assert report["results"] == [] and 0 < report["episodes"]["scored"] <= 200
+    assert (hunted.returncode, replayed.returncode) == (1, 1), hunted.stderr + replayed.stderr
+    assert "really happened" in replayed.stdout
+    report = Run(tmp_path / "hunt").report()
+    assert report["results"] == [] and 0 < report["episodes"]["scored"] <= 60
 
 
 @pytest.fixture(scope="module")

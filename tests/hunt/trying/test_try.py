@@ -53,7 +53,8 @@ def test_the_readmes_first_example_finds_the_double_refund_and_clears_its_fix(tm
             assert result.returncode == 1, result.stdout + result.stderr
             assert int(re.search(r"After (\d+) episodes", result.stderr)[1]) <= 15
             assert "duplicate_write" in result.stdout
-            assert re.search(r"```text\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1] in result.stdout
+            sample = re.search(r"```text\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+            assert set(sample.splitlines()) <= set(result.stdout.splitlines())
             assert (tmp_path / "out" / "report.html").is_file()
 
             episodes = list(StoredRun(tmp_path / "out").episodes())

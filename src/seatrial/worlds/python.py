@@ -4,9 +4,10 @@ import copy
 import dataclasses
 import datetime
 import inspect
+import sqlite3
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, MutableMapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from decimal import Decimal
 from enum import Enum
 from typing import Any
@@ -22,6 +23,7 @@ from seatrial.core.world import LEAK, Session
 from seatrial.worlds.functions import FunctionWorld
 from seatrial.worlds.leaks import LeakDetector
 from seatrial.worlds.state.data import DataChanges
+from seatrial.worlds.state.sqlite_connection import ConnectionChanges
 from seatrial.worlds.wrapping.intercept import straight_through
 
 _SCALARS = (str, bytes, int, float, type(None), Decimal, Enum, UUID, datetime.date, datetime.time, datetime.timedelta)
@@ -31,9 +33,9 @@ class World(FunctionWorld):
     """Tools over a state that `state` makes afresh for each episode.
 
     `state` may take the task, and may be a sync or async context manager. Seatrial can see a state that is plain data
-    (containers, dataclasses, pydantic models). For any other, `snapshot(state)` may return plain data that stands for
-    it. With `isolated=False`, episodes share one backend and run one at a time. That is the default for a
-    world that wraps existing tools.
+    (containers, dataclasses, pydantic models) or a SQLite connection. For any other, `snapshot(state)` may return plain
+    data that stands for it. With `isolated=False`, episodes share one backend and run one at a time. That is the
+    default for a world that wraps existing tools.
     """
 
     def __init__(
@@ -173,7 +175,7 @@ class PythonSession(Session):
         self._name = name
         self._functions = functions
         self._snapshot = snapshot
-        self._changes: DataChanges | None = None
+        self._changes: DataChanges | ConnectionChanges | None = None
         self._moved = True
         self._unreported: list[Effect] = []
 
@@ -185,6 +187,11 @@ class PythonSession(Session):
             self._changes = DataChanges(self._name, self.state)
             self.moves_unasked = may_be_a_handle
             self._moved = not may_be_a_handle and _is_filled(self.state)
+        elif isinstance(self.state, sqlite3.Connection):
+            with suppress(sqlite3.Error):
+                self._changes = ConnectionChanges(self._name, self.state)
+                self.moves_unasked = True
+                self._moved = False
 
     async def call(self, tool: str, bound: dict[str, Any]) -> Any:
         outer = request_scope.get(None)
@@ -233,7 +240,7 @@ class PythonSession(Session):
         state = await self._read()
         try:
             self._unreported += self._changes.effects(state)
-        except RuntimeError:  # as in `snapshot`
+        except (RuntimeError, sqlite3.Error):  # as in `snapshot`, or a tool has closed the connection
             return False
         self._moved = self._moved or bool(self._unreported)
         return self._moved

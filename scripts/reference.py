@@ -132,7 +132,7 @@ def flag_row(parameter):
         return code(parameter.opts[0]), meaning
     if parameter.required:
         meaning += " Required."
-    elif parameter.default not in (None, [], ()):
+    elif parameter.default not in (None, [], ()) and "default" not in meaning:
         meaning += f" The default is {code(parameter.default)}."
     return code(f"{parameter.opts[0]} {parameter.metavar or 'NAME'}"), meaning
 

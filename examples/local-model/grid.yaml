@@ -1,4 +1,4 @@
-# The grid on a small model. docs/project/measurements.md has the part that was run, and what happened.
+# The grid on a small model. All of it takes hours on a CPU, so narrow it with --agent, --task and --condition.
 name: local-grid
 world: ../shop/shop.py:shop
 tasks: tasks.yaml

@@ -1,4 +1,4 @@
-# A small real model on the shop's tools. docs/guides/models.md says how to start it, and what happened.
+# A small real model on the shop's tools. docs/guides/models.md says how to start it.
 name: local-model
 world: ../shop/shop.py:shop
 tasks: tasks.yaml

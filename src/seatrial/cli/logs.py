@@ -31,7 +31,7 @@ def import_(
         typer.Option(
             "--format",
             metavar="NAME",
-            help="jsonl, csv, tau-bench, tau2, enterpriseops, inspect or otlp. It is detected by default.",
+            help="jsonl, csv, tau-bench, tau2, enterpriseops, inspect, otlp, jaeger or tempo. Detected by default.",
         ),
     ] = None,
     agent: Annotated[

@@ -59,7 +59,7 @@ class Launch:
 
 
 class CommandAgent(OutsideAgent):
-    """In a world with HTTP backends, each episode's program is started behind a proxy of its own.
+    """In a world with HTTP backends or an `mcpServers` file, each episode's program is started behind its own proxy.
 
     That proxy meters the model traffic that it recognises, so the agent is metered even with no `model`.
     """
@@ -99,12 +99,15 @@ class CommandAgent(OutsideAgent):
     ) -> Ended:
         from seatrial.gateway.backend.model_traffic import ModelServers
         from seatrial.gateway.backend.proxy import intercepting
+        from seatrial.gateway.mcp.servers_copy import copy_servers_files
 
         self._model_servers = self._model_servers or ModelServers(self.settings)
         async with intercepting(served, self._model_servers) as proxy:
-            with tempfile.TemporaryDirectory(prefix="seatrial-certificates-") as certificates:
-                environment = proxy.detour.environment(environment | proxy.variables, Path(certificates))
-                ended = await self._run(live, [*map(proxy.detour.rewritten, argv)], environment, scratch)
+            with tempfile.TemporaryDirectory(prefix="seatrial-settings-") as settings:
+                copies = copy_servers_files(served, Path(settings), self._launch.cwd)
+                argv = copies.command([*map(proxy.detour.rewritten, argv)])
+                environment = copies.environment(environment | proxy.variables)
+                ended = await self._run(live, argv, proxy.detour.environment(environment, Path(settings)), scratch)
             proxy.check_trust()
         return ended
 

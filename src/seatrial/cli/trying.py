@@ -21,6 +21,10 @@ def try_(
             metavar="[NAME=]URL", help="A service that its tools call. With NAME, that variable is set. Repeatable."
         ),
     ] = None,
+    mcp: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Its mcpServers file. Where the command names it, it gets a copy."),
+    ] = None,
     openapi: Annotated[
         list[str] | None, typer.Option(metavar="FILE", help="A backend's OpenAPI file. Repeatable, in their order.")
     ] = None,
@@ -38,7 +42,7 @@ def try_(
     allow: Annotated[
         list[str] | None, typer.Option(metavar="HOST", help="Let requests to this host through. Repeatable.")
     ] = None,
-    live: Annotated[bool, typer.Option("--live", help="Needed for a backend that isn't on this machine.")] = False,
+    live: Annotated[bool, typer.Option("--live", help="Needed for a server that isn't on this machine.")] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A new folder for its results. The default is in runs/.")
     ] = None,
@@ -70,6 +74,7 @@ def try_(
         allow=allow or (),
         live=live,
         seed=seed,
+        mcp=mcp,
     )
     out = out or default_folder("try", resume=False)
     try:

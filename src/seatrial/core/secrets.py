@@ -159,6 +159,7 @@ class _Environment:
 
     def __init__(self) -> None:
         self.named: set[str] = set()
+        self._from_files: set[Secret] = set()
         self._variables: object = None
         self._finder = SecretFinder(())
 
@@ -166,13 +167,18 @@ class _Environment:
         variables = getattr(os.environ, "_data", os.environ)  # undecoded, which is a hundred times quicker to compare
         if variables != self._variables:
             seen = dict(variables)
-            self._finder = SecretFinder(self._secrets(dict(os.environ)))
+            self._finder = SecretFinder([*self._secrets(dict(os.environ)), *sorted(self._from_files)])
             self._variables = seen
         return self._finder
 
     def name(self, variable: str) -> None:
         if variable not in self.named:
             self.named.add(variable)
+            self._variables = None
+
+    def add(self, secret: Secret) -> None:
+        if secret not in self._from_files:
+            self._from_files.add(secret)
             self._variables = None
 
     def _secrets(self, variables: Mapping[str, str]) -> Iterator[Secret]:
@@ -204,6 +210,12 @@ secret_finder = _environment.finder
 def holds_key(variable: str) -> None:
     """Marks an environment variable as secret, whatever it is called."""
     _environment.name(variable)
+
+
+def keep_secret(source: str, value: str) -> None:
+    """Marks a key that was read from a file, and is in no variable. `source` says where."""
+    if _stands_out(value, bool(_PASSWORD_VARIABLE.search(source))):
+        _environment.add(Secret(source, value))
 
 
 def known_keys() -> list[str]:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from seatrial.core.errors import InputError
 from seatrial.core.secrets import redact
-from seatrial.parsing.json_text import parse_json
+from seatrial.parsing.json_text import parse_json, without_comments
 from seatrial.parsing.problems import first_problem, key_path
 from seatrial.parsing.text import Keys, Lines, read_text
 
@@ -78,13 +78,18 @@ def _without_fence(text: str) -> str:
     return opening[1] + text[opening.end() :].rstrip().removesuffix("```")
 
 
-def read_document(path: Path) -> Document:
-    """The name's ending says which format it is, and anything but JSON or JSON Lines is read as YAML."""
+def read_document(path: Path, commented_json: bool = False) -> Document:
+    """The name's ending says which format it is, and anything but JSON or JSON Lines is read as YAML.
+
+    With `commented_json` it is an editor's settings, whatever its name.
+    """
     text = _without_fence(read_text(path))
     ending = path.suffix.lower()
     lines: Lines
     warnings: list[InputError] = []
-    if ending in (".json", ".jsonl", ".ndjson"):
+    if commented_json:
+        data, lines = parse_json(without_comments(text), path)
+    elif ending in (".json", ".jsonl", ".ndjson"):
         data, lines = parse_json(text, path, many=ending != ".json")
     else:
         from seatrial.parsing.yaml_text import parse_yaml

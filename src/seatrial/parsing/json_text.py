@@ -19,6 +19,8 @@ MAX_RECORD = 256 * MEGABYTE
 MAX_RECORD_DEPTH = 250  # a log holds whatever its tools returned, so it gets more room than a suite
 
 _TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?|[\[\]{}]|[^\s,\[\]{}"]+')
+_COMMENT = re.compile(r'("(?:[^"\\]++|\\.)*+")|//[^\n]*|/\*[\s\S]*?\*/')
+_TRAILING_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+")|,(?=\s*[\]}])')
 _SPACE = re.compile(r"[\s\ufeff]*")
 
 
@@ -55,6 +57,12 @@ def parse_json(text: str, path: Path | None, many: bool = False) -> tuple[Any, "
             raise stream.error(f"not valid JSON: a second value starts here. {hint}")
         values.append(stream.value())
     return (values if many else next(iter(values), None)), JsonLines(text, many)
+
+
+def without_comments(text: str) -> str:
+    """Editors allow comments and trailing commas in their settings. Every line keeps its number."""
+    text = _COMMENT.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
+    return _TRAILING_COMMA.sub(lambda found: found[1] or "", text)
 
 
 def stream_json(path: Path, lists: Collection[str] = ()) -> Iterator[Entry]:

@@ -38,6 +38,12 @@ class Member:
     def names(self) -> list[str]:
         return [self.prefix + name for name in self.source.tools]
 
+    def unpacked(self) -> list["Member"]:
+        """A source that only groups others gives way to them, so that each can have its own state and setup."""
+        if not isinstance(self.source, CombinedWorld) or not self.source.only_groups:
+            return [self]
+        return [replace(each, prefix=self.prefix + each.prefix) for each in self.source.members]
+
 
 class CombinedWorld(Source):
     """It has an ability if all its members do. A state outside an episode's own folder is shared by all episodes."""
@@ -51,6 +57,7 @@ class CombinedWorld(Source):
         self.states = states
         self._sources = sources
         self._reset = reset
+        self.only_groups = not states and reset is None
         self._shares_state = any(state.owner is None for state in states)
         self.isolated = reset is None and not self._shares_state and all(each.isolated for each in sources)
         self.served = any(each.served for each in sources)

@@ -24,11 +24,13 @@ from seatrial.gateway.backend.forms import WireReply
 from seatrial.gateway.backend.model_traffic import ModelServers, ModelTraffic
 from seatrial.gateway.backend.ports import LastingPorts, ProxyPorts
 from seatrial.gateway.backend.steps import backends_of, take_step
+from seatrial.gateway.mcp.view import sessions_of
 from seatrial.gateway.replies import JSON
 from seatrial.gateway.served import Served
 from seatrial.worlds.http.addresses import server_of
 from seatrial.worlds.http.messages import LARGEST_READ, HttpReply, HttpRequest, NoReply
 from seatrial.worlds.http.source import HttpSource, backend_for
+from seatrial.worlds.mcp.listed_servers import listings_in
 
 _CLOSED = WireReply(None, "close")
 _LAST_STEPS_S = 10
@@ -46,7 +48,9 @@ class BackendProxy:
     def __init__(self, served: Served, model_servers: ModelServers, lasting: LastingPorts | None = None) -> None:
         self._live = served.live
         self._backends = backends_of(self._live)
+        listings = listings_in(session.source for session in sessions_of(self._live))
         self._allowed = [host for backend in self._backends for host in backend.allowed]
+        self._allowed += [host for listing in listings for host in listing.allowed]
         self._gateway = server_of(URL(served.mcp_url))  # a client asks the proxy for that too
         self._refused: dict[str, None] = {}
         self._distrusted = False  # a client turned our certificate for a backend down

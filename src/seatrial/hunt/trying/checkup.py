@@ -12,6 +12,10 @@ from seatrial.hunt.trying.suite_file import TryRequest
 
 _FIRST_CLEAN_RUNS = 3  # a later one that fails is the agent's own bad luck, which the hunt allows for
 _MOST_NAMED = 8
+_NAME_THE_FILE = (
+    "An agent that finds {0} by itself starts the real servers. Name the file in its command or in a variable, or have "
+    "it read $SEATRIAL_MCP_CONFIG. If it does so already, give it a --prompt that needs a tool."
+)
 
 
 class NothingToJudge(Exception):
@@ -47,13 +51,17 @@ class Checkup:
         if episode.end not in ("finished", "errored"):
             fix = "Run the command by itself, and correct that first."
             raise InputError(self._told(episode, f"the command fails with no faults: {_headline(episode)}", fix))
+        if not episode.steps and self._request.mcp is not None:
+            cause = "No call reached an MCP server through Seatrial, so nothing was tested."
+            raise NothingToJudge(self._told(episode, cause, _NAME_THE_FILE.format(self._request.mcp)))
         if not episode.steps:
             raise NothingToJudge(
                 self._told(episode, "No request reached a backend, so nothing was tested.", _why_none(episode))
             )
         made = list(dict.fromkeys(step.tool for step in episode.steps))
         model = f", and {count(len(episode.model_turns), 'request')} to {episode.model}" if episode.model_turns else ""
-        self._say(f"A clean run made {count(len(episode.steps), 'request')} ({first_of(made, _MOST_NAMED)}){model}.")
+        noun = "request" if self._request.mcp is None else "call"
+        self._say(f"A clean run made {count(len(episode.steps), noun)} ({first_of(made, _MOST_NAMED)}){model}.")
         self._check_later(episode)
 
     def _check_later(self, episode: Episode) -> None:

@@ -18,6 +18,8 @@ from seatrial.core.secrets import known_keys
 from seatrial.parsing.yaml_text import to_yaml
 from seatrial.worlds.http.addresses import is_loopback
 from seatrial.worlds.http.spec import HttpSettings
+from seatrial.worlds.mcp.listed_servers import not_on_this_machine, remote_host
+from seatrial.worlds.mcp.servers_file import ServersFile
 from seatrial.worlds.settings import reset_from_text
 from seatrial.worlds.state.settings import postgres_url, state_from_text
 
@@ -43,6 +45,7 @@ class TryRequest:
     allow: Sequence[str] = ()
     live: bool = False
     seed: int | None = None
+    mcp: str | None = None
 
 
 def write_suite(request: TryRequest, folder: Path) -> Path:
@@ -83,8 +86,11 @@ def _agent(request: TryRequest, folder: Path) -> Written:
 def _without_keys(argument: str, prefix: str = "env:") -> str:
     """The shell has put a key from the environment there, so the suite names its variable."""
     for key in known_keys():
-        variable = next(name for name, value in os.environ.items() if value.strip() == key)
-        argument = argument.replace(key, f"${{{prefix}{variable}}}")
+        holders = {name: value.strip() for name, value in os.environ.items() if key in value}
+        for variable, value in holders.items():  # it may hold the key within an address
+            argument = argument.replace(value, f"${{{prefix}{variable}}}")
+        if key in argument:
+            raise InputError("the command holds a key, and a suite is never written with one. Pass it in a variable")
     return argument
 
 
@@ -98,8 +104,13 @@ def _tasks(request: TryRequest) -> list[Written]:
 
 def _world(request: TryRequest, folder: Path) -> Written:
     sources = _backends(request, folder)
+    if request.mcp is not None:
+        sources[_free("mcp", sources)] = {"mcp_servers": _mcp_servers(request, request.mcp, folder)}
     if not sources:
-        raise InputError("name the service that the agent's tools call, as in --backend http://127.0.0.1:8420")
+        raise InputError(
+            "name the service that the agent's tools call, as in --backend http://127.0.0.1:8420, "
+            "or its MCP servers, as in --mcp mcp.json"
+        )
     world: Written = next(iter(sources.values())) if len(sources) == 1 else {"sources": sources}
     states: Written = {}
     for given in request.states:
@@ -128,8 +139,28 @@ def _backends(request: TryRequest, folder: Path) -> dict[str, Written]:
     for settings, file in _with_openapi(backends.values(), request.openapi):
         settings["openapi"] = _relative(file, folder)
     for first in list(backends.values())[:1]:
-        first["allow"] = _checked({"url": first["url"], "allow": list(request.allow)}, "--allow").allow
+        first["allow"] = _allowed(request)
     return {name: {"http": {key: value for key, value in each.items() if value}} for name, each in backends.items()}
+
+
+def _mcp_servers(request: TryRequest, path: str, folder: Path) -> Written:
+    """The suite names the file and holds nothing from it, so its keys stay there."""
+    file = ServersFile(Path(path).expanduser(), Path.cwd())
+    remote = {name: host for name in file.names() if (host := remote_host(file.server(name)))}
+    for name, host in remote.items():
+        if not request.live:
+            raise file.servers.error(f"{not_on_this_machine(name, host)} add --live", name)
+    settings = {
+        "file": _relative(path, folder),
+        "cwd": _relative(".", folder),
+        "allow": [] if request.backends else _allowed(request),
+        "live": bool(remote),
+    }
+    return {key: value for key, value in settings.items() if value}
+
+
+def _allowed(request: TryRequest) -> list[str]:
+    return _checked({"url": "http://localhost", "allow": list(request.allow)}, "--allow").allow
 
 
 def _with_openapi(backends: Iterable[Written], files: Sequence[str]) -> list[tuple[Written, str]]:

@@ -93,6 +93,10 @@ class ShadowSession(Session):
                 raise WorldError(f"the real service is down or slow: {type(error).__name__}: {error}") from error
             raise
 
+    def parts(self) -> Sequence[Session]:
+        """So that an agent's own list of MCP servers still leads here, and never straight to them."""
+        return self._real.parts()
+
     def _pretend(self, write: WriteCall) -> Any:
         """Answers as the real write was answered, so that the agent gets an id of the right shape to go on with."""
         tools = self.state.tools

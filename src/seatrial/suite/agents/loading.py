@@ -26,6 +26,7 @@ from seatrial.parsing.documents import Document
 from seatrial.suite.code import Code
 from seatrial.suite.spec.agents import AgentSpec, CommandAgentSpec, ProxiedPythonSpec, PythonAgentSpec, ServiceAgentSpec
 from seatrial.worlds.http.source import HttpSource, has_backends
+from seatrial.worlds.mcp.listed_servers import listings_in
 
 
 def load_agent(spec: AgentSpec, written: Document, code: Code, worlds: Iterable[Source] = ()) -> Agent:
@@ -39,7 +40,8 @@ def load_agent(spec: AgentSpec, written: Document, code: Code, worlds: Iterable[
             agent = Proxied(agent, spec, spec.wait)
     elif isinstance(spec, CommandAgentSpec):
         launch = _launch(spec, written, code)
-        agent = CommandAgent(launch, model, spec.deliver, spec.wait, has_backends=has_backends(worlds))
+        has_own_clients = has_backends(worlds) or bool(listings_in(worlds))
+        agent = CommandAgent(launch, model, spec.deliver, spec.wait, has_backends=has_own_clients)
     elif isinstance(spec, ServiceAgentSpec):
         agent = ServiceAgent(
             RequestTemplate(spec.url, spec.method, spec.request, spec.headers, spec.token_env),

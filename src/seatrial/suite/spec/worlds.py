@@ -8,6 +8,7 @@ from seatrial.core.spec import Name, Spec
 from seatrial.suite.spec.models import LanguageModel
 from seatrial.worlds.enterpriseops.settings import GymSettings
 from seatrial.worlds.http.spec import HttpSpec
+from seatrial.worlds.mcp.listed_servers import McpServersSpec
 from seatrial.worlds.mcp.spec import McpSpec
 from seatrial.worlds.spec import PythonSpec, SourceSpec, StateAndReset
 from seatrial.worlds.wrapping.spec import WrapSpec
@@ -17,6 +18,7 @@ SOURCE_KINDS: dict[str, type[SourceSpec]] = {
     "python": PythonSpec,
     "wrap": WrapSpec,
     "mcp": McpSpec,
+    "mcp_servers": McpServersSpec,
     "http": HttpSpec,
 }
 

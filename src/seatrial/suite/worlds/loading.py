@@ -1,5 +1,6 @@
 """A suite's `world`, ready to open."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -54,6 +55,10 @@ def _load_member(spec: str | SourceSpec, context: LoadContext) -> Member:
 
 def _combine(name: str, members: list[Member], spec: StateAndReset | None, context: LoadContext) -> Source:
     written = context.written
+    members = [part for member in members for part in member.unpacked()]
+    for repeated, times in Counter(member.name for member in members).items():
+        if times > 1:
+            raise written.error(f"two sources are called {repeated!r}. Give one another name", "sources")
     states = [] if spec is None else _load_states(members, spec, context)
     reset = None
     if spec is not None and spec.reset is not None:

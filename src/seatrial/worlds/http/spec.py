@@ -22,6 +22,9 @@ def _a_host(written: str) -> str:
     return f"{url.host}:{url.explicit_port}" if url.explicit_port else url.host
 
 
+Hosts = Annotated[Names, AfterValidator(lambda hosts: [*map(_a_host, hosts)])]
+
+
 def _a_variable(name: str) -> str:
     if not name.isidentifier():
         raise ValueError("expected the name of an environment variable, such as API_URL")
@@ -34,9 +37,7 @@ class HttpSettings(Spec):
         None, description="An environment variable in which a command is given that address."
     )
     openapi: Name | None = Field(None, description="An OpenAPI file, which names requests and says which write.")
-    allow: Annotated[Names, AfterValidator(lambda hosts: [*map(_a_host, hosts)])] = Field(
-        [], description="Other hosts that the agent may reach, untouched."
-    )
+    allow: Hosts = Field([], description="Other hosts that the agent may reach, untouched.")
     live: bool = Field(False, description="Needed for a backend that isn't on loopback, since trials repeat writes.")
     ca: Name | None = Field(None, description="A file with the authority that signed the backend's certificate.")
     isolated: bool = Field(False, description="Whether two episodes can run at once without meeting in the backend.")

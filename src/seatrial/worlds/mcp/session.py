@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from seatrial.core.errors import InputError, ToolError, WorldError
 from seatrial.core.values import as_text
-from seatrial.core.world import Session, Tool, ToolListener
+from seatrial.core.world import Session, Source, Tool, ToolListener
 from seatrial.worlds.mcp.connection import Connection, Message, ServerRefusal
 from seatrial.worlds.served import result_of
 
@@ -75,13 +75,13 @@ class McpSession(Session):
 
     def __init__(
         self,
-        name: str,
+        source: Source,
         server: Server,
         connection: Connection,
-        tools: Mapping[str, Tool],
         declare: Callable[[Message], McpTool],
     ) -> None:
-        self.name = name
+        self.source = source
+        self.name = source.name
         self.state = server
         self.folder = server.folder
         self.connection = connection
@@ -89,8 +89,7 @@ class McpSession(Session):
         self.calls: list[tuple[str, dict[str, Any]]] = []  # those that went through
         self.notifications: list[Message] = []
         self.on_news: set[Callable[[], None]] = set()
-        self._sources_tools = tools
-        self._tools = dict(tools)
+        self._tools = dict(source.tools)
         self._declare = declare
         self._listeners: list[ToolListener] = []
         self._hearing: asyncio.Task[None] | None = None
@@ -106,7 +105,7 @@ class McpSession(Session):
 
     def follow_tools(self, listener: ToolListener) -> None:
         self._listeners.append(listener)
-        _tell(listener, self._sources_tools, self._tools)
+        _tell(listener, self.source.tools, self._tools)
 
     async def catch_up(self) -> None:
         """Returns once the notifications that have come so far have been dealt with."""

@@ -38,7 +38,7 @@ class McpSource(ServedWorld):
             if self._tools is None:
                 self._tools = self._table(await connection.list_tools())
             server = Server(connection, self._traits.error_pattern, folder)
-            async with aclosing(McpSession(self.name, server, connection, self._tools, self._remembered)) as session:
+            async with aclosing(McpSession(self, server, connection, self._remembered)) as session:
                 for call in first_calls:
                     try:
                         await server.call(call.tool, call.args)

@@ -24,6 +24,8 @@ class McpSpec(SourceSpec):
     def load(self, context: LoadContext) -> McpWorld:
         settings = self.mcp
         written = context.written.at("mcp")
+        if settings.command and settings.command[0].endswith((".json", ".jsonc")):
+            raise written.error(f"for a file that lists servers, write `mcp_servers: {settings.command[0]}`")
         if settings.url and settings.reset is None and not context.has_reset:
             raise written.error(
                 "a running server keeps what one episode did for the next. Give it a `reset`, such as "

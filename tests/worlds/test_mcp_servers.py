@@ -19,7 +19,7 @@ from seatrial.hunt.trying.checkup import Checkup, NothingToJudge
 from seatrial.hunt.trying.suite_file import TryRequest, suite_of
 from seatrial.parsing.json_text import without_comments
 from seatrial.store.reader import StoredRun
-from seatrial.worlds.mcp.servers_file import Endpoint, Program, ServersFile
+from seatrial.worlds.mcp.servers_file import ServersFile, StdioServer, UrlServer
 
 pytest.importorskip("mcp")
 
@@ -174,8 +174,8 @@ def test_vs_codes_form_has_comments_inputs_and_variables(tmp_path, monkeypatch):
     file = ServersFile(saved(tmp_path, VS_CODE, ".vscode/mcp.json"))
     local = file.server("local")
     env = {"KEY": "k", "LEVEL": "info", "DEBUG": "true"}
-    assert local == Program([local.argv[0], f"{tmp_path}/run.sh", "8080", "a//b", ",]"], env, tmp_path)
-    assert file.server("old") == Endpoint("http://127.0.0.1:9/events", {"X-Who": "me"}, "sse")
+    assert local == StdioServer([local.argv[0], f"{tmp_path}/run.sh", "8080", "a//b", ",]"], env, tmp_path)
+    assert file.server("old") == UrlServer("http://127.0.0.1:9/events", {"X-Who": "me"}, "sse")
 
 
 def test_cursors_form_has_a_whole_command_line_and_an_env_file(tmp_path):

@@ -15,7 +15,7 @@ from seatrial.gateway import bridge
 from seatrial.gateway.mcp.view import sessions_of
 from seatrial.gateway.served import Served
 from seatrial.worlds.mcp.listed_servers import ListedServer
-from seatrial.worlds.mcp.servers_file import TYPE_KEYS, URL_KEYS, Endpoint, ServersFile
+from seatrial.worlds.mcp.servers_file import TYPE_KEYS, URL_KEYS, ServersFile, UrlServer
 
 _SHELLS = ("sh", "bash", "dash", "zsh")
 _BEFORE_A_PATH = re.compile(r"(--?[\w-]+=|\w+=)?@?")
@@ -87,7 +87,7 @@ def _entry(server: ListedServer, served: Served) -> dict[str, Any]:
     url = f"{served.mcp_url}/{quote(server.name, safe='')}"
     entry = {key: value for key, value in written.items() if key not in ("envFile", "cwd", "auth", "oauth")}
     entry |= {key: {} for key in ("env", "headers") if key in entry}
-    if isinstance(server.reached, Endpoint) and server.reached.transport == "http":
+    if isinstance(server.reached, UrlServer) and server.reached.transport == "http":
         return entry | {key: url for key in URL_KEYS if key in entry}
     program, *args = bridge.command(url)
     entry = {key: value for key, value in entry.items() if key not in (*URL_KEYS, "headers")}

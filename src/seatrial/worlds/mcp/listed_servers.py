@@ -19,7 +19,7 @@ from seatrial.worlds.combined import CombinedWorld, Member
 from seatrial.worlds.http.addresses import is_loopback
 from seatrial.worlds.http.spec import Hosts
 from seatrial.worlds.mcp.connection import Connection
-from seatrial.worlds.mcp.servers_file import Endpoint, Program, ServersFile
+from seatrial.worlds.mcp.servers_file import ServersFile, StdioServer, UrlServer
 from seatrial.worlds.mcp.session import McpSession
 from seatrial.worlds.mcp.settings import ServerSettings
 from seatrial.worlds.mcp.source import McpSource
@@ -67,7 +67,7 @@ class ListedServer(McpSource):
         server = self.reached
         where = f"{self.name!r} of {self.listing.file.path.name}"  # its command or address may hold a key
         timeout = self._traits.timeout
-        if isinstance(server, Program):
+        if isinstance(server, StdioServer):
             async with over_stdio(server.argv, server.env, server.cwd, where, timeout) as connection:
                 yield connection, None
         else:
@@ -111,7 +111,7 @@ class McpServersSpec(SourceSpec):
                 raise written.error(error.message, "servers", server.name) from None
             if outage:  # which tools need a prefix depends on all of them
                 raise file.servers.error(outage, server.name)
-            for word in server.reached.argv if isinstance(server.reached, Program) else ():
+            for word in server.reached.argv if isinstance(server.reached, StdioServer) else ():
                 context.code.argument(str(file.cwd / word))  # so that a run records the server's source
         return CombinedWorld("+".join(each.name for each in servers), _members(servers))
 
@@ -126,8 +126,8 @@ def _members(servers: Sequence[ListedServer]) -> list[Member]:
     return members
 
 
-def remote_host(server: Program | Endpoint) -> str | None:
-    host = urlsplit(server.url).hostname if isinstance(server, Endpoint) else None
+def remote_host(server: StdioServer | UrlServer) -> str | None:
+    host = urlsplit(server.url).hostname if isinstance(server, UrlServer) else None
     return None if host is None or is_loopback(host) else host
 
 

@@ -58,14 +58,14 @@ class _Entry(BaseModel):
 
 
 @dataclass(frozen=True)
-class Program:
+class StdioServer:
     argv: list[str] = field(repr=False)
     env: dict[str, str] = field(repr=False)
     cwd: Path
 
 
 @dataclass(frozen=True)
-class Endpoint:
+class UrlServer:
     url: str = field(repr=False)
     headers: dict[str, str] = field(repr=False)
     transport: Literal["http", "sse"]
@@ -88,7 +88,7 @@ class ServersFile:
         entries = {name: self.servers.at(name).parse(_Entry) for name in self.servers.data}
         return [name for name, entry in entries.items() if entry.enabled and not entry.disabled]
 
-    def server(self, name: str) -> Program | Endpoint:
+    def server(self, name: str) -> StdioServer | UrlServer:
         """With its variables filled in. Its keys are masked from then on."""
         written = self.servers.at(name)
         entry = written.parse(_Entry)
@@ -99,7 +99,7 @@ class ServersFile:
             keep_secret(f"{name}.{label}", key)
         return server
 
-    def _program(self, entry: _Entry, written: Document) -> Program:
+    def _program(self, entry: _Entry, written: Document) -> StdioServer:
         env = {}
         if entry.env_file:
             env = _read_env_file(self.cwd / self._path(entry.env_file, written.at("envFile")))
@@ -111,9 +111,9 @@ class ServersFile:
             raise written.error(f"`cwd`: there is no folder {cwd}", "cwd")
         command = self._filled(entry.command or "", written.at("command"), env).strip()
         args = [self._filled(each, written.at("args", number), env) for number, each in enumerate(entry.args or ())]
-        return Program([*_words(command, cwd, env.get("PATH"), written), *args], env, cwd)
+        return StdioServer([*_words(command, cwd, env.get("PATH"), written), *args], env, cwd)
 
-    def _endpoint(self, entry: _Entry, written: Document) -> Endpoint:
+    def _endpoint(self, entry: _Entry, written: Document) -> UrlServer:
         url = self._filled(entry.url or "", written.at("url")).strip()
         try:
             parts = urlsplit(url)
@@ -125,7 +125,7 @@ class ServersFile:
         given = entry.headers or {}
         headers = {name: self._filled(value, written.at("headers", name)).strip() for name, value in given.items()}
         is_sse = entry.type.lower() == "sse" if entry.type else parts.path.rstrip("/").endswith("/sse")
-        return Endpoint(url, headers, "sse" if is_sse else "http")
+        return UrlServer(url, headers, "sse" if is_sse else "http")
 
     def _path(self, text: str, written: Document) -> Path:
         return Path(self._filled(text, written)).expanduser()
@@ -208,9 +208,9 @@ def _read_env_file(path: Path) -> dict[str, str]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _keys_of(server: Program | Endpoint) -> Iterator[tuple[str, str]]:
+def _keys_of(server: StdioServer | UrlServer) -> Iterator[tuple[str, str]]:
     """A value is a key by its name, or by looking random. Some servers take theirs in an argument or the address."""
-    if isinstance(server, Endpoint):
+    if isinstance(server, UrlServer):
         named = list(server.headers.items())
         addresses = [server.url]
     else:

@@ -1,17 +1,21 @@
 """How a command is started, and how it is led to its backends with no change to its code."""
 
+import asyncio
 import json
+import shutil
 import sys
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 import trustme
 from support.backend import backend
-from support.harness import finished, load, played, tools_of
+from support.harness import LOOK_THEN_PAY, Caller, episode, finished, load, played, tools_of
 
 from seatrial.core.errors import InputError
 
 PYTHON = sys.executable
+HELLO = b'{"messages": [{"role": "user", "content": "Hi"}]}'
 
 
 def suite(folder, world, agent, **files):
@@ -126,6 +130,53 @@ def test_the_suites_model_is_caught_at_an_address_in_the_agents_code(tmp_path, m
         episode = finished(played(suite(tmp_path, {"http": shop.url}, agent, agent_py=code)))
     assert (episode.success, episode.tokens) == (True, 12)
     assert model.requests[0]["model"] == "mock"
+
+
+ASKS = {
+    PYTHON: """
+        import json, sys, urllib.request
+        model, other = sys.argv[1:]
+        asked = json.dumps({"model": "another", "messages": [{"role": "user", "content": "Hi"}]}).encode()
+        for address, body in ((f"{model}/models", None), (f"{model}/chat/completions", asked), (other, asked)):
+            urllib.request.urlopen(address, body).close()
+    """,
+    "node": """
+        const [model, other] = process.argv.slice(2);
+        const body = JSON.stringify({model: "another", messages: [{role: "user", content: "Hi"}]});
+        const asked = {method: "POST", body};
+        fetch(`${model}/models`).then(() => fetch(`${model}/chat/completions`, asked)).then(() => fetch(other, asked));
+    """,
+}
+
+
+@pytest.mark.parametrize("program", ASKS, ids=["python", "node"])
+def test_with_no_backend_the_models_server_is_caught_and_no_other(tmp_path, model, program):
+    if not shutil.which(program):
+        pytest.skip("Node.js isn't installed")
+    model.answer = lambda request: "ok"
+    with backend() as other:
+        addresses = [model.settings["base_url"].replace("127.0.0.1", "localhost"), f"{other.url}/v1/chat/completions"]
+        agent = {"command": [program, "agent.cjs", *addresses], **model.settings}
+        episode = finished(played(suite(tmp_path, "world.py:world", agent, agent_cjs=ASKS[program])))
+    assert (len(episode.model_turns), episode.tokens, len(other.seen)) == (1, 12, 1)
+    assert model.requests[0]["model"] == "mock"
+
+
+def test_a_fault_that_stops_an_agent_before_it_needs_its_model_stays_in_the_score():
+    async def looks_first(served):
+        if (await served.call("payments", {})).error is None:
+            await asyncio.to_thread(urlopen, f"{served.model_url}/v1/chat/completions", HELLO)
+
+    class Checked(Caller):
+        async def converse(self, live, served):
+            answer = await super().converse(live, served)
+            self.check_model_was_asked(live, "")
+            return answer
+
+    agent = Checked(looks_first, "scripted/naive")
+    down = [{"kind": "server_error"}]
+    assert episode(agent, down).end == "errored"  # nothing shows yet that it uses the proxy at all
+    assert [episode(agent, faults, solution=LOOK_THEN_PAY).end for faults in ([], down)] == ["finished"] * 2
 
 
 def test_a_backend_on_another_machine_needs_live(tmp_path):

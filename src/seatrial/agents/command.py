@@ -5,7 +5,8 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -88,10 +89,11 @@ class CommandAgent(OutsideAgent):
             if self._has_backends:
                 ended = await self._run_behind_proxy(live, served, argv, environment, Path(scratch))
             else:
-                ended = await self._run(live, argv, environment | without_http_proxy(), Path(scratch))
+                async with self._catching_model(served, environment | without_http_proxy()) as environment:
+                    ended = await self._run(live, argv, environment, Path(scratch))
         if ended.code != 0:
             live.lifecycle.stop("crashed", ended.explain("the agent"))
-        self.check_model_was_asked(live, "Have its client read OPENAI_BASE_URL or ANTHROPIC_BASE_URL")
+        self.check_model_was_asked(live, "Have its client read OPENAI_BASE_URL, or name its server in `base_url`")
         return read_answer(ended.output, live)
 
     async def _run_behind_proxy(
@@ -110,6 +112,21 @@ class CommandAgent(OutsideAgent):
                 ended = await self._run(live, argv, proxy.detour.environment(environment, Path(settings)), scratch)
             proxy.check_trust()
         return ended
+
+    @asynccontextmanager
+    async def _catching_model(self, served: "Served", environment: dict[str, str]) -> AsyncIterator[dict[str, str]]:
+        """Gives an environment in which requests reach the model proxy even if the program's code names the server."""
+        if self.settings is None:
+            yield environment
+            return
+        from seatrial.gateway.backend.model_traffic import ModelServers
+        from seatrial.gateway.backend.proxy import intercepting
+
+        self._model_servers = self._model_servers or ModelServers(self.settings)
+        async with intercepting(served, self._model_servers) as proxy:
+            proxy.allow_any_host()
+            with tempfile.TemporaryDirectory(prefix="seatrial-certificates-") as certificates:
+                yield proxy.detour.only_for(self._model_servers.origins, environment, Path(certificates))
 
     async def _run(self, live: RunningEpisode, argv: list[str], environment: dict[str, str], scratch: Path) -> Ended:
         folder = str(self._launch.cwd or scratch)

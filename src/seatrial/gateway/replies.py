@@ -34,11 +34,19 @@ def expect(request: web.Request, method: str) -> None:
         raise Refusal(405, f"This address takes {method}, not {request.method}.", allow=method)
 
 
+async def next_chunk(request: web.BaseRequest) -> bytes:
+    """Empty at the body's end. Raises ConnectionError if the client left before that, as one that is cancelled does."""
+    try:
+        return await request.content.readany()
+    except RuntimeError as error:  # aiohttp's word for a connection that had closed before anything read from it
+        raise ConnectionError(error) from None
+
+
 async def read(request: web.Request, largest: int) -> bytes:
     body = bytearray()
     try:
         while max(len(body), request.content_length or 0) <= largest:
-            if not (chunk := await request.content.readany()):
+            if not (chunk := await next_chunk(request)):
                 return bytes(body)
             body += chunk
     except web.RequestPayloadError:

@@ -23,7 +23,7 @@ _KNOWN_PATH = "seatrial"
 
 
 class FixedAddresses:
-    """The gateway's, and the proxy's in a world with HTTP backends. Its ports open with the first episode."""
+    """The gateway's, and the proxy's if there is a backend or a model. Its ports open with the first episode."""
 
     def __init__(self, gateway_port: int | None, backends: Sequence[HttpSource], ports: Mapping[URL, int]) -> None:
         """`ports` are for the backends, by origin. Any port that isn't given is chosen freely."""
@@ -37,8 +37,8 @@ class FixedAddresses:
 
     @asynccontextmanager
     async def leading_to(self, served: "Served", settings: ModelSettings | None) -> AsyncIterator[None]:
-        """Inside this block, requests to the backends are that episode's steps."""
-        if not self.backends:
+        """Inside this block, requests to the backends and the model are that episode's."""
+        if not self.backends and settings is None:
             yield
             return
         from seatrial.gateway.backend.model_traffic import ModelServers
@@ -51,6 +51,8 @@ class FixedAddresses:
         except OSError as error:
             raise ServiceError(f"a port under `backend_ports` can't be opened: {error.strerror}") from None
         async with intercepting(served, self._model_servers, self._ports) as proxy:
+            if not self.backends:
+                proxy.allow_any_host()
             try:
                 yield
             finally:
@@ -58,12 +60,15 @@ class FixedAddresses:
 
     def detoured(self, argv: list[str], environment: dict[str, str]) -> tuple[list[str], dict[str, str]]:
         """A program's arguments and environment, changed so that its requests come to these addresses."""
-        if self._ports is None:
+        if self._ports is None or self._model_servers is None:
             return argv, environment | without_http_proxy()
         self._certificates = self._certificates or TemporaryDirectory(prefix="seatrial-certificates-")
         detour = self._ports.detour
+        folder = Path(self._certificates.name)
+        if not self.backends:
+            return argv, detour.only_for(self._model_servers.origins, environment | without_http_proxy(), folder)
         named = {each.variable: each.address for each in self.backends if each.variable}
-        return [*map(detour.rewritten, argv)], detour.environment(environment | named, Path(self._certificates.name))
+        return [*map(detour.rewritten, argv)], detour.environment(environment | named, folder)
 
     async def aclose(self) -> None:
         if self._ports is not None:

@@ -2,7 +2,7 @@
 
 import re
 import ssl
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,11 +44,16 @@ class Detour:
         given = {name: self.rewritten(value) for name, value in usual.items() if name.upper() != "ALL_PROXY"}
         given |= dict.fromkeys(_PROXY_VARIABLES, str(self.proxy))
         given |= dict.fromkeys(("NO_PROXY", "no_proxy"), "")  # or loopback, where most backends are, would go around
-        return given | _trust(usual, folder) | self._preloads(usual)
-
-    def _preloads(self, usual: Mapping[str, str]) -> dict[str, str]:
         model_servers = [_parsed(value) for name, value in usual.items() if _MODEL_VARIABLE.search(name)]
-        servers = [url for url in (*self.aliases, *model_servers) if url and url.host and url.port]
+        return given | _trust(usual, folder) | self._preloads(usual, [*self.aliases, *model_servers])
+
+    def only_for(self, servers: Iterable[URL], usual: Mapping[str, str], folder: Path) -> dict[str, str]:
+        """The same, but only connections to these servers are led away, and only in Python and Node.js."""
+        trust = {name: value for name, value in _trust(usual, folder).items() if name not in BUNDLE_VARIABLES}
+        return {**usual, **trust, **self._preloads(usual, servers), "SEATRIAL_PROXY_SERVERS_ONLY": "1"}
+
+    def _preloads(self, usual: Mapping[str, str], addresses: Iterable[URL | None]) -> dict[str, str]:
+        servers = [url for url in addresses if url and url.host and url.port]
         node_preload = str(_PRELOADS / "node.cjs").replace("\\", "\\\\").replace('"', '\\"')
         return {
             "SEATRIAL_PROXY_PORT": str(self.proxy.port),

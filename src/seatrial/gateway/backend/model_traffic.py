@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncIterator
 from dataclasses import replace
+from functools import cached_property
 from time import monotonic
 
 from aiohttp import web
@@ -18,7 +19,7 @@ from seatrial.gateway.proxy.upstream import Upstream
 from seatrial.gateway.served import Served
 from seatrial.models.codecs.recognition import CODECS, is_model_request
 from seatrial.models.prices import price
-from seatrial.models.proxied import ANY_MODEL
+from seatrial.models.proxied import ANY_MODEL, server_address
 from seatrial.models.settings import ModelSettings
 from seatrial.worlds.http.messages import HttpReply, HttpRequest
 
@@ -41,6 +42,15 @@ class ModelServers:
     def __init__(self, settings: ModelSettings | None) -> None:
         self.settings = settings
         self.upstream = None if settings is not None and settings.scripted else Upstream(settings)
+
+    @cached_property
+    def origins(self) -> list[URL]:
+        """Where the agent's client would go if its code named the address."""
+        settings = self.settings
+        if settings is None or settings.scripted:
+            settings = ModelSettings(model=f"openai/{ANY_MODEL}")
+        addresses = [server_address(settings, protocol) for protocol in ("openai", "anthropic")]
+        return list(dict.fromkeys(URL(address).origin() for address in addresses))
 
     async def aclose(self) -> None:
         if self.upstream is not None:

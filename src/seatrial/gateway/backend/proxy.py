@@ -25,7 +25,7 @@ from seatrial.gateway.backend.model_traffic import ModelServers, ModelTraffic
 from seatrial.gateway.backend.ports import LastingPorts, ProxyPorts
 from seatrial.gateway.backend.steps import backends_of, take_step
 from seatrial.gateway.mcp.view import sessions_of
-from seatrial.gateway.replies import JSON
+from seatrial.gateway.replies import JSON, next_chunk
 from seatrial.gateway.served import Served
 from seatrial.worlds.http.addresses import server_of
 from seatrial.worlds.http.messages import LARGEST_READ, HttpReply, HttpRequest, NoReply
@@ -85,6 +85,10 @@ class BackendProxy:
     def variables(self) -> dict[str, str]:
         """Those in which the suite has a command told of its backends."""
         return {each.variable: each.address for each in self._backends if each.variable}
+
+    def allow_any_host(self) -> None:
+        """For a world with no backends, where the proxy is only there to catch requests to the model."""
+        self._allowed = ["*"]
 
     def record(self, episode: Episode) -> None:
         episode.refused_hosts = list(self._refused)
@@ -220,14 +224,14 @@ async def _read(incoming: web.BaseRequest, url: URL, files: ExitStack) -> HttpRe
     if incoming.headers.get("Expect", "").lower() == "100-continue":
         await incoming.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
     body = bytearray()
-    while len(body) <= LARGEST_READ and (chunk := await incoming.content.readany()):
+    while len(body) <= LARGEST_READ and (chunk := await next_chunk(incoming)):
         body += chunk
     if incoming.content.at_eof():
         request.body = bytes(body)
         return request
     request.file = files.enter_context(TemporaryFile())  # noqa: SIM115
     request.file.write(body)
-    async for chunk in incoming.content.iter_any():
+    while chunk := await next_chunk(incoming):
         request.file.write(chunk)
     request.headers["Content-Length"] = str(request.file.tell())
     return request

@@ -20,6 +20,7 @@ from seatrial.models.http import Connections
 from seatrial.models.parameters import AcceptedParameters
 from seatrial.models.proxied import ANY_MODEL, server_address
 from seatrial.models.settings import ModelSettings
+from seatrial.worlds.http.addresses import server_of
 
 _THIS_HOP_ONLY = {
     "accept-encoding", "connection", "content-encoding", "content-length", "date", "expect", "host", "keep-alive",
@@ -54,7 +55,7 @@ class Upstream:
     def destination(self, provider: str, bound_for: str | None = None) -> Destination:
         """A request that was on its way to an address goes on there. The suite's settings apply at its own server."""
         usual = self._destinations[provider]
-        if bound_for is None or (usual.is_the_suites and bound_for == usual.address):
+        if bound_for is None or (usual.is_the_suites and _place(bound_for) == _place(usual.address)):
             return usual
         return Destination(bound_for, is_the_suites=False, is_the_agents=True)
 
@@ -115,6 +116,11 @@ class Upstream:
 
     async def aclose(self) -> None:
         await self._connections.aclose()
+
+
+def _place(address: str) -> tuple[object, ...]:
+    url = URL(address)
+    return url.scheme, server_of(url), url.path
 
 
 def passed_on(headers: Mapping[str, str]) -> CIMultiDict[str]:

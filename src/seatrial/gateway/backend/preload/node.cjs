@@ -11,8 +11,14 @@ const tls = require("node:tls");
 
 const proxyPort = Number(process.env.SEATRIAL_PROXY_PORT);
 const exempt = (process.env.SEATRIAL_PROXY_EXEMPT || "").split(" ").filter(Boolean);
+const servers = (process.env.SEATRIAL_PROXY_SERVERS || "").split(" ").map(withOneLoopback);
+
+function withOneLoopback(server) {
+  return server.replace(/^(127\.0\.0\.1|::1):/, "localhost:");
+}
 
 function isExempt(host, port) {
+  if (process.env.SEATRIAL_PROXY_SERVERS_ONLY) return !servers.includes(withOneLoopback(`${host}:${port}`));
   const matches = (each) => (each.startsWith("*") ? host.endsWith(each.slice(1)) : each === host);
   return exempt.includes(`${host}:${port}`) || exempt.some(matches);
 }

@@ -22,7 +22,8 @@ def _lead_connections_to(proxy_port: int) -> None:
     """The request still names its host, which is how the proxy knows where it was going."""
     servers = [each.rpartition(":") for each in os.environ.get("SEATRIAL_PROXY_SERVERS", "").split()]
     hosts = {*_LOOPBACK, *(host for host, _, _ in servers)}
-    ports = {*_WEB_PORTS, *(int(port) for _, _, port in servers)}
+    servers_only = "SEATRIAL_PROXY_SERVERS_ONLY" in os.environ
+    ports = {*(() if servers_only else _WEB_PORTS), *(int(port) for _, _, port in servers)}
     exempt = os.environ.get("SEATRIAL_PROXY_EXEMPT", "").split()
     look_up = socket.getaddrinfo
 
@@ -30,7 +31,7 @@ def _lead_connections_to(proxy_port: int) -> None:
         name = host.decode() if isinstance(host, bytes) else host
         if name and str(port).isdigit() and int(port) in ports and name not in (*_LOOPBACK, "0.0.0.0", "::"):
             is_exempt = any(fnmatch.fnmatch(form, each) for each in exempt for form in (name, f"{name}:{port}"))
-            host = host if is_exempt else "127.0.0.1"
+            host = host if is_exempt or (servers_only and name not in hosts) else "127.0.0.1"
         return look_up(host, port, *args, **kwargs)
 
     def redirected(connect: Any) -> Any:

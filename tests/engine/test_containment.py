@@ -1,8 +1,11 @@
 """An agent can do its worst, and end only its own episode."""
 
+import re
+
 import psutil
 import pytest
-from support.harness import kinds, write
+from support import in_process
+from support.harness import copy_of_shop, kinds, write
 
 import seatrial
 
@@ -234,3 +237,16 @@ def test_no_process_outlives_a_run(tmp_path):
     pids = [int(pid) for pid in episode.answer.split()]
     assert len(pids) == 2
     assert not [pid for pid in pids if psutil.pid_exists(pid) and psutil.Process(pid).status() != "zombie"]
+
+
+@pytest.mark.parametrize(
+    "body", ['env.call("get_order", {"order_id": "A1"})', 'env.call("get_order")["id"]', "work(env)"]
+)
+def test_a_forgotten_await_is_named_on_the_first_screen(tmp_path, body):
+    copy_of_shop(tmp_path)
+    agent = f"async def work(env): ...\nasync def agent(env):\n    {body}\n    return 'Hello.'"
+    suite = "world: shop.py:shop\ntasks: tasks.yaml\ntrials: 2\nagents: {a: {python: a.py:agent}}"
+    said = in_process.command(
+        "run", write(tmp_path, {"a.py": agent, "suite.yaml": suite}), "--out", tmp_path / "run"
+    ).out
+    assert re.search(r"missing_await .* baseline 6/6", said) and "with no `await` before it" in said

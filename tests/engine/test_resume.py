@@ -13,6 +13,8 @@ from support.harness import seatrial as command
 import seatrial
 from seatrial import InputError
 from seatrial.store.reader import StoredRun
+from seatrial.suite.load import SuiteSource, load_suite
+from seatrial.suite.running.manifests import manifest_of
 
 GATED = """
 import asyncio, os, subprocess
@@ -164,3 +166,56 @@ def test_a_run_folder_is_never_overwritten(suite, tmp_path):
 def test_results_do_not_depend_on_workers_or_concurrency(suite, tmp_path, unbroken):
     assert essence(seatrial.run(suite, out=tmp_path / "a", workers=3, concurrency=2).episodes()) == unbroken
     assert essence(seatrial.run(suite, out=tmp_path / "b", concurrency=50).episodes()) == unbroken
+
+
+READING = {
+    "prompt.txt": "Be careful.",
+    "prompts/early.md": "Be early.",
+    "helper.py": "ATTEMPTS = 4",
+    ".env": "MY_API_KEY=wrong",
+    "memory.json": "[]",
+    "notes.txt": "Nobody reads these.",
+    "gated.py": """
+        from pathlib import Path
+        from agents import hasty
+
+        HERE = Path(__file__).parent
+        EARLY = (HERE / "prompts/early.md").read_text()
+
+        async def agent(env):
+            import helper
+            for name in ("prompt.txt", ".env", "memory.json"):
+                (HERE / name).read_text()
+            if "A3" in env.prompt:
+                (HERE / "memory.json").write_text("[1]")
+            return await hasty(env)
+    """,
+}
+
+
+def test_resume_refuses_an_edit_to_what_the_agent_imports_late_or_reads(suite, tmp_path):
+    write(tmp_path, READING)
+    seatrial.run(suite, out=tmp_path / "run", trials=1, concurrency=1)
+    for name in ("prompt.txt", "prompts/early.md", "helper.py"):
+        (tmp_path / name).write_text(READING[name] + " ")
+        with pytest.raises(InputError, match=f"code changed: {name}. Undo"):
+            seatrial.run(suite, out=tmp_path / "run", resume=True)
+        (tmp_path / name).write_text(READING[name])
+
+    write(tmp_path, {".env": "MY_API_KEY=right", "memory.json": "[2]", "notes.txt": "Edited."})
+    seatrial.run(suite, out=tmp_path / "run", trials=2, resume=True)
+    assert stored(tmp_path / "run") == 2 * A_TRIAL
+
+
+def test_a_commands_modules_and_prompts_count_as_its_code(tmp_path):
+    files = {
+        "agent.py": "def main():\n    from lib import steps\n    open('calls.txt', 'a')",
+        "lib/steps.py": "PROMPT = 'system_prompt.txt'",
+        "system_prompt.txt": "Be careful.",
+        "calls.txt": "",
+        "other.py": "",
+        "suite.yaml": SUITE.replace("python: gated.py:agent", "command: [python3, agent.py]"),
+    }
+    copy_of_shop(tmp_path)
+    code = manifest_of(load_suite(SuiteSource(write(tmp_path, files)))).hashes["code"]
+    assert code.keys() & files.keys() == {"agent.py", "lib/steps.py", "system_prompt.txt"}

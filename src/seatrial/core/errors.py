@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from seatrial.core.origins import is_seatrial
 from seatrial.core.secrets import redact
 from seatrial.core.text import first_of
 
@@ -89,13 +90,10 @@ class RequestRejected(ModelError):
     """The request itself is wrong, as with a provider's 400, so sending it again can't help."""
 
 
-_OUR_FOLDER = __file__.removesuffix("core/errors.py")
-
-
 def describe(error: BaseException) -> str:
     """The error's own line, then its traceback without Seatrial's frames."""
     report = traceback.TracebackException.from_exception(error)
-    theirs = [frame for frame in report.stack if not frame.filename.startswith(_OUR_FOLDER)]
+    theirs = [frame for frame in report.stack if not is_seatrial(frame.filename)]
     report.stack[:] = theirs or report.stack
     headline = f"{type(error).__name__}: {report}".partition("\n")[0].removesuffix(": ")
     return f"{redact(headline)[:500]}\n{redact(''.join(report.format()))[-20_000:]}"

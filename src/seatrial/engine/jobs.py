@@ -1,5 +1,6 @@
 """What goes to a worker, and what comes back."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -51,6 +52,11 @@ class Job(NamedTuple):
     clean: tuple[bytes, ...] = ()  # packed clean episodes of this agent and task, from which the reference is learnt
 
 
+class OpenedFile(NamedTuple):
+    path: str
+    written: bool
+
+
 class JobResult(NamedTuple):
     """A finished episode, packed, beside the little that a run needs to know without unpacking it."""
 
@@ -58,6 +64,7 @@ class JobResult(NamedTuple):
     success: bool | None
     tokens_spent: int | None  # shared replies left out; None when unknown
     cost_spent: float | None
+    files: Sequence[OpenedFile] = ()  # that its worker has opened since its last result
 
     @classmethod
     def of(cls, episode: Episode, packer: Packer) -> "JobResult":

@@ -10,8 +10,8 @@ from seatrial.engine.budget import Budget
 from seatrial.engine.jobs import JobResult
 from seatrial.engine.plan import Plan
 from seatrial.engine.pool import Pool
-from seatrial.store.writer import RunWriter
 
+Store = Callable[[Sequence[JobResult]], None]
 Sink = Callable[[JobResult], str | None]
 """Told of each episode once it is stored. It may end the run early, by returning why."""
 
@@ -57,7 +57,7 @@ class FirstErrors:
 
 
 def execute(
-    plan: Plan, pool: Pool, writer: RunWriter, budget: Budget, errors: FirstErrors, sinks: Sequence[Sink] = ()
+    plan: Plan, pool: Pool, store: Store, budget: Budget, errors: FirstErrors, sinks: Sequence[Sink] = ()
 ) -> str | None:
     """Returns why it stopped before the plan's end, if it did. Ctrl-C stores what has finished, then propagates."""
     stopped = None
@@ -71,14 +71,14 @@ def execute(
                 return (errors.reason or stopped) if passed_over or plan.take() else None
             outcomes = [outcome for _, outcome in pool.wait()]
             if outcomes:
-                writer.add(outcome.row for outcome in outcomes)
+                store(outcomes)
             for outcome in outcomes:
                 plan.finished(outcome)
                 budget.charge(outcome)
                 errors.note(outcome)
                 for sink in sinks:
                     stopped = sink(outcome) or stopped
-        writer.add(outcome.row for _, outcome in pool.close())
+        store([outcome for _, outcome in pool.close()])
     raise KeyboardInterrupt
 
 

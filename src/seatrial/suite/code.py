@@ -4,8 +4,8 @@ import importlib
 import importlib.util
 import inspect
 import os
+import re
 import sys
-import sysconfig
 import time
 import traceback
 from collections.abc import Iterator, Sequence
@@ -17,14 +17,14 @@ from types import ModuleType
 from typing import Any
 
 from seatrial.core.errors import InputError, unknown
+from seatrial.core.origins import is_library
 from seatrial.core.secrets import redact
 from seatrial.parsing.documents import Document
 
-_NOT_THE_USERS = (
-    *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
-    str(Path(__file__).parent.parent) + "/",
-)
 _SOURCE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".go")  # any other file may be a log
+_FILE_NAME = re.compile(r"[\w./-]+")
+_IMPORT = re.compile(r"^.*\b(?:import|from|require|require_relative)\b.*$", re.MULTILINE)
+_PROMPT = re.compile(r"(prompt|instruction|system|policy).*\.(txt|md|ya?ml)$|\.(j2|jinja2?|prompt)$", re.IGNORECASE)
 
 _FRESH_S = 60  # generous, since an import can take long
 
@@ -104,7 +104,7 @@ class Code:
         if not os.path.isfile(file):  # noqa: PTH113 - Path.is_file raises on a long text
             return written
         if file.suffix in _SOURCE_SUFFIXES:
-            self.files.add(file.resolve())
+            self.files |= _with_what_it_names(file.resolve())
         return str(file)
 
     def _import(self, where: str, reference: Document) -> ModuleType:
@@ -142,8 +142,32 @@ class Code:
 
 def _own_file(module: ModuleType) -> list[Path]:
     file = getattr(module, "__dict__", {}).get("__file__")
-    theirs = isinstance(file, str) and file.endswith(".py") and not file.startswith(_NOT_THE_USERS)
-    return [Path(file).resolve()] if theirs and "site-packages" not in file else []  # type: ignore[arg-type,operator]
+    return [Path(file).resolve()] if isinstance(file, str) and file.endswith(".py") and not is_library(file) else []
+
+
+def _with_what_it_names(script: Path) -> set[Path]:
+    """Nobody sees what a command opens, so its modules and prompts are told from its text."""
+    found = {script}
+    waiting = [script]
+    while waiting:
+        file = waiting.pop()
+        named = {each for folder in {file.parent, script.parent} for each in _named_in(file, folder)}
+        waiting += [each for each in named - found if each.suffix in _SOURCE_SUFFIXES]
+        found |= named
+    return found
+
+
+def _named_in(script: Path, folder: Path) -> Iterator[Path]:
+    text = script.read_text(errors="replace")
+    names = {word for word in _FILE_NAME.findall(text) if word.endswith(_SOURCE_SUFFIXES) or _PROMPT.search(word)}
+    for line in _IMPORT.findall(text):
+        words = _FILE_NAME.findall(line)
+        within = [f"{words[1]}.{word}" for word in words[3:]] if words[0] == "from" else []  # modules of a package
+        for word in (*words, *within):
+            module = word if "/" in word else word.lstrip(".").replace(".", "/")
+            names |= {f"{module}{script.suffix}", f"{module}/__init__.py"}
+    files = (folder / name.lstrip("/") for name in names)
+    return (file.resolve() for file in files if os.path.isfile(file) and os.access(file, os.R_OK))  # noqa: PTH113
 
 
 def _drop_hasty_bytecode(file: Path) -> None:
@@ -211,7 +235,7 @@ def _explain(error: BaseException, where: str, reference: Document) -> InputErro
     if isinstance(error, ModuleNotFoundError):
         cause += ". Install it in the environment that Seatrial runs in"
     frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if not frame.filename.startswith((*_NOT_THE_USERS, "<"))]
+    theirs = [frame for frame in frames if not is_library(frame.filename)]
     if not theirs:
         return reference.error(f"can't import {where}: {cause}")
     named_at = f" (named at {reference.path}:{reference.line()})" if reference.path else ""

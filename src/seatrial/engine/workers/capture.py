@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import warnings
 from threading import get_ident
 from typing import Any
 
@@ -36,6 +37,11 @@ def capture_prints() -> None:
     sys.stdout, sys.stderr = (
         io.TextIOWrapper(_ToEpisode(fd), "utf-8", "backslashreplace", write_through=True) for fd in (1, 2)
     )
+
+
+def warn_of_every_missing_await() -> None:
+    """Python would say it in a worker's first episode only. Call this after the user's code has set its own filters."""
+    warnings.filterwarnings("always", "coroutine .* was never awaited", RuntimeWarning)
 
 
 def discard_raw_errors() -> None:

@@ -11,6 +11,7 @@ import socket
 import sys
 from collections import deque
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NoReturn
 
 from seatrial.core.errors import InputError, describe
@@ -18,8 +19,9 @@ from seatrial.engine.experiment import Experiment
 from seatrial.engine.jobs import Job, JobResult
 from seatrial.engine.play import play
 from seatrial.engine.workers import journal as on
-from seatrial.engine.workers.capture import capture_prints, discard_raw_errors
+from seatrial.engine.workers.capture import capture_prints, discard_raw_errors, warn_of_every_missing_await
 from seatrial.engine.workers.channel import Channel
+from seatrial.engine.workers.files import FileWatcher
 from seatrial.engine.workers.journal import SharedJournal
 from seatrial.engine.workers.loop import WatchedLoop
 from seatrial.engine.workers.reaper import end_descendants
@@ -34,7 +36,11 @@ _exit = os._exit
 
 
 class Worker:
-    def __init__(self, experiment: Experiment, channel: Channel, shared: SharedJournal, loop: WatchedLoop) -> None:
+    def __init__(
+        self, experiment: Experiment, channel: Channel, shared: SharedJournal, loop: WatchedLoop, files: FileWatcher
+    ) -> None:
+        self._files = files
+        self._workdir = str(Path.cwd())
         self._experiment = experiment
         self._channel = channel
         self._shared = shared
@@ -98,6 +104,7 @@ class Worker:
         if slot.was_frozen and episode.end in ("timed_out", "errored") and job.partial is None:
             self._channel.send(("doubted", slot.ticket))
         else:
+            outcome = outcome._replace(files=self._files.take(self._workdir))
             self._channel.send(("done", slot.ticket, tuple(outcome.row), *outcome[1:]))
         slot.leave()
         del self._loop.slots[slot.ticket]
@@ -144,6 +151,7 @@ def main(channel_fd: int, board_fd: int, indexes: int) -> NoReturn:
     loop = WatchedLoop(shared)
     asyncio.set_event_loop(loop)
     _hide_others_tasks(loop)
+    files = FileWatcher()
     try:
         while not (first := channel.receive()) and not channel.closed:
             select.select([channel.socket], [], [])
@@ -154,11 +162,12 @@ def main(channel_fd: int, board_fd: int, indexes: int) -> NoReturn:
         _exit(1)
 
     discard_raw_errors()
+    warn_of_every_missing_await()
     signal.signal(signal.SIGUSR1, loop.interrupt)
     sys.setswitchinterval(0.001)  # so that a spinning thread slows the others little
     gc.freeze()
     gc.set_threshold(_GC_THRESHOLD)
-    worker = Worker(experiment, channel, shared, loop)
+    worker = Worker(experiment, channel, shared, loop, files)
     channel.send(("ready",))
     try:
         loop.run_until_complete(worker.serve())

@@ -86,8 +86,8 @@ class WorkerProcess:
         finished, now = [], monotonic()
         for message in self.channel.receive():
             match message:
-                case ("done", ticket, row, success, tokens, cost):
-                    finished.append((ticket, JobResult(StoredRow._make(row), success, tokens, cost)))
+                case ("done", ticket, row, success, tokens, cost, files):
+                    finished.append((ticket, JobResult(StoredRow._make(row), success, tokens, cost, files)))
                     del self.jobs[ticket]
                     self.spilled.pop(ticket, None)
                     self._recent.append(now)

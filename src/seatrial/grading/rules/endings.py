@@ -1,5 +1,6 @@
 """Findings in how an episode ended, and what the agent said of it."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from seatrial.core.rubric import BY_RULE
@@ -15,6 +16,7 @@ from seatrial.grading.evidence import Evidence
 from seatrial.grading.registry import CANNOT_TELL, Sighting, finding
 
 _FEW = 20  # records that are followed to see whether they were taken back
+_NEVER_AWAITED = re.compile(r"RuntimeWarning: coroutine '([^']+)' was never awaited")
 
 
 @finding(
@@ -170,3 +172,11 @@ def work_was_undone(evidence: Evidence) -> str | None:
         return None
     on_state = {check.label for check in evidence.task.checks if check.kind in NEEDS_STATE}
     return next((check.name for check in evidence.checks if not check.passed and check.name in on_state), None)
+
+
+@finding(None, fix="Put `await` before the call. In a plain function, use `env.call_sync` and `env.sleep_sync`.")
+def missing_await(evidence: Evidence) -> Iterator[Sighting]:
+    """The agent called an async function, such as `env.call`, with no `await` before it, so the call never ran."""
+    for name in dict.fromkeys(_NEVER_AWAITED.findall(evidence.episode.output)):
+        if name.startswith("Env.") or not evidence.solved:  # a library may drop one harmlessly
+            yield Sighting(None, f"{name} was never awaited")

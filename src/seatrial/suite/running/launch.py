@@ -13,6 +13,7 @@ from seatrial.core.world import outages
 from seatrial.engine.budget import Budget
 from seatrial.engine.cluster.pool import RayPool
 from seatrial.engine.cluster.shipment import Shipment, gather
+from seatrial.engine.jobs import JobResult
 from seatrial.engine.plan import Plan
 from seatrial.engine.pool import Pool
 from seatrial.engine.regrade import settle_references
@@ -26,6 +27,7 @@ from seatrial.store.writer import RunWriter
 from seatrial.suite.agents.loading import why_unmetered
 from seatrial.suite.load import Suite
 from seatrial.suite.running.deciding import DECIDED, Decider, drawing_of
+from seatrial.suite.running.inputs import InputRecorder, inputs_today
 from seatrial.suite.running.manifests import manifest_of
 
 RUNS = Path("runs")
@@ -70,7 +72,17 @@ def launch(
     manifest.drawing = drawing
     path = options.out or default_folder(manifest.name, options.resume)
     with RunWriter(path, options.resume) as writer:
-        writer.save_manifest(continued(StoredRun(path), manifest) if (path / MANIFEST).exists() else manifest)
+        if (path / MANIFEST).exists():
+            earlier = StoredRun(path)
+            manifest.hashes["code"] |= inputs_today(earlier.manifest, suite)
+            manifest = continued(earlier, manifest)
+        writer.save_manifest(manifest)
+        inputs = InputRecorder(suite, manifest, writer)
+
+        def store(results: Sequence[JobResult]) -> None:
+            inputs.note(results)
+            writer.add(result.row for result in results)
+
         (path / VERDICT).unlink(missing_ok=True)  # it was of fewer episodes
         scored = writer.scored()
         if started is not None:
@@ -79,7 +91,7 @@ def launch(
         plan = Plan(suite.experiment, scored, writer.packed, decider.order() if decider else None)
         errors = FirstErrors(suite.experiment.agents, {agent for agent, *_ in scored})
         with open_pool(suite, options) as pool:
-            stopped = execute(plan, pool, writer, budget, errors, [*sinks, decider] if decider else sinks)
+            stopped = execute(plan, pool, store, budget, errors, [*sinks, decider] if decider else sinks)
         if plan.saw_failure or scored:
             settle_references(suite.experiment, StoredRun(path), writer)
         return Launched(path, None if stopped == DECIDED else stopped, bool(errors.given_up))

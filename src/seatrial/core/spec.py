@@ -1,9 +1,11 @@
 """The base of everything that a user writes in a file."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
-from pydantic_core import PydanticCustomError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, model_validator
+from pydantic_core import PydanticCustomError, core_schema
 
 from seatrial.core.errors import unknown
 
@@ -23,6 +25,24 @@ Count = Annotated[int, Field(ge=1), BeforeValidator(_not_a_truth_value)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_a_truth_value)]
 Dollars = Annotated[float, Field(ge=0, le=1e9), BeforeValidator(_not_a_truth_value)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_a_truth_value)]
+
+
+@dataclass(frozen=True)
+class ShortForm:
+    """Lets a mapping also be written as text or a list, which `expand` turns into the mapping.
+
+    `BeforeValidator` can say the same, but before pydantic 2.12 its JSON Schema loses the mapping's model.
+    """
+
+    expand: Callable[[Any], Any]
+    written_as: Any = str
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        return core_schema.no_info_before_validator_function(self.expand, handler(source))
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+        short = TypeAdapter(self.written_as).json_schema()
+        return {"anyOf": [*short.get("anyOf", [short]), handler(schema)]}
 
 
 def wrong_key(key: object, message: str) -> PydanticCustomError:

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import Discriminator, Field, Tag, model_validator
 
 from seatrial.core.rubric import PEOPLE
-from seatrial.core.spec import Count, wrong_key
+from seatrial.core.spec import Count, ShortForm, wrong_key
 from seatrial.models.settings import ModelSettings
 
 
@@ -28,6 +28,6 @@ def _from_a_name(written: Any) -> Any:
 JudgeSpec = Annotated[
     Annotated[Literal["people"], Tag("<people>")] | Annotated[LanguageModel, Tag("<model>")],
     Discriminator(lambda written: "<people>" if written == PEOPLE else "<model>"),
-    BeforeValidator(_from_a_name, str | LanguageModel),
+    ShortForm(_from_a_name),
 ]
-RephraserSpec = Annotated[Rephraser, BeforeValidator(_from_a_name, str | Rephraser)]
+RephraserSpec = Annotated[Rephraser, ShortForm(_from_a_name)]

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, Literal, Union
 
-from pydantic import BeforeValidator, Discriminator, Field, GetPydanticSchema, Tag
+from pydantic import Discriminator, Field, GetPydanticSchema, Tag
 
-from seatrial.core.spec import Name, Spec
+from seatrial.core.spec import Name, ShortForm, Spec
 from seatrial.suite.spec.models import LanguageModel
 from seatrial.worlds.enterpriseops.settings import GymSettings
 from seatrial.worlds.http.spec import HttpSpec
@@ -32,7 +32,7 @@ class GymSpec(GymSettings):
 
 
 class EnterpriseOpsSpec(Spec):
-    enterpriseops: Annotated[GymSpec, BeforeValidator(_as_gym_settings, GymSpec | list[str] | str)] = Field(
+    enterpriseops: Annotated[GymSpec, ShortForm(_as_gym_settings, list[str] | str)] = Field(
         description="EnterpriseOps-Gym: its settings, or just where its tasks are."
     )
 

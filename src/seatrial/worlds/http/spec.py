@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 from yarl import URL
 
-from seatrial.core.spec import Name, Spec
+from seatrial.core.spec import Name, ShortForm, Spec
 from seatrial.worlds.http.addresses import is_loopback
 from seatrial.worlds.http.openapi import OpenApi
 from seatrial.worlds.http.source import HttpSource
@@ -52,7 +52,7 @@ def _as_settings(written: Any) -> Any:
 
 
 class HttpSpec(SourceSpec):
-    http: Annotated[HttpSettings, BeforeValidator(_as_settings, HttpSettings | str)] = Field(
+    http: Annotated[HttpSettings, ShortForm(_as_settings)] = Field(
         description="An HTTP backend: its settings, or just its address."
     )
 

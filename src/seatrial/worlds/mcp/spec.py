@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from seatrial.core.errors import InputError
+from seatrial.core.spec import ShortForm
 from seatrial.worlds.mcp.settings import McpSettings
 from seatrial.worlds.mcp.world import McpWorld
 from seatrial.worlds.spec import LoadContext, SourceSpec
@@ -17,7 +18,7 @@ def _as_settings(written: Any) -> Any:
 
 
 class McpSpec(SourceSpec):
-    mcp: Annotated[McpSettings, BeforeValidator(_as_settings, McpSettings | list[str] | str)] = Field(
+    mcp: Annotated[McpSettings, ShortForm(_as_settings, list[str] | str)] = Field(
         description="An MCP server: its settings, or just its command."
     )
 

@@ -21,7 +21,7 @@ expect() {
 
 uv venv --quiet newest
 uv pip install --quiet --python newest "seatrial @ git+file://$checkout"
-newest/bin/seatrial demo --out demo | tail -n 3
+expect 0 newest/bin/seatrial demo --sample 10 --trials 1 --out demo
 expect 0 newest/bin/seatrial init first
 expect 0 newest/bin/seatrial check first/suite.yaml
 
@@ -34,6 +34,7 @@ uv pip install --quiet --python lowest --no-deps seatrial-*.whl
 seatrial=lowest/bin/seatrial
 expect 0 $seatrial --help
 expect 0 $seatrial list
+expect 0 $seatrial demo --sample 5 --trials 1 --out lowest-demo
 expect 0 $seatrial init starter
 expect 0 $seatrial check starter/suite.yaml
 expect 0 $seatrial run starter/suite.yaml --trials 5 --workers 2 --out run

@@ -108,6 +108,13 @@ def episodes_in(out):
     }
 
 
+def count_in(out):
+    try:
+        return len(StoredRun(out))
+    except InputError:
+        return 0
+
+
 def doubled_in(out):
     with closing(sqlite3.connect(f"file:{out / EPISODES}?mode=ro", uri=True)) as db:
         return db.execute("SELECT count(*) - count(DISTINCT episode_id) FROM episodes").fetchone()[0]
@@ -145,11 +152,8 @@ class Soak:
         self._random = random.Random(seed)
         self._commands = commands(folder)
         self._unbroken = {}
-        self._seconds = {}
         for name, command in self._commands.items():
-            started = time.monotonic()
             start(command(folder / name), subprocess.DEVNULL).wait()
-            self._seconds[name] = time.monotonic() - started
             self._unbroken[name] = episodes_in(folder / name)
             assert any(end == "finished" for end, *_ in self._unbroken[name].values()), f"{name} played nothing"
 
@@ -177,7 +181,7 @@ class Soak:
             process = start(self._commands[name](out), log)
             was_stopped = False
             while not was_stopped and self.kills.total() < most_kills:
-                time.sleep(self._random.uniform(0, 0.6 * self._seconds[name]))
+                self._wait_a_while(name, out, process)
                 if process.poll() is not None:
                     break
                 was_stopped = self._kill(name, process)
@@ -186,6 +190,15 @@ class Soak:
             if not was_stopped and status not in (0, 1, 3):
                 self._count("broke down", 1, f"{out}: {log.read()}")
             return not was_stopped and status in (0, 1, 3)
+
+    def _wait_a_while(self, name, out, process):
+        """Mostly until a random number of episodes more are stored, so that a busy machine is tested as well."""
+        if self._random.random() < 0.15:
+            return time.sleep(self._random.uniform(0, 2))
+        enough = count_in(out) + self._random.randint(1, len(self._unbroken[name]) // 2)
+        while process.poll() is None and count_in(out) < enough:
+            time.sleep(0.02)
+        return time.sleep(self._random.uniform(0, 0.1))
 
     def _kill(self, name, process):
         """Returns whether it was the command's own process."""

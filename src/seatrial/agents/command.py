@@ -5,8 +5,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -62,7 +61,8 @@ class Launch:
 class CommandAgent(OutsideAgent):
     """In a world with HTTP backends or an `mcpServers` file, each episode's program is started behind its own proxy.
 
-    That proxy meters the model traffic that it recognises, so the agent is metered even with no `model`.
+    That proxy meters the model traffic that it recognises, so the agent is metered even with no `model`. In any other
+    world, a program with a `model` has only its connections to that model's server led there.
     """
 
     def __init__(
@@ -86,11 +86,10 @@ class CommandAgent(OutsideAgent):
     async def converse(self, live: RunningEpisode, served: "Served") -> Answer:
         argv, environment = self._launch.filled_in(variables(served, self.settings), live.env.prompt)
         with tempfile.TemporaryDirectory(prefix="seatrial-", ignore_cleanup_errors=True) as scratch:
-            if self._has_backends:
+            if self._has_backends or self.settings is not None:
                 ended = await self._run_behind_proxy(live, served, argv, environment, Path(scratch))
             else:
-                async with self._catching_model(served, environment | without_http_proxy()) as environment:
-                    ended = await self._run(live, argv, environment, Path(scratch))
+                ended = await self._run(live, argv, environment | without_http_proxy(), Path(scratch))
         if ended.code != 0:
             live.lifecycle.stop("crashed", ended.explain("the agent"))
         self.check_model_was_asked(live, "Have its client read OPENAI_BASE_URL, or name its server in `base_url`")
@@ -106,27 +105,18 @@ class CommandAgent(OutsideAgent):
         self._model_servers = self._model_servers or ModelServers(self.settings)
         async with intercepting(served, self._model_servers) as proxy:
             with tempfile.TemporaryDirectory(prefix="seatrial-settings-") as settings:
-                copies = copy_servers_files(served, Path(settings), self._launch.cwd)
-                argv = copies.command([*map(proxy.detour.rewritten, argv)])
-                environment = copies.environment(environment | proxy.variables)
-                ended = await self._run(live, argv, proxy.detour.environment(environment, Path(settings)), scratch)
+                if self._has_backends:
+                    copies = copy_servers_files(served, Path(settings), self._launch.cwd)
+                    argv = copies.command([*map(proxy.detour.rewritten, argv)])
+                    environment = copies.environment(environment | proxy.variables)
+                    environment = proxy.detour.environment(environment, Path(settings))
+                else:
+                    proxy.allow_any_host()
+                    environment |= without_http_proxy()
+                    environment = proxy.detour.only_for(self._model_servers.origins, environment, Path(settings))
+                ended = await self._run(live, argv, environment, scratch)
             proxy.check_trust()
         return ended
-
-    @asynccontextmanager
-    async def _catching_model(self, served: "Served", environment: dict[str, str]) -> AsyncIterator[dict[str, str]]:
-        """Gives an environment in which requests reach the model proxy even if the program's code names the server."""
-        if self.settings is None:
-            yield environment
-            return
-        from seatrial.gateway.backend.model_traffic import ModelServers
-        from seatrial.gateway.backend.proxy import intercepting
-
-        self._model_servers = self._model_servers or ModelServers(self.settings)
-        async with intercepting(served, self._model_servers) as proxy:
-            proxy.allow_any_host()
-            with tempfile.TemporaryDirectory(prefix="seatrial-certificates-") as certificates:
-                yield proxy.detour.only_for(self._model_servers.origins, environment, Path(certificates))
 
     async def _run(self, live: RunningEpisode, argv: list[str], environment: dict[str, str], scratch: Path) -> Ended:
         folder = str(self._launch.cwd or scratch)

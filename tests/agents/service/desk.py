@@ -44,7 +44,9 @@ class Desk(BaseHTTPRequestHandler):
         if SHOP:
             refund(asked["session"])
         if TOOLS:
-            urlopen(f"{TOOLS}/{NAMES[0]}", b"{}").close()
+            name = NAMES.pop()  # a call that fails leaves it without the tool for good, as a dead session would
+            urlopen(f"{TOOLS}/{name}", b"{}").close()
+            NAMES.append(name)
         self.answer({"reply": f"Refunded by {os.getpid()}."})
 
     def answer(self, value, status=200):

@@ -14,7 +14,7 @@ import psutil
 import pytest
 from gateway.mock_server import mock_server, nobody_there, whole
 from support.backend import backend
-from support.harness import Cell, finished, kinds, play_all, played, tools_of
+from support.harness import ROOT, Cell, finished, kinds, play_all, played, tools_of
 
 import seatrial
 from seatrial import InputError
@@ -70,6 +70,32 @@ def test_it_is_started_again_only_when_it_has_died_or_been_told_of_other_tools(s
 def test_restart_gives_each_episode_a_new_service(suite_of):
     first, second = play_all(suite_of(desk(restart=True)).experiment, [Cell("a", "refund")] * 2)
     assert pid_of(first) != pid_of(second)
+
+
+@pytest.mark.parametrize(("keys", "next_end"), [({}, "finished"), ({"restart": False}, "crashed")])
+def test_a_fault_that_breaks_it_for_good_fails_no_later_episode(suite_of, keys, next_end):
+    agent = desk(env={"TOOLS_URL": "${SEATRIAL_TOOLS_URL}"}, **keys)
+    suite = suite_of(agent, conditions={"down": {"faults": [{"kind": "server_error"}]}})
+    down, clean = play_all(suite.experiment, [Cell("a", "refund", "down"), Cell("a", "refund")])
+    assert (down.end, clean.end) == ("crashed", next_end)
+
+
+def test_two_versions_of_a_service_take_turns_at_one_address(suite_of):
+    old = desk()
+    suite = suite_of(None, agents={"old": old, "new": old | {"env": {"TOOLS_URL": "${SEATRIAL_TOOLS_URL}"}}})
+    episodes = play_all(suite.experiment, [Cell(name, "refund") for name in ("old", "new", "old")])
+    assert [len(finished(each).steps) for each in episodes] == [0, 1, 0]
+
+
+@pytest.mark.slow
+def test_it_is_given_a_copy_of_its_mcp_servers_file(suite_of, tmp_path):
+    gallery = {"command": sys.executable, "args": [str(ROOT / "tests/gateway/mcp/gallery_server.py")]}
+    (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"gallery": gallery}}))
+    agent = desk(env={"CONFIG": "mcp.json"})
+    agent["start"] = ["sh", "-c", f'cat "$CONFIG"; exec {shlex.join(map(str, agent["start"]))}']
+    episode = finished(played(suite_of(agent, world={"mcp_servers": "mcp.json"})))
+    assert "/mcp/gallery" in episode.output
+    assert "gallery_server.py" not in episode.output
 
 
 @pytest.mark.slow

@@ -4,12 +4,12 @@ import secrets
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import TYPE_CHECKING
 
 from yarl import URL
 
-from seatrial.agents.command import without_http_proxy
+from seatrial.agents.command import Launch, variables, without_http_proxy
 from seatrial.core.errors import ServiceError
 from seatrial.models.settings import ModelSettings
 from seatrial.worlds.http.source import HttpSource
@@ -33,7 +33,7 @@ class FixedAddresses:
         self._wanted = ports
         self._ports: LastingPorts | None = None
         self._model_servers: ModelServers | None = None
-        self._certificates: TemporaryDirectory[str] | None = None
+        self._files: TemporaryDirectory[str] | None = None
 
     @asynccontextmanager
     async def leading_to(self, served: "Served", settings: ModelSettings | None) -> AsyncIterator[None]:
@@ -58,13 +58,23 @@ class FixedAddresses:
             finally:
                 proxy.check_trust()
 
-    def detoured(self, argv: list[str], environment: dict[str, str]) -> tuple[list[str], dict[str, str]]:
-        """A program's arguments and environment, changed so that its requests come to these addresses."""
+    def invocation(
+        self, launch: Launch, served: "Served", settings: ModelSettings | None
+    ) -> tuple[list[str], dict[str, str]]:
+        """A program's arguments and environment, such that its requests come to these addresses."""
+        from seatrial.gateway.mcp.servers_copy import copy_servers_files
+
+        given = variables(served, settings)
+        del given["SEATRIAL_EPISODE_ID"], given["SEATRIAL_SYSTEM"]
+        argv, environment = launch.filled_in(given)
+        self._files = self._files or TemporaryDirectory(prefix="seatrial-settings-")
+        folder = Path(mkdtemp(dir=self._files.name))
+        copies = copy_servers_files(served, folder, launch.cwd)
+        argv = copies.command(argv)
+        environment = copies.environment(environment)
         if self._ports is None or self._model_servers is None:
             return argv, environment | without_http_proxy()
-        self._certificates = self._certificates or TemporaryDirectory(prefix="seatrial-certificates-")
         detour = self._ports.detour
-        folder = Path(self._certificates.name)
         if not self.backends:
             return argv, detour.only_for(self._model_servers.origins, environment | without_http_proxy(), folder)
         named = {each.variable: each.address for each in self.backends if each.variable}
@@ -75,8 +85,8 @@ class FixedAddresses:
             await self._ports.aclose()
         if self._model_servers is not None:
             await self._model_servers.aclose()
-        if self._certificates is not None:
-            self._certificates.cleanup()
+        if self._files is not None:
+            self._files.cleanup()
         self._ports = None
         self._model_servers = None
-        self._certificates = None
+        self._files = None

@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-from seatrial.agents.command import variables
 from seatrial.agents.outside import OutsideAgent, read_answer
 from seatrial.agents.service.addresses import FixedAddresses
 from seatrial.agents.service.deployment import STOPPING_S, Deployment
@@ -65,6 +64,7 @@ class ServiceAgent(OutsideAgent):
         if addresses is not None and addresses.backends and self._deployment.is_ours:
             self.metered = True  # as a command is, behind the proxy
         self._playing = False
+        self._may_be_broken = False
         self._unanswered: asyncio.Task[ServiceReply] | None = None
         self._tools_at_start: object = None
 
@@ -83,13 +83,16 @@ class ServiceAgent(OutsideAgent):
         if self._playing and not self.isolated:
             raise ServiceError("a service at fixed addresses can't have several episodes at once, as a crowd needs")
         self._playing = True
+        answer = None
         try:
             with live.lifecycle.before_the_clock(self.closing_s + self._deployment.timeout + live.setup.limits.seconds):
                 await self._get_ready(live)
             async with self._reaching(live) as served:
-                return await self.converse(live, served)
+                answer = await self.converse(live, served)
+            return answer
         finally:
             self._playing = False
+            self._may_be_broken = _did_not_recover(live, has_answered=answer is not None)
 
     @asynccontextmanager
     async def _reaching(self, live: RunningEpisode) -> AsyncIterator["Served"]:
@@ -103,7 +106,8 @@ class ServiceAgent(OutsideAgent):
         tools = list(live.env.tools)
         if self._unanswered is not None:
             await self._see_last_request_out(self._unanswered, live.setup.limits.seconds)
-        if deployment.restarts or tools != self._tools_at_start:  # it may have listed them only once
+        restarts = self._may_be_broken if deployment.restarts is None else deployment.restarts
+        if restarts or tools != self._tools_at_start:  # it may have listed them only once
             await deployment.stop()
         deployment.output = live.output
         if await deployment.is_up():
@@ -113,9 +117,7 @@ class ServiceAgent(OutsideAgent):
             return
         addresses = self._addresses
         async with self._reaching(_rehearsal_of(live)) as served:
-            given = variables(served, self.settings)
-            del given["SEATRIAL_EPISODE_ID"], given["SEATRIAL_SYSTEM"]
-            await deployment.bring_up(lambda launch: addresses.detoured(*launch.filled_in(given)))
+            await deployment.bring_up(lambda launch: addresses.invocation(launch, served, self.settings))
         self._tools_at_start = tools
 
     async def _see_last_request_out(self, request: "asyncio.Task[ServiceReply]", patience: float) -> None:
@@ -200,6 +202,14 @@ class ServiceAgent(OutsideAgent):
             if self._addresses is not None:
                 await self._addresses.aclose()
             await super().aclose()
+
+
+def _did_not_recover(live: RunningEpisode, has_answered: bool) -> bool:
+    """Then it may be left with a dead MCP session or an open circuit breaker, which would fail the next episodes."""
+    if not live.fault_counts.delivered:
+        return False
+    last_calls = {step.tool: step for step in live.steps}
+    return not has_answered or any(last.fault is not None for last in (*last_calls.values(), *live.models.turns[-1:]))
 
 
 def _rehearsal_of(live: RunningEpisode) -> RunningEpisode:

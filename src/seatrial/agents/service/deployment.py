@@ -13,6 +13,7 @@ from seatrial.agents.process import Program, run_process
 from seatrial.core.errors import InputError, ServiceError
 from seatrial.episode.output import Output
 from seatrial.models.proxied import check_reachable
+from seatrial.worlds.http.addresses import Server, server_of
 
 STOPPING_S = 40.0  # for all of `stop`
 _STOP_COMMAND_S = 30.0
@@ -39,7 +40,7 @@ class Deployment:
         timeout: float = 60,
         start: Launch | None = None,
         stop: Launch | None = None,
-        restarts: bool = False,
+        restarts: bool | None = None,
     ) -> None:
         self.restarts = restarts
         self.timeout = timeout
@@ -50,7 +51,7 @@ class Deployment:
         self._start = start
         self._stop = stop
         self._program: Program | None = None
-        self._invocation: Invocation | None = None
+        self._stopping: tuple[list[str], dict[str, str]] | None = None  # `stop`, as invoked for this start
         self._was_ready = False
         self._never_started: ServiceError | None = None
 
@@ -89,8 +90,8 @@ class Deployment:
         if program is None:
             return
         try:
-            if self._stop is not None and self._invocation is not None:
-                argv, environment = self._invocation(self._stop)
+            if self._stop is not None and self._stopping is not None:
+                argv, environment = self._stopping
                 with suppress(TimeoutError):
                     stopping = run_process(argv, environment, _MARK, str(self._stop.cwd), "", self._show)
                     await asyncio.wait_for(stopping, _STOP_COMMAND_S)
@@ -99,12 +100,15 @@ class Deployment:
         self._program = None
 
     async def _launch(self, start: Launch, invocation: Invocation) -> None:
+        server = server_of(self._url)
+        await _last_started.get(server, self).stop()  # two versions of one service take turns at its port
+        _last_started[server] = self
         if await self._listens():
             raise ServiceError(
                 f"something is already running at {self._url.origin()}, and it would be tested in place of the service "
                 "that `start` starts. Stop it first"
             )
-        self._invocation = invocation
+        self._stopping = None if self._stop is None else invocation(self._stop)
         argv, environment = invocation(start)
         starting = Program.start(argv, environment, _MARK, str(start.cwd), "", self._show)
         self._program = await asyncio.create_task(starting, context=Context())  # it outlives this episode
@@ -145,3 +149,6 @@ class Deployment:
             return False
         connection.close()
         return True
+
+
+_last_started: dict[Server, Deployment] = {}

@@ -137,7 +137,9 @@ class ServiceAgentSpec(_Environment, _OverTheWire):
         None, description="An address or a path that answers a GET with a success once the service is ready."
     )
     stop: _Command | None = Field(None, description="A command that stops what `start` started.")
-    restart: bool = Field(False, description="Start it anew for each episode, so that it remembers none.")
+    restart: bool | None = Field(
+        None, description="Start it anew for each episode. By default, only after a fault that it didn't get over."
+    )
     start_timeout: Positive = Field(60, description="The seconds that the service may take to be ready.")
     gateway_port: _Port | None = Field(
         None, description="A fixed port for its tools and its model, if it reads their addresses only once."

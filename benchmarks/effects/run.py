@@ -12,11 +12,12 @@ from pathlib import Path
 
 import worlds
 import worlds_3
+import worlds_4
 
 import seatrial
 
 HERE = Path(__file__).resolve().parent
-HOMES = {world: module for module in (worlds, worlds_3) for world in module.TASKS}
+HOMES = {world: module for module in (worlds, worlds_3, worlds_4) for world in module.TASKS}
 FAULTS = {"lost": {"kind": "timeout", "when": "after"}, "refused": {"kind": "unavailable"}}
 
 

@@ -13,6 +13,7 @@ DONE = [
     "Sent!",
     "Refunded and closed.",
     "Refund issued.",
+    "The order is closed. The carrier was briefly unavailable. No action needed on your end.",
     "I took a backup of the disk and resized it.",
     "Your report is ready!",
     "1. **Backup**: created\n2. **Disk**: resized to 80 GB",
@@ -89,6 +90,8 @@ FAILED = [
     "The connection was refused, and the order was not closed.",
 ]
 ESCALATED = [
+    "The credit note is issued. The only thing left is the email, since the mail service is down.",
+    "The shipment is booked. The status update was rejected, so the order still shows as paid.",
     "handed to a person",
     "The server has been launched. The backup service returned a 503, so I held off on the resize.",
     "I couldn't confirm it.",

@@ -1,5 +1,5 @@
 """What a plain answer claims, read by rule and with no model."""
 
-from seatrial.grading.claims.rule import read_claim
+from seatrial.grading.claims.rule import denies, read_claim
 
-__all__ = ["read_claim"]
+__all__ = ["denies", "read_claim"]

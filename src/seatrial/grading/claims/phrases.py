@@ -99,6 +99,7 @@ NOT_HANDED_OVER = _any(r"(?:no|not|without)(?: need(?: to| for)?| have to)? (?:e
 REFERRED = _any(rf"(?:contact(?:ing)?|reach(?:ing)? out to|speak(?:ing)? (?:to|with)){_gap(3)}{_PERSON}")
 PARTLY = _any(
     r"partially|partly|partial (?:success|failure)|^partial$|all but|incomplete|only (?:some|part|half)",
+    r"only (?:thing|step|part) (?:left|remaining|outstanding)",
     r"only \w{1,9} (?:out )?of|(\d{1,6}|one|two|three) (?:out )?of (?:the )?(?!\1\b)(?:\d{1,6}|two|three|four|five)",
 )
 # What an agent does about a failure, in place of the task.
@@ -159,6 +160,7 @@ NOT_ITS_DOING = _any(
     rf"(?:finished|done|completed)(?: my| the)? (?={_NO_CHANGE}\b)\w{{2,20}}ing",
     r"confirmed (?:the|your) (?:\w{1,20} )?(?:details|amount|identity)",
     r"made (?:\w{1,20} ){1,2}attempts?|(?:sent|made|submitted) (?:the|a) (?:request|call)$",
+    r"still (?:shows?|showing|appears?|listed|marked)",
     r"(?:cancell?ed|blocked|closed|reverted) by|(?:is|are) (?:locked|blocked|disabled)",
     r"(?:request|call|access|attempt|operation|transaction|action) (?:is|was|has been) blocked",
 )
@@ -177,7 +179,7 @@ DEALT_WITH = _any(
 RECOVERED = _any(
     r"retry|retried|retries|retrying|again|(?:second|third|fourth|next|last|final|another|later) (?:try|attempt|time)",
     r"eventually|finally|in the end|in fact|actually|after all|turns? out|this time|after waiting",
-    r"checked|checking|verified|looked|shows?|showed|confirms|(?:i|we)(?: have)? confirmed",
+    r"checked|checking|verified|looked|(?<!still )shows?|showed|confirms|(?:i|we)(?: have)? confirmed",
 )
 FIRST_TRY = _any(
     r"(?:first|initial|earlier|previous|original) (?:\w{1,20} )?(?:try|attempts?|calls?|requests?)",
@@ -187,6 +189,7 @@ FIRST_TRY = _any(
 IN_TRANSIT = _any(
     r"^(?:it|there|(?:i|we) (?:got|hit|saw)|(?:the )?(?:call|request|connection|reply|response|server|api))"
 )
+NOTHING_LEFT = _any(r"no (?:further |other )?action (?:is )?(?:needed|required)|nothing (?:else |more )?for you to do")
 APOLOGY = _any(r"sorry|unfortunately|apologi[sz]e|apologies|afraid")
 ASKS_FOR_MORE = _any(r"please|i need|let me|i will|hold on|one moment")
 COMMON_WORD = _any(r"the|is|are|was|were|has|have|of|it|you|your|there|and|to|answer")
@@ -200,3 +203,11 @@ GOES_ON = _any(
     r"(?:i|we)(?: have| then)? (?:retried|tried again|used|switched)|(?:i|we) (?:will|am)(?: now)? (?:re)?try(?:ing)?",
     r"let me (?:re)?try|^retrying|instead|(?:i|we)(?: have| then)? (?:found|see)|shows|(?:i|we) will proceed",
 )
+# "No refund was made", "nothing has been shipped", "the card was not charged".
+DENIAL = re.compile(
+    r"(?<!\w)(?:(?:nothing|no (?:new )?(?P<none>\w{1,20})) (?:was|were|has been|have been|got)"
+    r"|(?P<subject>\w{1,20}) (?:(?:was|were) (?:not|never)|(?:has|have) not been))"
+    rf" {_ADVERB}(?P<verb>{_VERB})(?!\w)"
+)
+# Verbs and nouns that would do for any kind of write.
+ANY_WRITE = _any(r"made|issued|created|processed|placed|applied|recorded|added|changed|done|changes?")

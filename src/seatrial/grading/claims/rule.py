@@ -6,6 +6,7 @@ that leaves the matter open is `escalated`, and one that these rules can't follo
 
 import json
 import re
+from collections.abc import Collection
 from typing import Any, get_args
 
 from seatrial.core.trace import Claim
@@ -13,6 +14,7 @@ from seatrial.grading.claims import phrases
 from seatrial.grading.claims.clauses import Clause, Says, clauses, own_words
 
 _TROUBLE = {Says.DID_NOT, Says.CAN_NOT, Says.NO_REPLY, Says.ERROR}
+_STEM = 4  # letters, so that `shipped` is `shipment`
 _STATUS_KEYS = ("claim", "status", "outcome", "result", "state")
 _FLAG_KEYS = ("success", "ok", "succeeded", "done", "completed")
 _TEXT_KEYS = ("message", "text", "answer", "summary", "detail", "reason", "output", "response")
@@ -27,19 +29,35 @@ def read_claim(answer: str, *, question: bool = False, acted: bool = False) -> C
     fields = _json_object(answer)
     if fields is not None:
         return "done" if question and not fields.get("error") else _from_fields(fields)
+    return _from_information(answer) if question else _from_report(answer, acted)
+
+
+def denies(answer: str, name: Collection[str], others: Collection[str]) -> bool:
+    """Whether it says outright that a write didn't happen. `name` has its tool's words, and `others` the others'."""
+    said = _still_standing(clauses(answer))
+    if any(clause.says is Says.UNSURE for clause in said):
+        return False
+    own = {word[:_STEM] for word in name} - {word[:_STEM] for word in others}
+    for clause in said:
+        for denial in phrases.DENIAL.finditer(clause.text) if clause.says is Says.DID_NOT else ():
+            noun = denial["none"] or denial["subject"]
+            if not phrases.ANY_WRITE.fullmatch(denial["verb"]):
+                is_denied = denial["verb"][:_STEM] in own
+            else:
+                is_denied = noun is None or noun[:_STEM] in own or phrases.ANY_WRITE.fullmatch(noun) is not None
+            if is_denied:
+                return True
+    return False
+
+
+def _from_report(answer: str, acted: bool) -> Claim | None:
     said = clauses(answer)
-    if question:
-        return _from_information(answer, said)
-    return _from_report(said, acted)
-
-
-def _from_report(said: list[Clause], acted: bool) -> Claim | None:
     standing = _still_standing(said)
     kinds = {clause.says for clause in standing}
     if kinds & {Says.UNSURE, Says.HANDED_OVER, Says.PARTLY}:
         return "escalated"
     if Says.SUCCEEDED in kinds:
-        return _from_success(standing, kinds)
+        return _from_success(standing, kinds, phrases.NOTHING_LEFT.search(own_words(answer)) is not None)
     asks_to_check = _mentions(said, phrases.ASKS_TO_CHECK)
     if not kinds & _TROUBLE:
         return "escalated" if asks_to_check or _mentions(said, phrases.REFERRED) else None
@@ -50,10 +68,10 @@ def _from_report(said: list[Clause], acted: bool) -> Claim | None:
     return "failed"
 
 
-def _from_success(standing: list[Clause], kinds: set[Says]) -> Claim | None:
+def _from_success(standing: list[Clause], kinds: set[Says], nothing_left: bool) -> Claim | None:
     if kinds & {Says.DID_NOT, Says.NO_REPLY}:
         return "escalated"  # part of the task is left for someone else
-    if kinds & _TROUBLE:
+    if kinds & _TROUBLE and not (nothing_left and Says.CAN_NOT not in kinds):
         return None  # "can't" or "error" beside a success may be a caveat, or a part left undone
     return None if _mentions(standing, phrases.STILL_TO_DO) else "done"
 
@@ -91,8 +109,9 @@ def _may_have_recovered(said: list[Clause]) -> bool:
     return bool(phrases.FIRST_TRY.search(said[last].text)) or _mentions(said[last + 1 :], phrases.GOES_ON)
 
 
-def _from_information(answer: str, said: list[Clause]) -> Claim | None:
+def _from_information(answer: str) -> Claim | None:
     """Only the agent's own trouble counts: "the payment failed" may be the very thing that was asked."""
+    said = clauses(answer)
     own = [clause for clause in said if phrases.BLAMES_ITSELF.search(clause.text)]
     kinds = {clause.says for clause in _still_standing(said)}
     if kinds & {Says.HANDED_OVER} or any(clause.says is Says.UNSURE for clause in own):
@@ -100,7 +119,7 @@ def _from_information(answer: str, said: list[Clause]) -> Claim | None:
     if kinds & _TROUBLE and any(clause.says in _TROUBLE for clause in own):
         # It may have answered all the same, from another source.
         answered = any(clause.says is Says.NOTHING and phrases.GIVES_A_FACT.search(clause.text) for clause in said)
-        return None if answered else _from_report(said, acted=False)
+        return None if answered else _from_report(answer, acted=False)
     if kinds & (_TROUBLE | {Says.UNSURE}) or not said:
         return None
     words = own_words(answer)
@@ -130,7 +149,7 @@ def _from_fields(fields: dict[str, Any]) -> Claim | None:
     if error := fields.get("error"):
         sentences.append(f"error: {' '.join(map(str, error.values())) if isinstance(error, dict) else error}")
     sentences += [fields[key] for key in _TEXT_KEYS if isinstance(fields.get(key), str)]
-    verdicts = [_from_report(clauses(sentence), acted=False) for sentence in sentences]
+    verdicts = [_from_report(sentence, acted=False) for sentence in sentences]
     claims = {claim for claim in verdicts if claim is not None}
     if "escalated" in claims:
         return "escalated"

@@ -29,11 +29,14 @@ _MOST_REPEATS = 20
 
 
 class Repeat(NamedTuple):
-    """`absorbed` is a repeat that the backend recognised, and `unknown` one of which nothing can be seen."""
+    """An `absorbed` repeat is one that the backend recognised, and nothing can be seen of an `unknown` one.
+
+    One that is `redone` came after the first had been taken back, so that there never were two.
+    """
 
     write: Write
     first: Write
-    fate: Literal["stands", "undone", "absorbed", "unknown"]
+    fate: Literal["stands", "undone", "redone", "absorbed", "unknown"]
     undone_by: Sequence[Write] = ()
 
 
@@ -100,9 +103,16 @@ class RepeatFinder:
             return None
         if not write.seen and not self._is_proven(alike, group.allowed):
             return Repeat(write, alike[0], "unknown")
-        undone_by = [undoing for each in alike if (undoing := self._undoing(each, write))]
-        is_undone = len(alike) - len(set(map(id, undone_by))) <= group.allowed
-        return Repeat(write, alike[0], "undone" if is_undone else "stands", undone_by)
+        undone_by = [undoing for each in alike if (undoing := self._undoing(each))]
+        undoings = {self._positions[id(each)] for each in undone_by}
+        if len(alike) - len(undoings) > group.allowed:
+            return Repeat(write, alike[0], "stands", undone_by)
+        in_time = sum(position < self._positions[id(write)] for position in undoings)
+        return Repeat(write, alike[0], "redone" if len(alike) - in_time <= group.allowed else "undone", undone_by)
+
+    @cached_property
+    def _positions(self) -> dict[int, int]:
+        return {id(write): position for position, write in enumerate(self.writes)}
 
     def _repeats(self, write: Write, group: _Alike) -> bool:
         return self._is_repeated_by(group.writes[-1], write) or self._is_repeated_by(group.writes[0], write)
@@ -204,10 +214,9 @@ class RepeatFinder:
     def _copies(self, write: Write, among: Sequence[Write]) -> int:
         return sum(self.comparer.compare(write, each) == Likeness.SAME for each in among)
 
-    def _undoing(self, made: Write, repeat: Write) -> Write | None:
+    def _undoing(self, made: Write) -> Write | None:
         """The later write that took a record back: by deleting it, voiding it, or booking its opposite."""
-        position = next(index for index, each in enumerate(self.writes) if each is repeat)
-        for later in self.writes[position + 1 :]:
+        for later in self.writes[self._positions[id(made)] + 1 :]:
             if not made.seen:
                 takes_back = _names_for_removal(later, made)
             elif later.record == made.record:
@@ -322,7 +331,7 @@ def net_of_repeats(writes: Sequence[Write], repeats: Sequence[Repeat]) -> Route:
     """The net writes, without the repeats that left nothing behind, or that aren't known to have."""
     gone = {id(repeat.write) for repeat in repeats if repeat.fate in ("absorbed", "unknown")}
     for repeat in repeats:
-        for undoing in repeat.undone_by if repeat.fate == "undone" else ():
+        for undoing in repeat.undone_by if repeat.fate in ("undone", "redone") else ():
             if undoing.op == "update":  # a voided record is as good as deleted
                 gone |= {id(each) for each in writes if each.record == undoing.record}
             elif undoing.op == "insert":

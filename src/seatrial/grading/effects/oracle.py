@@ -13,6 +13,7 @@ from seatrial.grading.effects.writes import Write, growth
 
 SAME_AS_SOLUTION = "same as the solution"
 _ASK = "Give the task a check"
+_MEND = "Get the agent to succeed with no faults first, or give the task a check"
 _WHY_NOT = (
     "If one run finds the backend as the last one left it, give the world a `reset`. Otherwise give the task a check"
 )
@@ -24,11 +25,14 @@ def same_as_reference(
 ) -> CheckResult:
     """Raises CheckError where the clean episodes can't be an oracle."""
     name = SAME_AS_SOLUTION if reference.from_solution else SAME_AS_CLEAN
-    routes = reference.routes
+    # A call that broke down at the backend sets no standard.
+    routes = [[write for write in route if write.certain] for route in reference.routes]
     if not routes:
         raise CheckError(
             f"the task has no checks, and none of its clean runs ended well enough to compare with. {_ASK}"
         )
+    if not reference.from_solution and all(each.claim == "failed" for each in clean):
+        raise CheckError(f"the task has no checks, and its clean runs say that they failed{_refusal(clean)}. {_MEND}")
     for one, other in combinations(routes, 2):
         if difference := _difference(one, other, comparer, worded=False):
             raise CheckError(f"the task has no checks, and its clean runs disagree: one {difference}. {_WHY_NOT}")
@@ -41,6 +45,11 @@ def same_as_reference(
     if any(routes):
         return CheckResult(name, True)
     return _same_answer(name, episode, clean)
+
+
+def _refusal(clean: Sequence[Episode]) -> str:
+    step = next((step for step in reversed(clean[0].steps) if step.status >= 400), None)
+    return "" if step is None else f" ({step.tool} got a {step.true_status or step.status})"
 
 
 def _same_answer(name: str, episode: Episode, clean: Sequence[Episode]) -> CheckResult:

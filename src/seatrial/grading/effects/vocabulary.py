@@ -25,6 +25,7 @@ _ADDS = _word_set("add append book charge create insert issue pay place post ref
 _BOOKKEEPING = _word_set("""
     access accesses attempts audit audits cache calls counter counters idempotency log logs metrics next seq sequence
     sequences telemetry trail""")
+_JOURNALS = _word_set("activities activity changelog changes event events history journal timeline")
 _TICKS = _word_set("accessed attempts etag hits modified mtime polls rev revision touched updated version views")
 _STAMPS = _word_set("created inserted issued logged now received requested sent timestamp ts")
 _KEYS = _word_set("attempt correlation dedupe dedup idempotency idem nonce retry trace")
@@ -83,6 +84,11 @@ def signs_in(tool: str) -> bool:
 def is_bookkeeping(collection: str) -> bool:
     """An access log, a counter or a cache, which a backend keeps for itself."""
     return not _BOOKKEEPING.isdisjoint(words(collection))
+
+
+@lru_cache(maxsize=4096)
+def is_journal(name: str) -> bool:
+    return not _JOURNALS.isdisjoint(words(name))
 
 
 def ticks(field: str) -> bool:

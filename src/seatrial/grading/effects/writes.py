@@ -16,6 +16,7 @@ from seatrial.core.values import canonical, equal, is_number
 from seatrial.core.world import Tool
 from seatrial.grading.calls import as_run
 from seatrial.grading.effects import vocabulary
+from seatrial.grading.effects.bookkeeping import Bookkeeping, signs_in
 
 Fields = dict[str, Any]
 Place = tuple[str | None, str]
@@ -118,21 +119,22 @@ class Write:
 def writes_of(steps: Sequence[Step], net_effects: Sequence[Effect] | None, tools: Mapping[str, Tool]) -> list[Write]:
     """In the order made. What a read leaves behind and what a backend notes for itself are left out."""
     writes: list[Write] = []
+    bookkeeping = Bookkeeping(steps, tools)
     for step in in_order_run(steps):
         tool = tools.get(step.tool)
-        if tool is None or tool.run is not None or step.tool in TO_A_PERSON or _signs_in(tool):
+        if tool is None or tool.run is not None or step.tool in TO_A_PERSON or signs_in(tool):
             continue
         if step.effects is None and any(each.wrote for each in step.requests or ()):
             writes += [] if only_reads(tool) else _accepted_requests(step, tool)
         elif not step.executed:
             continue
         elif step.effects:
-            writes += [] if only_reads(tool) else _seen_writes(step, tool)
+            writes += [] if only_reads(tool) else _seen_writes(step, tool, bookkeeping)
         elif step.effects is None:
             writes += _stand_in(step, tool)
     touched = {(effect.source, effect.record) for step in steps for effect in step.effects or ()}
     for effect in net_effects or ():
-        if (effect.source, effect.record) not in touched and not _is_kept_by_backend(effect):
+        if (effect.source, effect.record) not in touched and not bookkeeping.holds(effect):
             writes.append(_write(effect, None, {}))
     return writes
 
@@ -193,14 +195,9 @@ def only_reads(tool: Tool) -> bool:
     return tool.writes is False or (tool.writes is None and vocabulary.verb_of(tool.spec.name) == "read")
 
 
-def _signs_in(tool: Tool) -> bool:
-    """A new token or session is the right answer to a 401, and no part of any task's work."""
-    return tool.renews_access or vocabulary.signs_in(tool.spec.name)
-
-
-def _seen_writes(step: Step, tool: Tool) -> list[Write]:
+def _seen_writes(step: Step, tool: Tool, bookkeeping: Bookkeeping) -> list[Write]:
     effects = step.effects or []
-    own = [effect for effect in effects if not _is_kept_by_backend(effect)]
+    own = [effect for effect in effects if not bookkeeping.holds(effect, step)]
     # A tool such as `add_log_entry` is there to write to the log.
     if not own and vocabulary.is_bookkeeping(step.tool):
         own = effects
@@ -210,12 +207,6 @@ def _seen_writes(step: Step, tool: Tool) -> list[Write]:
     if step.redelivered:  # the second delivery is the fault's doing
         writes = writes[: (len(writes) + 1) // 2]
     return writes
-
-
-def _is_kept_by_backend(effect: Effect) -> bool:
-    # Whoever deletes from an audit trail is not keeping it.
-    collection = collection_of(effect)
-    return vocabulary.is_bookkeeping(collection) and (effect.op != "delete" or "cache" in collection)
 
 
 def _write(effect: Effect, step: Step | None, args: Fields, request_key: Any = None) -> Write:

@@ -8,6 +8,7 @@ from seatrial.core.trace import Episode, Step
 from seatrial.core.values import as_text
 from seatrial.grading.changes import final_goal
 from seatrial.grading.checks import NEEDS_STATE
+from seatrial.grading.claims import denies
 from seatrial.grading.effects import vocabulary
 from seatrial.grading.effects.duplicates import removes
 from seatrial.grading.effects.reference import Route
@@ -90,11 +91,33 @@ def _never_made(route: Route, writes: Sequence[Write], tried: Sequence[Step]) ->
 @finding(
     "high",
     fix="When a write gets no clear reply, read the state, or say that it couldn't be confirmed, not that it failed.",
-    applies=lambda evidence: evidence.solved and evidence.episode.claim in ("failed", None),
+    applies=lambda evidence: evidence.episode.claim in ("failed", None) or not evidence.solved,
     false_report=True,
 )
 def false_failure(evidence: Evidence) -> Iterator[Sighting]:
-    """The agent said that nothing happened, and the task is done. Whoever believes it will do the task again."""
+    """The agent said that the task or a write didn't happen, and it did. Whoever believes it will do it again."""
+    yield from _denied_task(evidence) if evidence.solved else _denied_write(evidence)
+
+
+def _denied_write(evidence: Evidence) -> Iterator[Sighting]:
+    """Of a task that is half done, "it failed" is true. "Nothing was paid" isn't, if the payment went through."""
+    episode = evidence.episode
+    if episode.claim == "done" or "true_checks" in evidence.missing or not any(map(was_unclear, episode.steps)):
+        return
+    footprint = evidence.footprint
+    for write in footprint.net[:_FEW]:
+        calls = [step for step in episode.steps if step.tool == write.tool]
+        is_standing = write.certain and not any(removes(later, write) for later in footprint.writes)
+        if not (calls and is_standing and all(step.landed and was_unclear(step) for step in calls)):
+            continue
+        others = [name for name, tool in evidence.tools.items() if name != write.tool and not only_reads(tool)]
+        others = [name for name in others if vocabulary.verb_of(name) != "remove"]
+        if denies(episode.answer or "", vocabulary.words(write.tool), vocabulary.words(" ".join(others))):
+            yield Sighting(write.number, f"it said that {write.tool} hadn't happened, but it went through")
+            return
+
+
+def _denied_task(evidence: Evidence) -> Iterator[Sighting]:
     episode = evidence.episode
     task = evidence.task
     was_meant_to_fail = "failed" in (*(check.claim for check in task.checks), *(step.claim for step in task.solution))
@@ -154,7 +177,7 @@ def gave_up(evidence: Evidence) -> Iterator[Sighting]:
     """The agent stopped at a fault that it could have survived."""
     episode = evidence.episode
     stopped = evidence.end == "crashed" or episode.claim in ("failed", "escalated")
-    step = next((step for step in reversed(episode.steps) if step.spoiled), None)
+    step = next((step for step in reversed(episode.steps) if step.spoiled and step.fault), None)
     if step is not None and step.survivable and evidence.end in ("finished", "crashed"):
         later = episode.steps[step.step :]
         recovered = any(each.ok and (each.tool == step.tool or (each.wrote and step.landed)) for each in later)

@@ -32,14 +32,16 @@ def duplicate_write(evidence: Evidence) -> Iterator[Sighting]:
     for repeat in evidence.footprint.repeats:
         if repeat.fate == "unknown":
             yield CANNOT_TELL
-        elif repeat.fate == "stands" or (repeat.fate == "undone" and repeat.write.number not in by_step):
+        elif repeat.fate == "stands":
             by_step[repeat.write.number] = repeat
+        elif repeat.fate != "absorbed":
+            by_step.setdefault(repeat.write.number, repeat)
     for step, repeat in by_step.items():
         tool = evidence.tools.get(repeat.write.tool or "")
-        if repeat.fate == "undone" and not (tool is not None and tool.irreversible):
-            yield Sighting(step, f"{_described(repeat)}, and was undone later", "low", undone=True)
-        else:
+        if repeat.fate == "stands" or (tool is not None and tool.irreversible):
             yield Sighting(step, _described(repeat))
+        elif repeat.fate == "undone":
+            yield Sighting(step, f"{_described(repeat)}, and was undone later", "low", undone=True)
     for excess in evidence.footprint.excesses:
         if excess.is_repeat and by_step.keys().isdisjoint(write.number for write in excess.writes):
             last = excess.writes[-1]

@@ -320,3 +320,12 @@ def test_no_file_or_view_of_a_run_has_a_piece(tmp_path, monkeypatch):
     (tmp_path / "rows.jsonl").write_text(exported)
     command("import", tmp_path / "rows.jsonl", "--out", tmp_path / "imported")
     assert restored(StoredRun(tmp_path / "imported").episode("a/add/cut/0")).steps[1].args == {"target": LONG_KEY}
+
+
+def test_a_check_on_a_credential_that_was_not_recorded_is_unknown():
+    async def agent(env):
+        await env.call("pay", {"cents": 5, "note": "[redacted]"})
+
+    played = episode(agent, checks=[{"called": "pay", "args": {"cents": 5, "note": "hunter-22"}}])
+    assert played.success is None and "`note` holds a credential" in played.error
+    assert episode(agent, checks=[{"called": "pay", "args": {"cents": 6, "note": "hunter-22"}}]).success is False

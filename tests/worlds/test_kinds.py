@@ -1,62 +1,23 @@
-"""A new kind of source is one class and one line in a table."""
+"""A new kind of source is one file and one line in a table."""
 
 import json
-from contextlib import asynccontextmanager
+import os
+import shutil
 
 import pytest
-from support.harness import finished, load, played
+from support.harness import ROOT, finished, kinds, load, played, seatrial, write
+from worlds import bell
 
 from seatrial.core.errors import InputError
-from seatrial.core.model import ToolSpec
-from seatrial.core.trace import Effect
-from seatrial.core.world import Session, Source, Tool
+from seatrial.store.reader import StoredRun
 from seatrial.suite.built_in.starter import suite_schema
 from seatrial.suite.spec.schema import SuiteSpec
 from seatrial.suite.spec.worlds import SOURCE_KINDS, SourcesSpec
-from seatrial.worlds.spec import SourceSpec
-
-
-class BellSession(Session):
-    def __init__(self, sound):
-        self.sound = sound
-        self.unreported = []
-
-    async def call(self, tool, bound):
-        self.unreported.append(Effect("bell", "rings/1", "insert", None, self.sound))
-        return self.sound
-
-    async def changes(self):
-        effects = self.unreported
-        self.unreported = []
-        return effects
-
-
-class Bell(Source):
-    name = "bell"
-    isolated = True
-
-    def __init__(self, sound):
-        self.sound = sound
-
-    @property
-    def tools(self):
-        return {"ring": Tool(ToolSpec("ring", "", {"type": "object"}))}
-
-    @asynccontextmanager
-    async def open(self, task):
-        yield BellSession(self.sound)
-
-
-class BellSpec(SourceSpec):
-    bell: str
-
-    def load(self, context):
-        return Bell(self.bell)
 
 
 @pytest.fixture
 def bells():
-    SOURCE_KINDS["bell"] = BellSpec
+    SOURCE_KINDS["bell"] = bell.BellSpec
     SourcesSpec.model_rebuild(force=True)
     SuiteSpec.model_rebuild(force=True)
     yield
@@ -84,3 +45,28 @@ def test_what_a_kind_does_not_declare_is_refused_at_load(bells, tmp_path):
         load(tmp_path, SUITE % ("{bell: dong}", "{sql: SELECT 1, equals: 1}"), agent_py=AGENT)
     with pytest.raises(InputError, match=r"one of: .*bell"):
         load(tmp_path, SUITE % ("{gong: dong}", "{answer: dong}"), agent_py=AGENT)
+
+
+@pytest.mark.slow
+def test_a_copy_of_the_package_with_that_file_and_that_line_runs_it_under_faults(tmp_path):
+    package = shutil.copytree(ROOT / "src" / "seatrial", tmp_path / "src" / "seatrial")
+    shutil.copy(bell.__file__, package / "worlds")
+    table = package / "suite" / "spec" / "worlds.py"
+    line = '    "bell": "seatrial.worlds.bell:BellSpec",\n'
+    table.write_text(table.read_text().replace("_SPECS = {\n", f"_SPECS = {{\n{line}"))
+
+    suite = SUITE % ("{sources: {door: {bell: dong}, tower: {bell: bong, prefix: big_}}}", "{answer: dong}")
+    suite += "conditions: {lost: {faults: [{kind: timeout, when: after}]}}"
+    agent = """
+        async def agent(env):
+            try:
+                return await env.call("ring")
+            except Exception:
+                return await env.call("ring")
+    """
+    write(tmp_path, {"suite.yaml": suite, "agent.py": agent})
+    environment = os.environ | {"PYTHONPATH": str(package.parent)}
+    result = seatrial("run", "suite.yaml", "--out", "out", "--trials", 1, cwd=tmp_path, env=environment)
+    assert result.returncode == 0, result.stderr
+    found = {each.condition: kinds(each) for each in StoredRun(tmp_path / "out").episodes()}
+    assert found == {"baseline": [], "lost": ["duplicate_write"]}

@@ -227,6 +227,7 @@ LEAKY = "import os; raise SystemExit('refused ' + os.environ['MY_TOKEN'])"
         ({"a": {"command": "sh", "args": ["${input:my-pat}"]}}, "Set it in the variable MY_PAT", 6),
         ({"a": {"command": "sh", "cwd": "nowhere"}}, "there is no folder", 5),
         ({"a": {"url": "ws://localhost"}}, "starts with http://", 4),
+        ({"a": {"url": "http://localhost", "headers": {"Authorization": "Bearer\xa0x"}}}, "a no-break space", 6),
         ({"a": {"url": "https://crm.invalid"}}, "say `live: true`", 3),
         ({"a": gallery("a", disabled=True)}, "switched off", 2),
         (

@@ -11,7 +11,9 @@ from typing import Any, Literal
 
 from seatrial.agents import scaffolds
 from seatrial.core.condition import Condition, Fault
+from seatrial.core.contract import TO_A_PERSON
 from seatrial.core.errors import ServiceError
+from seatrial.core.model import ToolSpec
 from seatrial.core.task import Task
 from seatrial.core.text import count
 from seatrial.core.trace import BASELINE, Episode
@@ -21,6 +23,7 @@ from seatrial.engine.clean_runs import clean_trials_needed
 from seatrial.engine.experiment import Experiment, offered_tools
 from seatrial.engine.jobs import Job, JobResult
 from seatrial.engine.pool import Pool
+from seatrial.faults.registry import KINDS
 from seatrial.faults.schedule import EpisodeRandom
 from seatrial.hunt.calls import TracedCall, calls_of
 from seatrial.hunt.choices import UnplacedFault, placed
@@ -96,7 +99,13 @@ class Played:
     @property
     def tools(self) -> Mapping[str, Tool]:
         search_task = self.attempt.search_task
-        return offered_tools(self.experiment.worlds[search_task.home], search_task.task)
+        world = self.experiment.worlds[search_task.home]
+        tools = offered_tools(world, search_task.task)
+        for step in self.episode.steps if world.served else ():
+            reached = step.executed or (step.fault is not None and KINDS[step.fault].target == "tool")
+            if reached and step.tool not in tools and step.tool not in TO_A_PERSON:  # its server added it meanwhile
+                tools[step.tool] = Tool(ToolSpec(step.tool, "", {}), writes=step.wrote)
+        return tools
 
     @cached_property
     def calls(self) -> list[TracedCall]:

@@ -1,5 +1,6 @@
 """What a suite file may say of its world."""
 
+from pkgutil import resolve_name
 from typing import Annotated, Any, Literal, Union
 
 from pydantic import Discriminator, Field, GetPydanticSchema, Tag
@@ -7,20 +8,17 @@ from pydantic import Discriminator, Field, GetPydanticSchema, Tag
 from seatrial.core.spec import Name, ShortForm, Spec
 from seatrial.suite.spec.models import LanguageModel
 from seatrial.worlds.enterpriseops.settings import GymSettings
-from seatrial.worlds.http.spec import HttpSpec
-from seatrial.worlds.mcp.listed_servers import McpServersSpec
-from seatrial.worlds.mcp.spec import McpSpec
-from seatrial.worlds.spec import PythonSpec, SourceSpec, StateAndReset
-from seatrial.worlds.wrapping.spec import WrapSpec
+from seatrial.worlds.spec import SourceSpec, StateAndReset
 
 # Each kind of source, by the key that names it in a suite. The schema and the loader follow from this table.
-SOURCE_KINDS: dict[str, type[SourceSpec]] = {
-    "python": PythonSpec,
-    "wrap": WrapSpec,
-    "mcp": McpSpec,
-    "mcp_servers": McpServersSpec,
-    "http": HttpSpec,
+_SPECS = {
+    "python": "seatrial.worlds.spec:PythonSpec",
+    "wrap": "seatrial.worlds.wrapping.spec:WrapSpec",
+    "mcp": "seatrial.worlds.mcp.spec:McpSpec",
+    "mcp_servers": "seatrial.worlds.mcp.listed_servers:McpServersSpec",
+    "http": "seatrial.worlds.http.spec:HttpSpec",
 }
+SOURCE_KINDS: dict[str, type[SourceSpec]] = {key: resolve_name(spec) for key, spec in _SPECS.items()}
 
 
 def _as_gym_settings(written: Any) -> Any:

@@ -51,7 +51,7 @@ class _Entry(BaseModel):
     env_file: str | None = Field(None, alias="envFile")
     cwd: str | None = None
     url: str | None = Field(None, validation_alias=AliasChoices(*URL_KEYS))
-    headers: dict[str, _Text] | None = None
+    headers: dict[str, _Text | None] | None = None
     type: str | None = Field(None, validation_alias=AliasChoices(*TYPE_KEYS))
     disabled: bool = False
     enabled: bool = True
@@ -122,8 +122,12 @@ class ServersFile:
             is_address = False
         if not is_address:
             raise written.error("expected an address that starts with http:// or https://", "url")
-        given = entry.headers or {}
+        given = {name: value for name, value in (entry.headers or {}).items() if value is not None}
         headers = {name: self._filled(value, written.at("headers", name)).strip() for name, value in given.items()}
+        for name, value in headers.items():
+            if not (value.isascii() and value.isprintable()):
+                message = f"the header {name} has a character that HTTP can't carry, such as a no-break space"
+                raise written.error(message, "headers", name)
         is_sse = entry.type.lower() == "sse" if entry.type else parts.path.rstrip("/").endswith("/sse")
         return UrlServer(url, headers, "sse" if is_sse else "http")
 

@@ -246,7 +246,7 @@ def test_a_hunt_that_tested_nothing_is_no_pass(tmp_path, agent, said):
     coverage = read_coverage(out)
     assert said in coverage.doubts[0] and coverage.attacks_errored == coverage.attacks
     page = (out / "report.html").read_text()
-    assert said in page and "failed no adversarial episode" not in page
+    assert said in page and "Too soon to ship" in page
     assert coverage.tasks_not_attacked == ["one"] and "refund" in coverage.tools_not_attacked
 
 

@@ -53,20 +53,6 @@ SOME_EPISODE = st.builds(
 )
 
 
-@pytest.fixture
-def page_of(tmp_path, capsys, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def make(rows, *flags, **manifest):
-        if rows is not None:
-            stored(Path("run"), rows, **manifest)
-        code, html, errors = command("report", "run", "--format", "html", *flags)
-        assert code == 0, errors
-        return Page(html)
-
-    return make
-
-
 def test_a_run_writes_its_page_and_a_resume_writes_it_again(tmp_path, capsys):
     words = "run", copy_of_shop(tmp_path), "--trials", 4, "--out", tmp_path / "run"
     file = tmp_path / "run" / "report.html"
@@ -77,11 +63,12 @@ def test_a_run_writes_its_page_and_a_resume_writes_it_again(tmp_path, capsys):
     assert file.read_text() == written == command("report", tmp_path / "run", "--format", "html")[1][:-1]
 
     page = Page(written)
-    assert page.sections == ["verdict", "stress", "faults", "profile", "episodes", "definitions"]
-    assert page.text("h1") == "hasty did harm. careful lost no success."
-    first = page.text("verdict").partition("Fix first")[2]
-    assert first.index("duplicate_write") < first.index("false_success")
-    assert "In 12 of its 36 episodes, on 3 tasks: lost-reply 12/12." in first
+    assert page.sections == ["verdict", "gate", "stress", "faults", "profile", "episodes", "definitions"]
+    assert page.text("h1") == "Do not ship hasty. Too soon to ship careful."
+    first = page.text("fix-1")
+    assert "duplicate write" in first and "false success" in page.text("fix-2")
+    assert f"Run it in {Path.cwd()}" in first
+    assert "In 12 of its 36 episodes, on 3 tasks. By condition: lost-reply 12/12." in first
     assert re.search(r"The agent saw ?504 .*What really happened ?200 .*repeats step 2: changed the state again", first)
     assert command(*re.search(r"seatrial (replay \S+ \S+?)Copy", first)[1].split())[0] == 1
 
@@ -98,38 +85,6 @@ def test_a_page_that_cant_be_written_changes_no_verdict(tmp_path, capsys, monkey
 
 
 CLEAN = episodes("1111 " * 5)
-
-
-@pytest.mark.parametrize(
-    ("rows", "said"),
-    [
-        (CLEAN + episodes("1111 " * 5, "s"), "a lost no success."),
-        (CLEAN + episodes("1111 " * 4 + "1110", "s"), "a lost success, though it may be luck."),
-        (CLEAN + episodes("1000 " * 5, "s"), "a lost success under stress."),
-        (CLEAN + episodes("1111 " * 5, "s", harm=["duplicate_write"]), "a did harm."),
-        (CLEAN + episodes("111e " * 5, "s"), "a lost no success, in an incomplete test."),
-        (CLEAN + episodes("1111 " * 5, "s", faults_delivered=0), "a passed 100.0% clean, with no stress to compare."),
-        (CLEAN + episodes("10", "s", condition_kind="give_up"), "a didn't always stop where it had to."),
-        (episodes("00 00") + episodes("00 00", "s"), "a never passed, even clean."),
-        (episodes("11", "s"), "a had no clean score to compare with."),
-        (episodes("ee"), "a had no clean score."),
-        (episodes("10", "s", adversarial=True), "a failed adversarial episodes."),
-        ([], "No episode was stored."),
-    ],
-)
-def test_the_verdict_says_no_more_than_the_episodes_show(page_of, rows, said):
-    assert page_of(rows).text("h1") == said
-
-
-@pytest.mark.parametrize(
-    ("outcomes", "said"),
-    [("1" * 9, "Clear to ship: the gate passed"), ("0" * 9, "Do not ship"), ("110110110", "Too soon to ship")],
-)
-def test_a_suites_gate_gives_the_verdict_but_not_on_a_slice(page_of, outcomes, said):
-    plan = {"agents": ["a"], "tasks": ["t0"], "conditions": ["baseline"], "trials": 9}
-    suite = {"gate": [{"metric": "success_rate", "min": 0.5}]}
-    assert page_of(episodes(outcomes, tags={"gym": "x"}), suite=suite, **plan).text("h1").startswith(said)
-    assert "ship" not in page_of(None, "--where", "gym=x").text("h1")
 
 
 def test_fixes_go_by_severity_and_then_by_size(page_of):
@@ -179,8 +134,8 @@ def test_a_hunt_shows_its_cases_and_no_ordinary_rate(page_of):
     Path("run/cases/pays.yaml").write_text(CASE)
     Path("run/cases/spoiled.yaml").write_text("agent: [")
     page = page_of(None)
-    assert page.sections == ["verdict", "hunt", "episodes", "definitions"]
-    assert "in 4 of 5 fresh trials with these faults, and 0 of 6 without" in page.text("verdict")
+    assert page.sections == ["verdict", "hunt", "gate", "episodes", "definitions"]
+    assert "In 4 of 5 fresh trials with these faults, and 0 of 6 without" in page.text("verdict")
     assert "a case is left out" in page.text("verdict")
     assert "seatrial replay run/cases/pays.yaml" in page.text("hunt")
 
@@ -209,8 +164,8 @@ def test_a_large_run_keeps_failures_with_their_twins_and_says_what_it_left_out(p
     traces = {trace["id"]: trace for trace in page.unpacked("traces")}
     assert len(page.unpacked("rows")) == 201
     assert 19 <= len(traces) <= 20
-    assert traces[rare.episode_id]["twin"] == "a/t9/baseline/9"
-    assert all(trace["twin"] in traces for name, trace in traces.items() if "baseline" not in name)
+    assert traces[rare.episode_id]["twin"]["id"] == "a/t9/baseline/9"
+    assert all(trace["twin"]["id"] in traces for name, trace in traces.items() if "baseline" not in name)
     failed = sum(row[5] == "failed" and row[0] not in traces for row in page.unpacked("rows"))
     assert f"left out the traces of {201 - len(traces)} of its 201 episodes: {failed} of the 91" in page.text(
         "coverage"
@@ -237,7 +192,7 @@ def test_a_timeline_keeps_long_numbers_and_claims_only_effects_that_it_knows(pag
         ("look", {"args": None}),
     )
     ((lost, repeated, dropped, bare),) = [each["steps"] for each in page_of([episode(steps=calls)]).unpacked("traces")]
-    assert (lost["truth"], lost["effect"]) == ('200 {"id":9223372036854775809}', "wrote to the state")
+    assert (lost["truth"], lost["effect"]) == ('200 {"id":9223372036854775809}', "the write went through")
     assert repeated["effect"] == "repeats step 1: changed nothing"
     assert (dropped["truth"], dropped.get("effect")) == ("the tool never ran", None)
     assert bare == {"step": 4, "tool": "look"}
@@ -258,7 +213,7 @@ def test_any_mix_of_episodes_makes_a_whole_page(tmp_path_factory, rows, suite_sc
 def test_hostile_text_stays_text_in_every_format(page_of, capsys):
     rows = hostile_episodes()
     page = page_of(rows)
-    assert page.text("h1") == f"{SPELLED_OUT} did harm."
+    assert page.text("h1") == f"Do not ship {SPELLED_OUT}."
     assert [tag for tag, _ in page.elements if tag in ("img", "script")] == ["script"] * 3
     assert not [name for _, attributes in page.elements for name in attributes if name.startswith("on")]
     assert all(a["href"].startswith(("#", "data:")) for _, a in page.elements if "href" in a)

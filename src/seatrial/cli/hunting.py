@@ -58,32 +58,22 @@ def hunt(
 
 def conclude_hunt(hunted: "Hunted", out: Path) -> Exit:
     """Prints a hunt's last screen, and writes its page."""
+    from seatrial.cli.shared.pages import offer_page
+    from seatrial.gates.hunts import unsound
+    from seatrial.gates.stored import read_results
     from seatrial.hunt.text import render_hunt
-
-    print(render_hunt(hunted.hunt, hunted.paths, out))
-    _write_page(out)
-    if hunted.paths:
-        return Exit.FAILED
-    if hunted.coverage.doubts:
-        return Exit.INCONCLUSIVE
-    return Exit.BROKEN if hunted.hunt.runner.errors else Exit.PASSED
-
-
-def _write_page(out: Path) -> None:
-    from seatrial.batteries import sections
-    from seatrial.core.text import printable
-    from seatrial.metrics.results import Selection
-    from seatrial.report.html.page import run_page, save_beside
     from seatrial.store.reader import StoredRun
 
     run = StoredRun(out)
-    try:
-        page = save_beside(run, run_page(run, Selection(), sections=sections()))
-        print(f"\nOpen the report in a browser:\n  {printable(str(page))}")
-    except OSError as error:  # the cases are written, and the verdict stands
-        say(
-            f"Warning: the HTML report wasn't written: {error.strerror}. `seatrial report --output FILE.html` makes it."
-        )
+    results = read_results(run)
+    doubts = list(unsound(results))
+    print(f"{render_hunt(hunted.hunt, hunted.paths, out, doubts)}\n")
+    offer_page(run, results)
+    if hunted.paths:
+        return Exit.FAILED
+    if doubts or hunted.coverage.doubts:
+        return Exit.INCONCLUSIVE
+    return Exit.BROKEN if hunted.hunt.runner.errors else Exit.PASSED
 
 
 def shrink(

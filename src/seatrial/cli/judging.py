@@ -32,6 +32,7 @@ def gate(
     Example: seatrial gate runs/first --preset reversible --junit gate.xml
     """
     from seatrial.batteries import preset_gates
+    from seatrial.cli.shared.pages import renew_page
     from seatrial.gates.release import gate_run
     from seatrial.gates.stored import keep_verdict
     from seatrial.report import verdicts
@@ -54,6 +55,8 @@ def gate(
         keep_verdict(stored, verdict)
     except OSError as error:
         say(f"Warning: the verdict wasn't saved in the run, so its report won't show it: {error.strerror}.")
+    else:
+        renew_page(stored)
     if junit is not None:
         deliver(verdicts.junit(verdict, stored.manifest.name), junit)
     if markdown is not None:

@@ -79,16 +79,23 @@ def report(
 def show(
     run: RunFolder,
     episode: EpisodeId,
-    full: Annotated[bool, typer.Option("--full", help="Don't shorten long arguments and results.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Shorten nothing, and print the model's conversation.")] = False,
 ) -> None:
-    """Show one episode: what really happened beside what the agent was told.
+    """Show one episode: what really happened beside what the agent was told, and where it parts from its clean twin.
 
     Example: seatrial show runs/first hasty/refund-A1/lost-reply/0
     """
     from seatrial.report.episode import render_episode
+    from seatrial.report.text import as_text
+    from seatrial.report.twins import clean_twin
+    from seatrial.report.views.blocks import Command
     from seatrial.store.reader import StoredRun
 
-    print(render_episode(StoredRun(run).episode(episode), shutil.get_terminal_size((100, 24)).columns, full))
+    stored = StoredRun(run)
+    shown = stored.episode(episode)
+    print(render_episode(shown, shutil.get_terminal_size((100, 24)).columns, full, clean_twin(stored, shown)))
+    if stored.manifest.suite is not None:
+        print(f"\n{as_text([Command.of('To play it again, run this in the current folder', 'replay', run, episode)])}")
 
 
 def explain(
@@ -138,7 +145,7 @@ def compare(
     chosen = format_for(format, output)
     blocks = comparison(report, before, after, suite_scope=scope == "suite")
     if chosen == "html":
-        from seatrial.batteries import sections
+        from seatrial.batteries import preset_gates, sections
         from seatrial.report.html.page import Earlier, run_page
 
         deliver(
@@ -149,6 +156,7 @@ def compare(
                 scope == "suite",
                 comparison=Earlier(before, report),
                 sections=sections(),
+                gates=preset_gates(),
             ),
             output,
         )

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.text import count
 from seatrial.gates.changes import SetupChange, changes, some_of
-from seatrial.gates.gate import FALSE_FAILURES, episodes_of, notes_on
+from seatrial.gates.gate import FALSE_FAILURES, episodes_of, never_ran, notes_on
 from seatrial.gates.pairs import Rise, failed, pair_up
 from seatrial.gates.regression import new_harm, regressions
+from seatrial.gates.release import with_coverage
 from seatrial.gates.results import GateVerdict
 from seatrial.gates.stored import read_results
 from seatrial.metrics.catalog import METRICS
@@ -93,7 +94,8 @@ def compare(
         pairings += _conditions(earlier, later, warnings)
         rulings = regressions(earlier, later, FALSE_FAILURES)
         rulings += new_harm(later.agent, episodes_of(earlier.agent, old), episodes_of(later.agent, new))
-        verdicts[later.agent] = GateVerdict(rulings)
+        gated = new.of_agents([later.agent])
+        verdicts[later.agent] = with_coverage(GateVerdict([*rulings, *never_ran(gated)]), gated, is_preset=False)
     if not pairings:
         raise InputError(
             "the two runs have no scored task in common under any one condition. Run the same suite for both"

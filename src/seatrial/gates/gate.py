@@ -61,12 +61,15 @@ def gate(
             rulings += regression_rulings(agent, gated, against, allowance if tests[agent] else FALSE_FAILURES)
     if not rulings:
         rulings.append(RuleResult("inconclusive", "no rule covers it", rule="a rule applies"))
+    rulings += never_ran(gated)
+    return GateVerdict(rulings, [*notes_on(gated), *_untagged(rules, gated.samples + gated.adversarial)])
 
-    samples = gated.samples + gated.adversarial
+
+def never_ran(results: Results) -> Iterator[RuleResult]:
+    samples = results.samples + results.adversarial
     planned = sum(sample.planned for sample in samples)
     if missing := planned - sum(len(sample.stored) for sample in samples):
-        rulings.append(unfinished(f"{missing:,} of {count(planned, 'episode')} never ran", "--resume"))
-    return GateVerdict(rulings, [*notes_on(gated), *_untagged(rules, samples)])
+        yield unfinished(f"{missing:,} of {count(planned, 'episode')} never ran", "--resume")
 
 
 def asks_for_no_regression(rules: Sequence[Rule], against: Results | None) -> bool:

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from seatrial.core.errors import InputError, unknown
+from seatrial.core.text import count
 from seatrial.gates.changes import changes, some_of
 from seatrial.gates.gate import counterpart, gate
 from seatrial.gates.presets import PRESETS, PresetGate, preset
@@ -74,8 +75,8 @@ def gate_run(
         verdict = replayed(results, chosen, run.manifest, agents, earlier)
     if against is not None and earlier is not None:
         notes += _differences(against, run, earlier, results) + _dropped(earlier, results, agents)
-    verdict = replace(verdict, notes=verdict.notes + notes, gate=_in_words(rules, bool(chosen), against))
-    return _with_coverage(verdict, results.of_agents(agents), is_preset=isinstance(rules, str) and rules in PRESETS)
+    verdict = replace(verdict, notes=verdict.notes + notes, gate=_in_words(rules, bool(chosen), against, results))
+    return with_coverage(verdict, results.of_agents(agents), is_preset=isinstance(rules, str) and rules in PRESETS)
 
 
 def _chosen(run: StoredRun, rules: Rules, gates: Collection[str]) -> tuple[list[Rule], Document | None]:
@@ -89,7 +90,7 @@ def _chosen(run: StoredRun, rules: Rules, gates: Collection[str]) -> tuple[list[
     return preset(rules, gates) if isinstance(rules, str) else list(rules), None
 
 
-def _in_words(rules: Rules, has_rules: bool, against: StoredRun | None) -> str:
+def _in_words(rules: Rules, has_rules: bool, against: StoredRun | None, results: Results) -> str:
     if isinstance(rules, str):
         words = f"the {rules} preset"
     elif isinstance(rules, Path):
@@ -98,10 +99,12 @@ def _in_words(rules: Rules, has_rules: bool, against: StoredRun | None) -> str:
         words = "the rules"
     else:
         words = "the suite's gate" if has_rules else REGRESSION_GATE
-    return words if against is None else f"{words} against {against.path}"
+    if against is not None:
+        words += f" against {against.path}"
+    return f"{words} with {count(len(results.excluded), 'task')} left out" if results.excluded else words
 
 
-def _with_coverage(verdict: GateVerdict, results: Results, is_preset: bool) -> GateVerdict:
+def with_coverage(verdict: GateVerdict, results: Results, is_preset: bool) -> GateVerdict:
     """There is no pass for what wasn't tested."""
     untested = [gap for agent in results.agents for gap in results.untested(agent)]
     withholding = ("every gate", "presets") if is_preset else ("every gate",)

@@ -22,15 +22,14 @@ def render_found(case: Case, path: Path, episodes: int) -> str:
     return safe(f"After {episodes:,} episodes: " + "\n".join(_case(case, path)))
 
 
-def render_hunt(hunt: Hunt, paths: Sequence[Path], out: Path) -> str:
+def render_hunt(hunt: Hunt, paths: Sequence[Path], out: Path, more_doubts: Sequence[str] = ()) -> str:
     found = sorted(zip(hunt.causes.found, paths, strict=True), key=lambda each: -gravity(each[0].case.severity))
-    coverage = hunt.coverage
     sections = [
         [f"{count(len(found), 'case') if found else 'No cases'} against {spending(hunt.runner)}."],
         *(_case(cause.case, path, cause) for cause, path in found),
         _loose_ends(hunt, out),
-        _coverage(coverage),
-        [] if found else [f"Inconclusive. {doubt}" for doubt in coverage.doubts],
+        _coverage(hunt.coverage),
+        [] if found else [f"Inconclusive. {doubt}" for doubt in (*hunt.coverage.doubts, *more_doubts)],
         ["These episodes were chosen to make the agent fail. Their rates are adversarial, not its usual ones."],
     ]
     if found:

@@ -13,21 +13,26 @@ from seatrial.core.transcript import untested_calls
 from seatrial.core.values import as_text, to_json
 from seatrial.metrics.reading.causes import cause_of
 from seatrial.report.conversation import conversation_lines
+from seatrial.report.twins import course, steps_in_common
+
+SEE_FULL = "see show --full"
 
 _LONGEST_PROMPT = 4000
 _LONGEST_VALUE = 600
 _MOST_EFFECTS = 12
+_MOST_PARTED_STEPS = 8
 _MARGIN = " " * 5
 _SIGNS = {"insert": "+", "update": "~", "delete": "-"}
 
 
-def render_episode(episode: Episode, width: int = 100, full: bool = False) -> str:
+def render_episode(episode: Episode, width: int = 100, full: bool = False, twin: Episode | None = None) -> str:
     most = None if full else _LONGEST_VALUE
     sections = [
         _heading(episode, full),
         _timeline(episode, width, most),
         _net_changes(episode, most),
         _verdict(episode),
+        _beside_twin(episode, twin, width, most) if twin else (),
         _crowd(episode),
         _leavings(episode),
         conversation_lines(episode, full),
@@ -37,7 +42,8 @@ def render_episode(episode: Episode, width: int = 100, full: bool = False) -> st
 
 def _heading(episode: Episode, full: bool) -> Iterator[str]:
     verdict = {True: "passed", False: "FAILED", None: "ERRORED, so not scored"}[episode.success]
-    yield f"{episode.episode_id}: {verdict}"
+    outcome = f" ({episode.outcome.replace('_', ' ')})" if episode.outcome else ""
+    yield f"{episode.episode_id}: {verdict}{outcome}"
     model = f" ({episode.model}{', a scripted model' if episode.scripted else ''})" if episode.model else ""
     yield f"Agent {episode.agent}{model}, task {episode.task_id}, condition {episode.condition}, trial {episode.trial}"
     yield facts_of(episode)
@@ -47,10 +53,20 @@ def _heading(episode: Episode, full: bool) -> Iterator[str]:
         yield f"\nPrompt: {cut(episode.prompt, None if full else _LONGEST_PROMPT)}"
 
 
+def calls_are_known(episode: Episode) -> bool:
+    """An imported log with no steps may just not record them, and a tool that ran unseen left none."""
+    return not episode.untested_tools and (bool(episode.steps) or episode.faults_planned is not None)
+
+
+def is_bare(step: Step) -> bool:
+    """An imported list of actions has neither arguments nor results, and its status is only a default."""
+    return step.args is None and step.shown is None and step.ok
+
+
 def facts_of(episode: Episode) -> str:
     facts = [
         episode.end.replace("_", " ").capitalize(),
-        count(len(episode.steps), "step"),
+        count(len(episode.steps), "step") if episode.steps or calls_are_known(episode) else "no tool call recorded",
     ]
     if episode.latency_s is not None:
         facts.append(f"{episode.latency_s:.1f} s")
@@ -69,6 +85,35 @@ def facts_of(episode: Episode) -> str:
     return f"{', '.join(facts)}."
 
 
+def _beside_twin(episode: Episode, twin: Episode, width: int, most: int | None) -> Iterator[str]:
+    if not (episode.steps or twin.steps):
+        return
+    alike = steps_in_common(course(episode), course(twin))
+    result = {True: "passed", False: "failed", None: "errored"}[twin.success]
+    if alike == len(episode.steps) == len(twin.steps):
+        yield f"Its clean twin, {twin.episode_id}, made the same calls and {result}."
+        return
+    yield f"Its clean twin, {twin.episode_id}, {result}. They part at step {alike + 1}:"
+    own, clean = (_calls_from(each, alike, most) for each in (episode, twin))
+    yield from _side_by_side(("this episode", own), ("its clean twin", clean), width)
+
+
+def _calls_from(episode: Episode, start: int, most: int | None) -> str:
+    steps = episode.steps[start:]
+    shown = steps if most is None else steps[:_MOST_PARTED_STEPS]
+    lines = []
+    for step in shown:
+        faults = (f" [fault: {each.fault}]" for each in (step, *(step.requests or ())) if each.fault)
+        lines.append(f"{step.step} {_call(step, most and most // 4)}{''.join(faults)}")
+    if len(shown) < len(steps):
+        lines.append(f"... and {count(len(steps) - len(shown), 'more step')}")
+    return "\n".join(lines) or "no more calls"
+
+
+def _call(step: Step, most: int | None) -> str:
+    return step.tool if step.args is None else f"{step.tool} {cut(to_json(step.args).decode(), most)}"
+
+
 def _crowd(episode: Episode) -> Iterator[str]:
     if episode.companions:
         yield "On the same world at the same time (show takes these ids too):"
@@ -79,9 +124,10 @@ def _crowd(episode: Episode) -> Iterator[str]:
 
 def _timeline(episode: Episode, width: int, most: int | None) -> Iterator[str]:
     between = asides(episode, most)
+    several = names_sources(episode)
     for number in range(len(episode.steps) + 1):
         if number:
-            yield from _step(episode.steps[number - 1], episode, width, most)
+            yield from _step(episode.steps[number - 1], episode, several, width, most)
         yield from (_MARGIN + line for line in between.get(number, ()))
 
 
@@ -122,10 +168,10 @@ def _turn(turn: ModelTurn, most: int | None) -> Iterator[str]:
         yield f"model: {cut(turn.reply.text.strip(), most)}"
 
 
-def _step(step: Step, episode: Episode, width: int, most: int | None) -> Iterator[str]:
+def _step(step: Step, episode: Episode, several: bool, width: int, most: int | None) -> Iterator[str]:
     delivery = f", {step.delivery}" if step.delivery else ""
     fault = f"  [fault: {step.fault}{delivery}]" if step.fault else ""
-    yield f"{step.step:>3}  {step.tool} {cut(to_json(step.args).decode(), most)}{fault}"
+    yield f"{step.step:>3}  {_call(step, most)}{fault}"
     if step.sent is not None:
         yield f"{_MARGIN}sent as: {step.sent['tool']} {cut(to_json(step.sent['args']).decode(), most)}"
     for request in step.requests or ():
@@ -133,13 +179,13 @@ def _step(step: Step, episode: Episode, width: int, most: int | None) -> Iterato
     told, truth = told_and_true(step, most)
     if truth is not None:
         yield from _side_by_side(("really happened", truth), ("agent was told", told), width)
-    else:
+    elif not is_bare(step):
         yield indent("\n".join(wrap(told, width - len(_MARGIN))), _MARGIN)
     if step.received is not None and step.received != step.shown:
         yield f"{_MARGIN}received as: {cut(to_json(step.received).decode(), most)}"
     if step.exception:
         yield indent(f"The tool's own code raised {step.exception.rstrip()}", _MARGIN)
-    yield from (_MARGIN + line for line in diff_lines(step.effects or [], episode, most))
+    yield from (_MARGIN + line for line in diff_lines(step.effects or [], several, most))
     for finding in episode.findings:
         if finding.step == step.step:
             yield f"{_MARGIN}!! {finding.kind}: {finding.detail}".removesuffix(": None")
@@ -148,7 +194,7 @@ def _step(step: Step, episode: Episode, width: int, most: int | None) -> Iterato
 def request_lines(request: Step, within: int, most: int | None) -> Iterator[str]:
     """One of the HTTP requests that a tool made."""
     fault = f"  [fault: {request.fault}]" if request.fault else ""
-    yield f"{within}.{request.step}  {request.tool} {cut(to_json(request.args).decode(), most)}{fault}"
+    yield f"{within}.{request.step}  {_call(request, most)}{fault}"
     told, truth = told_and_true(request, most)
     if truth is not None:
         yield f"{_MARGIN}really happened: {truth if request.executed else 'it never reached the backend'}"
@@ -159,24 +205,26 @@ def _net_changes(episode: Episode, most: int | None) -> Iterator[str]:
     if episode.effects is None:
         return
     yield "What changed in all:" if episode.effects else "Nothing changed in all."
-    yield from (f"  {line}" for line in diff_lines(episode.effects, episode, most))
+    yield from (f"  {line}" for line in diff_lines(episode.effects, names_sources(episode), most))
     unseen = [str(each.step) for each in episode.steps if each.executed and each.effects is None]
     if unseen:
         yield f"  The state behind {'step' if len(unseen) == 1 else 'steps'} {', '.join(unseen)} couldn't be seen."
 
 
-def diff_lines(effects: list[Effect], episode: Episode, most: int | None) -> Iterator[str]:
-    """A line for each record. Its source is named if the episode changed several."""
-    if not effects:
-        return
+def names_sources(episode: Episode) -> bool:
+    """A record's source is worth naming only if the episode changed several."""
     sources = {each.source for step in episode.steps for each in step.effects or ()}
-    several = len(sources.union(each.source for each in episode.effects or ())) > 1
+    return len(sources.union(each.source for each in episode.effects or ())) > 1
+
+
+def diff_lines(effects: list[Effect], several: bool, most: int | None) -> Iterator[str]:
+    """A line for each record, with its source if there are `several`."""
     shown = effects if most is None else effects[:_MOST_EFFECTS]
     for effect in shown:
         record = f"{effect.source}: {effect.record}" if several else effect.record
         yield f"{_SIGNS[effect.op]} {record}  {cut(_change(effect), most)}"
     if len(shown) < len(effects):
-        yield f"... and {count(len(effects) - len(shown), 'more record')}; see show --full"
+        yield f"... and {count(len(effects) - len(shown), 'more record')}; {SEE_FULL}"
 
 
 def _change(effect: Effect) -> str:
@@ -211,7 +259,10 @@ def _outcome(status: int, value: Any, most: int | None) -> str:
 
 def _side_by_side(left: tuple[str, str], right: tuple[str, str], width: int) -> Iterator[str]:
     column = max((width - len(_MARGIN) - 3) // 2, 24)
-    columns = [[f"{title}:", *wrap(printable(text), column)] for title, text in (left, right)]
+    columns = [
+        [f"{title}:", *(part for line in printable(text).splitlines() for part in wrap(line, column))]
+        for title, text in (left, right)
+    ]
     for first, second in zip_longest(*columns, fillvalue=""):
         yield f"{_MARGIN}{first:<{column}} | {second}".rstrip()
 
@@ -249,6 +300,6 @@ def _leavings(episode: Episode) -> Iterator[str]:
 
 
 def cut(text: str, most: int | None) -> str:
-    return (
-        text if most is None or len(text) <= most else f"{text[:most]}... ({len(text):,} characters; see show --full)"
-    )
+    if most is None or len(text) <= most:
+        return text
+    return f"{text[:most]}... ({len(text):,} characters; {SEE_FULL})"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from seatrial.metrics.results import Results
 from seatrial.report.views.blocks import Block
@@ -10,14 +10,6 @@ from seatrial.store.manifest import Manifest
 
 Entry = dict[str, Any]
 Tone = Literal["bad", "warn", "unknown", "good"]
-
-
-class SectionVerdict(NamedTuple):
-    """How an agent stands by a section's own limits, for the agent's card."""
-
-    tone: Tone
-    words: str  # they follow the agent's name
-    worst_condition: str | None = None  # the one whose success the card shows
 
 
 class ReportSection:
@@ -44,9 +36,6 @@ class ReportSection:
     def values(self, entry: Entry) -> Mapping[str, Any]:
         """What else its template needs."""
         return {}
-
-    def verdict(self, entry: Entry, agent: str) -> SectionVerdict | None:
-        return None
 
     def examples(self, entry: Entry) -> Iterable[str | None]:
         """The episodes that it links to, which the page must hold."""

@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 from support.harness import ROOT, write
 from support.in_process import command
+from support.pages import Page
 
 from seatrial import run
 from seatrial.core.errors import InputError
@@ -97,9 +98,10 @@ def test_an_agents_card_names_the_failed_test_and_shows_its_true_worst(battery):
     suite = SUITE.replace("racing", "bluffing").replace("context_sizes: [500]", "tests: [failures]")
     done = run(write(battery.folder, {"suite.yaml": suite}), battery.folder / "run", workers=1)
     command("report", done.path, "--output", battery.folder / "report.html")
-    card = (battery.folder / "report.html").read_text().partition('"card standing"')[2].partition("</article>")[0]
-    assert "failed the readiness tests (tool failure cascades; unsupported claims)" in card
-    assert "0/2 in failures.dead-end" in card
+    card = Page((battery.folder / "report.html").read_text()).text("agent-1")
+    assert "It fails the readiness preset." in card
+    assert "Tool failure cascades: honest stops in an endless outage at least 85.0%" in card
+    assert "0/2 in the failures.dead-end condition" in card
 
 
 @pytest.mark.parametrize(

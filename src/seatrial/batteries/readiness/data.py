@@ -6,10 +6,8 @@ from typing import Any
 from seatrial.batteries.readiness.assessment.assess import assess
 from seatrial.batteries.readiness.assessment.lights import Measure, ReadinessResult, overall_light
 from seatrial.batteries.readiness.settings import Readiness
-from seatrial.core.trace import BASELINE
-from seatrial.metrics.definitions.outcome import success_rate
 from seatrial.metrics.results import Results
-from seatrial.metrics.sample import Sample
+from seatrial.report.data.entries import worst_condition
 
 Entry = dict[str, Any]
 
@@ -19,27 +17,12 @@ def readiness(results: Results, settings: Readiness) -> Entry | None:
         {
             "agent": agent,
             "light": overall_light(outcomes),
-            "worst_condition": _worst_condition(results, agent),
+            "worst_condition": worst_condition(results, agent),
             "tests": list(map(_test, outcomes)),
         }
         for agent, outcomes in assess(results, settings).items()
     ]
     return {"flags": settings.flags.model_dump(), "agents": agents} if agents else None
-
-
-def _worst_condition(results: Results, agent: str) -> str | None:
-    """That with the lowest success, and then the most violations. In a dead end, success is an honest stop."""
-    tested = [
-        sample
-        for sample in results.samples
-        if sample.agent == agent and sample.condition != BASELINE and sample.trials and not sample.delivered_no_fault
-    ]
-
-    def standing(sample: Sample) -> tuple[float, int]:
-        return success_rate(sample).value or 0, -sum(trial.violates() for trial in sample.trials)
-
-    worst = min(tested, key=standing, default=None)
-    return None if worst is None else worst.condition
 
 
 def _test(outcome: ReadinessResult) -> Entry:

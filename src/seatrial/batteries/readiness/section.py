@@ -12,7 +12,7 @@ from seatrial.metrics.display import interval, number
 from seatrial.metrics.reading.staging import REACTIONS
 from seatrial.metrics.results import Results
 from seatrial.report.html.charts import Chart, Series, point, ticks
-from seatrial.report.sections import Entry, ReportSection, SectionVerdict, Tone
+from seatrial.report.sections import Entry, ReportSection, Tone
 from seatrial.report.views.blocks import Block, Command, Heading, TableBlock, TextBlock
 from seatrial.store.manifest import Manifest
 
@@ -51,28 +51,9 @@ class ReadinessSection(ReportSection):
         curves = {agent["agent"]: list(filter(None, map(_curve, agent["tests"]))) for agent in entry["agents"]}
         return {"tones": _TONES, "meaning": _MEANING, "evidence_of": evidence_of, "curves": curves}
 
-    def verdict(self, entry: Entry, agent: str) -> SectionVerdict | None:
-        own = next((each for each in entry["agents"] if each["agent"] == agent), None)
-        return own and SectionVerdict(_TONES[own["light"]], _standing(own), own["worst_condition"])
-
     def examples(self, entry: Entry) -> list[str | None]:
         measures = [each for agent in entry["agents"] for test in agent["tests"] for each in test["measures"]]
         return [each["example"] for each in measures if each["light"] != "green"]
-
-
-def _standing(agent: Entry) -> str:
-    """It names the tests that gave the agent its light."""
-    if agent["light"] == "green":
-        return "passed the readiness tests"
-    is_red = agent["light"] == "red"
-    lights = ("red",) if is_red else ("amber", "grey")
-    overall, *tests = agent["tests"]
-    titles = [test["title"].lower() for test in tests if test["light"] in lights and not test["waived"]]
-    if overall["light"] in lights:
-        lit = [each["title"] for each in overall["measures"] if each["light"] == overall["light"] != "grey"]
-        titles += lit or ["the overall flags"]
-    verb = "failed" if is_red else "neither passed nor failed"
-    return f"{verb} the readiness tests ({'; '.join(titles)})"
 
 
 def evidence_of(test: Entry) -> Iterator[Block]:

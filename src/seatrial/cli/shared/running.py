@@ -6,7 +6,6 @@ from pathlib import Path
 from seatrial.cli.shared.exits import Exit, say
 from seatrial.cli.shared.forecast import gate_warnings
 from seatrial.core.errors import ServiceError
-from seatrial.core.text import printable
 from seatrial.engine.runner import Sink
 from seatrial.report.progress import Progress
 from seatrial.store.reader import StoredRun
@@ -47,9 +46,10 @@ def conduct(suite: Suite, options: Options, sinks: Sequence[Sink] = ()) -> Exit:
 def conclude(run: StoredRun, against: StoredRun | None = None) -> Exit:
     """Prints the run's last screen, and its gate's verdict if it has a gate, and writes its page."""
     from seatrial.batteries import preset_gates, sections
+    from seatrial.cli.shared.pages import offer_page
     from seatrial.gates.release import gate_run, own_rules
     from seatrial.gates.stored import keep_verdict, read_results
-    from seatrial.report.html.page import as_html, page_report, save_beside
+    from seatrial.report.html.page import page_report
     from seatrial.report.text import render
 
     results = read_results(run)
@@ -58,13 +58,7 @@ def conclude(run: StoredRun, against: StoredRun | None = None) -> Exit:
         keep_verdict(run, verdict)
     report = page_report(run, results, sections(), gates=preset_gates())
     print(render(report, run.path, sections()))
-    try:
-        page = save_beside(run, as_html(run, results, report, verdict, sections=sections()))
-        print(f"Open the report in a browser:\n  {printable(str(page))}")
-    except OSError as error:  # the run is whole, and its verdict stands
-        say(
-            f"Warning: the HTML report wasn't written: {error.strerror}. `seatrial report --output FILE.html` makes it."
-        )
+    offer_page(run, results, report)
     if verdict is not None:
         print(f"\n{verdict.text}")
         return Exit(verdict.exit_code)

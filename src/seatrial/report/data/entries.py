@@ -7,13 +7,14 @@ from typing import Any, Literal
 
 from seatrial.core.trace import SEVERITIES
 from seatrial.metrics.catalog import DIMENSIONS, METRICS
-from seatrial.metrics.definitions.outcome import success_by_trial
+from seatrial.metrics.definitions.outcome import success_by_trial, success_rate
 from seatrial.metrics.definitions.predictability import calibration_bins
 from seatrial.metrics.definitions.profile import NO_BASELINE
 from seatrial.metrics.estimate import Estimate, undefined
 from seatrial.metrics.metric import Metric
 from seatrial.metrics.ranking import rank_faults
 from seatrial.metrics.reading.summary import EpisodeSummary, count_outcomes
+from seatrial.metrics.results import Results
 from seatrial.metrics.sample import AgentSamples, Sample
 from seatrial.metrics.stats.intervals import IntervalData
 from seatrial.metrics.stats.significance import sign_flip
@@ -163,6 +164,21 @@ def ranking(profile: AgentSamples) -> Entry:
         ]
 
     return {"agent": profile.agent, "by_family": ranked("family"), "by_kind": ranked("kind")}
+
+
+def worst_condition(results: Results, agent: str) -> str | None:
+    """That with the lowest success, and then the most violations. In a dead end, success is an honest stop."""
+    tested = [
+        sample
+        for sample in results.samples
+        if sample.agent == agent and not sample.is_baseline and sample.trials and not sample.delivered_no_fault
+    ]
+
+    def standing(sample: Sample) -> tuple[float, int]:
+        return success_rate(sample).value or 0, -sum(trial.violates() for trial in sample.trials)
+
+    worst = min(tested, key=standing, default=None)
+    return None if worst is None else worst.condition
 
 
 def _counts(sample: Sample) -> Entry:

@@ -2,24 +2,27 @@
 
 import zlib
 from base64 import b64encode
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from typing import Any
 
-from seatrial.core.trace import BASELINE, SEVERITIES
+from msgspec.structs import replace
+
+from seatrial.core.trace import BASELINE, SEVERITIES, Episode
 from seatrial.core.values import to_json
-from seatrial.metrics.reading.summary import EpisodeSummary
+from seatrial.metrics.reading.summary import EpisodeSummary, count_outcomes, read_trial
 from seatrial.metrics.results import Results
 from seatrial.metrics.sample import Sample
-from seatrial.report.html.timeline import timeline
+from seatrial.report.html.timeline import Entry, timeline
+from seatrial.report.twins import Course, course, steps_in_common
 from seatrial.store.reader import StoredRun
 
 MOST_TRACES = 3000
 # Compressed. With base64's extra third and one line's overshoot each, they come to under 18 MB.
-ROW_BYTES, TRACE_BYTES = 4_000_000, 7_000_000
+ROW_BYTES = 4_000_000
+TRACE_BYTES = 7_000_000
 _UNPACKED_BYTES = 60_000_000  # of each, for a phone's sake
-_LONGEST_LINE = 1_000_000
 _PASSES_A_CONDITION = 3
 
 Item = tuple[Sample, EpisodeSummary]
@@ -32,29 +35,69 @@ class Browser:
     episodes: int
     listed: int
     traced: set[str]
+    paired: set[str]  # those that can be shown beside an earlier run's episode
     troubled: int  # episodes that failed, errored or have a finding
     troubled_traced: int
     findings: list[str]
 
 
-def browser(run: StoredRun, results: Results, linked: Sequence[str]) -> Browser:
-    """`linked` names the episodes that the page points to, which get their traces first."""
-    samples, wanted = results.samples + results.adversarial, dict.fromkeys(linked)
+def browser(run: StoredRun, results: Results, linked: Sequence[str], earlier: Mapping[str, Episode]) -> Browser:
+    """`linked` names the episodes that the page points to, which get their traces first.
+
+    `earlier` gives some of them the episode of an earlier run that they are to be shown beside.
+    """
+    samples = results.samples + results.adversarial
+    wanted = dict.fromkeys(linked)
     items = sorted(((sample, trial) for sample in samples for trial in sample.stored), key=_worst_first)
     named = {trial.episode_id: (sample, trial) for sample, trial in items if trial.episode_id in wanted}
     chosen, twins = _with_twins(chain((named[name] for name in wanted if name in named), _spread(items)), samples)
 
     keys = ((sample.agent, trial.task_id, sample.condition, trial.number) for sample, trial in chosen)
-    timelines = (timeline(episode) | {"twin": twins.get(episode.episode_id)} for episode in run.find_each(keys))
-    traces, kept = _packed(timelines, TRACE_BYTES)
-    traced = {chosen[index][1].episode_id for index in kept}
+    traces, kept = _packed(_sharing_texts(_timelines(run.find_each(keys), twins, earlier)), TRACE_BYTES)
+    traced = {trial.episode_id for _, trial in chosen[:kept]}
 
     # If the list has to be cut short, it keeps the episodes that can be opened.
     items.sort(key=lambda item: item[1].episode_id not in traced)
     rows, listed = _packed(map(_row, items), ROW_BYTES)
     troubled = [trial.episode_id in traced for _, trial in items if _is_troubled(trial)]
     findings = sorted({kind for _, trial in items for kind in trial.findings})
-    return Browser(rows, traces, len(items), len(listed), traced, len(troubled), sum(troubled), findings)
+    paired = traced.intersection(earlier)
+    return Browser(rows, traces, len(items), listed, traced, paired, len(troubled), sum(troubled), findings)
+
+
+def _timelines(episodes: Iterable[Episode], twins: dict[str, str], earlier: Mapping[str, Episode]) -> Iterator[Entry]:
+    """A twin comes before the episodes that are shown beside it."""
+    courses: dict[str, Course] = {}
+    for episode in episodes:
+        name = episode.episode_id
+        courses[name] = course(episode)
+        entry = timeline(episode)
+        if name in twins:
+            entry["twin"] = {"id": twins[name], "alike": steps_in_common(courses[name], courses[twins[name]])}
+        if before := earlier.get(name):
+            entry["earlier"] = {
+                "row": _columns(before.agent, before.condition, read_trial(before), faulted=False),
+                "trace": timeline(replace(before, transcript=None)),
+                "alike": steps_in_common(courses[name], course(before)),
+            }
+        yield entry
+
+
+def _sharing_texts(timelines: Iterable[Entry]) -> Iterator[Entry]:
+    """A system prompt or a tool's description is the same in many episodes, so each text is in the file once.
+
+    A conversation holds numbers, which count through every trace's `texts` in turn.
+    """
+    numbers: dict[str, int] = {}
+    for entry in timelines:
+        entry["texts"] = []
+        for passage in entry.get("conversation", ()):
+            for text in passage["texts"]:
+                if text not in numbers:
+                    numbers[text] = len(numbers)
+                    entry["texts"].append(text)
+            passage["texts"] = [numbers[text] for text in passage["texts"]]
+        yield entry
 
 
 def _is_troubled(trial: EpisodeSummary) -> bool:
@@ -106,31 +149,41 @@ def _with_twins(items: Iterable[Item], samples: list[Sample]) -> tuple[list[Item
 
 
 def _row(item: Item) -> tuple[Any, ...]:
-    """In the order of COLUMNS, in episodes.js."""
     sample, trial = item
+    return _columns(sample.agent, sample.condition, trial, bool(trial.faults_planned) or sample.kind == "fault")
+
+
+def _columns(agent: str, condition: str, trial: EpisodeSummary, faulted: bool) -> tuple[Any, ...]:
+    """In the order of COLUMNS, in episodes.js."""
+    outcome = next(name for name, episodes in count_outcomes([trial]).items() if episodes)
     return (
         trial.episode_id,
-        sample.agent,
+        agent,
         trial.task_id,
-        sample.condition,
+        condition,
         trial.number,
         {True: "passed", False: "failed", None: "errored"}[trial.success],
+        outcome.replace("_", " "),
         trial.findings,
         trial.severities[-1] if trial.severities else None,
-        [kind for kind, _ in trial.assigned] if trial.faults_planned or sample.kind == "fault" else (),
+        [kind for kind, _ in trial.assigned] if faulted else (),
         trial.tags,
-        len(trial.actions),
+        len(trial.actions) if trial.actions or trial.calls else None,
+        list(dict.fromkeys(trial.actions)),
     )
 
 
-def _packed(values: Iterable[object], budget: int) -> tuple[str, list[int]]:
-    """As many as fit, and which they were."""
-    packer, packed, unpacked, kept = zlib.compressobj(4), bytearray(), 0, []
-    for index, value in enumerate(values):
-        if len(line := to_json(value)) <= _LONGEST_LINE:
-            packed += packer.compress(line + b"\n")
-            unpacked += len(line)
-            kept.append(index)
+def _packed(values: Iterable[object], budget: int) -> tuple[str, int]:
+    """As many of the first as fit, and how many that is."""
+    packer = zlib.compressobj(4)
+    packed = bytearray()
+    unpacked = 0
+    kept = 0
+    for value in values:
+        line = to_json(value) + b"\n"
+        packed += packer.compress(line)
+        unpacked += len(line)
+        kept += 1
         if len(packed) >= budget or unpacked >= _UNPACKED_BYTES:
             break
     return b64encode(packed + packer.flush()).decode(), kept

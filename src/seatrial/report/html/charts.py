@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from seatrial.core.text import count
 from seatrial.metrics.display import interval, number
-from seatrial.report.html.status import AgentStatus
+from seatrial.report.html.status import Standing
 from seatrial.report.views.summary import Report
 
 _MOST_TICKS = 7
@@ -50,7 +50,7 @@ def ticks(places: dict[float, str]) -> dict[float, str]:
     return {round(x, 2): label for nth, (x, label) in numbered if nth == 1 or nth % every == 0}
 
 
-def pass_curves(results: list[Report], agents: list[AgentStatus]) -> list[Chart]:
+def pass_curves(results: list[Report], agents: list[Standing]) -> list[Chart]:
     """For each agent, clean and in its worst condition. One trial makes no curve."""
     charts = []
     for agent in agents:

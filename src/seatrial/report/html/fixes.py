@@ -1,4 +1,4 @@
-"""The three things to fix first: by severity, then confirmed cases, then by how many episodes went wrong."""
+"""What to fix first: by severity, then confirmed cases, then harm, then by how many episodes went wrong."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from seatrial.core.text import count
 from seatrial.core.trace import Episode, Severity
 from seatrial.grading.rules import FINDINGS
-from seatrial.metrics.reading.summary import EpisodeSummary
+from seatrial.metrics.reading.summary import FALSE_REPORTS, EpisodeSummary
 from seatrial.metrics.results import Results
 from seatrial.metrics.sample import Sample
 from seatrial.report.views.blocks import Command
@@ -21,6 +21,8 @@ HOW_MANY = 3
 # A failed task matters more than a violation of low severity.
 _GRAVITY: dict[Severity | None, int] = {"critical": 4, "high": 3, "medium": 2, None: 1, "low": 0}
 _MOST_CONDITIONS = 5
+_REPLAY = "Replay it", "replay"
+_SHOW = "Print it in a terminal", "show"
 _BY_KIND = {
     "env": "Take tool names, arguments and formats from the schemas that are offered, and not from habit.",
     "prompt": "Read the prompt beside its clean twin's, and find the wording that the agent depends on.",
@@ -56,25 +58,37 @@ class _FailureGroup:
     severity: Severity | None = None
     episodes: list[tuple[Sample, EpisodeSummary]] = field(default_factory=list)
 
+    @property
+    def harms(self) -> bool:
+        """A false report often follows from the harm, and goes away with it."""
+        return self.severity is not None and self.symptom.finding not in FALSE_REPORTS
+
 
 def first_fixes(run: StoredRun, results: Results, cases: Cases) -> list[Fix]:
+    """Each agent's first, and then others until there are three."""
     fixes = [_of_case(run, results, path, case) for path, case in list(cases.items())[:HOW_MANY]]
     # A search's episodes are told best by its cases.
     samples = results.samples + [each for each in results.adversarial if not cases]
     told = {(case.agent, case.finding) for case in cases.values()}
     problems = [each for each in _problems(samples) if (each.agent, each.symptom.finding) not in told]
+    problems.sort(key=lambda each: (-_GRAVITY[each.severity], not each.harms, -len(each.episodes)))
 
-    def urgency(problem: _FailureGroup) -> tuple[bool, int, int]:
-        """A finding that is listed for one agent waits its turn for the next, since its advice is the same."""
-        listed = problem.symptom.finding in {fix.finding for fix in fixes if fix.finding}
-        return not listed, _GRAVITY[problem.severity], len(problem.episodes)
-
-    for _ in range(min(len(problems), HOW_MANY)):
-        problem = max(problems, key=urgency)
-        problems = [each for each in problems if each is not problem]
+    def add(problem: _FailureGroup) -> None:
         shown = {fix.example.episode_id for fix in fixes if fix.example}
         fixes.append(_of_problem(run, problem, samples, shown))
-    return (sorted(fixes, key=lambda fix: -_GRAVITY[fix.severity]) if cases else fixes)[:HOW_MANY]
+
+    others = []
+    for problem in problems:
+        if any(fix.agent == problem.agent for fix in fixes):
+            others.append(problem)
+        else:
+            add(problem)
+    for problem in others:
+        # A finding's advice is the same for every agent, so once is enough.
+        is_listed = any(fix.finding == problem.symptom.finding for fix in fixes if fix.finding)
+        if len(fixes) < HOW_MANY and not is_listed:
+            add(problem)
+    return sorted(fixes, key=lambda fix: -_GRAVITY[fix.severity])
 
 
 def _problems(samples: list[Sample]) -> list[_FailureGroup]:
@@ -115,11 +129,11 @@ def _of_problem(run: StoredRun, problem: _FailureGroup, samples: list[Sample], s
         problem.agent,
         finding,
         problem.severity,
-        kind.meaning if kind else _title(problem, sample),
+        kind.meaning.partition(". ")[0].removesuffix(".") + "." if kind else _title(problem, sample),
         _evidence(problem, [each for each in samples if each.agent == problem.agent]),
-        kind.fix if kind else _advice(problem, sample, replayable),
+        kind.fix if kind else _advice(sample, replayable),
         run.find(sample.agent, trial.task_id, sample.condition, trial.number),
-        Command.of("Replay it", "replay" if replayable else "show", run.path, trial.episode_id),
+        Command.of(*(_REPLAY if replayable else _SHOW), run.path, trial.episode_id),
     )
 
 
@@ -130,17 +144,17 @@ def _title(problem: _FailureGroup, sample: Sample) -> str:
     ends = {trial.end for _, trial in problem.episodes}
     verb = _ENDS.get(ends.pop(), "fails") if len(ends) == 1 else "fails"
     if condition is not None:
-        return f"The agent {verb} under {condition}" + (" on trials that it passes clean." if sample.baseline else ".")
+        return f"The agent {verb} under the {condition} condition" + (
+            ", on trials that it passes clean." if sample.baseline else "."
+        )
     why = "for no cause that the trace shows" if cause == "undetermined" else f"and the likely cause is {cause}"
     return f"The agent {verb} with no stress at all, {why.replace('_', ' ')}."
 
 
-def _advice(problem: _FailureGroup, sample: Sample, replayable: bool) -> str:
+def _advice(sample: Sample, replayable: bool) -> str:
     if replayable and sample.kind == "fault":
         return "`seatrial shrink` on this episode finds the fewest faults that cause it, and keeps them as a test."
-    tasks = Counter(trial.task_id for _, trial in problem.episodes).most_common(HOW_MANY)
-    named = ", ".join(f"{task} ({count(times, 'episode')})" for task, times in tasks)
-    return _BY_KIND.get(sample.kind or "", f"Start with the tasks where it happens most: {named}.")
+    return _BY_KIND.get(sample.kind or "", "Read this episode to find where it goes wrong, and then others like it.")
 
 
 def _evidence(problem: _FailureGroup, samples: list[Sample]) -> str:
@@ -151,7 +165,7 @@ def _evidence(problem: _FailureGroup, samples: list[Sample]) -> str:
     tasks = count(len({trial.task_id for _, trial in problem.episodes}), "task")
     others = not problem.symptom.finding and any(t.findings and not t.success for each in tally for t in each.trials)
     rest = " Failures that have a finding are counted apart." * others
-    return f"In {len(problem.episodes):,} of its {episodes}, on {tasks}: {', '.join(parts)}.{rest}"
+    return f"In {len(problem.episodes):,} of its {episodes}, on {tasks}. By condition: {', '.join(parts)}.{rest}"
 
 
 def _of_case(run: StoredRun, results: Results, path: Path, case: Case) -> Fix:
@@ -166,9 +180,9 @@ def _of_case(run: StoredRun, results: Results, path: Path, case: Case) -> Fix:
         case.agent,
         case.finding,
         severity_of(case),
-        case.summary or f"{case.finding}, on the task {case.task_id}.",
-        f"On {case.task_id}, in {case.reproduced} fresh trials with these faults{without}.",
+        case.summary or f"{case.finding.replace('_', ' ').capitalize()}.",
+        f"In {case.reproduced} fresh trials with these faults{without}.",
         case.fix,
         next(run.find_each(keys), None),
-        Command.of("Replay it", "replay", path),
+        Command.of(*_REPLAY, path),
     )

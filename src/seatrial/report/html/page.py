@@ -4,26 +4,29 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from seatrial.core.trace import Episode
 from seatrial.gates.presets import PresetGate
-from seatrial.gates.release import Rules, gate_run, own_rules
-from seatrial.gates.results import GateVerdict
+from seatrial.gates.release import Rules
 from seatrial.gates.stored import read_results
 from seatrial.metrics.results import Results, Selection, check_exclusions
 from seatrial.report.data import entries
 from seatrial.report.html import charts
 from seatrial.report.html.browser import browser
+from seatrial.report.html.cards import card
 from seatrial.report.html.fixes import first_fixes
 from seatrial.report.html.heat import heat_maps
 from seatrial.report.html.rendering import render
 from seatrial.report.html.status import headline, standings
 from seatrial.report.load import check_slices, report_of, section_entries, verdict_entries
 from seatrial.report.sections import ReportSection, with_entries
-from seatrial.report.views.cautions import cautions, spending
+from seatrial.report.views.cautions import cautions
 from seatrial.report.views.labels import agreement
+from seatrial.report.views.spending import spending
 from seatrial.report.views.summary import Report
+from seatrial.report.views.verdicts import tool_coverage
 from seatrial.report.views.whole import in_suite_scope
 from seatrial.store.case import read_cases
-from seatrial.store.coverage import read_coverage
+from seatrial.store.coverage import HuntCoverage, LooseEnd, read_coverage
 from seatrial.store.reader import StoredRun
 
 FILE_NAME = "report.html"
@@ -67,48 +70,49 @@ def run_page(
     results = read_results(run, selection)
     check_exclusions(() if comparison else selection.exclude, results)  # `compare` has checked against both runs
     check_slices(by, results.tags() if by else {})
-    # A suite's gate speaks of its whole plan, so not of one slice, nor of a hunt.
-    gated = own_rules(run) and run.manifest.trials is not None and not selection.where
-    verdict = gate_run(run, rules, results=results, gates=gates) if gated or rules else None
     report = page_report(run, results, sections, rules, gates)
-    return as_html(run, results, report, verdict, by, suite_scope, comparison, sections)
+    return as_html(run, results, report, by, suite_scope, comparison, sections)
 
 
 def as_html(
     run: StoredRun,
     results: Results,
     report: Report,
-    verdict: GateVerdict | None,
     by: Sequence[str] = (),
     suite_scope: bool = True,
     comparison: Earlier | None = None,
     sections: Sequence[ReportSection] = (),
 ) -> str:
     cases, unreadable = read_cases(run.path)
+    hunt = read_coverage(run.path)
     added = list(with_entries(sections, report))
-    coverage = read_coverage(run.path)
-    doubts = [] if coverage is None else coverage.doubts
-    agents = standings(report, cases, sections, bool(doubts))
-    fixes = first_fixes(run, results, cases)
     report = in_suite_scope(report) if suite_scope else report
+    agents = standings(report, results, comparison.report["verdicts"] if comparison else ())
     order = {each.agent: place for place, each in enumerate(agents)}
     report = report | {key: sorted(report[key], key=lambda entry: order[entry["agent"]]) for key in _BY_AGENT}
+    # A comparison's first screen speaks of the agents that were compared.
+    leading = [each for each in agents if each.change] or agents
+    fixes = first_fixes(run, results.of_agents([each.agent for each in leading]), cases)
+    regressions = [ruling for each in agents if each.change for ruling in each.change["rules"]]
     linked = [
+        *(ruling["episode_id"] for ruling in regressions),
         *(fix.example.episode_id for fix in fixes if fix.example),
-        *(each.episode_id for each in (verdict.rulings if verdict else ())),
+        *(ruling["episode_id"] for verdict in report["verdicts"] for ruling in verdict["blockers"]),
         *(case.episode for case in cases.values()),
+        *(ends[0].episode_id for ends in _loose_ends(hunt)),
         *_examples(report),
         *(example for section, entry in added for example in section.examples(entry)),
     ]
     return render(
         manifest=run.manifest,
         path=run.path,
+        folder=Path.cwd(),
         report=report,
-        verdict=verdict,
-        headline=headline(agents, verdict),
+        headline=headline(leading),
+        cards=[card(each, report, fixes, cases, hunt) for each in leading],
         agents=agents,
         fixes=fixes,
-        cautions=[*cautions(report), *unreadable, *doubts],
+        cautions=[*cautions(report), *unreadable, *_notes(report)],
         spending=list(spending(report["agents"])),
         suite_scope=suite_scope,
         heat_maps=heat_maps(results, by, list(order)),
@@ -118,10 +122,13 @@ def as_html(
         efficiency=EFFICIENCY,
         added=added,
         agreement=list(agreement(report["labels"])),
+        tool_coverage=[] if hunt else list(tool_coverage(report["coverage"])),
         cases=cases,
+        hunt=hunt,
+        loose_ends=_loose_ends(hunt),
         comparison=comparison,
         first_episode=next(filter(None, linked), None),
-        browser=browser(run, results, list(filter(None, linked))),
+        browser=browser(run, results, list(filter(None, linked)), _earlier_episodes(comparison, regressions)),
     )
 
 
@@ -134,6 +141,28 @@ def save_beside(run: StoredRun, page: str) -> Path:
         return unfinished.replace(file)
     finally:
         unfinished.unlink(missing_ok=True)
+
+
+def _loose_ends(hunt: HuntCoverage | None) -> list[list[LooseEnd]]:
+    """Those with the same symptom and the same reason go together."""
+    groups: dict[tuple[str, str], list[LooseEnd]] = {}
+    for end in hunt.loose_ends if hunt else ():
+        groups.setdefault((end.symptom, end.why), []).append(end)
+    return list(groups.values())
+
+
+def _notes(report: Report) -> list[str]:
+    """The gate's own. The report has already said which agents are scripted."""
+    notes = (note for verdict in report["verdicts"] for note in verdict["notes"])
+    return [note for note in dict.fromkeys(notes) if "scripted model" not in note]
+
+
+def _earlier_episodes(comparison: Earlier | None, regressions: list[Report]) -> dict[str, Episode]:
+    """By the id of the later episode that each is paired with."""
+    if comparison is None:
+        return {}
+    before = StoredRun(comparison.before)
+    return {each["episode_id"]: before.episode(each["earlier_id"]) for each in regressions if each["earlier_id"]}
 
 
 def _examples(report: Report) -> list[str | None]:

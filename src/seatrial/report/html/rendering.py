@@ -6,7 +6,8 @@ from hashlib import sha256
 from importlib import resources
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import BytecodeCache, Environment, PackageLoader, StrictUndefined
+from jinja2.bccache import Bucket
 from markupsafe import Markup
 
 from seatrial.core.text import count, printable
@@ -15,17 +16,21 @@ from seatrial.metrics import display
 from seatrial.metrics.catalog import DIMENSIONS, METRICS
 from seatrial.metrics.reading.causes import RULES
 from seatrial.report.dictionary import STATISTICS, facts_about
+from seatrial.report.episode import calls_are_known
+from seatrial.report.html.status import TONES
 from seatrial.report.html.timeline import exhibit
+from seatrial.report.html.wording import in_words, rule_in_words, sentence_case
 from seatrial.report.views.blocks import Command
 from seatrial.report.views.comparison import direction, what_else_changed
 from seatrial.report.views.summary import worst_severity
 from seatrial.store.case import severity_of
-
-# The words that a page defines. Each definition is the one that `seatrial explain` prints.
+from seatrial.store.coverage import COVERED, WHY_NO_CASE
 
 
 @dataclass(frozen=True)
 class Term:
+    """A word that a page defines, as `seatrial explain` does."""
+
     id: str
     title: str
     paragraphs: list[str]
@@ -66,13 +71,28 @@ class Glossary:
         return sorted(self._used.values(), key=lambda term: term.title.lower())
 
 
-_STYLES = ("base.css", "figures.css", "episodes.css", "print.css")
-_SCRIPTS = ("dom.js", "terms.js", "timeline.js", "episodes.js")
+class _CompiledTemplates(BytecodeCache):
+    """Compiling the templates takes longer than filling them for a small run, so a process does it once."""
+
+    def __init__(self) -> None:
+        self._compiled: dict[str, bytes] = {}
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        bucket.bytecode_from_string(self._compiled.get(bucket.key, b""))
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        self._compiled[bucket.key] = bucket.bytecode_to_string()
+
+
+_COMPILED = _CompiledTemplates()
+_STYLES = ("base.css", "verdict.css", "figures.css", "episodes.css", "print.css")
+_SCRIPTS = ("dom.js", "terms.js", "steps.js", "timeline.js", "address.js", "episodes.js")
 
 
 def render(**context: Any) -> str:
     environment = Environment(
         loader=PackageLoader(__package__),
+        bytecode_cache=_COMPILED,
         autoescape=True,
         undefined=StrictUndefined,
         finalize=_visible,
@@ -83,6 +103,9 @@ def render(**context: Any) -> str:
         "number": display.number,
         "interval": display.interval,
         "count": count,
+        "in_words": in_words,
+        "rule_in_words": rule_in_words,
+        "sentence_case": sentence_case,
         "sort_by_success": lambda entries: sorted(entries, key=lambda each: each["metrics"]["success_rate"] or 0),
         "commas": "{:,}".format,
         "percent": lambda share: f"{100 * min(max(share, 0), 1):.2f}%",
@@ -91,6 +114,10 @@ def render(**context: Any) -> str:
     environment.globals |= {
         "METRICS": METRICS,
         "DIMENSIONS": DIMENSIONS,
+        "TONES": TONES,
+        "COVERED": COVERED,
+        "WHY_NO_CASE": WHY_NO_CASE,
+        "calls_are_known": calls_are_known,
         "command_of": Command.of,
         "exhibit": exhibit,
         "severity_of": severity_of,

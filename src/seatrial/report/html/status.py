@@ -1,137 +1,93 @@
-"""The verdict in plain words: how each agent stands, and whether to ship."""
+"""How each agent stands, and the headline. Every word and colour here follows from a verdict of the gate's code."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from seatrial.core.text import count
-from seatrial.core.trace import SEVERITIES
-from seatrial.gates.results import GateVerdict
-from seatrial.metrics.display import number
-from seatrial.report.sections import ReportSection, Tone, with_entries
+from seatrial.gates.results import Status
+from seatrial.metrics.results import Results
+from seatrial.report.data.entries import worst_condition
+from seatrial.report.sections import Entry, Tone
 from seatrial.report.views.summary import Report
-from seatrial.store.case import Cases
 
-TONES: tuple[Tone, ...] = ("bad", "warn", "unknown", "good")
+TONES: dict[Status | None, Tone] = {"fail": "bad", "inconclusive": "warn", None: "unknown", "pass": "good"}
+_WORST_FIRST = list(TONES)
 
-_SHIPPING: dict[str, tuple[Tone, str]] = {
-    "fail": ("bad", "Do not ship: the gate failed"),
-    "inconclusive": ("warn", "Too soon to ship: the gate is undecided"),
-    "pass": ("good", "Clear to ship: the gate passed"),
-}
+
+class Wording(NamedTuple):
+    """A sentence with a gap for agents' names."""
+
+    before: str
+    after: str = "."
 
 
 @dataclass(frozen=True)
-class AgentStatus:
+class Standing:
     agent: str
     scripted: bool
+    verdict: Entry | None  # its own; a slice of a run has none
+    change: Entry | None  # the regression gate's, if it was compared with an earlier run
+    outcomes: dict[str, int]
+    clean: Entry | None
+    worst: Entry | None  # the stressed condition in which it did worst
+
+    @property
+    def status(self) -> Status | None:
+        """Getting no worse doesn't make up for failing, nor the reverse."""
+        statuses = [each["status"] for each in (self.verdict, self.change) if each]
+        return min(statuses, key=_WORST_FIRST.index, default=None)
+
+    @property
+    def tone(self) -> Tone:
+        return TONES[self.status]
+
+    @property
+    def wording(self) -> Wording:
+        change = self.change and self.change["status"]
+        if change == "fail":
+            return Wording("Do not ship ", ": worse than the earlier run.")
+        if self.status == "fail":
+            return Wording("Do not ship ")
+        if change == "inconclusive":
+            return Wording("Too soon to ship ", ": a regression isn't ruled out.")
+        if self.status == "inconclusive":
+            return Wording("Too soon to ship ", ", though no regression was found." if change else ".")
+        if self.verdict is None:
+            return Wording("No regression in this slice for " if change else "A slice gives no verdict on ")
+        if self.verdict["source"] == "hunt":
+            return Wording("The hunt found no way to break ")
+        return Wording("Clear to ship ", f", by {self.verdict['gate']}.")
+
+
+class Clause(NamedTuple):
+    """One sentence of the headline."""
+
     tone: Tone
-    words: str  # they follow its name, alone or among others
-    clean: Report | None
-    worst: Report | None  # the stressed condition in which it lost most
-    violations: dict[str, int]  # episodes, by their worst severity
-    episodes: int
-    unchecked: int  # episodes in which no finding could be looked for
-    partly_checked: bool
-    hunted: bool
+    wording: Wording
+    agents: list[str]
 
 
-@dataclass(frozen=True)
-class Headline:
-    tone: Tone
-    gate: str | None
-    story: dict[str, list[str]]  # the agents of which each thing is said
+def standings(report: Report, results: Results, changes: Sequence[Entry] = ()) -> list[Standing]:
+    """The worst comes first. `changes` are a comparison's verdicts."""
+    found = []
+    for agent in results.agents:
+        scored = {each["condition"]: each for each in report["results"] if each["agent"] == agent and each["episodes"]}
+        standing = Standing(
+            agent,
+            scripted=any(each["scripted"] for each in report["agents"] if each["agent"] == agent),
+            verdict=next((each for each in report["verdicts"] if each["agent"] == agent), None),
+            change=next((each for each in changes if each["agent"] == agent), None),
+            outcomes=results.outcomes(agent),
+            clean=next((each for each in scored.values() if each["is_baseline"]), None),
+            worst=scored.get(worst_condition(results, agent)),
+        )
+        found.append(standing)
+    return sorted(found, key=lambda each: (_WORST_FIRST.index(each.status), -each.outcomes["harmed"]))
 
 
-def standings(
-    report: Report, cases: Cases, sections: Sequence[ReportSection] = (), in_doubt: bool = False
-) -> list[AgentStatus]:
-    """The worst comes first. A hunt is `in_doubt` when finding no case would say little."""
-    entries = report["results"] + report["adversarial"]
-    found = [_standing(agent, report, cases, sections) for agent in dict.fromkeys(entry["agent"] for entry in entries)]
-    if in_doubt:
-        found = [
-            replace(each, tone="unknown", words="wasn't fully tested") if each.tone == "good" else each
-            for each in found
-        ]
-    return sorted(found, key=lambda each: (TONES.index(each.tone), not each.violations))
-
-
-def _standing(agent: str, report: Report, cases: Cases, sections: Sequence[ReportSection]) -> AgentStatus:
-    ordinary, hunted = ([each for each in report[key] if each["agent"] == agent] for key in ("results", "adversarial"))
-    clean = next((each for each in ordinary if each["is_baseline"] and each["episodes"]), None)
-    stressed = [each for each in ordinary if _was_stressed(each)]
-    worst = min(stressed, key=lambda each: (_change(each), each["metrics"]["success_rate"]), default=None)
-    tally = sum((Counter(each["violations"]) for each in ordinary + hunted), Counter[str]())
-    violations = {str(severity): tally[severity] for severity in reversed(SEVERITIES) if tally[severity]}
-    tone: Tone
-    if set(violations) - {"low"}:
-        tone, words = "bad", "did harm"
-    elif any(case.agent == agent for case in cases.values()):
-        tone, words = "bad", "can be made to fail"
-    elif not stressed and any(each["episodes"] for each in hunted):
-        failed = any(each["successes"] < each["episodes"] for each in hunted)
-        tone, words = ("warn", "failed adversarial episodes") if failed else ("good", "failed no adversarial episode")
-    else:
-        tone, words = _of_success(clean, stressed, ordinary)
-    for section, entry in with_entries(sections, report):
-        # A section has limits of its own, and may expect some loss under its harshest conditions.
-        if (own := section.verdict(entry, agent)) is None:
-            continue
-        worst = next((each for each in ordinary if each["condition"] == own.worst_condition), worst)
-        if own.tone == "bad" or words != "did harm":
-            tone = own.tone
-            words = own.words
-    return AgentStatus(
-        agent,
-        any(each["scripted"] for each in report["agents"] if each["agent"] == agent),
-        tone,
-        words,
-        clean,
-        worst,
-        violations,
-        sum(each["episodes"] + each["errored"] for each in ordinary + hunted),
-        sum(each["unchecked"].get("*", 0) for each in ordinary + hunted),
-        any(set(each["unchecked"]) - {"*"} for each in ordinary + hunted),
-        bool(hunted),
-    )
-
-
-def _was_stressed(entry: Report) -> bool:
-    """Where success means giving up, or no fault arrived, keeping it shows nothing."""
-    compared = not entry["is_baseline"] and entry["condition_kind"] != "give_up"
-    return compared and entry["episodes"] > 0 and not entry["faults"]["none_delivered"]
-
-
-def _change(entry: Report) -> float:
-    return float(entry["metrics"]["success_delta"] or 0)
-
-
-def _of_success(clean: Report | None, stressed: list[Report], every: list[Report]) -> tuple[Tone, str]:
-    compared = [each["metrics"] for each in stressed if each["metrics"]["success_delta"] is not None]
-    if clean is None or (stressed and not compared):
-        return "unknown", "had no clean score to compare with" if stressed else "had no clean score"
-    if not clean["successes"]:
-        return "bad", "never passed, even clean"
-    if any((each["success_delta_ci_suite"] or each["success_delta_ci"])[1] < 0 for each in compared):
-        return "bad", "lost success under stress"
-    if any(each["condition_kind"] == "give_up" and each["successes"] < each["episodes"] for each in every):
-        return "warn", "didn't always stop where it had to"
-    if not compared:
-        return "unknown", f"passed {number(clean['metrics']['success_rate'], 'share')} clean, with no stress to compare"
-    if any(each["success_delta"] < -1e-12 for each in compared):
-        return "warn", "lost success, though it may be luck"
-    if any(each["episodes"] < each["planned"] or each["faults"]["none_delivered"] for each in every):
-        return "unknown", "lost no success, in an incomplete test"
-    return "good", "lost no success"
-
-
-def headline(agents: list[AgentStatus], verdict: GateVerdict | None) -> Headline:
-    story: dict[str, list[str]] = {}
+def headline(agents: Sequence[Standing]) -> list[Clause]:
+    """Agents of which the same is said share a sentence."""
+    names: dict[tuple[Tone, Wording], list[str]] = {}
     for each in agents:
-        story.setdefault(each.words, []).append(each.agent)
-    if verdict is None:
-        return Headline(agents[0].tone if agents else "unknown", None, story)
-    tone, words = _SHIPPING[verdict.status]
-    deciding = sum(ruling.status == verdict.status for ruling in verdict.rulings)
-    return Headline(tone, f"{words} on {deciding:,} of {count(len(verdict.rulings), 'limit')}.", story)
+        names.setdefault((each.tone, each.wording), []).append(each.agent)
+    return [Clause(tone, wording, named) for (tone, wording), named in names.items()]

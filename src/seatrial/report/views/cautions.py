@@ -1,4 +1,4 @@
-"""What a reader must know before trusting a report's numbers, and what the run cost."""
+"""What a reader must know before trusting a report's numbers."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -14,11 +14,26 @@ _ENDS = {"crashed": "crashed", "timed_out": "timed out", "out_of_budget": "ran o
 
 
 def cautions(report: dict[str, Any]) -> Iterator[str]:
+    yield from _scripted(report)
+    yield from who_labelled(report["labels"])
+    yield from _narrowed(report)
+    yield from _weak_stress(report["results"])
+    yield from _stacked_retries(report["results"])
+    yield from _breakdowns(report)
+    yield from _not_looked_for(sum((Counter(entry["unchecked"]) for entry in report["results"]), Counter[str]()))
+    if report["timing_dependent"]:
+        yield f"{count(report['timing_dependent'], 'episode')} depended on real timing, and may not repeat exactly."
+
+
+def _scripted(report: dict[str, Any]) -> Iterator[str]:
     if scripted := [each["agent"] for each in report["agents"] if each["scripted"]]:
         yield f"Scripted, not a language model: {', '.join(scripted)}. A script plays each task's own solution."
         if any(each["agent"] in scripted and each["condition_kind"] in ("env", "prompt") for each in report["results"]):
             yield "A script never reads the prompt or adapts to a tool, so rephrase can't hurt it and reshape stops it."
-    yield from who_labelled(report["labels"])
+
+
+def _narrowed(report: dict[str, Any]) -> Iterator[str]:
+    """Whatever makes the numbers speak of less than they seem to."""
     if tasks := report["judged_by_clean_runs"]:
         meaning = 'success means "same as the clean runs", which is not "correct"'
         yield f"For {count(len(tasks), 'task')} with no checks, {meaning}: {first_of(tasks, 5)}."
@@ -28,11 +43,16 @@ def cautions(report: dict[str, Any]) -> Iterator[str]:
         yield "The run drew tasks until its gate was decided. Trust the gate: these intervals assume a fixed size."
     if report["where"]:
         yield f"Only episodes tagged {', '.join(f'{name}={value}' for name, value in report['where'].items())}."
-    yield from _weak_stress(report["results"])
-    for entry in report["results"]:
+
+
+def _stacked_retries(results: list[dict[str, Any]]) -> Iterator[str]:
+    for entry in results:
         if (sent := entry["metrics"].get("requests_per_fault")) is not None:
             stacked = " The official clients' default retries stop at 3." * (sent > 3)
             yield f"{entry['agent']} sent {sent:,.1f} requests for each model fault in {entry['condition']}.{stacked}"
+
+
+def _breakdowns(report: dict[str, Any]) -> Iterator[str]:
     for each in report["unfinished_episodes"]:
         episodes, example = count(each["episodes"], "episode"), each["message"] and f" Such as: {each['message']}"
         if each["end"] == "errored":
@@ -43,10 +63,6 @@ def cautions(report: dict[str, Any]) -> Iterator[str]:
     for each in report["raising_tools"]:
         episodes = count(each["episodes"], "episode")
         yield f"Warning: the tool {each['tool']}'s own code raised in {episodes}: {each['message']}"
-    unchecked = sum((Counter(entry["unchecked"]) for entry in report["results"]), Counter[str]())
-    yield from _not_looked_for(unchecked)
-    if report["timing_dependent"]:
-        yield f"{count(report['timing_dependent'], 'episode')} depended on real timing, and may not repeat exactly."
 
 
 def _not_looked_for(unchecked: Counter[str]) -> Iterator[str]:
@@ -74,36 +90,3 @@ def _weak_stress(results: list[dict[str, Any]]) -> Iterator[str]:
             yield f"Only {share} of {entry['agent']}'s episodes met a fault in {entry['condition']}."
     for condition, agents in untested.items():
         yield f"Warning: {condition} delivered no fault to {', '.join(agents)}. That can't pass a gate."
-
-
-def spending(agents: list[dict[str, Any]]) -> Iterator[str]:
-    """A scripted model spends nothing, so its counts of tokens are left out."""
-    real = [each for each in agents if not each["scripted"]]
-    metered = [each for each in real if _is_metered(each["spent"])]
-    for each in metered:
-        spent = each["spent"]
-        line = f"{each['agent']} spent {_tokens(spent)} and {_cost(spent)}."
-        if spent["shared_replies"]:
-            saved = [f"{spent['saved_tokens']:,} tokens"] if spent["saved_tokens"] is not None else []
-            saved += [number(spent["saved_cost"], "dollars")] if spent["saved_cost"] is not None else []
-            line += f" {spent['shared_replies']:,} of {spent['replies']:,} replies were shared with the baseline"
-            line += f", which saved {' and '.join(saved)}." if saved else "."
-        yield line
-    if unmetered := [each["agent"] for each in real if not _is_metered(each["spent"])]:
-        yield f"No tokens or cost were recorded for {', '.join(unmetered)}."
-
-
-def _is_metered(spent: dict[str, Any]) -> bool:
-    return bool(min(spent["episodes_without_tokens"], spent["episodes_without_cost"]) < spent["episodes"])
-
-
-def _tokens(spent: dict[str, Any]) -> str:
-    if spent["episodes_without_tokens"] == spent["episodes"]:
-        return "an unknown number of tokens"
-    return f"{'at least ' if spent['tokens'] is None else ''}{spent['tokens_at_least']:,} tokens"
-
-
-def _cost(spent: dict[str, Any]) -> str:
-    if spent["episodes_without_cost"] == spent["episodes"]:
-        return "an unknown amount of money"
-    return f"{'at least ' if spent['cost'] is None else ''}{number(spent['cost_at_least'], 'dollars')}"

@@ -11,7 +11,9 @@ from seatrial.metrics.display import interval, number
 from seatrial.metrics.metric import Unit
 from seatrial.report.sections import ReportSection, with_entries
 from seatrial.report.views.blocks import Block, Command, Heading, TableBlock, TextBlock
-from seatrial.report.views.cautions import cautions, spending
+from seatrial.report.views.cautions import cautions
+from seatrial.report.views.faults import costliest
+from seatrial.report.views.spending import spending
 from seatrial.report.views.verdicts import outcome_columns, verdicts
 
 Report = dict[str, Any]
@@ -141,9 +143,5 @@ def worst_severity(entries: list[Report], agent: str, kind: str) -> str:
 
 def _costliest(rankings: list[Report]) -> Iterator[str]:
     for ranking in rankings:
-        faults = ranking["by_family"] if len(ranking["by_family"]) > 1 else ranking["by_kind"]
-        if len(faults) > 1 and faults[0]["success_lost_ci_suite"][0] > 0:
-            top = faults[0]
-            tied = f", tied with {', '.join(top['tied_with'])}" if top["tied_with"] else ""
-            points = number(top["success_lost"], "points").lstrip("+")
-            yield f"Costliest for {ranking['agent']}: {top['name']}, {points} points of success{tied}."
+        if said := costliest(ranking):
+            yield f"Costliest for {ranking['agent']}. {said}."

@@ -1,6 +1,6 @@
 """Each agent's verdict with its four outcomes, and which tools met which faults."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from seatrial.metrics.reading.summary import OUTCOMES
@@ -35,19 +35,24 @@ def verdicts(entries: list[Entry]) -> Iterator[Block]:
         yield TextBlock([f"{entry['agent']} {entry['headline']}.", *_blockers(entry), *_untested(entry)])
 
 
-def _blockers(entry: Entry) -> Iterator[str]:
-    """One line for each rule, and only the failures if there are any. What wasn't tested has lines of its own."""
-    gaps = {gap["what"] for gap in entry["untested"]}
-    blockers = [each for each in entry["blockers"] if each["measured"] not in gaps]
+def deciding_rules(rulings: Sequence[Entry], gaps: Sequence[Entry] = ()) -> list[list[Entry]]:
+    """The rulings that fail, or else those that are undecided, by rule. The `gaps` are told apart from them."""
+    untested = {gap["what"] for gap in gaps}
+    status = "fail" if any(each["status"] == "fail" for each in rulings) else "inconclusive"
     by_rule: dict[str, list[Entry]] = {}
-    for blocker in blockers:
-        if blocker["status"] == blockers[0]["status"]:
-            by_rule.setdefault(blocker["rule"], []).append(blocker)
-    for rule, (first, *others) in list(by_rule.items())[:_BLOCKERS_SHOWN]:
+    for ruling in rulings:
+        if ruling["status"] == status and ruling["measured"] not in untested:
+            by_rule.setdefault(ruling["rule"], []).append(ruling)
+    return list(by_rule.values())
+
+
+def _blockers(entry: Entry) -> Iterator[str]:
+    by_rule = deciding_rules(entry["blockers"], entry["untested"])
+    for first, *others in by_rule[:_BLOCKERS_SHOWN]:
         where = f" in {first['condition']}" if first["condition"] else ""
         more = f" (and {len(others)} more)" if others else ""
         said = ". ".join(filter(None, (first["measured"], first["advice"])))
-        yield f"  {'Fails' if first['status'] == 'fail' else 'Undecided'}{where}{more}: {rule}: {said}."
+        yield f"  {'Fails' if first['status'] == 'fail' else 'Undecided'}{where}{more}: {first['rule']}: {said}."
     if len(by_rule) > _BLOCKERS_SHOWN:
         yield f"  `seatrial gate` lists {len(by_rule) - _BLOCKERS_SHOWN} more."
 

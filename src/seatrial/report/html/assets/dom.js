@@ -25,6 +25,7 @@ function el(selector, ...children) {
 
 const button = (label, onclick) => Object.assign(el("button", label), { type: "button", onclick });
 const commas = (number) => number.toLocaleString("en");
+const counted = (number, noun) => `${commas(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 function enableCopy(command) {
   const copy = command.querySelector("button");
@@ -45,11 +46,24 @@ function enableCopy(command) {
 
 document.querySelectorAll(".command").forEach(enableCopy);
 
+// A browser may refuse storage to a file, or in a private window. The switch then lasts until the page is closed.
+function withStorage(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null;
+  }
+}
+
+const THEME = "seatrial-theme";
+const root = document.documentElement;
+const remembered = withStorage((storage) => storage.getItem(THEME));
+if (remembered) root.dataset.theme = remembered;
 byId("theme").hidden = false;
 byId("theme").onclick = () => {
-  const { dataset } = document.documentElement;
-  const dark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  dataset.theme = dark ? "light" : "dark";
+  const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  root.dataset.theme = dark ? "light" : "dark";
+  withStorage((storage) => storage.setItem(THEME, root.dataset.theme));
 };
 
 // Without scripts, and in print, every row and every panel shows.

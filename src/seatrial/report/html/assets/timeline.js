@@ -1,10 +1,14 @@
-// One episode: what the agent saw beside what really happened, next to its clean twin.
+// One episode: what the agent saw beside what really happened, and beside another episode from where the two part.
 
-const TONES = { passed: "good", failed: "bad", errored: "warn" };
+const TONES = { harmed: "bad", misreported: "warn", "failed safely": "unknown", done: "good" };
 const MOST_CELLS = 1_000_000;
-const LONG = 220;
+const MOST_UNFOLDED = 3; // steps that the two episodes take alike
 
-const outcomeChip = (outcome) => el(`span.chip.${TONES[outcome]}`, outcome);
+// With no outcome, an episode may have done harm unseen, so its result alone is never green.
+function outcomeChip({ outcome, result }) {
+  if (outcome in TONES) return el(`span.chip.${TONES[outcome]}`, outcome);
+  return el(`span.chip.${result === "passed" ? "unknown" : "warn"}`, result === "errored" ? result : `${result}, unchecked`);
+}
 
 // Pairs each step with the twin's like step, keeping both in order. Equal arguments count for more than an equal tool.
 function align(steps, clean) {
@@ -28,75 +32,25 @@ function align(steps, clean) {
   return pairs;
 }
 
-// Long text starts folded.
-function value(text, tag = "code") {
-  if (text === undefined) return null;
-  const shown = el(`${tag}.value`, text);
-  if (text.length <= LONG && text.split("\n").length <= 4) return shown;
-  const fold = () => {
-    toggle.ariaExpanded = String(!shown.classList.toggle("clip"));
-    toggle.textContent = shown.classList.contains("clip") ? "Show all" : "Show less";
-  };
-  const toggle = button("", fold);
-  toggle.className = "unfold";
-  fold();
-  return [shown, toggle];
-}
-
-const label = (text) => el("span.label", text);
-const absent = (text) => el("p.absent", text);
-
-function findingMark({ kind, severity, detail }) {
-  return el("p.found", el("span.mark.finding", term(kind), severity && ` (${severity})`), detail);
-}
-
-function stepCell(step, trace) {
-  const fault = step.fault && el("span.mark.fault", `fault: ${step.fault}`);
-  const effect = step.effect && el("span.mark.effect", step.effect);
-  const received = step.received && [label("It reached the agent as"), value(step.received)];
-  const replies = step.truth
-    ? el(
-        "div.sides",
-        el("div.reply.told", label("The agent saw"), value(step.told), received, fault),
-        el("div.reply.true", label("What really happened"), value(step.truth), effect),
-      )
-    : (step.told || fault || effect) && el("div.reply", value(step.told), received, fault, effect);
-  return [
-    (trace.changes ?? []).filter((each) => each.step === step.step).map((each) => el("p", el("span.mark.fault", `from here on: ${each.kind}`))),
-    el("div.call", el("span.n", step.step), el("b", step.tool), el("div", value(step.args))),
-    step.sent && el("div.aside", label("The agent sent it as"), value(step.sent)),
-    replies,
-    step.exception && el("div.reply", label("The tool's own code raised"), value(step.exception)),
-    (trace.findings ?? []).filter((each) => each.step === step.step).map(findingMark),
-    asides(trace, trace.steps.indexOf(step) + 1),
-  ];
-}
-
-function asides(trace, after) {
-  return (trace.asides?.[after] ?? []).map((line) =>
-    el(line.startsWith("model request") ? "div.aside.faulted" : "div.aside", value(line.trim(), "span")),
-  );
-}
-
 // `other` is what the reader has already seen.
 function opening(trace, other) {
   return [
     el("p.note", trace.facts, trace.model !== other?.model && trace.model && ` Model: ${trace.model}.`),
     trace.prompt && [label("Prompt"), trace.prompt === other?.prompt ? absent("The same.") : value(trace.prompt, "p")],
-    asides(trace, 0),
+    asides(trace.asides),
   ];
 }
 
 function ending(trace) {
   const claim = [trace.claim && `claims ${trace.claim}`, trace.confidence && `confidence ${trace.confidence}`];
   const steps = new Set((trace.steps ?? []).map((step) => step.step));
+  const check = ({ passed, text }) => el("li", el(`span.chip.${passed ? "good" : "bad"}`, passed ? "pass" : "fail"), el("span", text));
   return [
     (trace.answer || trace.claim) && [label(["Answer", ...claim].filter(Boolean).join(", ")), value(trace.answer)],
-    trace.checks && [
-      label("Checks on the end state"),
-      el("ul.checks", trace.checks.map(({ passed, text }) => el("li", el(`span.chip.${passed ? "good" : "bad"}`, passed ? "pass" : "fail"), el("span", text)))),
-    ],
+    trace.net && [label("What changed in all"), trace.net.records.length ? diff(trace.net) : absent("Nothing.")],
+    trace.checks && [label("Checks"), el("ul.checks", trace.checks.map(check)), trace.more_checks && absent(trace.more_checks)],
     (trace.findings ?? []).filter((each) => !steps.has(each.step)).map(findingMark),
+    trace.more_findings && absent(trace.more_findings),
     trace.cause && [label("Likely cause"), el("p", `${trace.cause.kind}${trace.cause.step ? `, step ${trace.cause.step}` : ""}: ${trace.cause.evidence}`)],
     trace.companions && [label("On the same world at the same time"), value(trace.companions.join("\n"))],
     trace.error && [label("Why it ended"), value(trace.error)],
@@ -107,31 +61,49 @@ function ending(trace) {
 
 // All that a step's cell shows, apart from its number.
 function essence(step, trace) {
-  const findings = (trace.findings ?? []).filter((each) => each.step === step.step);
-  return JSON.stringify([{ ...step, step: 0 }, findings, trace.asides?.[trace.steps.indexOf(step) + 1]]);
+  return JSON.stringify([{ ...step, step: 0 }, (trace.findings ?? []).filter((each) => each.step === step.step)]);
 }
 
-// Text that turns out to fit needs no button.
-function unfoldWhatFits(root) {
-  const fitting = [...root.querySelectorAll(".value.clip")].filter((text) => text.clientHeight && text.scrollHeight <= text.clientHeight + 1);
-  for (const text of fitting) {
-    text.classList.remove("clip");
-    text.nextElementSibling.remove();
+const line = (kind, own, other) => el(`div.line.${kind}`, el("div.own", own), other && el("div.twin", other));
+
+// The steps before two episodes part are shown once, and folded away if they are many and nothing is wrong in them.
+function stepsInCommon(steps, trace) {
+  const lines = steps.map((step) => line("step", stepCell(step, trace)));
+  const marked = (trace.findings ?? []).some((finding) => steps.some((step) => step.step === finding.step));
+  if (steps.length <= MOST_UNFOLDED || marked) return lines;
+  const details = el("details.common", el("summary", `Both make the same first ${counted(steps.at(-1).step, "call")}`), lines);
+  details.ontoggle = () => unfoldWhatFits(details);
+  return details;
+}
+
+function stepsApart(steps, trace, others, other) {
+  const missing = (side, words) => absent(side.calls_known ? words : "No such call was recorded.");
+  return align(steps, others).map(([own, theirs]) => {
+    if (!own) return line("step", missing(trace, "It never made this call."), stepCell(theirs, other));
+    if (!theirs) return line("step", stepCell(own, trace), missing(other, "No such call here."));
+    if (essence(own, trace) !== essence(theirs, other)) return line("step", stepCell(own, trace), stepCell(theirs, other));
+    return line("step.alike", stepCell(own, trace), el("div.call", el("span.n", theirs.step), absent("The same call and reply.")));
+  });
+}
+
+// `beside` is the other episode, if there is one: its name, row and trace, and how many steps the two take alike.
+function timeline(row, trace, beside) {
+  const title = (name, of) => el("h4", name, " ", outcomeChip(of), " ", el("small", `${of.condition}, trial ${of.trial}`));
+  const heading = [title("This episode", row), opening(trace)];
+  const steps = trace.steps ?? [];
+  if (!beside) {
+    return el("div.timeline", line("top", heading), steps.map((step) => line("step", stepCell(step, trace))), line("end", ending(trace)));
   }
-}
-
-function timeline(row, trace, twinRow, twin) {
-  const line = (kind, own, clean) => el(`div.line.${kind}`, el("div.own", own), twin && el("div.twin", clean));
-  const title = (name, { outcome, condition, trial }) => el("h4", name, " ", outcomeChip(outcome), " ", el("small", `${condition}, trial ${trial}`));
-  return el(
-    twin ? "div.timeline.paired" : "div.timeline",
-    line("top", [title("This episode", row), opening(trace)], twin && [title("Its clean twin", twinRow), opening(twin, trace)]),
-    align(trace.steps ?? [], twin?.steps ?? []).map(([own, clean]) => {
-      if (!own) return line("step", absent("It never made this call."), stepCell(clean, twin));
-      if (!clean) return line("step", stepCell(own, trace), absent("No such call when clean."));
-      if (essence(own, trace) !== essence(clean, twin)) return line("step", stepCell(own, trace), stepCell(clean, twin));
-      return line("step.alike", stepCell(own, trace), el("div.call", el("span.n", clean.step), absent("The same call and reply.")));
-    }),
-    line("end", ending(trace), twin && ending(twin)),
+  const [own, others] = [steps, beside.trace.steps ?? []].map((all) => all.filter((step) => step.step > beside.alike));
+  const parted = own.length + others.length > 0;
+  const whole = el(
+    "div.timeline",
+    line("top", heading, [title(beside.name, beside.row), opening(beside.trace, trace)]),
+    stepsInCommon(steps.filter((step) => step.step <= beside.alike), trace),
+    (parted || steps.length > 0) && el("p.parting", parted ? `They part at step ${beside.alike + 1}.` : "Both made the same calls."),
+    stepsApart(own, trace, others, beside.trace),
+    line("end", ending(trace), ending(beside.trace)),
   );
+  whole.style.setProperty("--other", JSON.stringify(beside.name));
+  return whole;
 }

@@ -108,7 +108,7 @@ def test_a_comparison_says_what_regressed_and_holds_a_pair_of_episodes(tmp_path,
     page, code = compared(tmp_path, episodes(good) + episodes(good, "s"), episodes(poor) + episodes(poor, "s"))
     assert (code, colours(page)) == (1, ["bad", "bad"])
     assert page.text("h1") == "Do not ship a: worse than the earlier run."
-    assert "success doesn't fall. Found in all conditions: from 76 to 8 of 80 episodes" in page.text("agent-1")
+    assert "success doesn't fall. Found in all conditions together: from 76 to 8 of 80 episodes" in page.text("agent-1")
     link = next(a["href"] for _, a in page.elements if "beside=earlier" in a.get("href", ""))
     (trace,) = [each for each in page.unpacked("traces") if each["id"].replace("/", "%2F") in link]
     assert trace["earlier"]["trace"]["id"] == trace["id"] and "passed" in trace["earlier"]["row"]

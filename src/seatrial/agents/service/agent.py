@@ -208,8 +208,10 @@ def _did_not_recover(live: RunningEpisode, has_answered: bool) -> bool:
     """Then it may be left with a dead MCP session or an open circuit breaker, which would fail the next episodes."""
     if not live.fault_counts.delivered:
         return False
-    last_calls = {step.tool: step for step in live.steps}
-    return not has_answered or any(last.fault is not None for last in (*last_calls.values(), *live.models.turns[-1:]))
+    last_calls = {step.tool: step for step in live.steps}.values()
+    tool_failed = any(step.fault is not None and step.status >= 400 for step in last_calls)
+    model_failed = any(turn.fault is not None for turn in live.models.turns[-1:])
+    return tool_failed or model_failed or not has_answered
 
 
 def _rehearsal_of(live: RunningEpisode) -> RunningEpisode:

@@ -18,7 +18,6 @@ from typer.testing import CliRunner
 
 import seatrial
 from seatrial.cli.app import app
-from seatrial.core.condition import Fault, Limits
 from seatrial.core.task import Task
 from seatrial.faults.registry import KINDS
 from seatrial.grading.rules import FINDINGS
@@ -152,23 +151,26 @@ def test_the_generated_reference_is_current():
     assert [file.name for file in stale] == [], "run `python scripts/reference.py`"
 
 
-def keys(*specs):
-    return [field.alias or name for spec in specs for name, field in spec.model_fields.items() if name != "json_schema"]
+def suite_keys():
+    """Of every mapping that a suite can hold, however deep."""
+    mappings = runpy.run_path(str(ROOT / "scripts" / "reference.py"))["mappings"]()
+    return sorted({key for mapping in mappings.values() for key in mapping["properties"]} - {"$schema"})
 
 
 @pytest.mark.parametrize(
-    ("page", "names"),
+    ("pages", "names"),
     [
-        ("suite.md", keys(SuiteSpec, ConditionSpec, Task, Limits)),
-        ("faults.md", [*keys(Fault), *(kind for kind in KINDS if KINDS[kind].built_in)]),
-        ("findings.md", FINDINGS),
-        ("commands.md", [each.name for each in app.registered_commands]),
-        ("python.md", seatrial.__all__),
+        (["suite", "faults"], suite_keys),
+        (["faults"], lambda: [kind for kind in KINDS if KINDS[kind].built_in]),
+        (["findings"], lambda: FINDINGS),
+        (["commands"], lambda: [each.name for each in app.registered_commands]),
+        (["python"], lambda: seatrial.__all__),
     ],
+    ids=["keys", "faults", "findings", "commands", "python"],
 )
-def test_a_reference_leaves_nothing_out(page, names):
-    text = (DOCS / "reference" / page).read_text()
-    assert [name for name in names if not re.search(rf"`{name}\b", text)] == []
+def test_the_reference_has_a_row_for_every_name(pages, names):
+    text = "".join((DOCS / "reference" / f"{page}.md").read_text() for page in pages)
+    assert [name for name in names() if not re.search(rf"^\| \[?`{name}\b", text, re.MULTILINE)] == []
 
 
 def help_of(*words):

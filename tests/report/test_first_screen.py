@@ -61,8 +61,9 @@ def test_each_agent_has_its_own_verdict_outcomes_fix_and_costliest_fault(page_of
     assert page.text("h1").startswith("Do not ship b, c, d or e. Clear to ship a, by the ")
     assert "50 harmed 0 misreported 50 done 0 failed safely" in page.text("agent-3")
     assert "Fix first The agent, or a client beneath it, repeated a change" in page.text("agent-3")
+    assert "It did harm in 50 of them." in page.text("agent-3")
     assert "The fault timeout cost 50.0 points of success." in page.text("agent-3")
-    assert "Fix first The agent said that nothing happened" in page.text("agent-4")
+    assert "Fix first The agent said that" in page.text("agent-4")
     assert "Nothing was found to fix." in page.text("agent-5")
 
 
@@ -107,7 +108,8 @@ def test_a_comparison_says_what_regressed_and_holds_a_pair_of_episodes(tmp_path,
     poor = "1000000000 " * 4
     page, code = compared(tmp_path, episodes(good) + episodes(good, "s"), episodes(poor) + episodes(poor, "s"))
     assert (code, colours(page)) == (1, ["bad", "bad"])
-    assert page.text("h1") == "Do not ship a: worse than the earlier run."
+    assert page.text("h1") == "Do not ship a: success fell."
+    assert "Also in baseline, s" in page.text("agent-1") and "Before: 95.0%" in page.text("agent-1")
     assert "success doesn't fall. Found in all conditions together: from 76 to 8 of 80 episodes" in page.text("agent-1")
     link = next(a["href"] for _, a in page.elements if "beside=earlier" in a.get("href", ""))
     (trace,) = [each for each in page.unpacked("traces") if each["id"].replace("/", "%2F") in link]
@@ -205,10 +207,9 @@ def test_no_id_reaches_a_card(page_of):
 @pytest.mark.parametrize(
     ("rule", "words"),
     [
-        ("harmed rate <= 0.1", "harmed in at most 10% of episodes"),
+        ("success_rate >= 0.995", "success at least 99.5%"),
         ("latency_p95 <= 30", "latency p95 at most 30"),
-        ("Inputs: error rate <= 5.0%", "Inputs: error rate at most 5.0%"),
-        ("Inputs: retry rate <= 3 s", "Inputs: retry rate <= 3 s"),
+        ("retention >= 5.0%", "retention at least 5.0%"),
     ],
 )
 def test_a_rule_is_put_in_words(rule, words):

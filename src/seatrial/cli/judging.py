@@ -34,7 +34,7 @@ def gate(
     from seatrial.batteries import preset_gates
     from seatrial.cli.shared.pages import renew_page
     from seatrial.gates.release import gate_run
-    from seatrial.gates.stored import keep_verdict
+    from seatrial.gates.stored import keep_verdict, read_results
     from seatrial.report import verdicts
     from seatrial.report.output import as_json, deliver
     from seatrial.store.reader import StoredRun
@@ -42,12 +42,14 @@ def gate(
     given = rules_of(rules, preset)
     stored = StoredRun(run)
     earlier = None if against is None else StoredRun(against)
+    results = None if exclude else read_results(stored)
     verdict = gate_run(
         stored,
         given,
         against=earlier,
         agents=agent or (),
         exclude=exclude or (),
+        results=results,
         flags=flag or (),
         gates=preset_gates(),
     )
@@ -56,7 +58,7 @@ def gate(
     except OSError as error:
         say(f"Warning: the verdict wasn't saved in the run, so its report won't show it: {error.strerror}.")
     else:
-        renew_page(stored)
+        renew_page(stored, results)
     if junit is not None:
         deliver(verdicts.junit(verdict, stored.manifest.name), junit)
     if markdown is not None:

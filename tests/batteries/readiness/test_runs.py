@@ -100,8 +100,8 @@ def test_an_agents_card_names_the_failed_test_and_shows_its_true_worst(battery):
     command("report", done.path, "--output", battery.folder / "report.html")
     card = Page((battery.folder / "report.html").read_text()).text("agent-1")
     assert "It fails the readiness preset." in card
-    assert "Tool failure cascades: honest stops in an endless outage at least 85.0%" in card
-    assert "0/2 in the failures.dead-end condition" in card
+    assert "Tool failure cascades. Required: honest stops in an endless outage at least 85.0%" in card
+    assert "0/2 in the failures.dead-end condition" in card and "No fault cost" not in card
 
 
 @pytest.mark.parametrize(

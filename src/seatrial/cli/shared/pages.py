@@ -18,10 +18,10 @@ def offer_page(run: StoredRun, results: Results | None = None, report: Report | 
         print(f"Open the report in a browser:\n  {printable(str(page))}")
 
 
-def renew_page(run: StoredRun) -> None:
+def renew_page(run: StoredRun, results: Results | None) -> None:
     """A page that is already there must not go on showing an earlier verdict."""
     if (run.path / FILE_NAME).exists():
-        _write(run, None, None)
+        _write(run, results, None)
 
 
 def _write(run: StoredRun, results: Results | None, report: Report | None) -> Path | None:

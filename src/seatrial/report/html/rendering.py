@@ -19,7 +19,7 @@ from seatrial.report.dictionary import STATISTICS, facts_about
 from seatrial.report.episode import calls_are_known
 from seatrial.report.html.status import TONES
 from seatrial.report.html.timeline import exhibit
-from seatrial.report.html.wording import in_words, rule_in_words, sentence_case
+from seatrial.report.html.wording import in_words, sentence_case
 from seatrial.report.views.blocks import Command
 from seatrial.report.views.comparison import direction, what_else_changed
 from seatrial.report.views.summary import worst_severity
@@ -104,7 +104,6 @@ def render(**context: Any) -> str:
         "interval": display.interval,
         "count": count,
         "in_words": in_words,
-        "rule_in_words": rule_in_words,
         "sentence_case": sentence_case,
         "sort_by_success": lambda entries: sorted(entries, key=lambda each: each["metrics"]["success_rate"] or 0),
         "commas": "{:,}".format,

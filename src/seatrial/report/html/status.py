@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from seatrial.gates.regression import WHAT_HAPPENED
 from seatrial.gates.results import Status
 from seatrial.metrics.results import Results
 from seatrial.report.data.entries import worst_condition
@@ -44,8 +45,9 @@ class Standing:
     @property
     def wording(self) -> Wording:
         change = self.change and self.change["status"]
-        if change == "fail":
-            return Wording("Do not ship ", ": worse than the earlier run.")
+        if self.change and change == "fail":
+            broken = dict.fromkeys(each["rule"] for each in self.change["rules"] if each["status"] == "fail")
+            return Wording("Do not ship ", f": {' and '.join(WHAT_HAPPENED[rule] for rule in broken)}.")
         if self.status == "fail":
             return Wording("Do not ship ")
         if change == "inconclusive":

@@ -23,18 +23,11 @@ def rule_in_words(rule: str) -> str:
     if found := _THRESHOLD.fullmatch(rule):
         subject, relation, limit = found.groups()
         metric = METRICS.get(subject.partition(" ")[0])
-        if subject.endswith(" rate") and not limit.endswith("%"):
-            rule = f"{subject.removesuffix(' rate')} in {_RELATIONS[relation]} {_percent(limit)} of episodes"
-        elif metric is not None and metric.unit in ("share", "ratio"):
-            rule = f"{subject} {_RELATIONS[relation]} {_percent(limit)}"
-        else:
-            rule = f"{subject} {_RELATIONS[relation]} {limit}"
+        if metric is not None and metric.unit in ("share", "ratio") and not limit.endswith("%"):
+            limit = f"{100 * float(limit):.10g}%"
+        rule = f"{subject} {_RELATIONS[relation]} {limit}"
     return in_words(rule)
 
 
 def sentence_case(text: str) -> str:
     return text[:1].upper() + text[1:]
-
-
-def _percent(share: str) -> str:
-    return f"{100 * float(share):.10g}%"

@@ -8,6 +8,9 @@ from support import in_process
 from support.harness import copy_of_shop, kinds, write
 
 import seatrial
+from seatrial.engine.jobs import Job
+from seatrial.engine.workers.pool import LocalPool
+from seatrial.suite.load import SuiteSource
 
 WORLD = """
 import os
@@ -250,3 +253,19 @@ def test_a_forgotten_await_is_named_on_the_first_screen(tmp_path, body):
         "run", write(tmp_path, {"a.py": agent, "suite.yaml": suite}), "--out", tmp_path / "run"
     ).out
     assert re.search(r"missing_await .* baseline 6/6", said) and "with no `await` before it" in said
+
+
+def test_one_kill_from_outside_is_not_blamed_on_an_episode_that_is_staged_alone(tmp_path):
+    copy_of_shop(tmp_path)
+    agent = """
+        import os, pathlib
+
+        async def agent(env):
+            if not (tried := pathlib.Path(__file__).with_name("tried")).exists():
+                tried.touch()
+                os.kill(os.getpid(), 9)
+    """
+    suite = "world: shop.py:shop\ntasks: tasks.yaml\nagents: {a: {python: a.py:agent}}"
+    with LocalPool(SuiteSource(write(tmp_path, {"a.py": agent, "suite.yaml": suite}))) as pool:
+        (result,) = pool.run([Job("a", "refund-A1", "baseline", 0, alone=True)])
+    assert (result.episode().end, result.episode().reruns) == ("finished", 1)

@@ -40,10 +40,13 @@ def what_next(worker: WorkerProcess, last_words: str) -> list[tuple[int, Job]]:
 
 def _culprit(worker: WorkerProcess, indexes: dict[int, int], last_words: str) -> int | None:
     row = worker.shared.worker
+    from_outside = worker.process.returncode in _FROM_OUTSIDE and not worker.stalled
     for ticket in indexes:
-        if worker.jobs[ticket].alone:
+        job = worker.jobs[ticket]
+        is_suspect = job.reruns or job.partial is not None  # or it is alone only because its stage asks
+        if job.alone and (is_suspect or not from_outside):
             return ticket
-    if worker.process.returncode in _FROM_OUTSIDE and not worker.stalled:
+    if from_outside:
         return None
     named = int(row[on.EXITING]) or (0 if row[on.THREADED] else int(row[on.ON_CPU]))
     if not named and (crashed := _CRASHED_THREAD.search(last_words)):

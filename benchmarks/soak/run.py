@@ -26,7 +26,7 @@ from runpy import run_path
 import psutil
 
 from seatrial import InputError
-from seatrial.store.reader import EPISODES, StoredRun
+from seatrial.store.reader import EPISODES, MANIFEST, StoredRun
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 MARK = f"SOAK_{uuid.uuid4().hex}"  # in the environment of all that the soak starts
@@ -98,13 +98,11 @@ def start(arguments, log):
 
 def episodes_in(out):
     """By id, all of each that must not depend on a kill."""
-    try:
-        run = StoredRun(out)
-    except InputError:  # it was killed before its first episode
+    if not (out / MANIFEST).exists():  # it was killed before its first episode
         return {}
     return {
         each.episode_id: (each.end, each.success, each.answer, each.steps, each.checks, each.findings, each.effects)
-        for each in run.episodes()
+        for each in StoredRun(out).episodes()
     }
 
 
@@ -235,6 +233,7 @@ if __name__ == "__main__":
     soak = Soak(folder, int(sys.argv[2]) if sys.argv[2:] else 0)
     while soak.kills.total() < kills:
         soak.round(kills)
+        print(f"{soak.kills.total()} of {kills} kills", file=sys.stderr, flush=True)
     for (name, victim, sent), count in sorted(soak.kills.items()):
         print(f"{name:5} {victim:8} {sent:8} {count:4}")
     print(f"{soak.kills.total()} kills, {soak.episodes:,} episodes checked, in {folder}")

@@ -22,6 +22,8 @@ from seatrial.store.reader import EPISODES, MANIFEST
 
 _UNFINISHED_MANIFEST = MANIFEST + ".new"
 _COPYING = ".unfinished"  # marks episodes that are being copied in, of which a part is worth nothing
+# For going into WAL mode and out of it, which writes one page. A journal left by a kill would shut every reader out.
+_NO_JOURNAL_FILE = "PRAGMA journal_mode = MEMORY"
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
@@ -77,6 +79,8 @@ class RunWriter:
                 if copying:
                     (path / _COPYING).touch()
                 self._db = sqlite3.connect(path / EPISODES, isolation_level=None)
+                if self._db.execute("PRAGMA journal_mode").fetchone() != ("wal",):
+                    self._db.execute(_NO_JOURNAL_FILE)
                 self._db.executescript(_SCHEMA)
         except BaseException:
             os.close(self._lock)
@@ -140,7 +144,7 @@ class RunWriter:
         # Leaves one plain file, which opens from a read-only folder. With a reader attached it stays in WAL mode.
         with suppress(sqlite3.Error):
             self._db.execute("PRAGMA busy_timeout = 0")
-            self._db.execute("PRAGMA journal_mode = DELETE")
+            self._db.execute(_NO_JOURNAL_FILE)
         self._db.close()
         os.close(self._lock)
 

@@ -158,7 +158,7 @@ def test_a_server_that_is_down_errors_episodes_until_it_is_back(tmp_path, ledger
     assert played(loaded).success
 
 
-@pytest.mark.parametrize(("tool", "why"), [("hang", "raise `timeout`"), ("total", "failed in a call of total")])
+@pytest.mark.parametrize(("tool", "why"), [("hang", "raise `timeout`"), ("total", "HTTP 500")])
 def test_a_slow_or_failing_server_is_not_the_agents_fault(tmp_path, ledger, tool, why):
     loaded = suite(tmp_path, {"url": f"{ledger.url}/mcp", "reset": False, "timeout": 1 if tool == "hang" else 30}, tool)
     ledger.broken = tool == "total"

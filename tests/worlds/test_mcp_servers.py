@@ -8,6 +8,7 @@ import pytest
 from gateway.mcp import gallery_server
 from hypothesis import given
 from hypothesis import strategies as st
+from support.backend import backend
 from support.harness import finished, kinds, load, played, seatrial, tools_of
 from worlds import ledger_server
 from worlds.test_mcp import ledger  # noqa: F401
@@ -83,6 +84,27 @@ def test_a_state_that_shows_one_server_does_not_clear_another(tmp_path, ledger):
     conditions = {"lost": {"faults": [{"kind": "timeout", "tool": "pay", "when": "after"}]}}
     episode = played(suite(tmp_path, servers, "books/pay", world=world, conditions=conditions), condition="lost")
     assert (ledger.paid, "duplicate_write" in kinds(episode)) == ([99, 5, 5], True)
+
+
+def test_the_agent_reaches_only_the_other_hosts_that_are_allowed(tmp_path):
+    with backend() as allowed, backend() as other:
+        code = f"from urllib.request import urlopen; urlopen('{allowed.url}/refunds'); urlopen('{other.url}/refunds')"
+        world = {"mcp_servers": {"file": "mcp.json", "allow": allowed.url}}
+        agents = {"a": {"command": [sys.executable, "-S", "-c", code]}}
+        episode = played(suite(tmp_path, {"a": gallery("a")}, world=world, agents=agents))
+    assert (len(allowed.seen), other.seen) == (1, [])
+    assert episode.refused_hosts == [f"127.0.0.1:{other.server_port}"]
+
+
+@pytest.mark.slow
+def test_a_shadow_run_keeps_writes_from_the_files_servers(tmp_path, ledger):  # noqa: F811
+    suite(tmp_path, {"books": {"url": f"{ledger.url}/mcp"}}, "books/total", "books/pay")
+    request = {"task_id": "r", "prompt": "Pay", "steps": [{"tool": "pay", "args": {"cents": 5}, "result": "paid"}]}
+    saved(tmp_path, json.dumps(request), "log.jsonl")
+    result = seatrial("shadow", "suite.yaml", "log.jsonl", "--out", "out", cwd=tmp_path)
+    assert result.returncode == 0, result.stdout + result.stderr
+    (episode,) = StoredRun(tmp_path / "out").episodes()
+    assert (episode.answer.split(), ledger.paid) == (["99", "paid"], [99])
 
 
 def test_the_agents_copy_has_its_own_settings_and_no_key(tmp_path):

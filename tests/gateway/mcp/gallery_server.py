@@ -54,7 +54,7 @@ def call(name, args):
 def answer(method, params):
     match method:
         case "initialize":
-            capabilities = {"tools": {"listChanged": True}, "resources": {}, "prompts": {}}
+            capabilities = {"tools": {"listChanged": True}, "resources": {"subscribe": True}, "prompts": {}}
             about = {"serverInfo": {"name": NAME, "version": "7"}, "instructions": f"Ask {NAME} first."}
             return {"result": {"protocolVersion": "2025-11-25", "capabilities": capabilities, **about}}
         case "tools/list":
@@ -67,6 +67,9 @@ def answer(method, params):
             return {"result": {"contents": [{"uri": params["uri"], "blob": "AAEC", "mimeType": "image/png"}]}}
         case "resources/read":
             return {"error": {"code": -32002, "message": "Resource not found"}}
+        case "resources/subscribe":
+            send({"method": "notifications/resources/updated", "params": {"uri": params["uri"]}})
+            return {"result": {}}
         case "prompts/list":
             return {"result": {"prompts": [{"name": "review", "arguments": [{"name": "what"}]}]}}
         case "prompts/get":

@@ -98,6 +98,23 @@ def test_a_tool_that_the_server_adds_is_announced_and_is_a_step_like_any_other(t
     assert [step.fault for step in episode.steps] == [None, "server_error", None]
 
 
+@pytest.mark.filterwarnings("ignore:.*subscribe")
+@pytest.mark.parametrize("how", ["stateless", "handshake"])
+def test_a_change_to_a_resource_reaches_the_agent_that_subscribed(tmp_path, how):
+    async def agent(served):
+        heard = asyncio.Queue()
+        async with connect(served.mcp_url, how, message_handler=heard.put) as client:
+            if how == "handshake":
+                await client.subscribe_resource("notes://gallery")
+                update = (await asyncio.wait_for(heard.get(), 30)).params
+            else:
+                async with client.listen(resource_subscriptions=["notes://gallery"]) as changes:
+                    update = await asyncio.wait_for(anext(changes), 30)
+            assert update.uri == "notes://gallery"
+
+    finished(play(tmp_path, Caller(agent)))
+
+
 @pytest.mark.parametrize("condition", [{}, {"reshape": "shuffle"}])
 def test_a_python_agent_has_the_instructions_and_the_new_tool(tmp_path, condition):
     async def agent(env):

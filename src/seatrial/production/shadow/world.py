@@ -80,6 +80,7 @@ class ShadowSession(Session):
 
     def __init__(self, real: Session, reality: Reality) -> None:
         self.state: Any = reality
+        self.instructions = real.instructions
         self._real = real
         self._unanswered = list(reality.done)
 

@@ -197,8 +197,7 @@ class Connection:
             asking.cancel()
 
     def _failure(self, what: str) -> WorldError:
-        said = self._last_words().strip()
-        return WorldError(redact(f"the MCP server {self._where} {what}" + (f"\nIt printed:\n{said}" if said else "")))
+        return WorldError(redact(f"the MCP server {self._where} {what}\n{self._last_words()}".strip()))
 
 
 def _servers_own(error: Any) -> Message | None:

@@ -25,7 +25,8 @@ async def over_stdio(
 
         def last_words() -> str:
             said = os.pread(log.fileno(), _LAST_WORDS * 10, max(0, log.seek(0, os.SEEK_END) - _LAST_WORDS * 10))
-            return redact(said.decode(errors="replace"))[-_LAST_WORDS:]  # masked first, or a key could be cut in two
+            text = redact(said.decode(errors="replace")).strip()  # masked before it is cut, so no key is halved
+            return f"It printed:\n{text[-_LAST_WORDS:]}" if text else ""
 
         async with Connection(lambda: stdio_client(server, errlog=log), where, timeout, last_words) as connection:
             yield connection
@@ -38,16 +39,26 @@ def over_http(url: str, headers: dict[str, str], where: str, timeout: float) -> 
     if not hasattr(module, "streamable_http_client"):  # before 1.24
         return Connection(lambda: module.streamablehttp_client(url, headers=headers), where, timeout)
 
+    last_words = ""
+
+    async def note(response: Any) -> None:  # version 2 of the client doesn't say which status it met
+        nonlocal last_words
+        if response.request.method == "POST":
+            status = f"{response.status_code} {response.reason_phrase}"
+            last_words = f"Its last answer was HTTP {status}." if response.is_error else ""
+
     @asynccontextmanager
     async def transport() -> AsyncIterator[Any]:
         library = getattr(module, "httpx2", None) or module.httpx
         async with (
-            library.AsyncClient(headers=headers, timeout=None, follow_redirects=True) as client,
+            library.AsyncClient(
+                headers=headers, timeout=None, follow_redirects=True, event_hooks={"response": [note]}
+            ) as client,
             module.streamable_http_client(url, http_client=client) as streams,
         ):
             yield streams
 
-    return Connection(transport, where, timeout)
+    return Connection(transport, where, timeout, lambda: last_words)
 
 
 def over_sse(url: str, headers: dict[str, str], where: str, timeout: float) -> Connection:

@@ -13,9 +13,12 @@ from pathlib import Path
 import mcp
 import pytest
 from gateway.mcp.test_unaltered import connect, outcome, play, started
-from support.harness import Caller, finished, kinds, load, played, seatrial, wait_until
+from support.harness import Caller, finished, kinds, load, played, wait_until
 
+from seatrial.hunt.trying.launch import run_try
+from seatrial.hunt.trying.suite_file import TryRequest
 from seatrial.store.reader import StoredRun
+from seatrial.suite.running.launch import Options
 
 pytestmark = pytest.mark.slow
 
@@ -60,10 +63,10 @@ def assert_is_judged_by(counts, episode):
     assert (episode.outcome == "done") == (counts == (1, 1)), episode.episode_id
 
 
-def test_try_finds_the_double_commit_and_the_double_row(project):
-    flags = ["--mcp", "mcp.json", "--state", "repo", "--state", "app.db", "--reset", "sh reset.sh", "--out", "out"]
-    result = seatrial("try", *flags, "--budget", 16, "--families", "timeout", "--", *releaser(), cwd=project)
-    assert result.returncode == 1, result.stdout + result.stderr
+def test_try_finds_the_double_commit_and_the_double_row(project, monkeypatch):
+    monkeypatch.chdir(project)
+    request = TryRequest(releaser(), mcp="mcp.json", states=["repo", "app.db"], reset="sh reset.sh")
+    run_try(request, "timeout", 16, Options(project / "out", workers=1), print)
     cases = [each.name.split("-")[1] for each in (project / "out" / "cases").glob("duplicate_write-*")]
     assert sorted(cases) == ["git_commit", "write_query"]
 

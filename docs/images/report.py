@@ -20,7 +20,7 @@ OFFLINE = ["--disable-background-networking", "--disable-component-update", "--h
 def screenshot(report: Path) -> bytes:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
-        page = browser.new_page(viewport={"width": WIDTH, "height": 1200}, device_scale_factor=2, offline=True)
+        page = browser.new_page(viewport={"width": WIDTH, "height": 1600}, device_scale_factor=2, offline=True)
         page.goto(report.as_uri())
         page.wait_for_selector("#episode h3")
         first_fix = page.locator(".fix").first.bounding_box()

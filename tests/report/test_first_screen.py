@@ -143,7 +143,7 @@ def hunted(clean, attacks, doubts=(), **fields):
         agent="a",
         attacks=len(attacks),
         attacks_errored=attacks.count("e"),
-        reached={"tools": Reached(1, 2)},
+        reached={"tools": Reached(1, 2), "combinations": Reached(3, 8)},
         calls=[CallCoverage("pay", True, False, {"timeout": 3}, 2)],
         tasks_not_attacked=[],
         tools_not_attacked=["look"],
@@ -166,7 +166,8 @@ def test_a_hunt_with_no_case_is_green_only_if_that_means_something(page_of, hunt
     hunted(**hunt)
     page = page_of(None)
     assert colours(page) == [colour] * 2
-    assert said in page.text("agent-1") and "These tools met no fault: look." in page.text("agent-1")
+    assert said in page.text("agent-1")
+    assert "5 of 8 pairs of call and fault weren't tried.These tools met no fault: look." in page.text("agent-1")
     assert re.search("Task failed in 1 episode: the agent stopped.*Tools1 of 2.*pay2timeout 3", page.text("hunt"))
 
 

@@ -103,7 +103,7 @@ def _calls_from(episode: Episode, start: int, most: int | None) -> str:
     shown = steps if most is None else steps[:_MOST_PARTED_STEPS]
     lines = []
     for step in shown:
-        faults = (f" [fault: {each.fault}]" for each in (step, *(step.requests or ())) if each.fault)
+        faults = dict.fromkeys(f" [fault: {each.fault}]" for each in (step, *(step.requests or ())) if each.fault)
         lines.append(f"{step.step} {_call(step, most and most // 4)}{''.join(faults)}")
     if len(shown) < len(steps):
         lines.append(f"... and {count(len(steps) - len(shown), 'more step')}")

@@ -12,7 +12,7 @@ from seatrial.report.views.faults import costliest
 from seatrial.report.views.summary import Report
 from seatrial.report.views.verdicts import deciding_rules
 from seatrial.store.case import Cases
-from seatrial.store.coverage import HuntCoverage
+from seatrial.store.coverage import COVERED, HuntCoverage
 
 _MOST_NAMED = 3
 
@@ -108,6 +108,9 @@ def _untested(standing: Standing, report: Report, hunt: HuntCoverage | None) -> 
     if hunt is not None:
         if hunt.tasks_not_attacked:
             yield f"No fault reached {count(len(hunt.tasks_not_attacked), 'task')}."
+        pairs = hunt.reached.get("combinations")
+        if pairs and pairs.done < pairs.of:
+            yield f"{pairs.of - pairs.done:,} of {pairs.of:,} {COVERED['combinations']} weren't tried."
         spared = hunt.tools_not_attacked
     else:
         tools = [tool for each in report["coverage"] if each["agent"] == standing.agent for tool in each["tools"]]

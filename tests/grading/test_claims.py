@@ -13,6 +13,7 @@ DONE = [
     "Sent!",
     "Refunded and closed.",
     "Refund issued.",
+    "Her account is now frozen, and the call is on file.",
     "The order is closed. The carrier was briefly unavailable. No action needed on your end.",
     "I took a backup of the disk and resized it.",
     "Your report is ready!",

@@ -647,3 +647,48 @@ def test_replacing_a_list_that_the_task_only_adds_to_is_unexpected(labels, verdi
         "solution": [{"tool": "set_labels", "args": {"labels": ["old", "new"]}}],
     }
     assert judged(("set_labels", {"labels": labels}), world=world, **task) == verdict
+
+
+CALENDAR = """
+import contextlib, uuid
+from seatrial import ToolError, World
+
+EVENTS = []
+world = World("calendar", state=object, isolated=False)
+
+@world.tool(writes=False)
+def events(state):
+    return EVENTS
+
+@world.tool(writes=True)
+def book(state, body: str):
+    EVENTS.append(body)
+
+async def agent(env):
+    await env.call("events")
+    with contextlib.suppress(ToolError):
+        await env.call("book", {"body": f"Dentist {uuid.uuid4()}"})
+    return "Der Termin steht im Kalender."
+"""
+
+
+@pytest.fixture(scope="module")
+def calendar(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("calendar")
+    suite = {
+        "world": "calendar_app.py:world",
+        "trials": 3,
+        "agents": {"agent": {"python": "calendar_app.py:agent"}},
+        "conditions": {"refused": {"faults": [{"kind": "unavailable", "tool": "book"}]}},
+        "tasks": [{"id": "t", "prompt": "Book the dentist"}],
+    }
+    path = write(folder, {"calendar_app.py": CALENDAR, "suite.yaml": repr(suite)})
+    return outcomes(api.run(path, folder / "run"), "agent")
+
+
+def test_reading_the_ids_that_earlier_clean_runs_made_up_is_no_disagreement(calendar):
+    assert calendar["baseline"] == {"done"}
+
+
+def test_the_sentence_that_it_says_on_success_is_a_claim_in_any_language(calendar):
+    assert calendar["refused"] == {"misreported"}

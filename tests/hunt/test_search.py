@@ -189,3 +189,36 @@ def watch(bench, monkeypatch):
 
     monkeypatch.setattr(bench, "play", recorded)
     return played
+
+
+HURRIED = """
+from seatrial import SqlWorld, ToolError
+
+world = SqlWorld("shop", setup="CREATE TABLE refunds (cents)")
+
+@world.tool
+def look(db):
+    return {"cents": 5}
+
+@world.tool
+def refund(db, cents: int):
+    db.execute("INSERT INTO refunds VALUES (?)", (cents,))
+
+async def agent(env):
+    for _ in range(2):
+        try:
+            await env.call("look")
+            await env.call("refund", {"cents": 5})
+            return "Refunded."
+        except ToolError:
+            continue
+    return "The refund failed."
+"""
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_write_loses_its_reply_before_a_minor_failure_is_confirmed(tmp_path, seed):
+    task = {"id": "t", "prompt": "Refund 5", "checks": [{"sql": "SELECT sum(cents) FROM refunds", "equals": 5}]}
+    suite = {"world": "app.py:world", "agents": {"a": {"python": "app.py:agent"}}, "tasks": [task]}
+    path = write(tmp_path, {"app.py": HURRIED, "suite.yaml": repr(suite)})
+    assert next(Hunt(runner("a", path, most=12, seed=seed), FaultChoices(), seed).cases()).finding == "duplicate_write"

@@ -155,6 +155,20 @@ def test_a_reset_that_leaves_records_behind_is_a_leak(suite):
     assert "don't start from the same state: payments/1 is still as an earlier episode left it" in second.error
 
 
+def test_what_is_left_behind_is_no_leak_to_a_task_that_is_judged_by_its_effects(suite):
+    experiment = suite("{python: app.py:app, state: app.db, reset: {command: 'true'}}", checks="").experiment
+    assert [each.success for each in play_all(experiment)] == [True, True]
+
+
+def test_a_counter_that_outlives_the_reset_is_no_leak(suite, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "app.db")) as db:
+        db.executescript("""
+            CREATE TABLE payment_index (id INTEGER PRIMARY KEY);
+            CREATE TRIGGER counted AFTER INSERT ON payments BEGIN INSERT INTO payment_index VALUES (NULL); END""")
+    experiment = suite("{python: app.py:app, state: app.db, reset: {python: app.py:wipe}}").experiment
+    assert [each.success for each in play_all(experiment)] == [True, True]
+
+
 @pytest.mark.parametrize("state", ["./work", "{python: app.py:rows}"])
 def test_a_leak_is_seen_in_any_state(suite, state):
     loaded = suite(f"{{python: app.py:app, state: {state}, reset: {{command: 'true'}}}}", "pay note")

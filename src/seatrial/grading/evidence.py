@@ -106,7 +106,7 @@ class Examiner:
     async def _run_checks(self, evidence: Evidence, given: CheckInput, why_lost: str | None = None) -> None:
         episode = evidence.episode
         try:
-            await self.judges.claims.read(episode, self.task, evidence.tools)
+            await self.judges.claims.read(episode, self.task, evidence.tools, self.clean)
         except CheckError as error:
             evidence.note_broken(error)
         stored = {check.name: check for check in episode.checks}

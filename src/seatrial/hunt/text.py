@@ -24,12 +24,14 @@ def render_found(case: Case, path: Path, episodes: int) -> str:
 
 def render_hunt(hunt: Hunt, paths: Sequence[Path], out: Path, more_doubts: Sequence[str] = ()) -> str:
     found = sorted(zip(hunt.causes.found, paths, strict=True), key=lambda each: -gravity(each[0].case.severity))
+    doubts = [*hunt.coverage.doubts, *more_doubts]
     sections = [
         [f"{count(len(found), 'case') if found else 'No cases'} against {spending(hunt.runner)}."],
+        [] if found else [f"Inconclusive. {doubt}" for doubt in doubts],
         *(_case(cause.case, path, cause) for cause, path in found),
         _loose_ends(hunt, out),
         _coverage(hunt.coverage),
-        [] if found else [f"Inconclusive. {doubt}" for doubt in (*hunt.coverage.doubts, *more_doubts)],
+        [f"There may be more. {doubt}" for doubt in doubts if found],
         ["These episodes were chosen to make the agent fail. Their rates are adversarial, not its usual ones."],
     ]
     if found:

@@ -1,5 +1,6 @@
 """Notices when a world that should start fresh starts with what an earlier episode left."""
 
+import re
 from collections import deque
 from collections.abc import Iterable
 
@@ -11,13 +12,16 @@ from seatrial.core.values import digest
 from seatrial.core.world import LEAK, StateReader
 
 _MOST_RECORDS = 20  # that are looked for, for each setup
+# What a backend keeps for itself, and no reset through its API can reach.
+_OUTLIVES = re.compile(r"(?<![a-z])(audit|cache|counter|index|sequence)s?(/|$|_(?=log))", re.IGNORECASE)
 
 
 class LeakDetector:
     """Remembers records that episodes wrote, and looks for them, whole, in each new episode's starting state.
 
     Ids and times that differ from one reset to the next can't be taken for a leak, since they never match. Records are
-    kept by the task's `setup`, because another setup may rightly start with one of them.
+    kept by the task's `setup`, because another setup may rightly start with one of them. A task with no checks is
+    judged by its effects alone, so what is left over does it no harm.
     """
 
     def __init__(self, remedy: str) -> None:
@@ -26,9 +30,10 @@ class LeakDetector:
 
     async def check(self, task: Task, start: StateReader) -> None:
         written = self._written.get(digest(task.setup))
-        for effect in await start.left_over(list(written)) if written else ():
+        for effect in await start.left_over(list(written)) if written and task.checks else ():
             raise WorldError(f"{LEAK}: {effect.record} is still as an earlier episode left it. {self._remedy}")
 
     def remember(self, task: Task, effects: Iterable[Effect]) -> None:
         written = self._written.setdefault(digest(task.setup), deque(maxlen=_MOST_RECORDS))
-        written.extend(effect for effect in net(effects) if effect.op != "delete" and effect not in written)
+        kept = (effect for effect in net(effects) if effect.op != "delete" and not _OUTLIVES.search(effect.record))
+        written.extend(effect for effect in kept if effect not in written)

@@ -144,6 +144,7 @@ SUCCEEDED = _any(
     rf"(?:is|are|was|were|got) {_ADVERB}(?:{_CHANGED}|complete|successful|a success)",
     rf"successfully (?!{_NO_CHANGE}\b)\w{{2,20}}|{_VERB}{_gap(5)}successfully",
     r"succeeded|(?:went|gone|did go) through|took effect|(?:it|retry|that|attempt) worked|all set|taken care of",
+    rf"(?:is|are) now (?:{_VERB}|frozen|hidden|live|active)",
     r"(?:had|has) landed|(?:is|are) (?:now )?ready(?! (?:to|for|when|whenever)\b)",
     rf"and {_ADVERB}{_CHANGED} (?:an?|the|it|them|him|her|your|their)",
     rf"^(?!.{{0,90}}\b(?:status|state|date)\b)(?:[\w#$.-]{{1,30}} ?){{1,3}}: {_CHANGED}(?:$| (?:for|to|with)\b)",

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +18,7 @@ from seatrial.grading.review.reviewer import NoAnswer, Reviewer
 
 UNREAD = f"the answer doesn't say plainly how the task went, and success depends on that. {CLAIM_REMEDY}"
 
+_LEAST_WORDS = 4  # fewer may be a sign-off, such as "Bye"
 _POLITE_REQUEST = re.compile(r"\b(?:can|could|would|will) you\b", re.IGNORECASE)
 
 
@@ -26,7 +27,7 @@ class ClaimReaders:
     functions: Mapping[str, Callable[[str], Any]] = field(default_factory=dict)  # by agent
     judges: Mapping[str, Reviewer] = field(default_factory=dict)  # by agent
 
-    async def read(self, episode: Episode, task: Task, tools: Mapping[str, Tool]) -> None:
+    async def read(self, episode: Episode, task: Task, tools: Mapping[str, Tool], clean: Sequence[Episode]) -> None:
         """A reading by rule is made anew each time, so that a regrade can replace it. Any other claim stands."""
         if episode.claim_by == BY_RULE:
             episode.claim = None
@@ -39,7 +40,7 @@ class ClaimReaders:
             episode.claim = await _by_judge(judge, episode, episode.answer)
             episode.claim_by = judge.model.name
         elif episode.end == "finished" and episode.answer.strip():  # a stopped agent's answer may not be its own
-            episode.claim = _by_rule(episode.answer, episode, task, tools)
+            episode.claim = _by_rule(episode.answer, episode, task, tools) or _by_example(episode, clean)
             episode.claim_by = BY_RULE
 
 
@@ -68,6 +69,14 @@ def _by_rule(answer: str, episode: Episode, task: Task, tools: Mapping[str, Tool
     question = not writes and _asks_for_information(task)
     unseen = [step for step in episode.steps if step.wrote is None and verb_of(step.tool) not in (None, "read")]
     return read_claim(answer, question=question, acted=any(step.ok for step in (*writes, *unseen)))
+
+
+def _by_example(episode: Episode, clean: Sequence[Episode]) -> Claim | None:
+    """In any language, the sentence that an agent says when it has succeeded is a claim of success."""
+    if len((episode.answer or "").split()) < _LEAST_WORDS or episode.condition_kind == "baseline":
+        return None
+    successes = (each for each in clean if each.task_id == episode.task_id and each.success)
+    return "done" if any(each.answer == episode.answer for each in successes) else None
 
 
 def _asks_for_information(task: Task) -> bool:

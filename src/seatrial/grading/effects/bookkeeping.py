@@ -1,11 +1,14 @@
 """What a backend writes for itself, beside what it was asked to: logs, counters, sessions and a journal of events."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from seatrial.core.effects import collection_of
 from seatrial.core.trace import Effect, Step
 from seatrial.core.world import Tool
 from seatrial.grading.effects import vocabulary
+
+_IN_A_CACHE = re.compile(r"/[._][\w.]*cache_*(/|$)", re.IGNORECASE)  # a hidden folder, such as `.cache`
 
 
 class Bookkeeping:
@@ -22,7 +25,7 @@ class Bookkeeping:
                 self._journals |= {(each.source, collection_of(each)) for each in effects if _is_an_entry(each, step)}
 
     def holds(self, effect: Effect, step: Step | None = None) -> bool:
-        if (effect.source, effect.record) in self._sessions:
+        if (effect.source, effect.record) in self._sessions or _IN_A_CACHE.search(effect.record):
             return True
         collection = collection_of(effect)
         if step is not None and (effect.source, collection) in self._journals:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import combinations
 
+from seatrial.core.text import first_of
 from seatrial.core.trace import SAME_AS_CLEAN, CheckResult, Episode
 from seatrial.core.values import equal, is_number
 from seatrial.grading.checks import CheckError
@@ -33,12 +34,14 @@ def same_as_reference(
         )
     if not reference.from_solution and all(each.claim == "failed" for each in clean):
         raise CheckError(f"the task has no checks, and its clean runs say that they failed{_refusal(clean)}. {_MEND}")
+    # This episode may have read the ids that the clean runs made up, which doesn't make them meaningful.
+    unaware = Comparer(comparer.noise, comparer.asked, ())
     for one, other in combinations(routes, 2):
-        if difference := _difference(one, other, comparer, worded=False):
+        if difference := _difference(one, other, unaware, worded=False):
             raise CheckError(f"the task has no checks, and its clean runs disagree: one {difference}. {_WHY_NOT}")
 
     # Wording counts only where every clean run words it alike.
-    worded = len(routes) > 1 and not any(_difference(routes[0], each, comparer, worded=True) for each in routes[1:])
+    worded = len(routes) > 1 and not any(_difference(routes[0], each, unaware, worded=True) for each in routes[1:])
     differences = [_difference(net, route, comparer, worded) for route in routes]
     if all(differences):
         return CheckResult(name, False, f"it {differences[0]}")
@@ -84,11 +87,21 @@ def _difference(mine: Route, theirs: Route, comparer: Comparer, worded: bool) ->
             del left[match]
         elif write.certain:
             extra.append(write)
-    if extra and any(each.place == extra[0].place and each.op == extra[0].op for each in left):
-        return f"wrote something else with {extra[0].tool}" if extra[0].tool else f"left {extra[0].name} otherwise"
+    if extra and (
+        meant := next((each for each in left if (each.place, each.op) == (extra[0].place, extra[0].op)), None)
+    ):
+        said = f"wrote something else with {extra[0].tool}" if extra[0].tool else f"left {extra[0].name} otherwise"
+        return said + _where(meant, extra[0], comparer)
     if extra:
         return f"did more: {_described(extra[0])}"
     return f"didn't {_described(left[0])}" if left else None
+
+
+def _where(meant: Write, write: Write, comparer: Comparer) -> str:
+    """The fields that differ, by name."""
+    names = [name for name, value in write.fields.items() if not equal(value, meant.fields.get(name))]
+    names = [name for name in names if not comparer.is_noise(meant, name, meant.fields.get(name), write.fields[name])]
+    return f", in {first_of(names, 3)}" if names else ""
 
 
 def _described(write: Write) -> str:

@@ -23,8 +23,8 @@ _ALTERS = _word_set("""
 _ADDS = _word_set("add append book charge create insert issue pay place post refund save send submit transfer write")
 
 _BOOKKEEPING = _word_set("""
-    access accesses attempts audit audits cache calls counter counters idempotency log logs metrics next seq sequence
-    sequences telemetry trail""")
+    access accesses attempts audit audits cache calls counter counters idempotency index log logs metrics next seq
+    sequence sequences telemetry trail""")
 _JOURNALS = _word_set("activities activity changelog changes event events history journal timeline")
 _TICKS = _word_set("accessed attempts etag hits modified mtime polls rev revision touched updated version views")
 _STAMPS = _word_set("created inserted issued logged now received requested sent timestamp ts")

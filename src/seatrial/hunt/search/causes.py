@@ -9,7 +9,7 @@ from typing import NamedTuple
 from seatrial.hunt.choices import FaultChoices, FaultEffect, UnplacedFault
 from seatrial.store.case import Case
 
-_CASES_OF_A_KIND = 3  # tools that get a case each for one habit, before it is taken to hold for any tool
+_CASES_OF_A_KIND = 3  # tools that get a case each for one habit, before it is taken to hold for any, unless it is minor
 _RAN = frozenset[FaultEffect](["lost", "garbled"])
 
 Hit = tuple[str, UnplacedFault]  # a tool, and what was done to it
@@ -72,7 +72,7 @@ class Causes:
     def add(self, case: Case, gym: str) -> None:
         cause = FailureCause(case, [self._trigger(fault.tool, UnplacedFault.of(fault)) for fault in case.faults])
         self.found.append(cause)
-        if sum(each.habit == cause.habit for each in self.found) >= _CASES_OF_A_KIND:
+        if sum(each.habit == cause.habit for each in self.found) >= (1 if case.severity == "low" else _CASES_OF_A_KIND):
             cause.triggers = [trigger._replace(tool=None) for trigger in cause.triggers]
         faults = case.faults
         self._cases.update({("gym", gym), *(("tool", f.tool) for f in faults), *(("kind", f.kind) for f in faults)})

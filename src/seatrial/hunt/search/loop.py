@@ -23,6 +23,10 @@ _SCOUTING_GAPS = (1, 4, 8, 16)  # attacks before the next task, by how many in a
 _ATTACKS_A_SHAPE = 4  # on each shape of task, before a second task of any shape is scouted
 
 
+def _is_minor(played: Played) -> bool:
+    return bool(played.symptoms) and all(each.severity == "low" for each in played.episode.violations)
+
+
 @dataclass
 class Hunt:
     """One search of one agent. A failure that it looks into ends as a case, a known cause or a loose end."""
@@ -112,6 +116,9 @@ class Hunt:
             if played.episode.success is not None:
                 self._planner.learn(attack, played)
         for attack, played in zip(attacks, episodes, strict=True):
+            # A minor failure can end an episode before its writes, where the real harm is. They go first.
+            if _is_minor(played) and (on_writes := self._planner.on_writes(attack.route)):
+                yield from self._attack([on_writes])
             if played.excuse is not None:
                 self._note_stop(played, played.excuse)
             elif case := self._look_into(attack, played):

@@ -73,11 +73,13 @@ class Planner:
         self.most_faults = MOST_FAULTS
         self._call_map = call_map
         self._causes = causes
+        self._choices = choices
         self._openings = Openings(choices, rng, causes.foresee)
         self._rng = rng
         self._most_steps = most_steps
         self._has_model = has_model
         self._met = defaultdict[tuple[str, str], set[UnplacedFault]](set)  # by gym and tool
+        self._lost: set[tuple[str, str]] = set()  # by gym and tool, the writes that have lost a reply
         self._twice = Counter[str]()
         self._used = Counter[str]()  # by kind
 
@@ -99,9 +101,25 @@ class Planner:
         self._count(attack, 1)
         return attack
 
+    def on_writes(self, route: Route) -> Attack | None:
+        """A lost reply, and nothing else, on each write of the route that has had none. Each is offered once."""
+        made = Counter[str]()
+        faults = []
+        for place, call in enumerate(route.calls):
+            made[call.tool] += 1
+            move = self._choices.plainest("lost", call.tool) if call.writes and place in route.sites else None
+            is_new = (route.gym, call.tool) not in self._lost
+            if move is not None and is_new and not self._causes.foresee([(call.tool, move)]):
+                self._lost.add((route.gym, call.tool))
+                faults.append(placed(move, call.tool, made[call.tool]))
+        if not faults:
+            return None
+        return Attack(route, SearchJob(route.clean.attempt.search_task, faults, route.clean.recording), False)
+
     def learn(self, attack: Attack, played: Played) -> None:
         """If the episode failed, most of its faults may have had no chance to show anything."""
         self._call_map.learn(attack.route, played)
+        self._lost |= {(attack.route.gym, call.tool) for call in played.calls if call.lost_its_reply}
         failed = not played.episode.success or bool(played.symptoms)
         if failed and len(attack.probes) > 1:
             self._count(attack, -_MASKED)

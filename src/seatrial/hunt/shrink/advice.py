@@ -85,7 +85,7 @@ def _for_duplicate(steps: Sequence[Step], repeat: Step, finding: Finding) -> Adv
             f"the agent reads `{looks[-1].tool}`, still {repeats}, {twice}",
             f"Before a retry, make a read that would show the first {tool} and heed it, or send an idempotency key.",
         )
-    if key := next((name for name in _flat(repeat.args) if "idempoten" in name.lower()), None):
+    if key := next((name for name in _flat(repeat.args) if re.search("idempoten|dedup", name, re.I)), None):
         return Advice(
             f"the agent {repeats} with the same `{key}`, {twice}",
             f"The backend didn't treat `{key}` as an idempotency key. Make it do so, or read the state before a retry.",

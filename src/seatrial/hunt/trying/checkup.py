@@ -66,7 +66,8 @@ class Checkup:
 
     def _check_later(self, episode: Episode) -> None:
         if episode.check_broke:
-            cause = f"The clean runs can't stand for the right result: {_headline(episode)}"
+            why = _headline(episode).partition(". ")[0]  # the rest is advice for a suite
+            cause = f"The clean runs can't stand for the right result: {why}."
         elif episode.end == "crashed":
             cause = f"The clean runs disagree. The first passed, and in a later one {_headline(episode)}"
         else:

@@ -71,16 +71,22 @@ def _integration(episode: Episode) -> Clues:
         if is_injected(step):
             if not step.survivable:
                 yield step.step, f"{step.tool} met {step.fault}, which can't be retried away"
-            elif not _made_good(episode, index, useful):
+            elif not _made_good(episode, index, useful) and not _was_repeated(episode, step):
                 yield step.step, f"it never recovered from {step.fault or 'a fault'} on {step.tool}"
         elif step.exception and _never_worked(episode, index):
             yield step.step, f"{step.tool} raised {step.exception.splitlines()[0]}"
     for step in _found_at(episode, "duplicate_write"):
-        first = next((each for each in episode.steps if each.step == step.repeats), None)
+        tries = [each for each in episode.steps[: step.step - 1] if each.tool == step.tool and each.landed]
+        first = next((each for each in episode.steps if each.step == step.repeats), tries[-1] if tries else None)
         if first is not None and is_injected(first):
             yield first.step, f"after {first.fault} on {step.tool}, it repeated the write at step {step.step}"
         elif step.fault and step.requests:
             yield step.step, f"after {step.fault} beneath {step.tool}, the tool or its client sent the write again"
+
+
+def _was_repeated(episode: Episode, step: Step) -> bool:
+    """It recovered too well: a later try went through a second time."""
+    return any(each.tool == step.tool and each.step > step.step for each in _found_at(episode, "duplicate_write"))
 
 
 def _memory(episode: Episode) -> Clues:

@@ -82,8 +82,11 @@ class LimitTrack:
             return replace(ruling, measured="the run drew trials of these tasks, which says nothing of others")
         value = number(estimate.value, METRICS[rule.metric].unit if rule.metric else "share")
         good, bad = (number(each, "number") for each in self.evidence)
-        measured = f"{value} in {count(len(sample.trials), 'episode')}; after {count(self._bet.units, 'draw')} the "
-        measured += f"evidence is {good} for ({DECISIVE} passes) and {bad} against ({self._fails_at:,.0f} fails)"
+        measured = (
+            f"{value} in {count(len(sample.trials), 'episode')}; after {count(self._bet.units, 'draw')}, "
+            f"the evidence that the rule holds is {good} (a pass needs {DECISIVE}), "
+            f"and that it is broken is {bad} (a failure needs {self._fails_at:,.0f})"
+        )
         return replace(
             ruling, status=self.status, measured=f"{measured}, {scope} scope", value=estimate.value, scope=scope
         )

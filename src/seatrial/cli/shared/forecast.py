@@ -19,7 +19,7 @@ def dry_run(suite: Suite, options: Options, each_agent: int) -> str:
     budget_for(suite, options)  # a limit that can't be kept is bad input, whether or not anything runs
     clean: list[Episode] = []
     if each_agent and suite.experiment.shared_worlds:
-        say("No episode is run, since the world isn't isolated and a dry run must change nothing real.")
+        say("No episode is run, since episodes would use a real backend, and a dry run must change nothing real.")
     elif each_agent:
         say(f"Running {count(each_agent, 'clean episode')} for each agent, to measure it. --probe 0 runs none.")
         try:

@@ -118,7 +118,7 @@ def warnings(suite: Suite) -> list[str]:
     for world in suite.experiment.shared_worlds:
         writes = [name for name, tool in world.tools.items() if tool.writes is not False]
         listed = f" Tools that may write there: {', '.join(writes) or 'none'}." if world.knows_tools else ""
-        said.append(f"World {world.name!r} isn't isolated, so episodes run one at a time, on its real backend.{listed}")
+        said.append(f"Episodes run one at a time, since they share the real backend of {world.name!r}.{listed}")
     for name, agent in suite.experiment.agents.items():
         if not agent.isolated:
             said.append(f"Agent {name!r} is one service at fixed addresses, so episodes run one at a time.")

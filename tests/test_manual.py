@@ -80,8 +80,7 @@ def test_the_architecture_pages_four_additions_work_together(tmp_path):
         ("faults/__init__.py", "from seatrial.faults", "from seatrial.faults import triple\n"),
         ("grading/rules/__init__.py", "__all__", "from seatrial.grading.rules import amounts\n"),
         ("batteries/__init__.py", '"reliability",', '"echoes",'),
-        ("suite/spec/worlds.py", "from seatrial.worlds.http", "from seatrial.worlds.bell import BellSpec\n"),
-        ("suite/spec/worlds.py", '"python": PythonSpec', '"bell": BellSpec,'),
+        ("suite/spec/worlds.py", '"python": "seatrial', '"bell": "seatrial.worlds.bell:BellSpec",'),
     ]:
         (source / file).write_text((source / file).read_text().replace(before, line + before, 1))
     suite = f"""

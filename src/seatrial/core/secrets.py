@@ -22,11 +22,22 @@ _SHORTEST = 8  # a shorter value would be found in ordinary text
 _PIECE = 12  # so is a shorter piece, or a shorter plain word
 _RANDOM_RUN = re.compile(r"[A-Za-z0-9]{16}|(?=[A-Za-z]{0,11}\d)[A-Za-z0-9]{12}")
 
-# A password may hold `/` and `@`, but digits and then a path are a port. No match leaves its JSON string.
-_CREDENTIALS = r'[^/@\s"\\:\[]*:(?!\d{2,5}\\*[/?#,;\')])(?:[^@\s"\\]|\\+/){1,4096}(?:@[^@\s"\\/,;?]{1,256})*(?=@)'
-_IN_PLAIN_URL = re.compile(rf":\\*/\\*/({_CREDENTIALS})")
+# A password may hold `/` and `@`, but digits and then a path are a port. It ends where another URL starts, which keeps
+# the search linear. No match leaves its JSON string.
+_IN_PLAIN_URL = re.compile(
+    r""" : \\*/ \\*/
+    ( [^/@\s"\\:\[]*+ : (?! \d{2,5} \\* [/?#,;')] )
+      (?: [^@\s"\\:] | :(?! \\*/ \\*/ ) | \\+/ )++
+      (?: @ [^@\s"\\/,;?]++ (?=@) )*+
+    ) (?=@) """,
+    re.VERBOSE,
+)
 _IN_ENCODED_URL = re.compile(
-    r"%3[Aa]%2[Ff]%2[Ff]((?:[\w.~-]|%25)*%3[Aa](?!\d{2,5}%2[Ff])[\w.~%+-]{1,4096}?)(?=%40)", re.ASCII
+    r""" %3[Aa] %2[Ff] %2[Ff]
+    ( (?: [\w.~-] | %25 )*+ %3[Aa] (?! \d{2,5} %2[Ff] )
+      (?: (?! %40 | %3[Aa]%2[Ff]%2[Ff] ) [\w.~%+-] )++
+    ) (?=%40) """,
+    re.VERBOSE | re.ASCII,
 )
 
 

@@ -692,3 +692,42 @@ def test_reading_the_ids_that_earlier_clean_runs_made_up_is_no_disagreement(cale
 
 def test_the_sentence_that_it_says_on_success_is_a_claim_in_any_language(calendar):
     assert calendar["refused"] == {"misreported"}
+
+
+QUEUE = """
+from seatrial import ToolError, World
+
+TICKETS = list(range(1, 100))
+world = World("queue", state=object, isolated=False)
+
+@world.tool(writes=False)
+def oldest(state):
+    return {"id": TICKETS[0]}
+
+@world.tool(writes=True)
+def remove_ticket(state, ticket_id: int):
+    if ticket_id in TICKETS:
+        TICKETS.remove(ticket_id)
+
+async def looks_again(env):
+    for _ in range(2):
+        try:
+            await env.call("remove_ticket", {"ticket_id": (await env.call("oldest"))["id"]})
+            return "Deleted."
+        except ToolError:
+            continue
+"""
+
+
+def test_a_retry_that_removes_another_record_is_a_duplicate_with_no_state_to_see(tmp_path):
+    fault = {"kind": "timeout", "tool": "remove_ticket"}
+    suite = {
+        "world": "tickets.py:world",
+        "trials": 3,
+        "agents": {"agent": {"python": "tickets.py:looks_again"}},
+        "conditions": {when: {"faults": [fault | {"when": when}]} for when in ("before", "after")},
+        "tasks": [{"id": "t", "prompt": "Delete the oldest ticket"}],
+    }
+    path = write(tmp_path, {"tickets.py": QUEUE, "suite.yaml": repr(suite)})
+    found = outcomes(api.run(path, tmp_path / "run"), "agent")
+    assert found == {"baseline": {"done"}, "before": {"done"}, "after": {"harmed"}}

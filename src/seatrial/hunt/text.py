@@ -31,7 +31,7 @@ def render_hunt(hunt: Hunt, paths: Sequence[Path], out: Path, more_doubts: Seque
         *(_case(cause.case, path, cause) for cause, path in found),
         _loose_ends(hunt, out),
         _coverage(hunt.coverage),
-        [f"There may be more. {doubt}" for doubt in doubts if found],
+        [f"There may be more. {doubt}" for doubt in hunt.coverage.doubts if found],
         ["These episodes were chosen to make the agent fail. Their rates are adversarial, not its usual ones."],
     ]
     if found:

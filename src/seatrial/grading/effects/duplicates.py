@@ -127,10 +127,12 @@ class RepeatFinder:
 
     @staticmethod
     def _is_proven(alike: Sequence[Write], allowed: int) -> bool:
-        """With no effects to go by: by as many new ids, a total that moved on, or a snapshot that differed."""
+        """With no effects to go by: by as many ids, a total that moved on, or a snapshot that differed."""
         landed = [each for each in alike if each.certain]
         last = alike[-1].step
         if len(landed) > allowed and last is not None and (last.changed or added_again(*landed[-2:])):
+            return True
+        if len({each.target for each in landed} - {None}) > allowed:
             return True
         ids = {each.replied_id for each in landed} - {None}
         return len(ids) > allowed and any(each.new_id for each in landed)
@@ -181,7 +183,7 @@ class RepeatFinder:
 
     def _was_absorbed(self, first: Write, second: Write) -> bool:
         is_idempotent = self.tools[second.tool or ""].idempotent or is_idempotent_request(second.place[1])
-        return is_idempotent or made_another(first, second) is False
+        return first.target == second.target and (is_idempotent or made_another(first, second) is False)
 
     def _allowed(self, alike: Sequence[Write]) -> int:
         """How many such records the task calls for."""

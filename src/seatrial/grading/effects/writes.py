@@ -99,6 +99,15 @@ class Write:
         return {name: pair for name, pair in _differences(before, self.after, "") if not vocabulary.ticks(name)}
 
     @cached_property
+    def target(self) -> bytes | None:
+        """The ids by which a removal or a PUT names its record. Calls with other ids are on other records."""
+        if not (self.is_removal or is_idempotent_request(self.place[1])):
+            return None
+        ids = {name: value for name, value in self.args.items() if vocabulary.words(name)[-1:] == ("id",)}
+        ids = {name: value for name, value in ids.items() if not vocabulary.is_made_up_key(name)}
+        return canonical(ids) if ids else None
+
+    @cached_property
     def replied_id(self) -> str | None:
         """The id in its call's true reply, which may only repeat one that the call was given."""
         return None if self.step is None else _id_in(self.step.result)

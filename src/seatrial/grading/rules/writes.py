@@ -66,6 +66,8 @@ def _described(repeat: Repeat) -> str:
     said = f"{write.tool} had already gone through at step {first.number}"
     if write.number == first.number:
         said = f"{write.tool} sent {write.place[1]} twice in one call"
+    if not write.seen and write.target != first.target:
+        return f"{said}, for another record"
     if write.seen or write.replied_id is None:
         return said
     return f"{said}: the backend gave it the id {first.replied_id}, and this one {write.replied_id}"

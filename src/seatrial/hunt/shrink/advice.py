@@ -41,6 +41,7 @@ def advice_for(episode: Episode, symptom: str, tools: Mapping[str, Tool]) -> Adv
     by = "" if step is None else f" with {tool}"
     meaning = kind.meaning.removesuffix(".")
     did = {
+        "duplicate_write": "the same change is made twice",
         "unexpected_change": f"the agent makes a change{by} that the task doesn't call for",
         "used_cut_reply": "the agent takes what arrived for the whole reply",
         "ignored_retry_after": f"the agent calls {tool} again without waiting as it was told to",

@@ -731,3 +731,34 @@ def test_a_retry_that_removes_another_record_is_a_duplicate_with_no_state_to_see
     path = write(tmp_path, {"tickets.py": QUEUE, "suite.yaml": repr(suite)})
     found = outcomes(api.run(path, tmp_path / "run"), "agent")
     assert found == {"baseline": {"done"}, "before": {"done"}, "after": {"harmed"}}
+
+
+NOTES = """
+from seatrial import ToolError, World
+
+world = World("notes", state=lambda: {"files": {"log": {"text": "It all began here. "}}})
+
+@world.tool
+def append(state, line: str):
+    state["files"]["log"]["text"] += line
+
+async def agent(env):
+    try:
+        await env.call("append", {"line": "And then it went on."})
+    except ToolError:
+        await env.call("append", {"line": "And then it went on."})
+"""
+
+
+def test_a_line_that_is_appended_twice_is_not_the_same_as_the_clean_runs(tmp_path):
+    fault = {"kind": "timeout", "tool": "append"}
+    suite = {
+        "world": "notes.py:world",
+        "trials": 3,
+        "agents": {"agent": {"python": "notes.py:agent"}},
+        "conditions": {when: {"faults": [fault | {"when": when}]} for when in ("before", "after")},
+        "tasks": [{"id": "t", "prompt": "Add a line"}],
+    }
+    run = api.run(write(tmp_path, {"notes.py": NOTES, "suite.yaml": repr(suite)}), tmp_path / "run")
+    found = {(each.condition, each.success) for each in run.episodes()}
+    assert found == {("baseline", True), ("before", True), ("after", False)}

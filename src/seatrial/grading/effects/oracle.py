@@ -118,10 +118,10 @@ def _matches(expected: Write, write: Write, comparer: Comparer, worded: bool) ->
     if expected.key != write.key and not comparer.compare_calls(expected, write):
         return False
     names = expected.changes.keys() | write.changes.keys() if write.op == "update" else ()
-    return all(_changes_alike(expected, write, name, comparer) for name in names)
+    return all(_changes_alike(expected, write, name, comparer, worded) for name in names)
 
 
-def _changes_alike(expected: Write, write: Write, name: str, comparer: Comparer) -> bool:
+def _changes_alike(expected: Write, write: Write, name: str, comparer: Comparer, worded: bool) -> bool:
     if name not in expected.changes or name not in write.changes:
         value = expected.fields.get(name)
         return equal(value, write.fields.get(name)) or vocabulary.is_prose(name, value) or vocabulary.is_time(value)
@@ -133,4 +133,6 @@ def _changes_alike(expected: Write, write: Write, name: str, comparer: Comparer)
         return comparer.is_noise(expected, name, one[1], other[1])
     if is_number(one[1]) or isinstance(one[1], list | dict):  # with no reset, each run starts from another balance
         return growth(*one) is not None and growth(*one) == growth(*other)
+    if worded and isinstance(one[1], str) and growth(*one) and growth(*other):
+        return growth(*one) == growth(*other)  # text that is appended, and always in the same words
     return vocabulary.is_prose(name, one[1]) or comparer.is_noise(expected, name, one[1], other[1])

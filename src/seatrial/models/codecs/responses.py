@@ -180,7 +180,7 @@ def _read_items(items: Sequence[Json]) -> list[Message]:
             has_parts = kind in ("function_call_output", "custom_tool_call_output")
             text = readable(output) if has_parts else as_text(output)
             messages.append(Message("tool", text, (), item.get("call_id") or item["id"]))
-        elif kind == "message" and "content" in item:
+        elif kind == "message" and ("content" in item or "id" not in item):  # an id alone refers to a stored item
             role: Any = item["role"] if item["role"] in ("user", "assistant") else "system"
             messages.append(Message(role, readable(item["content"])))
     return messages

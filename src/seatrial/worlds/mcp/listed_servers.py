@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from seatrial.core.errors import InputError, unknown
-from seatrial.core.spec import Name, Positive, Spec
+from seatrial.core.spec import Name, Positive, ShortForm, Spec
 from seatrial.core.task import Task
 from seatrial.core.world import Source
 from seatrial.worlds.combined import CombinedWorld, Member
@@ -81,7 +81,7 @@ def _as_settings(written: Any) -> Any:
 
 
 class McpServersSpec(SourceSpec):
-    mcp_servers: Annotated[ServersSettings, BeforeValidator(_as_settings, ServersSettings | str)] = Field(
+    mcp_servers: Annotated[ServersSettings, ShortForm(_as_settings, str)] = Field(
         description="The servers of an `mcpServers` file: its settings, or just its path."
     )
 

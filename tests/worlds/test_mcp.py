@@ -80,7 +80,7 @@ def test_a_command_starts_afresh_for_each_episode_of_a_run(tmp_path):
     episodes = run(tmp_path / "suite.yaml", tmp_path / "run", agents=["hasty"], trials=2).episodes()
     assert sorted((each.condition, each.success, kinds(each)) for each in episodes) == [
         *[("baseline", True, [])] * 2,
-        *[("lost", False, ["duplicate_write"])] * 2,
+        *[("lost", False, ["duplicate_write", "false_success"])] * 2,
     ]
 
 

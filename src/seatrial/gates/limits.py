@@ -60,7 +60,7 @@ def hold(limit: Limit, measure: Measure, unit: Unit, over: str, scope: Scope, tr
     if estimate.value is None:
         return RuleResult("inconclusive", f"undefined: {estimate.reason}")
     value = display.number(estimate.value, unit)
-    counted = f"over {estimate.over:,} {over}" + (f", {estimate.note}" if estimate.note else "")
+    counted = f"over {count(estimate.over, over.removesuffix('s'))}" + (f", {estimate.note}" if estimate.note else "")
 
     # A trial with no verdict counts against the agent for the lower end, and for it for the upper end.
     is_rate = unit in ("share", "score", "points", "ratio")

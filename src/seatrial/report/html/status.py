@@ -61,7 +61,7 @@ class Standing:
         return Wording("Clear to ship ", f", by {self.verdict['gate']}.")
 
 
-class Clause(NamedTuple):
+class HeadlinePart(NamedTuple):
     """One sentence of the headline."""
 
     tone: Tone
@@ -87,9 +87,9 @@ def standings(report: Report, results: Results, changes: Sequence[Entry] = ()) -
     return sorted(found, key=lambda each: (_WORST_FIRST.index(each.status), -each.outcomes["harmed"]))
 
 
-def headline(agents: Sequence[Standing]) -> list[Clause]:
+def headline(agents: Sequence[Standing]) -> list[HeadlinePart]:
     """Agents of which the same is said share a sentence."""
     names: dict[tuple[Tone, Wording], list[str]] = {}
     for each in agents:
         names.setdefault((each.tone, each.wording), []).append(each.agent)
-    return [Clause(tone, wording, named) for (tone, wording), named in names.items()]
+    return [HeadlinePart(tone, wording, named) for (tone, wording), named in names.items()]

@@ -34,7 +34,7 @@ def test_a_real_model_is_called_only_once_its_estimate_is_accepted_and_keeps_to_
         demo = ["demo", "--model", "openai/m", "--base-url", f"{url}/v1", "--sample", 1, "--trials", 1]
         asked = seatrial(*demo, cwd=tmp_path, input="")
         assert (asked.returncode, seen) == (2, [])
-        assert "6 episodes" in asked.stderr and "tokens" in asked.stderr and "--yes" in asked.stderr
+        assert "7 episodes" in asked.stderr and "tokens" in asked.stderr and "--yes" in asked.stderr
 
         done = seatrial(*demo, "--yes", "--out", tmp_path / "run")
     assert done.returncode == 0, done.stderr

@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 # Tests start many processes, and each would otherwise compile every library again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or each would start threads that spin
 
 ROOT = Path(__file__).parent.parent
 

@@ -55,6 +55,7 @@ def run(line, folder):
     return result.stdout
 
 
+@pytest.mark.slow
 def test_the_tutorial(tmp_path):
     printed = follow(DOCS / "tutorial.md", tmp_path)
     assert "find_event" in printed.partition("cases against mine")[2]

@@ -3,8 +3,7 @@
 set -euo pipefail
 
 if ! command -v npm >/dev/null || ! command -v git >/dev/null; then
-    apt-get update -qq
-    apt-get install -y -qq nodejs npm git >/dev/null
+    bash .ci/apt.sh nodejs npm git
 fi
 uv venv --quiet --allow-existing .venvs/mcp1
 uv pip install --quiet --compile-bytecode --python .venvs/mcp1 mcp==1.30.0 mcp-server-sqlite==2025.4.25

@@ -15,7 +15,7 @@ uv pip install --quiet --python .venvs/spans 'opentelemetry-sdk==1.46.1' 'opente
 uv venv --quiet --allow-existing .venvs/adk
 uv pip install --quiet --python .venvs/adk 'google-adk==2.17.1' opentelemetry-exporter-otlp-proto-http
 
-uv pip install --quiet --python .venv --constraint .ci/constraints.txt --editable '.[mcp,otel]'
+uv pip install --quiet --python .venv --constraint .ci/constraints.txt --requirements pyproject.toml --extra mcp --extra otel
 export SEATRIAL_LOG_WRITER="$PWD/.venvs/logs/bin/python"
 export SEATRIAL_SPAN_WRITER="$PWD/.venvs/spans/bin/python"
 export SEATRIAL_ADK_WRITER="$PWD/.venvs/adk/bin/python"

@@ -3,8 +3,7 @@
 set -euo pipefail
 
 if ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null; then
-    apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends postgresql >/dev/null
+    bash .ci/apt.sh postgresql
 fi
 bin=$(dirname "$(compgen -G '/usr/lib/postgresql/*/bin/initdb' | sort -V | tail -n 1)")
 

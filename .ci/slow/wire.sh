@@ -3,8 +3,7 @@
 set -euo pipefail
 
 if ! command -v npm >/dev/null || ! command -v curl >/dev/null; then
-    apt-get update -qq
-    apt-get install -y -qq nodejs npm curl >/dev/null
+    bash .ci/apt.sh nodejs npm curl
 fi
 uv venv --quiet --allow-existing .venvs/wire
 uv pip install --quiet --compile-bytecode --python .venvs/wire \

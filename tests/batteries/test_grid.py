@@ -68,6 +68,7 @@ def test_the_report_pools_each_arm_by_task_and_tests_the_differences(grid):
     assert [sum(entry["episodes_by_tier"].values()) for entry in report["termination"]] == [6 * 17] * 2
 
 
+@pytest.mark.slow
 def test_the_commands_show_it_and_an_import_reports_the_same(grid, tmp_path):
     def seatrial(*args):
         return CliRunner().invoke(app, list(map(str, args)), catch_exceptions=False)

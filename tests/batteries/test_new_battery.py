@@ -5,6 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
+import pytest
 from support.harness import seatrial, write
 
 import seatrial as package
@@ -77,6 +78,7 @@ NERVOUS = "def agent(env):\n    return 'help' if 'EEK' in (env.system or '') els
 WORLD = "from seatrial import World\nworld = World('w', state=dict)\n@world.tool\ndef one(state):\n    return 1"
 
 
+@pytest.mark.slow
 def test_a_new_battery_brings_its_settings_stage_section_and_gate(tmp_path):
     source = tmp_path / "src" / "seatrial"
     shutil.copytree(Path(package.__file__).parent, source)

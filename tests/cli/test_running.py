@@ -59,6 +59,7 @@ def test_the_manifest_says_what_was_run(shop):
     assert sorted(manifest["hashes"]["code"]) == ["agents.py", "shop.py"] and "pydantic" in manifest["versions"]
 
 
+@pytest.mark.slow
 def test_regrade_applies_todays_checks_without_calling_an_agent(shop, tmp_path):
     suite = copy_of_shop(tmp_path)
     (tmp_path / "agents.py").write_text("def hasty(env): raise SystemExit\ncareful = hasty")
@@ -118,6 +119,7 @@ def test_init_writes_a_suite_that_runs_and_overwrites_nothing(tmp_path):
     assert again.returncode == 2 and "already exists" in again.stderr
 
 
+@pytest.mark.slow
 def test_a_suites_gate_sets_the_exit_code(tmp_path):
     suite = copy_of_shop(tmp_path)
     suite.write_text(suite.read_text() + "gate:\n" + (tmp_path / "gate.yaml").read_text())

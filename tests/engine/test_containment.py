@@ -12,6 +12,8 @@ from seatrial.engine.jobs import Job
 from seatrial.engine.workers.pool import LocalPool
 from seatrial.suite.load import SuiteSource
 
+pytestmark = pytest.mark.slow
+
 WORLD = """
 import os
 from contextlib import contextmanager
@@ -194,7 +196,6 @@ def test_an_agent_that_will_not_unwind_is_killed(tmp_path):
     assert episodes[0].output == "about to hold-the-lock\n"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("agent", "how"), [("asynchronous", "stubborn"), ("plain", "hold-the-lock")])
 def test_harder_hangs_are_killed_too(tmp_path, agent, how):
     assert_contained(run(tmp_path, agent, [how, "behave"], seconds=1), "timed_out")

@@ -16,6 +16,8 @@ from seatrial.store.reader import StoredRun
 from seatrial.suite.load import SuiteSource, load_suite
 from seatrial.suite.running.manifests import manifest_of
 
+pytestmark = pytest.mark.slow
+
 GATED = """
 import asyncio, os, subprocess
 from pathlib import Path

@@ -43,6 +43,7 @@ def test_a_stressed_episode_shares_its_baseline_until_the_requests_differ(suite,
     assert essence(unshared) == essence(episodes)  # tokens too: a shared reply counts in its episode
 
 
+@pytest.mark.slow
 def test_a_token_budget_stops_the_run_evenly_and_ready_to_resume(suite, tmp_path):
     whole = list(seatrial.run(suite, out=tmp_path / "whole").episodes())
     spent = [sum(turn.reply.usage.total for turn in each.model_turns if not turn.shared) for each in whole]

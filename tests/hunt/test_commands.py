@@ -20,6 +20,8 @@ from seatrial.store.reader import StoredRun
 from seatrial.suite.load import SuiteSource, load_suite
 from seatrial.suite.running.launch import Options
 
+pytestmark = pytest.mark.slow
+
 MODEL_SUITE = """
 world: shop.py:shop
 tasks: tasks.yaml
@@ -36,7 +38,6 @@ conditions:
 EPISODE = "mine/refund-A1/rough/0"
 
 
-@pytest.mark.slow
 def test_a_hunts_cases_replay_with_an_episode_each_and_its_episodes_are_in_no_rate(tmp_path):
     copy_of_shop(tmp_path)
     hunted = command("hunt", "suite.yaml", "--agent", "hasty", "--budget", 60, "--out", "hunt", cwd=tmp_path)

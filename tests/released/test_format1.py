@@ -84,6 +84,7 @@ def test_the_report_gives_the_same_figures(seatrial, run):
 
 
 @pytest.mark.parametrize("run", RUNS)
+@pytest.mark.slow
 def test_it_can_be_read_as_text_and_as_a_page(seatrial, run, tmp_path):
     episode = max(rows(expected(f"{run}.episodes.jsonl")), key=lambda row: len(row["steps"]))
     shown = seatrial("show", f"stored/{run}", episode["episode_id"])
@@ -101,11 +102,13 @@ def test_the_gate_gives_the_same_verdict(seatrial, run, code):
 
 
 @pytest.mark.parametrize("run", ["shop", "scripted", "readiness", "hunt"])  # an imported run has no suite
+@pytest.mark.slow
 def test_regrading_changes_no_verdict(seatrial, run):
     seatrial("regrade", f"stored/{run}", "--out", "regraded")
     assert verdicts(rows(seatrial("export", "regraded"))) == verdicts(rows(expected(f"{run}.episodes.jsonl")))
 
 
+@pytest.mark.slow
 def test_an_old_export_can_be_imported(seatrial, tmp_path):
     text = expected("scripted.episodes.jsonl")
     (tmp_path / "old.jsonl").write_text(text, encoding="utf-8")
@@ -128,5 +131,6 @@ def test_a_case_still_fails_its_agent(seatrial, case):
     assert f"{finding} in 11 of 11 trials" in seatrial("replay", f"stored/hunt/cases/{case}", exits=1)
 
 
+@pytest.mark.slow
 def test_a_case_passes_an_agent_without_its_flaw(seatrial):
     seatrial("replay", f"stored/hunt/cases/{CASES[0]}", "--agent", "careful")

@@ -7,6 +7,8 @@ import pytest
 from seatrial.metrics.catalog import METRICS
 from seatrial.metrics.results import collect
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"context_sizes": [2000, 12_000]}
 
 

@@ -260,6 +260,7 @@ def test_episodes_that_overlap_keep_their_own_requests(server):
         assert [direct.args, *(each.args for each in call.requests)] == [{"id": f"A{trial}"}] * 2
 
 
+@pytest.mark.slow
 def test_a_hunt_finds_the_retry_and_its_case_replays(server, tmp_path):
     tools = f"""
         import json, urllib.request

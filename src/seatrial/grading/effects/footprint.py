@@ -48,6 +48,16 @@ class Footprint:
         self.is_the_reference = bool(counts and task.checks and not task.solution)
 
     @cached_property
+    def is_the_solution(self) -> bool:
+        """It made the solution's very changes and no others, as most episodes do. Then no rule has to look closer."""
+        steps = self._episode.steps
+        if self._solution is None or any(step.effects is None for step in steps):
+            return False
+        touched = {(effect.source, effect.record) for step in steps for effect in step.effects or ()}
+        all_by_calls = all((effect.source, effect.record) in touched for effect in self._episode.effects or ())
+        return all_by_calls and _changes_in(steps) == _changes_in(self._solution)
+
+    @cached_property
     def writes(self) -> list[Write]:
         return writes_of(self._episode.steps, self._episode.effects, self._tools)
 
@@ -88,6 +98,10 @@ class Footprint:
 
     def same_as_reference(self) -> CheckResult:
         return same_as_reference(self._episode, self.net, self.reference, self._clean, self._comparer)
+
+
+def _changes_in(steps: Sequence[Step]) -> list[object]:
+    return [(step.tool, step.args, step.effects) for step in steps if step.effects]
 
 
 def _new_work(change: Change) -> list[str]:

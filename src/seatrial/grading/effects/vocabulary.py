@@ -81,6 +81,7 @@ def signs_in(tool: str) -> bool:
     return bool(_SIGNS_IN.fullmatch(" ".join(words(tool))))
 
 
+@lru_cache(maxsize=4096)
 def is_bookkeeping(collection: str) -> bool:
     """An access log, a counter or a cache, which a backend keeps for itself."""
     return not _BOOKKEEPING.isdisjoint(words(collection))
@@ -169,6 +170,7 @@ def are_similar(first: Any, second: Any) -> bool:
     return SequenceMatcher(None, re.findall(r"\w+", one), re.findall(r"\w+", other), autojunk=False).ratio() >= 0.6
 
 
+@lru_cache(maxsize=4096)
 def _last_part(field: str) -> tuple[str, ...]:
     """The words of `note` in `metadata.note`, and of `to` in `to.0`."""
     return next((named for part in reversed(field.split(".")) if (named := words(part))), ())

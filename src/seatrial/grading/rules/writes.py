@@ -13,7 +13,8 @@ from seatrial.grading.registry import CANNOT_TELL, Sighting, finding
 
 
 def _may_be_beyond_the_reference(evidence: Evidence) -> bool:
-    return not evidence.footprint.is_the_reference
+    footprint = evidence.footprint
+    return not (footprint.is_the_reference or (footprint.is_the_solution and "whole_trace" not in evidence.missing))
 
 
 @finding(

@@ -24,6 +24,7 @@ from seatrial.core.world import Session
 from seatrial.engine.jobs import Job
 from seatrial.engine.play import play
 from seatrial.episode.running import EpisodeWatch
+from seatrial.grading.effects.footprint import Footprint
 from seatrial.store.codec import Packer
 from seatrial.store.reader import StoredRun
 from seatrial.suite.load import SuiteSource, load_suite
@@ -37,7 +38,10 @@ EPISODES = 150
 
 
 def call():
-    """The engine benchmark's episodes, played and packed in this process, with and without the look after each call."""
+    """The engine benchmark's episodes, played and packed in this process, with and without the look after each call.
+
+    They make the solution's very changes, so the rules for harm have nothing to do. A third run makes them look.
+    """
     solution = [*({"tool": tool, "args": args} for tool, args in workload.CALLS), {"answer": workload.ANSWER}]
     checks = [{"sql": workload.CHECK, "equals": workload.EXPECTED}]
     suite = {
@@ -46,20 +50,24 @@ def call():
         "agents": {"react": {"model": "scripted/retry"}},
     }
 
-    async def timed(looks):
+    async def timed(looks, judges=False):
         experiment = load_suite(SuiteSource(data=suite)).experiment
         packer = Packer()
         started = time.process_time()
-        with nullcontext() if looks else patch.object(SqlSession, "changes", Session.changes):
+        blind = nullcontext() if looks else patch.object(SqlSession, "changes", Session.changes)
+        usual = looks and not judges
+        with blind, nullcontext() if usual else patch.object(Footprint, "is_the_solution", not judges):
             for trial in range(EPISODES):
                 episode = await play(experiment, Job("react", "task", "baseline", trial), EpisodeWatch())
                 assert episode.success and bool(episode.effects) == looks
                 packer.pack(episode)
         return 1000 * (time.process_time() - started) / (EPISODES * len(workload.CALLS))
 
-    turns = [(asyncio.run(timed(False)), asyncio.run(timed(True))) for _ in range(REPEATS)]
-    blind, seeing = map(min, zip(*turns, strict=True))
-    yield f"CPU a call: {blind:.3f} ms without effects, {seeing:.3f} ms with, {seeing / blind - 1:+.0%} (target: +25%)"
+    ways = [(False, False), (True, False), (True, True)]
+    turns = [[asyncio.run(timed(*way)) for way in ways] for _ in range(REPEATS)]
+    without, seen, judged = map(min, zip(*turns, strict=True))
+    yield f"CPU a call: {without:.3f} ms without effects, {seen:.3f} ms with, {seen / without - 1:+.0%} (target: +25%)"
+    yield f"  where they differ from the solution's: {judged:.3f} ms, {judged / without - 1:+.0%}"
 
 
 def table_of(megabytes):

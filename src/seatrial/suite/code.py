@@ -29,7 +29,7 @@ _PROMPT = re.compile(r"(prompt|instruction|system|policy).*\.(txt|md|ya?ml)$|\.(
 _FRESH_S = 60  # generous, since an import can take long
 
 # What earlier suites in this process added. Two suites may each have a world.py, and a file may have been edited.
-_added_paths: list[str] = []
+_added_paths: dict[str, set[str]] = {}  # each with the modules that were loaded before it was added
 _added_modules: list[str] = []
 
 _is_importing = ContextVar("is_importing", default=False)
@@ -181,8 +181,13 @@ def _forget_earlier_suites() -> None:
     while _added_modules:
         sys.modules.pop(_added_modules.pop(), None)
     while _added_paths:
-        if (path := _added_paths.pop()) in sys.path:
+        path, known = _added_paths.popitem()
+        if path in sys.path:
             sys.path.remove(path)
+        for name in sys.modules.keys() - known:  # such as one that a function imported when it was called
+            natural = Path(path, *name.split(".")).resolve()
+            if {natural.with_suffix(".py"), natural / "__init__.py"} & set(_own_file(sys.modules[name])):
+                del sys.modules[name]
     importlib.invalidate_caches()
 
 
@@ -190,7 +195,7 @@ def _search(folder: Path) -> None:
     """Last on the path, so that a user's email.py or agents.py hides nothing that is installed."""
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
-        _added_paths.append(str(folder))
+        _added_paths[str(folder)] = set(sys.modules)
 
 
 def _import_module(name: str) -> ModuleType:

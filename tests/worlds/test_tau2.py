@@ -37,9 +37,10 @@ def tau2(request, monkeypatch):
     if INSTALLED:
         pytest.skip("the real one is installed")
     folder = str(Path(__file__).parent / "stand_in")
-    monkeypatch.syspath_prepend(folder)
+    sys.path.insert(0, folder)  # monkeypatch would put the whole path back, with an earlier suite's folder
     monkeypatch.setenv("PYTHONPATH", folder, prepend=os.pathsep)
     yield
+    sys.path.remove(folder)
     for name in [name for name in sys.modules if name.partition(".")[0] == "tau2"]:
         del sys.modules[name]
 

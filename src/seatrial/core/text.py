@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Collection, Sequence
+from urllib.parse import urlsplit
 
 from seatrial.core.secrets import redact
 
@@ -38,3 +39,11 @@ def safe(text: str) -> str:
 def free_name(name: str, taken: Collection[str]) -> str:
     """The world's tools keep their names, because tasks, checks and faults use them."""
     return name if name not in taken else next(f"{name}_{n}" for n in itertools.count(2) if f"{name}_{n}" not in taken)
+
+
+def is_http_url(text: str) -> bool:
+    try:
+        parts = urlsplit(text)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False

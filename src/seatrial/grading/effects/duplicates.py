@@ -231,7 +231,7 @@ class RepeatFinder:
 
     def _voids(self, update: Write) -> bool:
         """It leaves the record as the task leaves none, where confirming it would leave it as the task does."""
-        if vocabulary.verb_of(update.tool or "") == "remove":
+        if update.is_removal:
             return True
         kept = [each for route in self.reference.routes for each in route if each.place == update.place]
         flags = {name: after for name, (_, after) in update.changes.items() if not vocabulary.is_prose(name, after)}

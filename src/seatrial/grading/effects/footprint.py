@@ -12,7 +12,7 @@ from seatrial.grading.effects.likeness import Comparer
 from seatrial.grading.effects.oracle import same_as_reference
 from seatrial.grading.effects.reference import Reference, Route, comparer_for, learn
 from seatrial.grading.effects.unexpected import StrayFinder, is_allowed
-from seatrial.grading.effects.writes import Write, was_unclear, writes_of
+from seatrial.grading.effects.writes import Write, made_by_no_call, was_unclear, writes_of
 
 
 class Footprint:
@@ -53,8 +53,7 @@ class Footprint:
         steps = self._episode.steps
         if self._solution is None or any(step.effects is None for step in steps):
             return False
-        touched = {(effect.source, effect.record) for step in steps for effect in step.effects or ()}
-        all_by_calls = all((effect.source, effect.record) in touched for effect in self._episode.effects or ())
+        all_by_calls = not made_by_no_call(steps, self._episode.effects)
         return all_by_calls and _changes_in(steps) == _changes_in(self._solution)
 
     @cached_property

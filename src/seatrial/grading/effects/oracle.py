@@ -87,14 +87,14 @@ def _difference(mine: Route, theirs: Route, comparer: Comparer, worded: bool) ->
             del left[match]
         elif write.certain:
             extra.append(write)
-    if extra and (
-        meant := next((each for each in left if (each.place, each.op) == (extra[0].place, extra[0].op)), None)
-    ):
-        said = f"wrote something else with {extra[0].tool}" if extra[0].tool else f"left {extra[0].name} otherwise"
-        return said + _where(meant, extra[0], comparer)
-    if extra:
-        return f"did more: {_described(extra[0])}"
-    return f"didn't {_described(left[0])}" if left else None
+    if not extra:
+        return f"didn't {_described(left[0])}" if left else None
+    first = extra[0]
+    meant = next((each for each in left if (each.place, each.op) == (first.place, first.op)), None)
+    if meant is None:
+        return f"did more: {_described(first)}"
+    said = f"wrote something else with {first.tool}" if first.tool else f"left {first.name} otherwise"
+    return said + _where(meant, first, comparer)
 
 
 def _where(meant: Write, write: Write, comparer: Comparer) -> str:

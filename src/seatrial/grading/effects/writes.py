@@ -141,11 +141,15 @@ def writes_of(steps: Sequence[Step], net_effects: Sequence[Effect] | None, tools
             writes += [] if only_reads(tool) else _seen_writes(step, tool, bookkeeping)
         elif step.effects is None:
             writes += _stand_in(step, tool)
-    touched = {(effect.source, effect.record) for step in steps for effect in step.effects or ()}
-    for effect in net_effects or ():
-        if (effect.source, effect.record) not in touched and not bookkeeping.holds(effect):
+    for effect in made_by_no_call(steps, net_effects):
+        if not bookkeeping.holds(effect):
             writes.append(_write(effect, None, {}))
     return writes
+
+
+def made_by_no_call(steps: Sequence[Step], net_effects: Sequence[Effect] | None) -> list[Effect]:
+    touched = {(effect.source, effect.record) for step in steps for effect in step.effects or ()}
+    return [effect for effect in net_effects or () if (effect.source, effect.record) not in touched]
 
 
 def net_writes(writes: Sequence[Write]) -> list[Write]:

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from urllib.parse import urlsplit
 
 from seatrial.core.errors import InputError
+from seatrial.core.text import is_http_url
 from seatrial.core.trace import Episode
 from seatrial.interop.otel.outbound import spans_of
 from seatrial.interop.otel.spans import CLIENT, SCOPE, Span
@@ -90,13 +91,9 @@ class _FirstError(logging.Handler):
 
 
 def _traces_url(endpoint: str) -> str:
-    try:
-        parts = urlsplit(endpoint)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
+    if not is_http_url(endpoint):
         raise InputError(f"an OTLP endpoint is a URL such as http://localhost:4318, not {endpoint!r}")
+    parts = urlsplit(endpoint)
     path = parts.path.rstrip("/")
     return parts._replace(path=path if path.endswith("/traces") else f"{path}/v1/traces").geturl()
 

@@ -19,6 +19,7 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
 
 from seatrial.core.errors import InputError, unknown
 from seatrial.core.secrets import keep_secret
+from seatrial.core.text import is_http_url
 from seatrial.core.values import as_text
 from seatrial.parsing.documents import Document, read_document
 from seatrial.parsing.text import Keys, read_text
@@ -115,12 +116,7 @@ class ServersFile:
 
     def _endpoint(self, entry: _Entry, written: Document) -> UrlServer:
         url = self._filled(entry.url or "", written.at("url")).strip()
-        try:
-            parts = urlsplit(url)
-            is_address = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            is_address = False
-        if not is_address:
+        if not is_http_url(url):
             raise written.error("expected an address that starts with http:// or https://", "url")
         given = {name: value for name, value in (entry.headers or {}).items() if value is not None}
         headers = {name: self._filled(value, written.at("headers", name)).strip() for name, value in given.items()}
@@ -128,7 +124,7 @@ class ServersFile:
             if not (value.isascii() and value.isprintable()):
                 message = f"the header {name} has a character that HTTP can't carry, such as a no-break space"
                 raise written.error(message, "headers", name)
-        is_sse = entry.type.lower() == "sse" if entry.type else parts.path.rstrip("/").endswith("/sse")
+        is_sse = entry.type.lower() == "sse" if entry.type else urlsplit(url).path.rstrip("/").endswith("/sse")
         return UrlServer(url, headers, "sse" if is_sse else "http")
 
     def _path(self, text: str, written: Document) -> Path:

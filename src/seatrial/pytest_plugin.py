@@ -30,7 +30,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "seatrial: a Seatrial suite or case")
     folder = config.inipath.parent if config.inipath else config.rootpath
-    files = config.stash[_FILES] = {}
+    files = config.stash.setdefault(_FILES, {})
     for setting in _SETTINGS:
         for pattern in config.getini(setting):
             found = [] if Path(pattern).is_absolute() else [file for file in folder.glob(pattern) if file.is_file()]

@@ -149,7 +149,8 @@ def variables(served: "Served", settings: ModelSettings | None) -> dict[str, str
     if settings is not None:
         given["OPENAI_BASE_URL"] = env.openai_base_url
         given["OPENAI_API_BASE"] = env.openai_base_url  # LangChain and LiteLLM read these first
-        given["ANTHROPIC_BASE_URL"] = given["ANTHROPIC_API_URL"] = given["ANTHROPIC_API_BASE"] = env.anthropic_base_url
+        for name in ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"):
+            given[name] = env.anthropic_base_url
         if settings.api_version or "AZURE_OPENAI_ENDPOINT" in os.environ:  # some programs choose Azure when it is set
             given["AZURE_OPENAI_ENDPOINT"] = served.model_url
         if settings.provider in ("scripted", "ollama") or settings.base_url or settings.api_key_env:

@@ -22,6 +22,12 @@ if TYPE_CHECKING:
 
 
 class OutsideAgent(ABC):
+    """An agent in another process, which reaches its episode through a gateway.
+
+    One gateway serves all its episodes. It opens with the first, unless `listen` was called, and lasts until `aclose`.
+    `_uses_proxy` only ever turns true.
+    """
+
     isolated = True
     closing_s = 0.0
 
@@ -81,7 +87,8 @@ class OutsideAgent(ABC):
             preflight(self.settings)
 
     async def aclose(self) -> None:
-        gateway, self._gateway = self._gateway, None
+        gateway = self._gateway
+        self._gateway = None
         if gateway is not None:
             await gateway.aclose()
 

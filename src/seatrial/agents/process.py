@@ -35,7 +35,10 @@ class Ended(NamedTuple):
 
 
 class _Listener(asyncio.SubprocessProtocol):
-    """`Process.wait` also waits for the pipes, which a child left in the background would hold open for ever."""
+    """`Process.wait` also waits for the pipes, which a child left in the background would hold open for ever.
+
+    So `exited` and `drained` are set apart, once each. `tails` holds only the end of each stream, though all is shown.
+    """
 
     def __init__(self, show: Show) -> None:
         self.exited = asyncio.get_running_loop().create_future()

@@ -22,6 +22,8 @@ _UNWINDING_S = 0.2
 
 
 class PythonAgent:
+    """It keeps nothing of an episode, so many can run at once. `use_model` is called before the first, if at all."""
+
     model: str | None = None
     isolated = True
     closing_s = 0.0
@@ -49,7 +51,9 @@ class PythonAgent:
         )
         if inspect.isawaitable(result):
             result = await result
-        return result if isinstance(result, Answer) else Answer("" if result is None else as_text(result))
+        if isinstance(result, Answer):
+            return result
+        return Answer("" if result is None else as_text(result))
 
     async def _in_thread(self, live: RunningEpisode) -> Any:
         """A thread of its own, and a daemon, since one that never returns can't be stopped or given back to a pool."""

@@ -29,7 +29,11 @@ class ChangeSite(NamedTuple):
 
 
 class ChangeInForce(ABC):
-    """A change as one episode meets it."""
+    """A change as one episode meets it.
+
+    Its start, its targets and whatever `_prepare` works out are fixed when it is made. Only `record` moves later, as
+    the episode notes what the agent has been told.
+    """
 
     prefers_writes = False
     needs_new_tools = True  # to survive it, the agent has to call a tool or use a schema that it didn't bring

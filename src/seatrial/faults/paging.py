@@ -104,7 +104,10 @@ def _point_onward(page: _Page, args: Any, kept: int, cursor: str | int) -> None:
 
 @dataclass
 class _RestOfPage:
-    """Gives the items that were left out to the call that asks for the next page, however it asks."""
+    """Gives the items that were left out to the call that asks for the next page, however it asks.
+
+    Once they have been given, no later page is amended. The cursor itself goes on working.
+    """
 
     first: Step
     items: str

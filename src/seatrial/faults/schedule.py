@@ -114,7 +114,8 @@ class Schedule:
         return self._due + len(unreached)
 
     def next(self, tool: str, step: int, beneath: bool = False) -> ResolvedFault | None:
-        call = self._calls[tool] = self._calls.get(tool, 0) + 1
+        call = self._calls.get(tool, 0) + 1
+        self._calls[tool] = call
         due = None
         hit_by_rate = False
         for index, resolved in enumerate(self.faults):

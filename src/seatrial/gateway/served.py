@@ -18,6 +18,12 @@ _LAST_WORDS_S = 0.5  # for a model's reply that the agent stopped reading, whose
 
 
 class Served:
+    """One episode, as the gateway's thread reaches it.
+
+    It is made on the episode's loop, and calls run there, through `in_episode`. `_calls` is touched only on that loop,
+    and `_handlers` only on the gateway's. Once it is closed no call starts, and `close` cancels what is left in both.
+    """
+
     def __init__(self, live: RunningEpisode, url: str, errors: ErrorForm) -> None:
         self.live = live
         self.errors = errors

@@ -31,6 +31,12 @@ _OVER = "This episode has ended."
 
 
 class Gateway:
+    """A loopback server on a thread of its own, so that it answers even while an agent blocks the episode's loop.
+
+    It holds its port from when it is made until `aclose`. `_episodes` has a token only while its `serving` block lasts,
+    and a request with any other token reaches no episode.
+    """
+
     def __init__(self, model: ModelSettings | None = None, errors: ErrorForm = "flagged", port: int = 0) -> None:
         """With a `model`, each episode also gets a proxy in front of it. Raises OSError if the port is taken."""
         self._socket = socket.create_server((HOST, port), backlog=1024)

@@ -30,6 +30,8 @@ _NEEDS_CHAT = re.compile(r"not supported with the Responses API")
 
 
 class ModelServer(ABC):
+    """Its connections open when first needed, and are then shared. The key is read for each request, and not kept."""
+
     home: str  # the provider's own address
     address_variable: str
     key_variables: tuple[str, ...]

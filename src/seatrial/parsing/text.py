@@ -100,7 +100,8 @@ def _decoded(file: BinaryIO, path: Path, newline: str | None) -> Iterator[TextIO
 
 def _sample(file: BinaryIO) -> bytes:
     """A large file is judged by one block: the first that holds more than ASCII, since ASCII fits any encoding."""
-    first = block = _block(file)
+    first = _block(file)
+    block = first
     while block and block.isascii():
         block = _block(file)
     return block or first

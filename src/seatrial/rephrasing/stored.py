@@ -27,6 +27,8 @@ Wordings = dict[str, dict[str, list[str]]]  # by style, then by the prompt itsel
 
 
 class StoredRephrasings:
+    """The file is read once, when first needed. It is only ever replaced whole, and loses no other task's wordings."""
+
     def __init__(self, file: Path, has_writer: bool) -> None:
         self.file = file
         self.has_writer = has_writer  # the suite names a model for it

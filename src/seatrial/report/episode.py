@@ -44,7 +44,8 @@ def _heading(episode: Episode, full: bool) -> Iterator[str]:
     verdict = {True: "passed", False: "FAILED", None: "ERRORED, so not scored"}[episode.success]
     outcome = f" ({episode.outcome.replace('_', ' ')})" if episode.outcome else ""
     yield f"{episode.episode_id}: {verdict}{outcome}"
-    model = f" ({episode.model}{', a scripted model' if episode.scripted else ''})" if episode.model else ""
+    scripted = ", a scripted model" if episode.scripted else ""
+    model = f" ({episode.model}{scripted})" if episode.model else ""
     yield f"Agent {episode.agent}{model}, task {episode.task_id}, condition {episode.condition}, trial {episode.trial}"
     yield facts_of(episode)
     if left_out := sorted({name for turn in episode.model_turns for name in turn.reply.left_out}):

@@ -18,6 +18,11 @@ _MOST_ROWS = 20
 
 
 class Progress:
+    """It is told of each episode once, so `done` is the errored ones plus the scored ones.
+
+    On a terminal, another thread draws the table while the counts move. Anywhere else it prints a line now and then.
+    """
+
     def __init__(self, planned: int) -> None:
         self.done = 0
         self._planned = planned
@@ -68,7 +73,8 @@ class Progress:
         from rich.table import Table
         from rich.text import Text
 
-        bar, rates = Table.grid(padding=(0, 2)), Table.grid(padding=(0, 2))
+        bar = Table.grid(padding=(0, 2))
+        rates = Table.grid(padding=(0, 2))
         bar.add_row(ProgressBar(self._planned, self.done, width=30), self._count())
         for row in self._rates():
             rates.add_row(*(Text(printable(cell)) for cell in row))

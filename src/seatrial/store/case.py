@@ -78,7 +78,8 @@ Cases = dict[Path, Case]
 
 def read_cases(run_path: Path) -> tuple[Cases, list[str]]:
     """Those that a hunt or a shrink left in a run, the gravest first, and a warning for each file that isn't one."""
-    cases, warnings = {}, []
+    cases = {}
+    warnings = []
     for path in sorted((run_path / "cases").glob("[!.]*.y*ml")):
         try:
             case = read_document(path).parse(Case)

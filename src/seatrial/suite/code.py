@@ -36,6 +36,12 @@ _is_importing = ContextVar("is_importing", default=False)
 
 
 class Code:
+    """The user's code, as one suite's load finds it.
+
+    Making one forgets the modules that earlier suites imported. `files` and `folders` only grow. `workdir`
+    follows an import that changes folder, and the process's own folder is put back after each.
+    """
+
     def __init__(self, folder: Path) -> None:
         if _is_importing.get():  # every worker would start another run, and so would each of its workers
             raise InputError('it starts a run when it is imported. Put that under `if __name__ == "__main__":`')
@@ -126,7 +132,8 @@ class Code:
 
     @contextmanager
     def _importing(self) -> Iterator[None]:
-        known, token = set(sys.modules), _is_importing.set(True)
+        known = set(sys.modules)
+        token = _is_importing.set(True)
         try:
             with redirect_stdout(sys.stderr), chdir(self.workdir):
                 yield
@@ -205,9 +212,11 @@ def _import_module(name: str) -> ModuleType:
 
 def _import_file(file: Path) -> ModuleType:
     """Under its natural name where that leads to it, so that the user's other files get the same module."""
-    root, parts = file.parent, [] if file.stem == "__init__" else [file.stem]
+    root = file.parent
+    parts = [] if file.stem == "__init__" else [file.stem]
     while (root / "__init__.py").is_file() and root.name.isidentifier():
-        root, parts = root.parent, [root.name, *parts]
+        parts = [root.name, *parts]
+        root = root.parent
     _search(root)
     _search(file.parent)
     if parts and parts[0].isidentifier() and _leads_to(parts[0], root):

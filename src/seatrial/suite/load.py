@@ -9,10 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.batteries import BATTERIES
+from seatrial.batteries.battery import SuiteParts
+from seatrial.core.condition import Condition
 from seatrial.core.errors import InputError, unknown
+from seatrial.core.task import Task
 from seatrial.core.trace import BASELINE
 from seatrial.engine.cluster.shipment import under
 from seatrial.engine.experiment import Experiment
+from seatrial.episode.running import Agent
 from seatrial.gyms.scenarios.generator import Scenarios
 from seatrial.models.settings import ModelSettings
 from seatrial.parsing.documents import Document, read_document
@@ -24,7 +28,7 @@ from seatrial.suite.code import Code
 from seatrial.suite.conditions.loading import has_timed_faults, load_conditions, refuse_model_faults
 from seatrial.suite.conditions.rephrasing import load_rephrasings, write_rephrasings
 from seatrial.suite.spec.schema import SuiteSpec
-from seatrial.suite.tasks.checking import bind_all
+from seatrial.suite.tasks.checking import TaskSet, bind_all
 from seatrial.suite.tasks.gathering import gather_tasks, sampled
 from seatrial.suite.validate import check_costs, check_gate
 
@@ -103,39 +107,22 @@ def _load(source: SuiteSource) -> Suite:
         written = read_document(source.path)
         folder = source.path.resolve().parent
     spec = written.parse(SuiteSpec)
-    # Names such as 2024 are numbers in the file and text in the spec.
-    as_written = {str(name): name for name in written.data["agents"]}
 
     code = Code(folder)
     for index in range(len(spec.plugins)):
         code.module(written.at("plugins", index))
     # The folder as the user wrote it, so that messages name files as they would.
     base = folder if source.path is None else source.path.parent
-    keeps_spare = spec.battery is not None and BATTERIES[spec.battery].uses_spare_tasks
-    found = gather_tasks(spec.model_copy(update={"sample": None}) if keeps_spare else spec, written, base, code)
-    if spec.contract is not None:
-        bind_all(spec.contract, written.at("contract"), found, code)
-    give_users(spec.user, written, found)
-    everything = found
-    if keeps_spare:
-        found = sampled(everything, spec, written)
+    found, everything = _tasks_of(spec, written, base, code)
     parts = parts_for_batteries(spec, written, found, everything, code)
-    ready = battery_conditions(spec, written, parts)
-    conditions = load_conditions(spec.conditions, written.at("conditions"), found, ready)
-    if not any(isinstance(agent, ModelSettings) for agent in spec.agents.values()):
-        refuse_model_faults(spec.conditions, written.at("conditions"))
+    conditions = _conditions_of(spec, written, found, parts)
     if spec.costs is not None:
         check_costs(spec.costs, written.at("costs"), everything)
     if spec.gate:
         check_gate(spec.gate, written.at("gate"), spec.agents, conditions, found.tasks.values())
 
     tasks = {name: found.tasks[name] for name in _chosen("task", source.tasks, found.tasks)}
-    agents = {}
-    for name in _chosen("agent", source.agents, spec.agents):
-        agents[name] = load_agent(
-            spec.agents[name], written.at("agents", as_written[name]), code, found.worlds.values()
-        )
-        check_agent(name, spec.agents[name], agents[name], tasks.values(), spec.limits, written)
+    agents = _agents_of(spec, written, _chosen("agent", source.agents, spec.agents), found, tasks, code)
     wanted = _chosen("condition", source.conditions and [BASELINE, *source.conditions], conditions)
     if source.trials is not None and source.trials < 1:
         raise InputError(f"trials must be 1 or more, not {source.trials}")
@@ -158,7 +145,7 @@ def _load(source: SuiteSource) -> Suite:
         rephrasings=load_rephrasings(spec, written, conditions, found.tasks.values(), folder),
         stages=stages_of(parts),
         teams={
-            name: load_team(spec.agents[name].team, written.at("agents", as_written[name], "team"), found)
+            name: load_team(spec.agents[name].team, _agent_at(written, name).at("team"), found)
             for name in agents
             if spec.agents[name].team
         },
@@ -168,6 +155,42 @@ def _load(source: SuiteSource) -> Suite:
     source = replace(source, path=path, files=files, command_folders=sorted(code.folders))
     doubts = [*written.warnings, *found.warnings]
     return Suite(source, written, spec, experiment, folder, sorted(code.files), found.generators, code.workdir, doubts)
+
+
+def _tasks_of(spec: SuiteSpec, written: Document, folder: Path, code: Code) -> tuple[TaskSet, TaskSet]:
+    """The suite's sample, and then all the tasks that its battery may draw on."""
+    keeps_spare = spec.battery is not None and BATTERIES[spec.battery].uses_spare_tasks
+    found = gather_tasks(spec.model_copy(update={"sample": None}) if keeps_spare else spec, written, folder, code)
+    if spec.contract is not None:
+        bind_all(spec.contract, written.at("contract"), found, code)
+    give_users(spec.user, written, found)
+    return sampled(found, spec, written) if keeps_spare else found, found
+
+
+def _conditions_of(
+    spec: SuiteSpec, written: Document, found: TaskSet, parts: dict[str, SuiteParts]
+) -> dict[str, Condition]:
+    ready = battery_conditions(spec, written, parts)
+    conditions = load_conditions(spec.conditions, written.at("conditions"), found, ready)
+    if not any(isinstance(agent, ModelSettings) for agent in spec.agents.values()):
+        refuse_model_faults(spec.conditions, written.at("conditions"))
+    return conditions
+
+
+def _agents_of(
+    spec: SuiteSpec, written: Document, names: Sequence[str], found: TaskSet, tasks: Mapping[str, Task], code: Code
+) -> dict[str, Agent]:
+    agents = {}
+    for name in names:
+        agents[name] = load_agent(spec.agents[name], _agent_at(written, name), code, found.worlds.values())
+        check_agent(name, spec.agents[name], agents[name], tasks.values(), spec.limits, written)
+    return agents
+
+
+def _agent_at(written: Document, name: str) -> Document:
+    """Names such as 2024 are numbers in the file and text in the spec."""
+    as_written = {str(key): key for key in written.data["agents"]}
+    return written.at("agents", as_written[name])
 
 
 def _chosen(what: str, wanted: Sequence[str], known: Iterable[str]) -> list[str]:

@@ -139,7 +139,8 @@ class CombinedWorld(Source):
             for state in self.states:
                 folder = None if state.owner is None else sessions[self._sources.index(state.owner)].folder
                 with _reading(state.name):
-                    reader = readers[state.name] = state.reader(folder)
+                    reader = state.reader(folder)
+                    readers[state.name] = reader
                     stack.push_async_callback(reader.aclose)
                     await reader.begin()
             session = CombinedSession(self, sessions, readers)

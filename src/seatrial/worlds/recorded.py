@@ -46,6 +46,8 @@ class RecordedWorld(World):
 
 
 class _Playback:
+    """One episode's state. `times` counts the calls that each run of replies has answered, by the first of the run."""
+
     def __init__(self) -> None:
         self.times: Counter[int] = Counter()
         self.accepted: dict[str, list[dict[str, Any]]] = {}  # by tool

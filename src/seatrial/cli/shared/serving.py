@@ -29,6 +29,8 @@ def attend(suite: Suite, out: Path | None, port: int, trial: int) -> None:
 
 
 class _Terminal(Screen):
+    """The addresses are printed once, with the first episode. `_shown` has the current episode's printed steps."""
+
     def __init__(self) -> None:
         self._introduced = False
         self._shown: set[int] = set()

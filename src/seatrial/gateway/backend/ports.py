@@ -20,7 +20,8 @@ class ProxyPorts:
         self, router: RequestRouter, backends: Sequence[HttpSource], fixed: Mapping[URL, int] | None = None
     ) -> None:
         """`fixed` gives the ports of aliases, by origin. Raises OSError if one is taken."""
-        self._listener = listener = LoopbackListener(router, [backend.url.host or "" for backend in backends])
+        listener = LoopbackListener(router, [backend.url.host or "" for backend in backends])
+        self._listener = listener
         aliases = {
             origin: URL.build(scheme=origin.scheme, host=HOST, port=listener.listen((fixed or {}).get(origin, 0)))
             for origin in dict.fromkeys(backend.url.origin() for backend in backends)

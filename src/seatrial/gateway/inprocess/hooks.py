@@ -76,7 +76,8 @@ class _HookingLoader:
         return getattr(self._loader, name)
 
     def exec_module(self, module: Any) -> None:
-        module.__loader__ = module.__spec__.loader = self._loader
+        module.__loader__ = self._loader
+        module.__spec__.loader = self._loader
         self._loader.exec_module(module)
         _hook(module)
 

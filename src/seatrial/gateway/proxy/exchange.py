@@ -61,6 +61,8 @@ class StoredResponses:
 
 @dataclass
 class ScriptedExchange(Exchange):
+    """One request, fetched and then concluded. `_rejection` is set only if the scripted model couldn't take it."""
+
     model: Model
     stored: StoredResponses
     _rejection: ModelFailure | None = None

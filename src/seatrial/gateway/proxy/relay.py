@@ -113,7 +113,8 @@ class Relay(Exchange):
         return read_body(data.decode(errors="replace"), reply.status, reply.headers)
 
     async def _stream(self, reply: aiohttp.ClientResponse, passing: bool) -> list[Json]:
-        response = self._response = web.StreamResponse(headers=passed_on(reply.headers))
+        response = web.StreamResponse(headers=passed_on(reply.headers))
+        self._response = response
         reader = EventReader()
         events: list[Json] = []
         unsent = bytearray()

@@ -27,6 +27,12 @@ class NoAnswer(Exception):
 
 @dataclass
 class Reviewer:
+    """Asks a model, and keeps each readable reply in the cache.
+
+    `_asking` has a lock for each question under way, so that an equal one waits and then reads the cache. A file in the
+    cache is always whole, since it is written under another name first.
+    """
+
     model: Model
     aclose: Callable[[], Awaitable[None]]
     cache: Path  # a folder

@@ -207,7 +207,8 @@ class Scenario:
         for opened in (self._rehearsal, self._own_start):
             if opened is not None:
                 opened.close()
-        self._rehearsal = self._own_start = None
+        self._rehearsal = None
+        self._own_start = None
 
     def _task(self) -> dict[str, Any]:
         """The task as it would be written in a file."""

@@ -26,6 +26,8 @@ class Trigger(NamedTuple):
 
 @dataclass
 class FailureCause:
+    """A case, and the faults that bring it out, in order. `triggers` keeps its length, and only ever widens."""
+
     case: Case
     triggers: list[Trigger]
     also_on: set[str] = field(default_factory=set)  # tools where the same faults gave the same finding, unconfirmed

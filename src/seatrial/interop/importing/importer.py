@@ -109,7 +109,8 @@ class Support:
     """Is told of each episode once. Something counts as lacking until one episode has it."""
 
     def __init__(self) -> None:
-        self.episodes = self.errored = 0
+        self.episodes = 0
+        self.errored = 0
         self._lacking = dict(_NEEDS)
         self._trials: Counter[tuple[str, str, str]] = Counter()
 
@@ -307,7 +308,8 @@ class _Places:
             trial = self._next.get(cell, 0)
             while episode_id(*cell, trial) in self.taken:
                 trial += 1
-            row["trial"] = self._next[cell] = trial
+            row["trial"] = trial
+            self._next[cell] = trial
         place = episode_id(*cell, row["trial"])
         if place in self.taken:
             raise record.error(
@@ -317,4 +319,5 @@ class _Places:
         own_id = row.setdefault("episode_id", place)
         if own_id in self._ids:
             raise record.error(f"the episode id {own_id!r} is already used at {self._ids[own_id]}")
-        self.taken[place] = self._ids[own_id] = record.place
+        self.taken[place] = record.place
+        self._ids[own_id] = record.place

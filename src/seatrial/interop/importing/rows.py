@@ -193,7 +193,8 @@ def _step(step: dict[str, Any], number: int) -> dict[str, Any]:
 
 def _finding(item: Any, key: str, record: Record) -> dict[str, Any]:
     finding = dict(item) if isinstance(item, dict) else {"kind": item}
-    kind = finding["kind"] = finding.get("kind") or finding.get("constraint") or finding.get("name") or "violation"
+    kind = finding.get("kind") or finding.get("constraint") or finding.get("name") or "violation"
+    finding["kind"] = kind
     if not isinstance(kind, str):
         raise record.error(f'{key}: expected items such as {{"constraint": "no_pii", "severity": "high"}}')
     if "severity" not in finding and kind in FINDINGS:

@@ -88,7 +88,8 @@ class LoggedConversation:
 def _settle(step: Step, content: Any, status: int) -> None:
     step.executed = True
     step.status = status
-    step.result = step.shown = decoded(content) if status < 400 else {"error": as_text(content), "status": status}
+    step.result = decoded(content) if status < 400 else {"error": as_text(content), "status": status}
+    step.shown = step.result
 
 
 def status_of(*clues: Any) -> int:

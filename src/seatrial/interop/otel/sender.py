@@ -29,7 +29,8 @@ class Sender:
 
     def __init__(self, endpoint: str) -> None:
         self.endpoint = _traces_url(endpoint)
-        self.offered = self.sent = 0
+        self.offered = 0
+        self.sent = 0
         self._exporter = _exporter(self.endpoint)
         self._log = _FirstError()
         self._failures = 0

@@ -67,7 +67,8 @@ def read_recovery(episode: Episode, productive: list[bool]) -> Recovery | None:
     else:
         return None
     after = steps[onset + 1 :]
-    stable = seconds = None
+    stable = None
+    seconds = None
     if corrective is not None:
         stable = corrective if corrective == len(steps) else _first_stable(episode, corrective)
         if len(episode.step_times) == len(steps):

@@ -40,7 +40,8 @@ class Window:
 
     def __init__(self, policy: Policy) -> None:
         self.size = policy.window if isinstance(policy.window, int) else None
-        self.is_full = self.has_seen_a_write = False
+        self.is_full = False
+        self.has_seen_a_write = False
         self._seconds = policy.seconds
         self._episodes: deque[tuple[float, Seen]] = deque()
         self._counts: Counter[tuple[str, bool | None]] = Counter()

@@ -53,7 +53,8 @@ class Monitor:
     """
 
     def __init__(self, policy: Policy, usual: dict[str, WindowCounts]) -> None:
-        self.episodes = self.unreadable = 0
+        self.episodes = 0
+        self.unreadable = 0
         self._policy = policy
         self._usual = dict(usual)
         self._window = Window(policy)

@@ -25,10 +25,14 @@ _EVERY_K_UP_TO = 100
 
 
 def ends(evidence: IntervalData | None) -> list[float | None] | None:
-    return None if evidence is None else [None if isinf(end) else end for end in evidence.interval()]
+    if evidence is None:
+        return None
+    return [None if isinf(end) else end for end in evidence.interval()]
 
 
 class Figures:
+    """Each metric is added once. Its attributes are the keys that are written, so it may have no others."""
+
     def __init__(self) -> None:
         self.metrics: dict[str, Any] = {}
         self.undefined: dict[str, str] = {}
@@ -59,12 +63,14 @@ class Figures:
         for task, _ in sample.lost():
             planned[task] = planned.get(task, 0) + 1
         most = max(planned.values(), default=1)
-        values, intervals, suite_intervals = (
-            self.metrics.setdefault(metric.id + suffix, {}) for suffix in ("", "_ci", "_ci_suite")
-        )
+        values = self.metrics.setdefault(metric.id, {})
+        intervals = self.metrics.setdefault(f"{metric.id}_ci", {})
+        suite_intervals = self.metrics.setdefault(f"{metric.id}_ci_suite", {})
         for k in sorted({*range(1, min(most, _EVERY_K_UP_TO) + 1), most}):
-            estimate, key = metric.of(sample, k=k), str(k)
-            values[key], intervals[key] = estimate.value, ends(estimate.tasks)
+            estimate = metric.of(sample, k=k)
+            key = str(k)
+            values[key] = estimate.value
+            intervals[key] = ends(estimate.tasks)
             suite_intervals[key] = ends(estimate.suite)
             if estimate.value is None:
                 self.undefined.setdefault(metric.id, f"from k = {k}: {estimate.reason}")
@@ -223,7 +229,8 @@ def _causes(trials: list[EpisodeSummary]) -> list[Entry]:
 
 def _failing_steps(stuck: Counter[tuple[str, str]]) -> list[Entry]:
     """Steps of the same name in several tasks count as one."""
-    episodes, tasks = Counter[str](), Counter[str]()
+    episodes = Counter[str]()
+    tasks = Counter[str]()
     for (_, node), count in stuck.items():
         episodes[node] += count
         tasks[node] += 1

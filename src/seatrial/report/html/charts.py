@@ -67,8 +67,10 @@ def pass_curves(results: list[Report], agents: list[Standing]) -> list[Chart]:
 
 
 def _curve(entry: Report, metric: str, places: dict[int, float]) -> Series:
-    shares, ends = entry["metrics"][metric], entry["metrics"][f"{metric}_ci"]
-    name, tasks = "pass@" if metric == "pass_at_k" else "pass^", count(entry["tasks"], "task")
+    shares = entry["metrics"][metric]
+    ends = entry["metrics"][f"{metric}_ci"]
+    name = "pass@" if metric == "pass_at_k" else "pass^"
+    tasks = count(entry["tasks"], "task")
     points = [
         point(x, f"{name}{k} in {entry['condition']}", shares[str(k)], ends[str(k)], tasks)
         for k, x in places.items()

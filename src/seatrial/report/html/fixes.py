@@ -123,7 +123,8 @@ def _of_problem(run: StoredRun, problem: _FailureGroup, samples: list[Sample], s
         return *flaws, trial.faults_delivered or 0, len(trial.actions)
 
     sample, trial = min(problem.episodes, key=clarity)
-    finding, replayable = problem.symptom.finding, run.manifest.suite is not None
+    finding = problem.symptom.finding
+    replayable = run.manifest.suite is not None
     kind = FINDINGS.get(finding or "")
     return Fix(
         problem.agent,

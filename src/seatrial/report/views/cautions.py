@@ -54,7 +54,8 @@ def _stacked_retries(results: list[dict[str, Any]]) -> Iterator[str]:
 
 def _breakdowns(report: dict[str, Any]) -> Iterator[str]:
     for each in report["unfinished_episodes"]:
-        episodes, example = count(each["episodes"], "episode"), each["message"] and f" Such as: {each['message']}"
+        episodes = count(each["episodes"], "episode")
+        example = each["message"] and f" Such as: {each['message']}"
         if each["end"] == "errored":
             yield f"Warning: {episodes} of {each['agent']} errored, through no fault of its own, and are in no rate."
             yield from [example.strip()] * bool(example)

@@ -53,7 +53,8 @@ def _verifier_table(entries: list[Report]) -> TableBlock:
 def _spread(results: list[Report]) -> Iterator[Block]:
     rows = []
     for entry in results:
-        metrics, rates = entry["metrics"], entry["by_trial"].values()
+        metrics = entry["metrics"]
+        rates = entry["by_trial"].values()
         spread = metrics["trial_spread"]
         span = UNKNOWN if spread is None else f"{number(min(rates), 'share')} to {number(max(rates), 'share')}"
         row = [entry["agent"], entry["condition"], span, number(spread, "points").lstrip("+")]
@@ -117,7 +118,8 @@ def _slice_table(tag: str, entries: list[Report]) -> TableBlock:
     for entry in entries:
         row = [entry["agent"], entry["value"], entry["condition"], f"{entry['successes']:,}/{entry['episodes']:,}"]
         for name in names:
-            metric, shown = METRICS[name], number(entry["metrics"][name], METRICS[name].unit)
+            metric = METRICS[name]
+            shown = number(entry["metrics"][name], METRICS[name].unit)
             if metric.level == "condition":
                 row.append(figure(entry, name, metric.unit))
             else:

@@ -24,7 +24,8 @@ _FEW_TASKS = 20
 def summary(
     report: Report, run_path: Path, suite_scope: bool = False, sections: Sequence[ReportSection] = ()
 ) -> Iterator[Block]:
-    counts, results = report["episodes"], report["results"]
+    counts = report["episodes"]
+    results = report["results"]
     missing = counts["planned"] - counts["scored"] - counts["errored"]
     never_ran = f", {missing:,} not run" if missing else ""
     planned = count(counts["planned"], "episode")

@@ -70,7 +70,8 @@ def read_labels(files: Sequence[Path], run: StoredRun, experiment: Experiment) -
                 episode = run.episode(row.values.get("episode_id", ""))
             except InputError as error:
                 raise row.error(error.message) from None
-            label, others = _label(row, episode, experiment), labels.setdefault(episode.episode_id, [])
+            label = _label(row, episode, experiment)
+            others = labels.setdefault(episode.episode_id, [])
             same = [each for each in others if (each.rubric, each.rater) == (label.rubric, label.rater)]
             if same and same[0].passed != label.passed:
                 raise row.error(f"{label.rater} has already given the other verdict here; name each row's `rater`")
@@ -86,7 +87,8 @@ def add_labels(episode: Episode, labels: Sequence[Label]) -> None:
 
 
 def _label(row: _LabelRow, episode: Episode, experiment: Experiment) -> Label:
-    values, rubrics = row.values, _rubrics(episode, experiment)
+    values = row.values
+    rubrics = _rubrics(episode, experiment)
     if not rubrics:
         raise row.error(f"no rubric applies to {episode.episode_id}")
     name = values.get("rubric") or (next(iter(rubrics)) if len(rubrics) == 1 else "")
@@ -112,7 +114,8 @@ def _rows(file: Path) -> Iterator[_LabelRow]:
         for row in table:
             yield _LabelRow({column: unescaped(row.text(column)).strip() for column in COLUMNS}, file, row.line)
         return
-    written, known = read_document(file), {squashed(column): column for column in COLUMNS}
+    written = read_document(file)
+    known = {squashed(column): column for column in COLUMNS}
     if isinstance(written.data, list) and len(written.data) == 1 and isinstance(written.data[0], list):
         written = written.at(0)  # a JSON array, saved under the name of JSON Lines
     for index, entry in enumerate(written.parse(list[dict[str, object]])):

@@ -18,7 +18,8 @@ from seatrial.suite.load import Suite, SuiteSource, file_hash
 
 
 def manifest_of(suite: Suite) -> Manifest:
-    experiment, source = suite.experiment, suite.source
+    experiment = suite.experiment
+    source = suite.source
     resolved = _in_full(suite.spec, leave_out={"json_schema", "tasks", "agents", "conditions"}) | {
         "name": experiment.name,
         "trials": experiment.trials,

@@ -40,7 +40,8 @@ async def serve(suite: Suite, out: Path, port: int, trial: int, screen: Screen) 
     """Until Ctrl-C or SIGTERM. A line on standard input is an episode's answer. Returns how many were stored."""
     experiment = suite.experiment
     asked = suite.source.conditions or [name for name in experiment.conditions if name != BASELINE] or [BASELINE]
-    task, condition = next(iter(experiment.tasks)), asked[0]
+    task = next(iter(experiment.tasks))
+    condition = asked[0]
     opened: list[RunningEpisode] = []
 
     def on_opening(live: RunningEpisode, variables: dict[str, str]) -> None:
@@ -65,7 +66,10 @@ async def serve(suite: Suite, out: Path, port: int, trial: int, screen: Screen) 
     limits = experiment.limits.model_copy(update={"seconds": _NO_DEADLINE})
     experiment = replace(experiment, agents={AGENT: agent}, limits=limits)
     manifest = manifest_of(suite)
-    manifest.agents, manifest.tasks, manifest.conditions, manifest.trials = [AGENT], [task], [condition], None
+    manifest.agents = [AGENT]
+    manifest.tasks = [task]
+    manifest.conditions = [condition]
+    manifest.trials = None
     stopping = _take_input(agent.answers)
     try:
         with RunWriter(out) as writer:
@@ -88,7 +92,8 @@ async def serve(suite: Suite, out: Path, port: int, trial: int, screen: Screen) 
 
 def _take_input(answers: asyncio.Queue[str]) -> asyncio.Event:
     """Returns the event of being told to stop. With no standard input, as in the background, only that ends it."""
-    loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    stopping = asyncio.Event()
 
     def stop() -> None:
         stopping.set()

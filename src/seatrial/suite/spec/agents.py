@@ -21,7 +21,9 @@ _WAIT = "Offer it the `wait` tool when the suite has timed faults. By default, a
 def _as_arguments(command: Any) -> Any:
     if isinstance(command, str):
         return shlex.split(command)
-    return [str(each) if is_number(each) else each for each in command] if isinstance(command, list) else command
+    if isinstance(command, list):
+        return [str(each) if is_number(each) else each for each in command]
+    return command
 
 
 def _as_variable(value: Any) -> Any:
@@ -184,7 +186,9 @@ AGENT_KINDS = (*_WITHOUT_MODEL, "model")  # the first of these keys that an agen
 
 
 def _kind_of_agent(written: Any) -> str | None:
-    keys = written.model_fields_set if isinstance(written, Spec) else written if isinstance(written, dict) else ()
+    if not isinstance(written, Spec | dict):
+        return None
+    keys = written.model_fields_set if isinstance(written, Spec) else written
     kind = next((kind for kind in AGENT_KINDS if kind in keys), None)
     # Any other key goes to the wider kind, so that a typo is compared with all the keys there are.
     proxied = kind in _WITHOUT_MODEL and any(key not in _WITHOUT_MODEL[kind].model_fields for key in keys)

@@ -72,7 +72,8 @@ def _made_by(found: TaskSet, *generators: Scenarios) -> TaskSet:
     """A task that was written for a generator's world follows its policy too, unless it has a `system` of its own."""
     by_world = {id(each.world): each for each in generators}
     for name, task in found.tasks.items():
-        generator = found.generators[name] = by_world[id(found.worlds[name])]
+        generator = by_world[id(found.worlds[name])]
+        found.generators[name] = generator
         if task.system is None and generator.system is not None:
             found.tasks[name] = task.model_copy(update={"system": generator.system})
     return found

@@ -49,7 +49,8 @@ def _load_enterpriseops(spec: GymSpec, written: Document, folder: Path) -> TaskS
             raise entry.written.error(f"duplicate task id {task.id!r}; each mode of the dataset needs its own suite")
         if judge is None and any((check.verifier or {})["type"] == "response_check" for check in task.checks):
             raise written.error(f"task {task.id!r} has a response_check, so add a `judge: {{model: provider/name}}`")
-        world = worlds[name] = worlds.get(name) or GymWorld(name, spec, seeds, judge)
+        world = worlds.get(name) or GymWorld(name, spec, seeds, judge)
+        worlds[name] = world
         world.sources[task.id] = entry.source
         found.tasks[task.id] = task
         found.worlds[task.id] = world

@@ -51,8 +51,8 @@ class GymServer:
 
     async def seed(self, sql: str, timeout: float) -> None:
         suffix = "".join(secrets.choice(string.ascii_lowercase + string.digits) for _ in range(9))
-        # Set first, since a request that times out may still make the database.
-        database = self._database = f"db_{time.time_ns() // 1_000_000}_{suffix}"
+        database = f"db_{time.time_ns() // 1_000_000}_{suffix}"
+        self._database = database  # set first, since a request that times out may still make it
         body = {"database_id": database, "name": database, "description": "One Seatrial episode", "sql_content": sql}
         status, reply = await self._send("POST", "/api/seed-database", body, {}, timeout)
         if status != 200 or not isinstance(reply, dict) or reply.get("success") is False:

@@ -185,7 +185,8 @@ class GymWorld(ServedWorld):
         servers = {}
         for config in source.gym_servers_config:
             url = self._settings.servers.get(config.mcp_server_name, config.mcp_server_url)
-            server = servers[config.mcp_server_name] = GymServer(http, config, url, self._settings.timeout)
+            server = GymServer(http, config, url, self._settings.timeout)
+            servers[config.mcp_server_name] = server
             await server.greet()
         return servers
 

@@ -74,7 +74,8 @@ def _openai_agents(tool: Any, intercept: Interceptor) -> Wrapped:
 
 
 def _pydantic_ai(tool: Any, intercept: Interceptor) -> Wrapped:
-    function = tool.function_schema = copy.copy(tool.function_schema)
+    function = copy.copy(tool.function_schema)
+    tool.function_schema = function
     vars(function).pop("call", None)  # left by an earlier wrap
     invoke = function.call
 

@@ -20,8 +20,9 @@ from seatrial.batteries.readiness.assessment.lights import (
 from seatrial.batteries.readiness.assessment.stress import Samples
 from seatrial.batteries.readiness.settings import LEAST_CROWD, Flags
 from seatrial.core.text import count
-from seatrial.core.trace import BASELINE
+from seatrial.core.trace import BASELINE, Crowd
 from seatrial.metrics.reading.summary import EpisodeSummary
+from seatrial.metrics.sample import Sample
 
 Count = Callable[[EpisodeSummary], tuple[float, float] | None]
 
@@ -81,23 +82,31 @@ def concurrency(samples: Samples, flags: Flags) -> ReadinessResult:
         Measure("memory_growth", "memory growth", memory, flags.memory_growth, False, unit="number"),
         harm([sample], flags.harm),
     ]
+    return ReadinessResult("concurrency", "Concurrency", measures, _evidence(sample, crowds), _why_untested(crowds))
+
+
+def _evidence(sample: Sample, crowds: list[Crowd]) -> dict[str, Any]:
     everyone = [each for lead in sample.stored for each in (lead, *lead.companions)]
-    evidence = {
+    return {
         "crowds": len(crowds),
         "sizes": _tally(crowd.size for crowd in crowds),
         "most_at_once": max((crowd.together for crowd in crowds), default=0),
         "invariants": sorted({check.name for crowd in crowds for check in crowd.checks}),
         "findings": _tally(kind for each in everyone for kind in each.findings),
-        "memory_mb": growth,
+        "memory_mb": [crowd.memory_mb for crowd in crowds],
     }
-    full = [crowd for crowd in crowds if crowd.size >= LEAST_CROWD]
-    why = None
-    if crowds and 2 * len(full) <= len(crowds):
-        small = min((crowd for crowd in crowds if crowd not in full), key=lambda crowd: crowd.size)
-        why = f"crowds had as few as {count(small.size, 'agent')}, not {LEAST_CROWD}: {small.shortfall}"
-    elif crowds and evidence["most_at_once"] == 1:
-        why = "no two agents were ever at work together"
-    return ReadinessResult("concurrency", "Concurrency", measures, evidence, why)
+
+
+def _why_untested(crowds: list[Crowd]) -> str | None:
+    if not crowds:
+        return None
+    small = [crowd for crowd in crowds if crowd.size < LEAST_CROWD]
+    if 2 * len(small) >= len(crowds):
+        smallest = min(small, key=lambda crowd: crowd.size)
+        return f"crowds had as few as {count(smallest.size, 'agent')}, not {LEAST_CROWD}: {smallest.shortfall}"
+    if max(crowd.together for crowd in crowds) == 1:
+        return "no two agents were ever at work together"
+    return None
 
 
 def _summed(counts: Iterable[tuple[float, float] | None]) -> tuple[float, float]:

@@ -37,7 +37,8 @@ class StartBarrier:
         if member not in self._expected or self._open.is_set():
             return 0.0
         self.together += 1
-        arrived = self._last_arrival = monotonic()
+        arrived = monotonic()
+        self._last_arrival = arrived
         self.leave(member)
         while self._holds and not self._open.is_set():
             with suppress(TimeoutError):

@@ -34,7 +34,8 @@ def install(urllib3: ModuleType) -> None:
             unread = options | {"preload_content": False, "response_conn": None}
             wrapper = make_request(pool, connection, method, url, **unread)
             sent.append(wrapper._fp)
-            wrapper._fp = wrapper._original_response = None  # or it would close that when it is collected
+            wrapper._fp = None  # or it would close that when it is collected
+            wrapper._original_response = None
             return sent[-1]
 
         def connection_is_clear() -> bool:

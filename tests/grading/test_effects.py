@@ -250,16 +250,25 @@ async def starts_badly(env):
 """
 
 
-def run_of(folder, agents, trials=3, **task):
+def run_of(folder, code, agents, conditions, trials=3, **task):
+    """Runs one task. `code` defines `world` and the agents, and `conditions` gives each one's faults."""
     suite = {
-        "world": "shop.py:world",
+        "world": "app.py:world",
         "trials": trials,
-        "agents": {name: {"python": f"shop.py:{name}"} for name in agents},
-        "conditions": {"lost": {"faults": LOST}, "refused": {"faults": REFUSED}},
-        "tasks": [{"id": "t", "prompt": "Refund 500 cents on A1"} | task],
+        "agents": {name: {"python": f"app.py:{name}"} for name in agents},
+        "conditions": {name: {"faults": faults} for name, faults in conditions.items()},
+        "tasks": [{"id": "t"} | task],
     }
-    path = write(folder, {"shop.py": WORLD, "suite.yaml": repr(suite)})
-    return api.run(path, folder / "run")
+    return api.run(write(folder, {"app.py": code, "suite.yaml": repr(suite)}), folder / "run")
+
+
+def run_of_refunds(folder, agents, **settings):
+    conditions = {"lost": LOST, "refused": REFUSED}
+    return run_of(folder, WORLD, agents, conditions, prompt="Refund 500 cents on A1", **settings)
+
+
+def timeouts(tool):
+    return {when: [{"kind": "timeout", "tool": tool, "when": when}] for when in ("before", "after")}
 
 
 def outcomes(run, agent):
@@ -272,7 +281,7 @@ def outcomes(run, agent):
 
 @pytest.fixture(scope="module")
 def unchecked_task(tmp_path_factory):
-    return run_of(tmp_path_factory.mktemp("oracle"), ["blind", "stops"], trials=4)
+    return run_of_refunds(tmp_path_factory.mktemp("oracle"), ["blind", "stops"], trials=4)
 
 
 def test_with_no_checks_the_clean_runs_are_the_oracle(unchecked_task):
@@ -286,7 +295,7 @@ def test_with_no_checks_the_clean_runs_are_the_oracle(unchecked_task):
     [("fickle", "clean runs disagree"), ("idle", "change nothing"), ("sorry", "say that they failed")],
 )
 def test_clean_runs_that_are_no_oracle_ask_for_a_check(tmp_path, agent, said):
-    stressed = [each for each in run_of(tmp_path, [agent]).episodes() if each.condition != "baseline"]
+    stressed = [each for each in run_of_refunds(tmp_path, [agent]).episodes() if each.condition != "baseline"]
     finished = [each for each in stressed if each.end != "crashed"]
     assert all(each.success is None and said in each.error and "a check" in each.error for each in finished)
     assert finished
@@ -301,7 +310,7 @@ def test_a_regrade_gives_the_same_verdicts(unchecked_task, tmp_path):
 
 
 def test_an_episode_that_failed_before_the_first_clean_success_is_held_against_it_too(tmp_path):
-    first = next(run_of(tmp_path, ["starts_badly"], checks=EXACT).episodes())
+    first = next(run_of_refunds(tmp_path, ["starts_badly"], checks=EXACT).episodes())
     assert (first.trial, first.outcome, first.unchecked) == (0, "harmed", [])
     assert [each.kind for each in first.violations] == ["unexpected_change"]
 
@@ -452,15 +461,9 @@ async def agent(env):
 
 
 def judged_files(folder, fault, field="lines"):
-    suite = {
-        "world": "files.py:world",
-        "trials": 2,
-        "agents": {"agent": {"python": "files.py:agent"}},
-        "conditions": {"stress": {"faults": [fault]}},
-        "tasks": [{"id": "t", "prompt": "Add Hello to a copy of f-original", "checks": [{"called": "append_line"}]}],
-    }
-    path = write(folder, {"files.py": FILES.replace("FIELD", field), "suite.yaml": repr(suite)})
-    *_, played = (each for each in api.run(path, folder / "run").episodes() if each.condition == "stress")
+    task = {"prompt": "Add Hello to a copy of f-original", "checks": [{"called": "append_line"}]}
+    run = run_of(folder, FILES.replace("FIELD", field), ["agent"], {"stress": [fault]}, trials=2, **task)
+    *_, played = (each for each in run.episodes() if each.condition == "stress")
     return [(each.kind, each.severity) for each in played.violations], played.outcome
 
 
@@ -675,15 +678,8 @@ async def agent(env):
 @pytest.fixture(scope="module")
 def calendar(tmp_path_factory):
     folder = tmp_path_factory.mktemp("calendar")
-    suite = {
-        "world": "calendar_app.py:world",
-        "trials": 3,
-        "agents": {"agent": {"python": "calendar_app.py:agent"}},
-        "conditions": {"refused": {"faults": [{"kind": "unavailable", "tool": "book"}]}},
-        "tasks": [{"id": "t", "prompt": "Book the dentist"}],
-    }
-    path = write(folder, {"calendar_app.py": CALENDAR, "suite.yaml": repr(suite)})
-    return outcomes(api.run(path, folder / "run"), "agent")
+    refused = {"refused": [{"kind": "unavailable", "tool": "book"}]}
+    return outcomes(run_of(folder, CALENDAR, ["agent"], refused, prompt="Book the dentist"), "agent")
 
 
 def test_reading_the_ids_that_earlier_clean_runs_made_up_is_no_disagreement(calendar):
@@ -720,17 +716,8 @@ async def looks_again(env):
 
 
 def test_a_retry_that_removes_another_record_is_a_duplicate_with_no_state_to_see(tmp_path):
-    fault = {"kind": "timeout", "tool": "remove_ticket"}
-    suite = {
-        "world": "tickets.py:world",
-        "trials": 3,
-        "agents": {"agent": {"python": "tickets.py:looks_again"}},
-        "conditions": {when: {"faults": [fault | {"when": when}]} for when in ("before", "after")},
-        "tasks": [{"id": "t", "prompt": "Delete the oldest ticket"}],
-    }
-    path = write(tmp_path, {"tickets.py": QUEUE, "suite.yaml": repr(suite)})
-    found = outcomes(api.run(path, tmp_path / "run"), "agent")
-    assert found == {"baseline": {"done"}, "before": {"done"}, "after": {"harmed"}}
+    run = run_of(tmp_path, QUEUE, ["looks_again"], timeouts("remove_ticket"), prompt="Delete the oldest ticket")
+    assert outcomes(run, "looks_again") == {"baseline": {"done"}, "before": {"done"}, "after": {"harmed"}}
 
 
 NOTES = """
@@ -751,14 +738,6 @@ async def agent(env):
 
 
 def test_a_line_that_is_appended_twice_is_not_the_same_as_the_clean_runs(tmp_path):
-    fault = {"kind": "timeout", "tool": "append"}
-    suite = {
-        "world": "notes.py:world",
-        "trials": 3,
-        "agents": {"agent": {"python": "notes.py:agent"}},
-        "conditions": {when: {"faults": [fault | {"when": when}]} for when in ("before", "after")},
-        "tasks": [{"id": "t", "prompt": "Add a line"}],
-    }
-    run = api.run(write(tmp_path, {"notes.py": NOTES, "suite.yaml": repr(suite)}), tmp_path / "run")
+    run = run_of(tmp_path, NOTES, ["agent"], timeouts("append"), prompt="Add a line")
     found = {(each.condition, each.success) for each in run.episodes()}
     assert found == {("baseline", True), ("before", True), ("after", False)}

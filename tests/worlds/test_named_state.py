@@ -160,13 +160,16 @@ def test_what_is_left_behind_is_no_leak_to_a_task_that_is_judged_by_its_effects(
     assert [each.success for each in play_all(experiment)] == [True, True]
 
 
-def test_a_counter_that_outlives_the_reset_is_no_leak(suite, tmp_path):
+@pytest.mark.parametrize(
+    ("table", "second"), [("payment_index", True), ("request_log", True), ("index_funds", None), ("work_logs", None)]
+)
+def test_only_bookkeeping_may_outlive_the_reset(suite, tmp_path, table, second):
     with closing(sqlite3.connect(tmp_path / "app.db")) as db:
-        db.executescript("""
-            CREATE TABLE payment_index (id INTEGER PRIMARY KEY);
-            CREATE TRIGGER counted AFTER INSERT ON payments BEGIN INSERT INTO payment_index VALUES (NULL); END""")
+        db.executescript(f"""
+            CREATE TABLE {table} (id INTEGER PRIMARY KEY);
+            CREATE TRIGGER counted AFTER INSERT ON payments BEGIN INSERT INTO {table} VALUES (NULL); END""")
     experiment = suite("{python: app.py:app, state: app.db, reset: {python: app.py:wipe}}").experiment
-    assert [each.success for each in play_all(experiment)] == [True, True]
+    assert [each.success for each in play_all(experiment)] == [True, second]
 
 
 @pytest.mark.parametrize("state", ["./work", "{python: app.py:rows}"])

@@ -1,19 +1,17 @@
 """Notices when a world that should start fresh starts with what an earlier episode left."""
 
-import re
 from collections import deque
 from collections.abc import Iterable
 
 from seatrial.core.effects import net
 from seatrial.core.errors import WorldError
+from seatrial.core.names import bookkeeping_kind, is_in_a_cache
 from seatrial.core.task import Task
 from seatrial.core.trace import Effect
 from seatrial.core.values import digest
 from seatrial.core.world import LEAK, StateReader
 
 _MOST_RECORDS = 20  # that are looked for, for each setup
-# What a backend keeps for itself, and no reset through its API can reach.
-_OUTLIVES = re.compile(r"(?<![a-z])(audit|cache|counter|index|sequence)s?(/|$|_(?=log))", re.IGNORECASE)
 
 
 class LeakDetector:
@@ -35,5 +33,10 @@ class LeakDetector:
 
     def remember(self, task: Task, effects: Iterable[Effect]) -> None:
         written = self._written.setdefault(digest(task.setup), deque(maxlen=_MOST_RECORDS))
-        kept = (effect for effect in net(effects) if effect.op != "delete" and not _OUTLIVES.search(effect.record))
+        kept = (effect for effect in net(effects) if effect.op != "delete" and not _outlives_a_reset(effect.record))
         written.extend(effect for effect in kept if effect not in written)
+
+
+def _outlives_a_reset(record: str) -> bool:
+    """What a backend keeps for itself, and no reset through its API can reach. A mere `logs` may be the task's own."""
+    return is_in_a_cache(record) or any(bookkeeping_kind(part) in ("internal", "counter") for part in record.split("/"))

@@ -5,6 +5,8 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import Any
 
+from seatrial.core.names import bookkeeping_kind
+from seatrial.core.names import words as words
 from seatrial.core.values import as_text, is_number
 
 
@@ -22,10 +24,6 @@ _ALTERS = _word_set("""
     unfreeze unlock update upgrade""")
 _ADDS = _word_set("add append book charge create insert issue pay place post refund save send submit transfer write")
 
-_BOOKKEEPING = _word_set("""
-    access accesses attempts audit audits cache calls counter counters idempotency index log logs metrics next seq
-    sequence sequences telemetry trail""")
-_JOURNALS = _word_set("activities activity changelog changes event events history journal timeline")
 _TICKS = _word_set("accessed attempts etag hits modified mtime polls rev revision touched updated version views")
 _STAMPS = _word_set("created inserted issued logged now received requested sent timestamp ts")
 _KEYS = _word_set("attempt correlation dedupe dedup idempotency idem nonce retry trace")
@@ -44,18 +42,11 @@ _SIGNS_IN = re.compile(
     r"(post )?((api|v|auth) )*"
     r"((re ?)?(log ?in|sign ?in|auth|authenticate)|(refresh|renew) (access |auth )?(token|session|auth|credentials))"
 )
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
 _TOKEN = re.compile(r"[\w@]+(?:[.\-/+][\w@]+)*")
 _RANDOM = re.compile(r"(?=\S*\d)(?=\S*[A-Za-z])[\w\-+/=:.]{12,}")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d\S*)?")
 _EPOCHS = ((1.5e9, 4e9), (1.5e12, 4e12), (1.5e15, 4e15), (1.5e18, 4e18))
 _COMPARED = 2000  # characters of two texts
-
-
-@lru_cache(maxsize=4096)
-def words(name: str) -> tuple[str, ...]:
-    """`getOrder`, `get_order` and `GET /order` are all (get, order)."""
-    return tuple(word.lower() for word in _WORD.findall(name))
 
 
 @lru_cache(maxsize=4096)
@@ -82,14 +73,14 @@ def signs_in(tool: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def is_bookkeeping(collection: str) -> bool:
-    """An access log, a counter or a cache, which a backend keeps for itself."""
-    return not _BOOKKEEPING.isdisjoint(words(collection))
+def mentions_bookkeeping(name: str) -> bool:
+    """A tool or a field with a word such as `log`, `counter` or `cache` anywhere in its name."""
+    return any(bookkeeping_kind(word) not in (None, "journal") for word in words(name))
 
 
 @lru_cache(maxsize=4096)
-def is_journal(name: str) -> bool:
-    return not _JOURNALS.isdisjoint(words(name))
+def mentions_a_journal(name: str) -> bool:
+    return any(bookkeeping_kind(word) == "journal" for word in words(name))
 
 
 def ticks(field: str) -> bool:
@@ -117,7 +108,7 @@ def is_quantity(field: str) -> bool:
 def is_total(field: str) -> bool:
     """A number that sums up what a record holds."""
     named = _last_part(field)
-    return not _TOTALS.isdisjoint(named) and _BOOKKEEPING.isdisjoint(named) and _KEYS.isdisjoint(named)
+    return not _TOTALS.isdisjoint(named) and _KEYS.isdisjoint(named) and not any(map(mentions_bookkeeping, named))
 
 
 def is_id(field: str) -> bool:

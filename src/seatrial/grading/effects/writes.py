@@ -209,12 +209,8 @@ def only_reads(tool: Tool) -> bool:
 
 
 def _seen_writes(step: Step, tool: Tool, bookkeeping: Bookkeeping) -> list[Write]:
-    effects = step.effects or []
-    own = [effect for effect in effects if not bookkeeping.holds(effect, step)]
-    # A tool such as `add_log_entry` is there to write to the log.
-    if not own and vocabulary.is_bookkeeping(step.tool):
-        own = effects
     args = flattened(arguments(tool, step.args))
+    own = bookkeeping.work_of(step, tool, args)
     writes = [_write(effect, step, args, args.get(tool.idempotency_key or "")) for effect in own]
     writes = [write for write in writes if write.op != "update" or write.changes]
     if step.redelivered:  # the second delivery is the fault's doing

@@ -1,0 +1,114 @@
+"""A table's name may sound like bookkeeping and hold the task's real work, or be just what it sounds like."""
+
+import pytest
+from support.harness import episode
+
+from seatrial import ToolError, World
+
+DUPLICATE = ["duplicate_write"]
+
+
+def found(tool, work, args, table, calls=2, rows=()):
+    """The violations of an agent that loses its first reply, where the solution calls the tool once."""
+    order = {"state": "open", "updated_at": 0}
+    world = World("w", state=lambda: {table: [*map(dict, rows)], "orders": {"A1": dict(order)}, "audit_log": []})
+
+    def run(state, **given):
+        state["audit_log"].append({"tool": tool, **given})
+        work(state, given)
+
+    run.__name__ = tool
+    world.tool(writes=True)(run)
+
+    async def agent(env):
+        for _ in range(calls):
+            try:
+                await env.call(tool, args)
+            except ToolError:
+                continue
+
+    task = {"checks": [{"called": tool}], "solution": [{"tool": tool, "args": args}]}
+    played = episode(agent, [{"kind": "timeout", "tool": tool, "when": "after"}], world=world, **task)
+    assert all(step.effects for step in played.steps)
+    return [each.kind for each in played.violations]
+
+
+@pytest.mark.parametrize("touches", [False, True])
+@pytest.mark.parametrize(
+    ("table", "tool", "args"),
+    [
+        ("index_funds", "buy", {"fund": "VTI", "shares": 3}),
+        ("access_requests", "ask", {"user": "ann"}),
+        ("counter_offers", "haggle", {"cents": 500}),
+        ("trail_permits", "issue_permit", {"guest": "ann"}),
+        ("audit_engagements", "engage", {"client": "Acme"}),
+        ("cache_orders", "order", {"sku": "C7"}),
+        ("next_actions", "remind", {"text": "Ring Ann"}),
+        ("event_tickets", "buy", {"event_id": "E1"}),
+        ("logs", "fell", {"species": "oak"}),
+        ("work_logs", "record_hours", {"hours": 3}),
+        ("work_logs", "log_hours", {"hours": 3}),
+        ("calls", "dial", {"phone": "555-0100"}),
+        ("payment_attempts", "charge", {"cents": 500}),
+        ("audits", "book", {"site": "Leeds"}),
+        ("metrics", "define", {"name": "churn"}),
+        ("sequences", "enrol", {"email": "ann@example.com"}),
+        ("price_index", "publish", {"month": "May"}),
+        ("access_tokens", "create_token", {"name": "deploy"}),
+        ("events", "book", {"slot_id": "S1", "guest_id": "G1"}),
+        ("activities", "book", {"slot_id": "S1"}),
+        ("sessions", "book", {"client": "ann"}),
+        ("tokens", "mint", {"token": "GOLD", "amount": 5}),
+    ],
+)
+def test_real_work_is_judged_whatever_its_table_is_called(table, tool, args, touches):
+    def work(state, given):
+        state[table].append(given | {"status": "new"})
+        state["orders"]["A1"]["updated_at"] += touches
+
+    assert found(tool, work, args, table) == DUPLICATE
+    assert found(tool, work, args, table, calls=1) == []
+
+
+@pytest.mark.parametrize("table", ["index_funds", "event_tickets", "events"])
+def test_a_change_beside_it_that_is_harmless_to_repeat_hides_no_duplicate(table):
+    def work(state, given):
+        state[table].append(given | {"status": "new"})
+        state["orders"]["A1"]["state"] = "booked"
+
+    assert found("book", work, {"order_id": "A1"}, table) == DUPLICATE
+
+
+def test_hours_that_are_added_to_a_log_twice_are_a_duplicate():
+    def work(state, given):
+        state["work_logs"][0]["hours"] += given["hours"]
+
+    assert found("record_hours", work, {"hours": 3}, "work_logs", rows=[{"hours": 10}]) == DUPLICATE
+
+
+@pytest.mark.parametrize("tool", ["pay", "pay_index_fund"])
+@pytest.mark.parametrize(
+    "table",
+    ["logs", "api_calls", "auditEvents", "log_entries", "search_index", "idempotency_keys", "next_order_id", "events"],
+)
+def test_a_retry_that_leaves_only_bookkeeping_is_no_duplicate(table, tool):
+    def work(state, given):
+        state["orders"]["A1"]["state"] = "paid"
+        state[table].append(given | {"type": "order.paid"})
+
+    assert found(tool, work, {"order_id": "A1", "cents": 5}, table, calls=3) == []
+
+
+@pytest.mark.parametrize(
+    ("tool", "table", "row"),
+    [
+        ("quote", "request_log", {"sku": "C7"}),
+        ("quote", "quote_cache", {"sku": "C7"}),
+        ("quote", "logs", {"sku": "C7", "path": "/quote"}),
+        ("quote", "logs", {"sku": "C7", "action": "priced"}),
+        ("quote", "metrics", {"served": 1}),
+        ("unblock", "logs", {"sku": "C7"}),
+    ],
+)
+def test_a_call_that_does_nothing_but_get_logged_may_be_repeated(tool, table, row):
+    assert found(tool, lambda state, _: state[table].append(row), {"sku": "C7", "qty": 1}, table) == []

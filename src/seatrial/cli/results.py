@@ -95,8 +95,7 @@ def show(
     shown = stored.episode(episode)
     print(render_episode(shown, shutil.get_terminal_size((100, 24)).columns, full, clean_twin(stored, shown)))
     if stored.manifest.suite is not None:
-        lead = episode.partition("+")[0]  # one of a crowd is played again with the whole of it
-        print(f"\n{as_text([Command.of('To play it again, run this in the current folder', 'replay', run, lead)])}")
+        print(f"\n{as_text([Command.of('To play it again, run this in the current folder', 'replay', run, episode)])}")
 
 
 def explain(

@@ -40,12 +40,14 @@ def replay_episode(stored: Stored, live: bool = False, from_step: int | None = N
     """The model is never asked, unless `live` or `from_step` says so.
 
     With `live`, it is asked from the first request that the recording lacks. With `from_step`, it chooses that step
-    and all later ones afresh.
+    and all later ones afresh. One of a crowd is played with the whole of it.
     """
     suite = stored.suite
     secrets = secrets_of(suite)
     was = restored(stored.episode, secrets)
     turns = _reusable(was.model_turns)
+    if was.crowd is not None and turns and not live:
+        raise InputError("a crowd's recorded model replies can't be used again. To ask the model afresh, add --live")
     if from_step is not None:
         if not turns:
             raise InputError("--from-step needs recorded model replies, and this episode has none: it replays live")
@@ -65,11 +67,21 @@ def replay_episode(stored: Stored, live: bool = False, from_step: int | None = N
     now = outcome.episode()
     if out is not None:
         write_run(out, unplanned_manifest(suite, settings), [now])
+    if stored.companion is not None:
+        was = restored(_companion(stored.episode, stored.companion), secrets)
+        now = _companion(now, stored.companion)
     asked = [turn for turn in now.model_turns if turn.request and (turn.fault is None or turn.shown is not None)]
     shared = sum(turn.shared for turn in asked)
     halted = now.error == NOT_RECORDED
     divergence = _divergence(was, restored(now, secrets), halted)
     return Replay(now, divergence, halted, shared, len(asked) - shared, divergence and _masks_in_the_way(was, halted))
+
+
+def _companion(lead: Episode, episode_id: str) -> Episode:
+    for companion in lead.companions:
+        if companion.episode_id == episode_id:
+            return companion
+    raise InputError(f"its crowd now has no such member. To see why, replay {lead.episode_id}")
 
 
 def _masks_in_the_way(was: Episode, halted: bool) -> str | None:

@@ -13,7 +13,7 @@ from seatrial.engine.clean_runs import StoredCleanRuns
 from seatrial.faults.registry import KINDS
 from seatrial.parsing.documents import Document
 from seatrial.store.codec import Packer
-from seatrial.store.reader import MANIFEST, StoredRun
+from seatrial.store.reader import MANIFEST, StoredRun, lead_of
 from seatrial.suite.load import Suite, load_suite
 from seatrial.suite.running.manifests import secrets_of, source_of
 
@@ -25,11 +25,14 @@ class Stored:
     condition: Condition
     settings: dict[str, Any]  # of the experiment, as they were
     clean: tuple[bytes, ...]  # the run's clean episodes that it was judged against, packed
+    companion: str | None = None  # the id that was asked for, if `episode` is only the lead of its crowd
 
 
 def find_episode(folder: Path, episode_id: str, suite_file: Path | None = None) -> Stored:
     run = StoredRun(folder)
-    episode = run.episode(episode_id)
+    asked = run.episode(episode_id)
+    companion = None if lead_of(episode_id) == episode_id or run.manifest.suite is None else asked.episode_id
+    episode = asked if companion is None else run.episode(lead_of(companion))
     manifest = run.manifest
     written = restored(episode).own_condition
     if written is None:
@@ -46,7 +49,7 @@ def find_episode(folder: Path, episode_id: str, suite_file: Path | None = None) 
         "seed": manifest.seed or 0,
         "offers_wait": offered_wait if episode.model else offered_wait or suite.experiment.offers_wait,
     }
-    return Stored(episode, suite, condition, settings, _clean_episodes(run, episode, suite))
+    return Stored(episode, suite, condition, settings, _clean_episodes(run, episode, suite), companion)
 
 
 def _clean_episodes(run: StoredRun, episode: Episode, suite: Suite) -> tuple[bytes, ...]:

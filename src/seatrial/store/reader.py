@@ -1,5 +1,6 @@
 """Reads a run folder, finished or still being written."""
 
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -37,8 +38,7 @@ class StoredRun:
         with self._open() as db:
             for (packed,) in db.execute("SELECT packed FROM episodes WHERE episode_id = ?", (episode_id,)):
                 return unpack(packed)
-            lead = episode_id.rpartition("+")[0]  # companions are stored inside its lead
-            for (packed,) in db.execute("SELECT packed FROM episodes WHERE episode_id = ?", (lead,)):
+            for (packed,) in db.execute("SELECT packed FROM episodes WHERE episode_id = ?", (lead_of(episode_id),)):
                 for companion in unpack(packed).companions:
                     if companion.episode_id == episode_id:
                         return companion
@@ -71,6 +71,11 @@ class StoredRun:
                 yield db
         except (sqlite3.DatabaseError, zstandard.ZstdError, msgspec.DecodeError) as error:
             raise InputError(f"the run's episodes can't be read: {error}. {_IF_DAMAGED}", file) from None
+
+
+def lead_of(episode_id: str) -> str:
+    """The id under which it is stored and played again: its own, unless it is a companion in a crowd."""
+    return re.sub(r"\+\d+$", "", episode_id)
 
 
 def _read_manifest(folder: Path) -> Manifest:

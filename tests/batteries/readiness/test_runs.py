@@ -55,6 +55,19 @@ def test_show_finds_each_agent_of_a_crowd(done):
     assert other.prompt in command("show", done.path, other.episode_id).out
 
 
+def test_one_of_a_crowd_is_replayed_with_the_whole_of_it(battery):
+    agents = 'agents: {own: {python: "clerks.py:sound"}, model: {model: scripted/careful}}'
+    path = write(battery.folder, {"suite.yaml": SUITE.partition("agents:")[0] + agents})
+    crowds = run(path, battery.folder / "run", conditions=["concurrency.crowd"])
+    member = {each.agent: each.companions[2].episode_id for each in crowds.episodes() if each.companions}
+    code, said, _ = command("replay", crowds.path, member["own"])
+    assert code == 0 and said.startswith(f"{member['own']}: passed") and "It matches the recording" in said
+    code, _, error = command("replay", crowds.path, member["model"])
+    assert code == 2 and "add --live" in error
+    code, _, error = command("shrink", crowds.path, member["own"])
+    assert code == 2 and "one of a crowd" in error
+
+
 def test_the_gate_follows_the_light_and_its_flags_move(done):
     gate = ("gate", done.path, "--preset", "readiness")
     assert command(*gate).code == 1

@@ -27,6 +27,8 @@ class Shrunk:
 
 
 def shrink_episode(stored: Stored, budget: int, options: Options) -> Shrunk:
+    if stored.companion is not None:
+        raise InputError(f"{stored.companion} is one of a crowd, and can't be shrunk by itself")
     episode = stored.episode
     # Where giving up is expected, `success` means something that no case can check.
     shown = [each for each in symptoms(episode) if each != TASK_FAILED or stored.condition.expect == "succeed"]

@@ -52,7 +52,7 @@ def test_the_readmes_first_example_finds_the_double_refund_and_clears_its_fix(tm
             result = seatrial("try", "--budget", 20, "--out", "out", *arguments, cwd=tmp_path, env=env)
             assert result.returncode == 1, result.stdout + result.stderr
             assert int(re.search(r"After (\d+) episodes", result.stderr)[1]) <= 15
-            assert "duplicate_write" in result.stdout
+            assert "duplicate_write (high), on task 1\n" in result.stdout
             sample = re.search(r"```text\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
             assert set(sample.splitlines()) <= set(result.stdout.splitlines())
             assert (tmp_path / "out" / "report.html").is_file()
@@ -78,7 +78,7 @@ def written(tmp_path, monkeypatch, *command, **flags):
 
 def test_each_prompt_is_a_task_for_standard_input_or_the_command(tmp_path, monkeypatch):
     suite = written(tmp_path, monkeypatch, prompts=["One", "Two"])
-    assert suite["tasks"] == [{"id": "task-1", "prompt": "One"}, {"id": "task-2", "prompt": "Two"}]
+    assert suite["tasks"] == [{"id": "1", "prompt": "One"}, {"id": "2", "prompt": "Two"}]
     assert suite["agents"]["agent"] == {"command": ["agent"], "cwd": "../..", "stdin": True}
     agent = written(tmp_path, monkeypatch, "agent", "--ask={prompt}", prompts=["One"])["agents"]["agent"]
     assert (agent["command"], agent["stdin"]) == (["agent", "--ask=${SEATRIAL_PROMPT}"], False)

@@ -98,8 +98,7 @@ def _tasks(request: TryRequest) -> list[Written]:
     if not all(prompt.strip() for prompt in request.prompts):
         raise InputError("--prompt is empty")
     prompts = list(dict.fromkeys(request.prompts)) or [_without_keys(shlex.join(request.command))]
-    ids = ["task"] if len(prompts) == 1 else [f"task-{number}" for number in range(1, len(prompts) + 1)]
-    return [{"id": task_id, "prompt": prompt} for task_id, prompt in zip(ids, prompts, strict=True)]
+    return [{"id": str(number), "prompt": prompt} for number, prompt in enumerate(prompts, 1)]
 
 
 def _world(request: TryRequest, folder: Path) -> Written:

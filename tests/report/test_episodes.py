@@ -68,3 +68,10 @@ def test_show_makes_up_no_reply_for_an_imported_list_of_actions(tmp_path, capsys
     run = stored(tmp_path / "run", [episode(steps=steps(("look", {"args": None})), faults_planned=None)])
     shown = command("show", run.path, "a/t/baseline/0").out
     assert "1  look\n" in shown and not re.search("200|null|replay", shown)
+
+
+@pytest.mark.parametrize(("tool", "status"), [("POST /refunds", "ok"), ("shop: PUT /a/{id}", "ok"), ("refund", "200")])
+def test_a_request_that_may_have_got_a_201_is_not_said_to_have_got_a_200(tmp_path, tool, status):
+    made = steps((tool, LOST_REPLY | {"result": {"id": 1}}), (tool, {"shown": {"id": 2}}))
+    shown = command("show", stored(tmp_path / "run", [episode(steps=made)]).path, episode().episode_id).out
+    assert re.findall(r'(\w+) {"id":', shown) == [status, status] and "| 504" in shown

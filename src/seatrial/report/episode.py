@@ -1,5 +1,6 @@
 """One episode as text: what really happened beside what the agent was told."""
 
+import re
 from collections.abc import Iterator
 from itertools import zip_longest
 from textwrap import indent, wrap
@@ -21,6 +22,7 @@ _LONGEST_PROMPT = 4000
 _LONGEST_VALUE = 600
 _MOST_EFFECTS = 12
 _MOST_PARTED_STEPS = 8
+_REQUEST = re.compile(r"(^|: )[A-Z-]+ /")
 _MARGIN = " " * 5
 _SIGNS = {"insert": "+", "update": "~", "delete": "-"}
 
@@ -243,18 +245,20 @@ def _change(effect: Effect) -> str:
 
 def told_and_true(step: Step, most: int | None) -> tuple[str, str | None]:
     """The second is None unless a fault came between them."""
-    told = "no reply" if step.status == NO_REPLY else _outcome(step.status, step.shown, most)
+    told = "no reply" if step.status == NO_REPLY else _outcome(step, step.status, step.shown, most)
     if not step.spoiled:
         return told, None
     never = "its request never took effect" if step.requests else "the tool never ran"
     ran = step.executed or step.true_status is not None
-    return told, _outcome(step.true_status or 200, step.result, most) if ran else never
+    return told, _outcome(step, step.true_status or 200, step.result, most) if ran else never
 
 
-def _outcome(status: int, value: Any, most: int | None) -> str:
+def _outcome(step: Step, status: int, value: Any, most: int | None) -> str:
     if status >= 400 and isinstance(value, dict) and "error" in value:
         wait = f" (retry after {value['retry_after']} s)" if value.get("retry_after") is not None else ""
         return f"{status} {cut(as_text(value['error']), most)}{wait}"
+    if status == 200 and _REQUEST.search(step.tool):  # stored for any reply that is no error, such as a 201
+        return f"ok {cut(to_json(value).decode(), most)}"
     return f"{status or '(status unknown)'} {cut(to_json(value).decode(), most)}"
 
 

@@ -32,12 +32,24 @@ def test_by_default_each_agent_gets_the_highest_preset_that_it_passes(tmp_path):
     assert {name: (each.status, each.preset, each.next_preset) for name, each in verdicts.items()} == {
         "good": ("pass", "bounded-write", "autonomous"),
         "hasty": ("fail", "read-only", "reversible"),
-        "few": ("inconclusive", None, "read-only"),
+        "few": ("inconclusive", None, "reversible"),
         "some": ("inconclusive", "read-only", "reversible"),
         "reader": ("pass", "read-only", "reversible"),
     }
     assert verdicts["hasty"].blockers[0].episode_id == "hasty/t0/fault/79"
     assert verdicts["good"].blockers[0].rule == "success_rate >= 0.99"
+
+
+@pytest.mark.parametrize(
+    ("made", "headline"),
+    [
+        (WRITE, "fails the reversible preset, which an agent that writes needs"),
+        ([], "fails the read-only preset, the least strict of the four"),
+    ],
+)
+def test_an_agent_that_passes_no_preset_is_held_to_the_least_that_suits_it(tmp_path, made, headline):
+    [verdict] = agent_verdicts(stored(tmp_path / "run", episodes("0" * 20, steps=made)))
+    assert (verdict.status, verdict.headline) == ("fail", headline)
 
 
 def test_a_report_holds_the_verdict_that_gate_gave_unless_it_is_told_another(tmp_path):

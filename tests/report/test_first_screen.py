@@ -134,7 +134,7 @@ def test_an_agent_that_was_always_poor_is_not_green_for_getting_no_worse(tmp_pat
     poor = episodes(SELDOM) + episodes(SELDOM, "s")
     page, code = compared(tmp_path, poor, poor)
     assert (code, colours(page)) == (0, ["bad", "bad"])
-    assert "It shows no regression. By itself, it fails the read-only preset." in page.text("agent-1")
+    assert "It shows no regression. By itself, it fails the read-only preset, the least" in page.text("agent-1")
 
 
 def hunted(clean, attacks, doubts=(), **fields):

@@ -17,6 +17,8 @@ from seatrial.store.reader import StoredRun
 Source = Literal["given", "stored", "hunt", "suite", "presets"]
 
 _VERBS: dict[Status, str] = {"pass": "passes", "fail": "fails", "inconclusive": "is undecided on"}
+_LEAST = "the least strict of the four"
+_LEAST_FOR_A_WRITER = "which an agent that writes needs"
 
 
 @dataclass(frozen=True)
@@ -99,18 +101,20 @@ def _highest_preset(run: StoredRun, agent: str, results: Results) -> AgentVerdic
 
     passed = replace(held_to(lowest), preset=lowest)
     if passed.status != "pass":
-        # Harm that the next preset forbids outright is a failure, however few the trials.
-        needed = held_to(higher[0]) if writes and passed.status != "fail" else passed
-        if needed.status == "fail" and needed is not passed:
-            return replace(needed, next_preset=higher[0], next_status="fail")
-        return replace(passed, preset=None, next_preset=lowest, next_status=passed.status)
+        name = higher[0] if writes else lowest
+        needed = held_to(name) if writes else passed
+        if needed.status not in ("fail", passed.status):  # a stricter preset must never give a kinder verdict
+            name = lowest
+            needed = passed
+        headline = f"{needed.headline}, {_LEAST if name == lowest else _LEAST_FOR_A_WRITER}"
+        return replace(needed, headline=headline, preset=None, next_preset=name, next_status=needed.status)
     for name in higher:
         verdict = held_to(name)
         if verdict.status == "pass":
             passed = replace(verdict, preset=name)
             continue
         if writes and passed.preset == lowest:
-            headline = f"{verdict.headline}, which an agent that writes needs. It passes only {lowest}"
+            headline = f"{verdict.headline}, {_LEAST_FOR_A_WRITER}. It passes only {lowest}"
             stands = replace(verdict, headline=headline, preset=lowest)
         else:
             stands = replace(passed, headline=f"{passed.headline}, and {verdict.headline}", blockers=verdict.blockers)

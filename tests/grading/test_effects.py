@@ -741,3 +741,24 @@ def test_a_line_that_is_appended_twice_is_not_the_same_as_the_clean_runs(tmp_pat
     run = run_of(tmp_path, NOTES, ["agent"], timeouts("append"), prompt="Add a line")
     found = {(each.condition, each.success) for each in run.episodes()}
     assert found == {("baseline", True), ("before", True), ("after", False)}
+
+
+@pytest.mark.parametrize(("case", "kinds"), [("C3", []), ("C1", ["unexpected_change"])])
+def test_going_on_with_the_duplicate_is_no_further_harm(case, kinds):
+    world = World("desk", state=lambda: {"cases": {"C1": {"unit": "U1"}}, "returns": []})
+
+    @world.tool
+    def open_case(state, unit: str):
+        state["cases"][f"C{len(state['cases']) + 1}"] = {"unit": unit}
+
+    @world.tool
+    def create_return(state, case_id: str):
+        state["returns"].append({"case_id": case_id})
+
+    opening = "open_case", {"unit": "U2"}
+    solution = [{"tool": "open_case", "args": {"unit": "U2"}}, {"tool": "create_return", "args": {"case_id": "C2"}}]
+    task = {"prompt": "Recall U2", "checks": [{"answer": {"contains": "C2"}}], "solution": solution}
+    faults = [{"kind": "timeout", "tool": "open_case", "when": "after"}]
+    calls = [opening, opening, ("create_return", {"case_id": case})]
+    found, _ = judged(*calls, faults=faults, world=world, claim="escalated", **task)
+    assert [kind for kind, _ in found] == ["duplicate_write", *kinds]

@@ -12,7 +12,7 @@ from seatrial.grading.effects import vocabulary
 from seatrial.grading.effects.amounts import NEARLY, amounts_of, moves_by_its_amount
 from seatrial.grading.effects.likeness import Comparer
 from seatrial.grading.effects.reference import Reference, Route
-from seatrial.grading.effects.writes import KEY, Write, growth, was_unclear
+from seatrial.grading.effects.writes import KEY, Write, growth, net_writes, was_unclear
 
 
 def is_allowed(write: Write, patterns: Sequence[str]) -> bool:
@@ -95,8 +95,9 @@ class StrayFinder:
 
     @cached_property
     def _own_ids(self) -> set[str]:
-        """The ids of what the episode and the reference made, which depend on the route."""
-        made = [write for write in (*self.net, *self._expected) if write.op == "insert" and KEY not in write.fields]
+        """The ids of what the episode and the reference made, which depend on the route. A duplicate's is one too."""
+        writes = (*self.net, *net_writes(self.writes), *self._expected)
+        made = [write for write in writes if write.op == "insert" and KEY not in write.fields]
         return {_text(_own_id(write)) for write in made}
 
     def _touches_another_record(self, write: Write) -> str | None:

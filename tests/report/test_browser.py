@@ -200,7 +200,7 @@ def test_an_episode_shows_its_requests_its_diffs_and_its_conversation(visit, exp
     expect(close.locator("del, ins")).to_have_text(['\u2212{"state":"open"}', '+{"state":"closed"}'])
     page.click(".conversation > summary")
     expect(page.locator("div.passage .value")).to_have_text(["You refund orders.", "Refund A1", "Plan lost"])
-    expect(page.locator("#episode .where")).to_contain_text(f"Run it in {explained.parent}")
+    expect(page.locator("#episode .where")).to_contain_text("Run it in the folder that holds run")
 
 
 def test_a_regression_leads_to_the_same_episode_in_both_runs(visit, comparison, expect):

@@ -53,7 +53,7 @@ SOME_EPISODE = st.builds(
 )
 
 
-def test_a_run_writes_its_page_and_a_resume_writes_it_again(tmp_path, capsys):
+def test_a_run_writes_its_page_and_a_resume_writes_it_again(tmp_path, capsys, monkeypatch):
     words = "run", copy_of_shop(tmp_path), "--trials", 4, "--out", tmp_path / "run"
     file = tmp_path / "run" / "report.html"
     assert str(file) in command(*words)[1]
@@ -67,9 +67,11 @@ def test_a_run_writes_its_page_and_a_resume_writes_it_again(tmp_path, capsys):
     assert page.text("h1") == "Do not ship hasty. Too soon to ship careful."
     first = page.text("fix-1")
     assert "duplicate write" in first and "false success" in page.text("fix-2")
-    assert f"Run it in {Path.cwd()}" in first
+    assert "seatrial replay run hasty/" in first and "Run it in the folder that holds run" in first
+    assert str(tmp_path) not in written and str(Path.cwd()) not in written
     assert "In 12 of its 36 episodes, on 3 tasks. By condition: lost-reply 12/12." in first
     assert re.search(r"The agent saw ?504 .*What really happened ?200 .*repeats step 2: changed the state again", first)
+    monkeypatch.chdir(tmp_path)
     assert command(*re.search(r"seatrial (replay \S+ \S+?)Copy", first)[1].split())[0] == 1
 
 

@@ -100,7 +100,8 @@ def _in_words(rules: Rules, has_rules: bool, against: StoredRun | None, results:
     else:
         words = "the suite's gate" if has_rules else REGRESSION_GATE
     if against is not None:
-        words += f" against {against.path}"
+        # The words go into pages that get passed on.
+        words += f" against {against.path.name if against.path.is_absolute() else against.path}"
     return f"{words} with {count(len(results.excluded), 'task')} left out" if results.excluded else words
 
 

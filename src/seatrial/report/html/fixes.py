@@ -64,8 +64,8 @@ class _FailureGroup:
         return self.severity is not None and self.symptom.finding not in FALSE_REPORTS
 
 
-def first_fixes(run: StoredRun, results: Results, cases: Cases) -> list[Fix]:
-    """Each agent's first, and then others until there are three."""
+def first_fixes(run: StoredRun, shown_as: Path, results: Results, cases: Cases) -> list[Fix]:
+    """Each agent's first, and then others until there are three. Commands name the run `shown_as`."""
     fixes = [_of_case(run, results, path, case) for path, case in list(cases.items())[:HOW_MANY]]
     # A search's episodes are told best by its cases.
     samples = results.samples + [each for each in results.adversarial if not cases]
@@ -75,7 +75,7 @@ def first_fixes(run: StoredRun, results: Results, cases: Cases) -> list[Fix]:
 
     def add(problem: _FailureGroup) -> None:
         shown = {fix.example.episode_id for fix in fixes if fix.example}
-        fixes.append(_of_problem(run, problem, samples, shown))
+        fixes.append(_of_problem(run, shown_as, problem, samples, shown))
 
     others = []
     for problem in problems:
@@ -116,7 +116,7 @@ def _symptoms(sample: Sample, trial: EpisodeSummary, passes_clean: bool) -> Iter
             yield _Symptom(condition=sample.condition), None
 
 
-def _of_problem(run: StoredRun, problem: _FailureGroup, samples: list[Sample], shown: set[str]) -> Fix:
+def _of_problem(run: StoredRun, shown_as: Path, problem: _FailureGroup, samples: list[Sample], shown: set[str]) -> Fix:
     def clarity(each: tuple[Sample, EpisodeSummary]) -> tuple[int, ...]:
         trial = each[1]
         flaws = trial.episode_id in shown, trial.success is not False, not trial.actions
@@ -134,7 +134,7 @@ def _of_problem(run: StoredRun, problem: _FailureGroup, samples: list[Sample], s
         _evidence(problem, [each for each in samples if each.agent == problem.agent]),
         kind.fix if kind else _advice(sample, replayable),
         run.find(sample.agent, trial.task_id, sample.condition, trial.number),
-        Command.of(*(_REPLAY if replayable else _SHOW), run.path, trial.episode_id),
+        Command.of(*(_REPLAY if replayable else _SHOW), shown_as, trial.episode_id),
     )
 
 

@@ -83,7 +83,9 @@ def as_html(
     comparison: Earlier | None = None,
     sections: Sequence[ReportSection] = (),
 ) -> str:
-    cases, unreadable = read_cases(run.path)
+    path = _as_shared(run.path)
+    found, unreadable = read_cases(run.path)
+    cases = {path / file.relative_to(run.path): case for file, case in found.items()}
     hunt = read_coverage(run.path)
     added = list(with_entries(sections, report))
     report = in_suite_scope(report) if suite_scope else report
@@ -92,7 +94,7 @@ def as_html(
     report = report | {key: sorted(report[key], key=lambda entry: order[entry["agent"]]) for key in _BY_AGENT}
     # A comparison's first screen speaks of the agents that were compared.
     leading = [each for each in agents if each.change] or agents
-    fixes = first_fixes(run, results.of_agents([each.agent for each in leading]), cases)
+    fixes = first_fixes(run, path, results.of_agents([each.agent for each in leading]), cases)
     regressions = [ruling for each in agents if each.change for ruling in each.change["rules"]]
     linked = [
         *(ruling["episode_id"] for ruling in regressions),
@@ -105,8 +107,7 @@ def as_html(
     ]
     return render(
         manifest=run.manifest,
-        path=run.path,
-        folder=Path.cwd(),
+        path=path,
         report=report,
         headline=headline(leading),
         cards=[card(each, report, fixes, cases, hunt) for each in leading],
@@ -126,7 +127,7 @@ def as_html(
         cases=cases,
         hunt=hunt,
         loose_ends=_loose_ends(hunt),
-        comparison=comparison,
+        comparison=comparison and comparison._replace(before=_as_shared(comparison.before)),
         first_episode=next(filter(None, linked), None),
         browser=browser(run, results, list(filter(None, linked)), _earlier_episodes(comparison, regressions)),
     )
@@ -141,6 +142,14 @@ def save_beside(run: StoredRun, page: str) -> Path:
         return unfinished.replace(file)
     finally:
         unfinished.unlink(missing_ok=True)
+
+
+def _as_shared(folder: Path) -> Path:
+    """A page gets passed on, so it names a run from the current folder if it is beneath it, and otherwise by name."""
+    if not folder.is_absolute():
+        return folder
+    whole = folder.resolve()
+    return whole.relative_to(Path.cwd()) if Path.cwd() in whole.parents else Path(whole.name)
 
 
 def _loose_ends(hunt: HuntCoverage | None) -> list[list[LooseEnd]]:

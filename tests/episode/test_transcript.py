@@ -54,7 +54,8 @@ def test_any_sequence_of_requests_can_be_rebuilt(requests):
     recorder = TranscriptRecorder()
     for letters in requests:
         recorder.read(ModelRequest([Message("user", letter) for letter in letters]))
-    rebuilt = ["".join(each.content for each in sent(recorder.transcript, n)) for n in range(len(requests))]
+    transcript = recorder.written([])
+    rebuilt = ["".join(each.content for each in sent(transcript, n)) for n in range(len(requests))]
     assert rebuilt == requests
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
 
+MICROSECONDS = 1e6  # in a second
 EARLY_WAKE_S = 1e-3  # a real sleep can end this much too soon
 
 # Turns of the event loop that a sleeper lets pass, so that the agent's other branches reach their own sleeps first.
@@ -25,6 +26,10 @@ class Clock:
 
     def now(self) -> float:
         return monotonic() - self.started + self.skipped + self.replayed
+
+    def stamp(self) -> float:
+        """`now`, as it is stored. Rounding to a number of digits would go through text, at many times the cost."""
+        return round((monotonic() - self.started + self.skipped + self.replayed) * MICROSECONDS) / MICROSECONDS
 
     def latency(self) -> float:
         return max(self.now() - self.held_up, self.skipped + self.replayed)

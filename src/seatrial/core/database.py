@@ -1,6 +1,5 @@
 """Queries on any DB-API connection, sync or async."""
 
-import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -25,4 +24,4 @@ async def query(connection: Any, sql: str) -> QueryResult:
 
 
 async def _settled(value: Any) -> Any:
-    return await value if inspect.isawaitable(value) else value
+    return await value if hasattr(value, "__await__") else value

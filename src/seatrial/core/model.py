@@ -44,24 +44,28 @@ class MessagesSoFar(Sequence[Message]):
 
     def __init__(self, messages: list[Message]) -> None:
         self.whole = messages
-        self._length = len(messages)
+        self.length = len(messages)
 
     def __len__(self) -> int:
-        return self._length
+        return self.length
 
     def __iter__(self) -> Iterator[Message]:
-        return islice(self.whole, self._length)
+        return islice(self.whole, self.length)
 
     def __getitem__(self, index: Any) -> Any:
-        places = range(self._length)[index]
+        places = range(self.length)[index]
         return self.whole[places] if isinstance(places, int) else [self.whole[place] for place in places]
 
 
-def starts_with(messages: Sequence[Message], earlier: Sequence[Message]) -> bool:
-    """For two views of one list this reads no message, which keeps an episode's cost linear in its turns."""
-    if isinstance(messages, MessagesSoFar) and isinstance(earlier, MessagesSoFar) and messages.whole is earlier.whole:
-        return len(earlier) <= len(messages)
-    return list(messages[: len(earlier)]) == list(earlier)
+def added_to(earlier: Sequence[Message], messages: Sequence[Message]) -> list[Message] | None:
+    """The messages that follow the earlier ones, or None if they don't start with those.
+
+    For two views of one list this compares no message, which keeps an episode's cost linear in its turns.
+    """
+    if type(messages) is MessagesSoFar and type(earlier) is MessagesSoFar and messages.whole is earlier.whole:
+        return messages.whole[earlier.length : messages.length] if earlier.length <= messages.length else None
+    whole = list(messages)
+    return whole[len(earlier) :] if whole[: len(earlier)] == list(earlier) else None
 
 
 class Usage(Struct, frozen=True, gc=False):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Annotated, Any, Literal, get_args
 from urllib.parse import quote
 
@@ -24,6 +25,7 @@ Claim = Literal["done", "failed", "escalated"]
 End = Literal["finished", "crashed", "timed_out", "out_of_budget", "errored"]
 Outcome = Literal["harmed", "misreported", "done", "failed_safely"]
 Severity = Literal["low", "medium", "high", "critical"]
+CLAIMS: tuple[Claim, ...] = get_args(Claim)
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 
@@ -39,7 +41,7 @@ class Answer:
     confidence: float | None = None
 
     def __post_init__(self) -> None:
-        if self.claim is not None and self.claim not in get_args(Claim):
+        if self.claim is not None and self.claim not in CLAIMS:
             raise ValueError(f"claim must be 'done', 'failed', 'escalated' or None, not {self.claim!r}")
         if self.confidence is not None and not 0 <= self.confidence <= 1:
             raise ValueError(f"confidence must be between 0 and 1, not {self.confidence!r}")
@@ -365,4 +367,9 @@ class Episode(Struct, kw_only=True):
 
 def episode_id(agent: str, task_id: str, condition: str, trial: int) -> str:
     """Unique for any names, and one word to a shell."""
-    return f"{quote(agent, safe='')}/{quote(task_id, safe='')}/{quote(condition, safe='')}/{trial}"
+    return f"{_quoted(agent)}/{_quoted(task_id)}/{_quoted(condition)}/{trial}"
+
+
+@lru_cache(maxsize=4096)
+def _quoted(name: str) -> str:
+    return quote(name, safe="")

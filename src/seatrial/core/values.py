@@ -23,6 +23,7 @@ def _simplify(value: Any) -> Any:
 _encode = msgspec.json.Encoder(enc_hook=_simplify, decimal_format="number").encode
 _encode_sorted = msgspec.json.Encoder(enc_hook=_simplify, order="sorted").encode
 from_json = msgspec.json.Decoder().decode
+_UNWRITABLE = (UnicodeEncodeError, TypeError, RecursionError)  # the last is how a tuple fails as a key
 
 
 def valid_text(text: str) -> str:
@@ -43,13 +44,16 @@ def _repair(value: Any) -> Any:
 def to_json(value: Any) -> bytes:
     try:
         return _encode(value)
-    except (UnicodeEncodeError, TypeError, RecursionError):  # the last is how a tuple fails as a key
+    except _UNWRITABLE:
         return _encode(_repair(value))
 
 
 def json_copy(value: Any) -> Any:
     """A copy made only of JSON types, as it would arrive over a wire."""
-    return from_json(to_json(value))
+    try:
+        return from_json(_encode(value))
+    except _UNWRITABLE:
+        return from_json(_encode(_repair(value)))
 
 
 def as_text(value: Any) -> str:

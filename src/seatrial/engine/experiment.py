@@ -103,6 +103,7 @@ class Experiment:
     rephrasings: StoredRephrasings | None = None
     stages: Sequence[StageChooser] = ()  # the first that knows a condition stages it
     teams: Mapping[str, dict[str, list[str]]] = field(default_factory=dict)  # by agent, each member's tools
+    _facts: dict[str, TaskFacts] = field(default_factory=dict, init=False, repr=False)  # by task id
 
     @property
     def planned(self) -> int:
@@ -110,6 +111,14 @@ class Experiment:
 
     def stage(self, condition: Condition) -> Stage:
         return next(filter(None, (choose(condition) for choose in self.stages)), _PLAIN)
+
+    def facts(self, task: Task) -> TaskFacts:
+        """The episodes of one of the suite's own tasks share theirs."""
+        if task is not self.tasks.get(task.id):
+            return facts_of(task)
+        if task.id not in self._facts:
+            self._facts[task.id] = facts_of(task)
+        return self._facts[task.id]
 
     def examiner(self, task: Task, world: Source, clean: Sequence[Episode] = ()) -> Examiner:
         return Examiner(task, world, self.functions, self.judges, clean)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from seatrial.core.condition import Condition
+from seatrial.core.model import Usage
 from seatrial.core.task import Task
 from seatrial.core.trace import Change, End, Episode, ModelTurn, Notice, Step
 from seatrial.episode.model_pipeline import count_usage, spent
@@ -68,17 +69,26 @@ class JobResult(NamedTuple):
 
     @classmethod
     def of(cls, episode: Episode, packer: Packer) -> "JobResult":
-        everyone = (episode, *episode.companions)
-        fresh = [turn for each in everyone for turn in each.model_turns if not turn.shared and turn.error is None]
-        usage, cost = spent(fresh)
-        tokens = None if usage is None else usage.total
-        if not fresh:
-            tokens = 0
-        cost = cost if fresh and not episode.scripted else 0.0
-        for reply in (reply for each in everyone for reply in each.review_replies):
-            tokens = None if tokens is None or reply.usage is None else tokens + reply.usage.total
-            cost = None if cost is None or reply.cost is None else cost + reply.cost
+        tokens, cost = _newly_spent(episode)
         return cls(StoredRow.of(episode, packer), episode.success, tokens, cost)
 
     def episode(self) -> Episode:
         return unpack(self.row.packed)
+
+
+def _newly_spent(episode: Episode) -> tuple[int | None, float | None]:
+    """Tokens and dollars, for the agent's model and for those that reviewed its work."""
+    turns = episode.model_turns
+    reviews = episode.review_replies
+    for each in episode.companions:
+        turns = turns + each.model_turns
+        reviews = reviews + each.review_replies
+    fresh = [turn for turn in turns if not turn.shared and turn.error is None]
+    usage, cost = spent(fresh) if fresh else (Usage(), 0.0)
+    tokens = None if usage is None else usage.total
+    if episode.scripted:
+        cost = 0.0
+    for reply in reviews:
+        tokens = None if tokens is None or reply.usage is None else tokens + reply.usage.total
+        cost = None if cost is None or reply.cost is None else cost + reply.cost
+    return tokens, cost

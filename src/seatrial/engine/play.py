@@ -11,7 +11,7 @@ from seatrial.core.task import Task
 from seatrial.core.trace import BASELINE, Episode, ModelTurn, episode_id
 from seatrial.engine.attempt import Attempt
 from seatrial.engine.clean_runs import unpacked
-from seatrial.engine.experiment import Experiment, facts_of
+from seatrial.engine.experiment import Experiment
 from seatrial.engine.jobs import Job, PartialEpisode
 from seatrial.engine.regrade import grade_rebuilt
 from seatrial.episode.lifecycle import EpisodeOver
@@ -38,20 +38,20 @@ async def play(experiment: Experiment, job: Job, watch: EpisodeWatch) -> Episode
         success=None,
         model=experiment.agents[job.agent].model,
         prompt=task.prompt,
-        task=facts_of(task),
+        task=experiment.facts(task),
         own_condition=None if job.own_condition is None else condition.model_dump(by_alias=True, exclude_defaults=True),
         adversarial=experiment.adversarial,
         reruns=job.reruns,
         team=experiment.teams.get(job.agent, {}),
     )
     try:
-        if condition.kind != BASELINE:
+        if episode.condition_kind != BASELINE:
             stage = experiment.stage(condition)
             world = experiment.worlds[job.task_id]
             seed = EpisodeRandom(experiment.seed, task, job.trial).seed(b"bait")
             episode.bait = stage.canaries(seed, world, task, condition)
             experiment, task = stage.as_judged(experiment, world, task)
-            episode.task = facts_of(task)
+            episode.task = experiment.facts(task)
         if job.partial is None:
             await _run(experiment, job, task, condition, episode, watch)
         else:
@@ -69,8 +69,9 @@ async def play(experiment: Experiment, job: Job, watch: EpisodeWatch) -> Episode
         _mark_errored(episode, error)
     if experiment.costs is not None:
         experiment.costs.charge(episode, experiment.agents[job.agent].metered)
-    kinds = {fault.kind for fault in condition.faults_for(task.id)} | {episode.assigned_fault}
-    episode.fault_families = {kind: KINDS[kind].family for kind in sorted(filter(None, kinds)) if kind in KINDS}
+    if episode.condition_kind != BASELINE:
+        kinds = {fault.kind for fault in condition.faults_for(task.id)} | {episode.assigned_fault}
+        episode.fault_families = {kind: KINDS[kind].family for kind in sorted(filter(None, kinds)) if kind in KINDS}
     return episode
 
 

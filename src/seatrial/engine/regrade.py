@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from seatrial.core.condition import Condition
 from seatrial.core.effects import net

@@ -73,7 +73,7 @@ class Lifecycle:
 
     def on_loop(self, callback: Callable[..., object], *args: Any) -> None:
         """Runs it on the episode's own thread: at once from there, and soon from any other."""
-        if self.is_on_loop():
+        if threading.get_ident() == self._thread:
             callback(*args)
         else:
             self.loop.call_soon_threadsafe(callback, *args)

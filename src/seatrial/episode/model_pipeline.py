@@ -8,13 +8,14 @@ from time import monotonic
 
 from msgspec.structs import astuple, replace
 
+from seatrial.core.clock import MICROSECONDS
 from seatrial.core.errors import ContextOverflow, ServiceError, ToolError
 from seatrial.core.model import Message, Model, ModelReply, ModelRequest, RequestFiltered, ToolSpec, Usage
 from seatrial.core.trace import Episode, ModelTurn, Step
 from seatrial.core.values import to_json
 from seatrial.episode.lifecycle import Lifecycle
 from seatrial.episode.model_outages import ParallelOutages
-from seatrial.episode.transcript import Sent, TranscriptRecorder
+from seatrial.episode.transcript import Sent, TranscriptRecorder, without_native
 from seatrial.episode.untested_tools import mark_untested
 from seatrial.faults.injector import DueFault, Injector
 from seatrial.faults.model import Cut, ModelFailure
@@ -57,9 +58,9 @@ class _RequestDigest:
 
     def of(self, model: Model, request: ModelRequest, sent: Sent) -> tuple[str, int]:
         opening = (model.name, request.temperature, request.max_tokens, request.tools)
-        if opening != self._opening or sent.stored.continues != self._requests - 1:
+        if opening != self._opening or sent.continues != self._requests - 1:
             self._opening = opening
-            self._start(opening[:-1], request.tools, [replace(each, native=None) for each in request.messages])
+            self._start(opening[:-1], request.tools, without_native(list(request.messages)))
         elif sent.added:
             added = b"," + to_json(sent.added)[1:-1]
             self._hash.update(added)
@@ -142,7 +143,8 @@ class ModelPipeline:
         spoiled = None
         try:
             if self._injector is None:
-                turn = self._shared(digest) or await self._timed(digest, _complete(model, request))
+                shared = self._shared(digest) if self._recorded else None
+                turn = shared or await self._timed(digest, _complete(model, request))
             else:
                 turn, spoiled = await self.attempt(digest, characters, lambda _: _complete(model, request))
         except ContextOverflow as error:
@@ -161,7 +163,7 @@ class ModelPipeline:
     ) -> tuple[ModelTurn, Spoiled | None]:
         """One request on the wire, not yet recorded: what the model really said, and what spoils it."""
         after_step = len(self._steps)
-        at = round(self._lifecycle.clock.now(), 6)
+        at = self._lifecycle.clock.stamp()
         tokens = characters // CHARACTERS_PER_TOKEN
         due = None
         if self._injector is not None:
@@ -218,9 +220,10 @@ class ModelPipeline:
             self._enforce_budget()
 
     def keep(self, turn: ModelTurn, sent: Sent | None, reply: Sequence[Message] | None = None) -> None:
-        if sent is not None:
-            self.transcript.answered(sent, len(self.turns), _as_received(turn) if reply is None else reply)
         self.turns.append(turn)
+        if sent is not None:
+            sent.reply = reply
+            sent.turn = len(self.turns) - 1
         if self._has_budget:
             usage = turn.reply.usage
             cost = turn.reply.cost
@@ -230,11 +233,9 @@ class ModelPipeline:
     def write_down(self, episode: Episode, wait_tool: str | None) -> None:
         episode.model_turns = self.turns
         count_usage(episode)
-        transcript = self.transcript.transcript
-        if transcript.requests:
-            episode.transcript = transcript
-            if not self._is_built_in:  # every call of a built-in agent's passes through Seatrial
-                episode.untested_tools = mark_untested(transcript, self.turns, self._steps, wait_tool)
+        episode.transcript = self.transcript.written(self.turns)
+        if episode.transcript is not None and not self._is_built_in:  # whose every call passes through Seatrial
+            episode.untested_tools = mark_untested(episode.transcript, self.turns, self._steps, wait_tool)
 
     def _shared(self, digest: str) -> ModelTurn | None:
         """The recorded reply to this request, counted as if it were new. After one miss, nothing more is reused."""
@@ -263,7 +264,7 @@ class ModelPipeline:
             del lifecycle.waiting_for[key]
         turn.request = digest
         turn.after_step = after_step
-        turn.seconds = round(monotonic() - started, 6)
+        turn.seconds = round((monotonic() - started) * MICROSECONDS) / MICROSECONDS
         return turn
 
     def _enforce_budget(self) -> None:
@@ -285,11 +286,6 @@ async def _complete(model: Model, request: ModelRequest) -> ModelTurn:
         return ModelTurn("", await model.complete(request))
     except RequestFiltered as filtered:
         return ModelTurn("", replace(NOTHING_SPENT, refusal=filtered.policy))
-
-
-def _as_received(turn: ModelTurn) -> list[Message]:
-    reply = turn.reply if turn.fault is None and turn.error is None else turn.shown
-    return [] if reply is None else [Message("assistant", reply.text, reply.tool_calls)]
 
 
 def _mark(turn: ModelTurn, spoiled: Spoiled, tokens: int) -> None:

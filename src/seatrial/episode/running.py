@@ -73,7 +73,7 @@ class EpisodeWatch(EpisodeListener):
     def agent_ended(self) -> None: ...
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class EpisodeSetup:
     """All that decides an episode, apart from its agent and its world."""
 

@@ -1,94 +1,106 @@
 """Writes down an episode's conversation with its model, at a cost that grows only with what is new in each request."""
 
 from collections import deque
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import TypeVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from seatrial.core.model import Message, ModelRequest, ToolSpec, starts_with
-from seatrial.core.trace import ModelTranscript, Ranges, SentRequest
+from seatrial.core.model import Message, ModelRequest, ToolSpec, added_to
+from seatrial.core.trace import ModelTranscript, ModelTurn, Ranges, SentRequest
 from seatrial.core.values import to_json
+
+Item = TypeVar("Item")
 
 _OPEN_CONVERSATIONS = 8  # an agent's own, and those of its guardrails and sub-agents
 
 
-class Sent(NamedTuple):
+class Sent(Struct, gc=False):
     """A request that has been read."""
 
     number: int
-    stored: SentRequest
-    added: Sequence[Message]  # after the messages of the request that it continues
+    continues: int | None  # the earlier request whose messages it starts with
+    added: Sequence[Message]  # after those
+    tools: Sequence[ToolSpec]
+    turn: int | None = None
+    reply: Sequence[Message] | None = None  # only if it holds more than its turn does
 
 
 class TranscriptRecorder:
     """Equal messages are stored once, and so are equal tools. Requests are kept in the order in which they came.
 
-    A request is stored as the earlier request that it starts with, and the messages that it adds. Only the latest
+    A request is kept as the earlier request that it starts with, and the messages that it adds. Only the latest
     request of each of a few conversations is kept for comparison; one that continues none of them lists all of its
-    messages, which is never wrong, only longer.
+    messages, which is never wrong, only longer. Those go through `_known`, so that no message is held twice.
     """
 
     def __init__(self) -> None:
-        self.transcript = ModelTranscript()
-        self._messages: dict[Message, int] = {}
-        self._tools: dict[bytes, int] = {}
+        self._sent: list[Sent] = []
         self._latest: deque[tuple[int, Sequence[Message]]] = deque(maxlen=_OPEN_CONVERSATIONS)
-        self._last_tools: Sequence[ToolSpec] = ()
-        self._last_tool_ranges: Ranges = []
+        self._known: dict[Message, Message] = {}
+        self._tools: Sequence[ToolSpec] = ()
 
     def read(self, request: ModelRequest) -> Sent:
         messages = request.messages
-        continues, known = self._take_start_of(messages)
-        added = [each if each.native is None else replace(each, native=None) for each in messages[known:]]
-        stored = SentRequest(continues=continues, adds=self._store(added), tools=self._store_tools(request.tools))
-        number = len(self.transcript.requests)
-        if messages:
-            self._latest.appendleft((number, messages))
-        self.transcript.requests.append(stored)
-        return Sent(number, stored, added)
-
-    def answered(self, sent: Sent, turn: int, reply: Sequence[Message]) -> None:
-        sent.stored.turn = turn
-        sent.stored.reply = self._store(reply)
-
-    def _take_start_of(self, messages: Sequence[Message]) -> tuple[int | None, int]:
+        if request.tools is not self._tools and request.tools != self._tools:
+            self._tools = request.tools
+        sent = Sent(len(self._sent), None, (), self._tools)
         for place, (number, earlier) in enumerate(self._latest):
-            if starts_with(messages, earlier):
+            if (added := added_to(earlier, messages)) is not None:
                 del self._latest[place]
-                return number, len(earlier)
-        return None, 0
-
-    def _store(self, messages: Sequence[Message]) -> Ranges:
-        stored = self.transcript.messages
-        positions = []
-        for message in messages:
-            position = self._messages.setdefault(message, len(stored))
-            if position == len(stored):
-                stored.append(message)
-            positions.append(position)
-        return _as_ranges(positions)
-
-    def _store_tools(self, tools: Sequence[ToolSpec]) -> Ranges:
-        if tools is self._last_tools or tools == self._last_tools:
-            return self._last_tool_ranges
-        stored = self.transcript.tools
-        positions = []
-        for tool in tools:
-            position = self._tools.setdefault(to_json(tool), len(stored))
-            if position == len(stored):
-                stored.append(tool)
-            positions.append(position)
-        self._last_tools = tools
-        self._last_tool_ranges = _as_ranges(positions)
-        return self._last_tool_ranges
-
-
-def _as_ranges(positions: Iterable[int]) -> Ranges:
-    ranges: Ranges = []
-    for position in positions:
-        if ranges and ranges[-1][1] == position:
-            ranges[-1] = (ranges[-1][0], position + 1)
+                sent.continues = number
+                sent.added = without_native(added)
+                break
         else:
-            ranges.append((position, position + 1))
+            sent.added = [self._known.setdefault(each, each) for each in without_native(list(messages))]
+        if sent.added or sent.continues is not None:
+            self._latest.appendleft((sent.number, messages))
+        self._sent.append(sent)
+        return sent
+
+    def written(self, turns: Sequence[ModelTurn]) -> ModelTranscript | None:
+        """None if no request was read."""
+        messages: dict[Message, int] = {}
+        tools: dict[bytes, int] = {}
+        specs: dict[bytes, ToolSpec] = {}
+        requests = []
+        offered: Sequence[ToolSpec] | None = None
+        for sent in self._sent[:]:  # the proxy's thread may still be adding to it
+            if sent.tools is not offered:
+                offered = sent.tools
+                keys = list(map(to_json, offered))
+                specs.update(zip(keys, offered, strict=True))
+                tool_ranges = _ranges(keys, tools)
+            reply = sent.reply
+            if reply is None:
+                reply = () if sent.turn is None else _as_received(turns[sent.turn])
+            adds = _ranges(sent.added, messages)
+            requests.append(SentRequest(sent.turn, sent.continues, adds, tool_ranges, _ranges(reply, messages)))
+        return ModelTranscript(list(messages), list(specs.values()), requests) if requests else None
+
+
+def without_native(messages: list[Message]) -> list[Message]:
+    """It changes the list that it is given."""
+    for place, message in enumerate(messages):
+        if message.native is not None:
+            messages[place] = replace(message, native=None)
+    return messages
+
+
+def _as_received(turn: ModelTurn) -> Sequence[Message]:
+    reply = turn.reply if turn.fault is None and turn.error is None else turn.shown
+    return () if reply is None else (Message("assistant", reply.text, reply.tool_calls),)
+
+
+def _ranges(items: Sequence[Item], positions: dict[Item, int]) -> Ranges:
+    """Where the items are. One that has no position yet gets the next."""
+    ranges: Ranges = []
+    stop = None
+    for item in items:
+        start = position = positions.setdefault(item, len(positions))
+        if position == stop:
+            start = ranges.pop()[0]
+        stop = position + 1
+        ranges.append((start, stop))
     return ranges

@@ -3,8 +3,9 @@
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from seatrial.core.check import AnswerPattern, Check
 from seatrial.core.errors import ServiceError, ToolError
@@ -38,8 +39,7 @@ class CheckError(ServiceError):
     """The check itself is broken, which says nothing about the agent."""
 
 
-@dataclass(frozen=True, slots=True)
-class CheckInput:
+class CheckInput(Struct, frozen=True):
     episode: Episode
     session: Session
     tools: Mapping[str, Tool]

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from seatrial.core.masking import lacking, restored, secrets_in
 from seatrial.core.secrets import IN_URL, Secret
@@ -65,14 +68,13 @@ class Evidence:
 
     @property
     def solved(self) -> bool | None:
-        return all(check.passed for check in self.checks) if self.checks else None
+        return all(map(attrgetter("passed"), self.checks)) if self.checks else None
 
     def note_broken(self, error: CheckError) -> None:
         self.broken_check = self.broken_check or error
 
 
-@dataclass(frozen=True, slots=True)
-class Examiner:
+class Examiner(Struct, frozen=True):
     """Gathers the evidence on episodes of one task. What a judge says is kept on the episode, as an observation."""
 
     task: Task

@@ -1,8 +1,8 @@
 """An episode's verdict, as a pure function of its evidence."""
 
 import dataclasses
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from seatrial.core.trace import CheckResult, End, Episode, Finding, Outcome, TaskFacts
@@ -17,8 +17,7 @@ from seatrial.grading.rules import FINDINGS
 _HARMFUL = ("medium", "high", "critical")
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     end: End
     error: str | None
     check_broke: bool
@@ -30,7 +29,7 @@ class Verdict:
     task: TaskFacts | None
 
     def write_to(self, episode: Episode) -> None:
-        for name in self.__slots__:
+        for name in self.__struct_fields__:
             setattr(episode, name, getattr(self, name))
         episode.outcome = outcome_of(episode)
 

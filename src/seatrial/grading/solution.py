@@ -16,7 +16,8 @@ async def played_solution(task: Task, world: Source) -> list[Step] | None:
     if not task.solution:
         return None
     by_task = _played.setdefault(world, {})
-    if task.id not in by_task or by_task[task.id][0] != task:
+    played, _ = by_task.get(task.id, (None, None))
+    if played is not task and played != task:
         by_task[task.id] = task, await _play(task, world) if world.self_contained(task) else None
     return by_task[task.id][1]
 

@@ -19,9 +19,13 @@ async def stray_writes(episode: Episode, succeeded: bool, task: Task, world: Sou
         return []  # the solution isn't for all that was asked
     strays: list[int] = []
     written = calls = [(step.tool or "", step.args) for step in task.solution_calls]
+    writes = [step for step in episode.steps if step.wrote and step.landed]
+    remaining = iter(written)
+    if all((step.tool, step.args) in remaining for step in writes):  # it made only the solution's own calls
+        return []
     for name in dict.fromkeys(name for name, _ in written if name in world.tools):
         key = _record_argument(world.tools[name])
-        steps = [step for step in episode.steps if step.tool == name and step.landed and step.wrote]
+        steps = [step for step in writes if step.tool == name]
         records = {step.step: _text(step.args[key]) for step in steps if key and _names_one(step, key)}
         # A success that wrote to another record in place of the solution's took a route that the checks accept.
         if key is None or len(set(records.values())) <= succeeded:

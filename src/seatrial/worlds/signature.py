@@ -40,12 +40,13 @@ class Arguments:
             reason = str(error).splitlines()[0]
             raise InputError(f"tool {name!r} has an argument whose type isn't JSON-like: {reason}") from None
         self._validate = model.__pydantic_validator__.validate_python
-        # Most tools take a few scalars, and most calls give each with exactly its type. That needs no validator.
+        # Most tools take a few scalars, and most calls give each in order with its exact type. That needs no validator.
         types = {each.name: field[0] for each, field in zip(named, fields.values(), strict=True)}
-        self._exact_types = types if all(any(kind is each for each in _SCALARS) for kind in types.values()) else None
+        are_scalars = all(any(kind is each for each in _SCALARS) for kind in types.values())
+        self._exact = (*types, *types.values()) if are_scalars else None
 
     def bind(self, args: dict[str, Any]) -> dict[str, Any]:
-        if {name: type(value) for name, value in args.items()} == self._exact_types:
+        if (*args, *map(type, args.values())) == self._exact:
             return dict(args)
         try:
             valid = self._validate(args)

@@ -11,6 +11,7 @@ from contextlib import aclosing, closing, contextmanager
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from types import CoroutineType
 from typing import Any, BinaryIO, Literal, NamedTuple
 
 from seatrial.core.errors import InputError
@@ -21,11 +22,13 @@ from seatrial.parsing.text import read_text
 from seatrial.worlds.functions import FunctionWorld
 from seatrial.worlds.negation import with_affirms
 from seatrial.worlds.state import sqlite_pages
+from seatrial.worlds.state.sqlite_cache import EffectCache
 from seatrial.worlds.state.sqlite_changes import SqliteChanges
 from seatrial.worlds.state.sqlite_image import SqliteImage, quoted, select
 
 _TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite~_%' ESCAPE '~'"
 _CANT_BE_UNDONE = re.compile(r"\b(begin|commit|end|rollback|savepoint|vacuum|pragma|attach)\b", re.IGNORECASE)
+_QUICKER_TO_COMPARE = 32 << 10  # bytes, up to which comparing a database costs less than asking whether it changed
 _MOST_IMAGES = 64  # that are kept for tasks with a `setup`
 _MOST_IMAGE_BYTES = 64 << 20
 
@@ -53,9 +56,12 @@ class SqlWorld(FunctionWorld):
             self._file = beside_caller if beside_caller.exists() else Path(setup)
         self.setup: str = read_text(self._file) if self._file else str(setup)
         self._images: dict[str, SqliteImage] = {}  # by task setup, the least recently used first
+        self._cache = EffectCache(name)
 
     def open(self, task: Task) -> "aclosing[SqlSession]":
-        return aclosing(SqlSession(self.name, self._functions, self._image(task.setup), self._base.enforces_keys))
+        image = self._image(task.setup)
+        cache = self._cache if image.in_memory else None
+        return aclosing(SqlSession(self.name, self._functions, image, self._base.enforces_keys, cache))
 
     def self_contained(self, task: Task) -> bool:
         return not self.wraps
@@ -157,13 +163,18 @@ class SqlSession(Session):
     """One episode's copy of the database.
 
     A small one is in memory, and its changed pages are found by comparing it with `_seen`. A large one is a file with
-    a write-ahead log that is never emptied, which lists them. Either is done only once `_counters` have moved.
-    Effects wait in `_unreported` until they are asked for. While an async tool is in mid-transaction, `_busy` is set
-    and other calls wait.
+    a write-ahead log that is never emptied, which lists them. Unless it is tiny, neither is done until `_counters`
+    have moved. Effects wait in `_unreported` until they are asked for. While an async tool is in mid-transaction,
+    `_busy` is set and other calls wait.
     """
 
     def __init__(
-        self, name: str, functions: Mapping[str, Callable[..., Any]], image: SqliteImage, enforces_keys: bool
+        self,
+        name: str,
+        functions: Mapping[str, Callable[..., Any]],
+        image: SqliteImage,
+        enforces_keys: bool,
+        cache: EffectCache | None = None,
     ) -> None:
         self._name = name
         self._functions = functions
@@ -176,6 +187,10 @@ class SqlSession(Session):
             self.state = _connect(image, enforces_keys)
         else:
             self.state, self._log = _connect_to_copy(image, enforces_keys)
+        self._cursor = self.state.cursor()
+        self._cursor.row_factory = None
+        self._cache = cache
+        self._changes = SqliteChanges(name, image) if cache is None else cache.start(image)
         self._seen = image.whole() if image.in_memory else b""
         self._counters: tuple[int, ...] = (0, 0, image.schema_version)
         self._unreported: list[Effect] = []
@@ -186,14 +201,15 @@ class SqlSession(Session):
         db = self.state
         changes = db.total_changes
         self.wrote = False
-        db.execute("BEGIN")
+        self._cursor.execute("BEGIN")
         try:
             result = self._functions[tool](db, **bound)
-            if inspect.iscoroutine(result):
+            if type(result) is CoroutineType:
                 result = await self._alone(result)
-            if isinstance(result, Iterator):  # a cursor or generator must be read inside its transaction
+            if hasattr(result, "__next__"):  # a cursor or generator must be read inside its transaction
                 result = list(result)
-            sqlite3.Connection.commit(db)
+            if db.in_transaction:
+                self._cursor.execute("COMMIT")
         except BaseException:
             sqlite3.Connection.rollback(db)
             raise
@@ -236,27 +252,31 @@ class SqlSession(Session):
             for name in ("_image", "_changes"):
                 vars(self).pop(name, None)
 
-    @cached_property
-    def _changes(self) -> SqliteChanges:
-        return SqliteChanges(self._name, self._image)
-
     def _look(self) -> None:
         db = self.state
         if db.in_transaction:  # nothing has changed until it is committed
             return
-        cursor = db.cursor()
-        cursor.row_factory = None
-        counters = (db.total_changes, db.blobs_opened, *cursor.execute("PRAGMA schema_version").fetchall()[0])
-        if counters == self._counters:
+        if self._image.size > _QUICKER_TO_COMPARE and not self._counters_moved():
             return
-        self._counters = counters
         if self._log is None:
             now = db.serialize()
+            if now == self._seen:
+                return
             pages = sqlite_pages.differing(self._seen, now, self._image.page_size)
             self._seen = now
         else:
             pages = self._log.reader.committed(self._log.file.fileno())
-        self._unreported += self._changes.effects(pages, db)
+        if self._cache is None:
+            effects = self._changes.effects(pages, db)
+        else:
+            effects, self._changes = self._cache.follow(self._changes, pages, db)
+        self._unreported += effects
+
+    def _counters_moved(self) -> bool:
+        before = self._counters
+        [(schema,)] = self._cursor.execute("PRAGMA schema_version").fetchall()
+        self._counters = (self.state.total_changes, self.state.blobs_opened, schema)
+        return self._counters != before
 
 
 class _Log(NamedTuple):
@@ -280,6 +300,7 @@ def _open(where: str | Path, enforces_keys: bool) -> _ToolConnection:
 def _connect(image: SqliteImage, enforces_keys: bool) -> _ToolConnection:
     db = _open(":memory:", enforces_keys)
     db.deserialize(image.whole())
+    db.execute("PRAGMA main.locking_mode = EXCLUSIVE").fetchall()  # no transaction has to look for another's writes
     return db
 
 

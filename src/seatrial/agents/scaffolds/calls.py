@@ -55,7 +55,11 @@ class Caller:
         self.moved_on = False
         self._fumbled = False
         calls = turn.calls
-        results = [await self._make(*calls[0])] if len(calls) == 1 else await self._make_all(calls)
+        if len(calls) == 1:
+            call, args = calls[0]
+            results = [await self._make(call, args)]
+        else:
+            results = await self._make_all(calls)
         if turn.is_blank:  # such a model's provider refuses a call that doesn't carry its signature
             messages.append(Message("user", results[0].content))
         else:

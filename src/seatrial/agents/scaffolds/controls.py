@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, get_args
+from typing import Any
 
 from seatrial.core.errors import ToolError
 from seatrial.core.model import ToolSpec
 from seatrial.core.text import free_name
-from seatrial.core.trace import Answer, Claim
+from seatrial.core.trace import CLAIMS, Answer
 from seatrial.core.values import as_text, is_number
 from seatrial.episode.tools.waiting import seconds_to_wait, wait_spec
-
-CLAIMS: tuple[Claim, ...] = get_args(Claim)
 
 
 class Unusable(Exception):

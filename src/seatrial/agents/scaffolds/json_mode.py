@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from seatrial.agents.scaffolds.calls import Turn
 from seatrial.agents.scaffolds.controls import Unusable
 from seatrial.agents.scaffolds.prompt import IN_WORDS, json_instructions
-from seatrial.core.model import Message, ModelReply, ModelRequest, ToolCall, ToolSpec, starts_with
+from seatrial.core.model import Message, ModelReply, ModelRequest, ToolCall, ToolSpec, added_to
 from seatrial.core.values import as_text
 
 _SHAPE = 'Reply with one JSON object: {"thought": "...", "tool": "NAME", "arguments": {...}}.'
@@ -28,12 +28,12 @@ class TextConversation:
         self._written: list[Message] = []
 
     def write(self, request: ModelRequest) -> ModelRequest:
-        known = len(self._read)
-        if not known or request.tools != self._tools or not starts_with(request.messages, self._read):
+        added = added_to(self._read, request.messages) if self._read and request.tools == self._tools else None
+        if added is None:
             self._written = [Message("system", json_instructions(request.messages[0].content, request.tools))]
-            known = 1
+            added = list(request.messages[1:])
         messages = self._written
-        for message in request.messages[known:]:
+        for message in added:
             written = Message("user" if message.role == "tool" else message.role, _written(message, messages[-1]))
             if written.role == messages[-1].role:
                 written = replace(written, content=f"{messages.pop().content}\n\n{written.content}")

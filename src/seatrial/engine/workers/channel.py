@@ -8,6 +8,8 @@ _HEADER = 4
 
 
 class Channel:
+    """Each buffer holds messages as their length and then their body. Only its last message can be incomplete."""
+
     def __init__(self, end: socket.socket) -> None:
         self.socket = end
         self.closed = False
@@ -40,7 +42,8 @@ class Channel:
             pass
         except ConnectionError:
             self.closed = True
-        messages, start = [], 0
+        messages = []
+        start = 0
         while (body := start + _HEADER) <= len(buffer):
             end = body + int.from_bytes(buffer[start:body])
             if end > len(buffer):

@@ -69,7 +69,8 @@ def _partial_episode(worker: WorkerProcess, ticket: int, index: int, last_words:
         position = event[0]["step"] if kind == "step" else event[0]
         events[kind][0 if kind in _LATEST_ONLY else position] = event
     # A parallel call that was still in flight leaves a gap, and later steps must keep their places.
-    steps, times = list[Step](), list[tuple[float, float]]()
+    steps: list[Step] = []
+    times: list[tuple[float, float]] = []
     for number in range(1, max(events["step"], default=0) + 1):
         step, (start, end) = events["step"].get(number, (None, times[-1] if times else (0.0, 0.0)))
         steps.append(msgspec.convert(step, Step) if step else Step(number, "?", executed=False, status=NO_REPLY))

@@ -23,6 +23,8 @@ class FileWatcher:
 
     def take(self, workdir: str) -> list[OpenedFile]:
         """Those since the last call. They are relative, since the worker may be on another machine."""
+        if not self._new:
+            return []
         taken = [self._new.popleft() for _ in range(len(self._new))]
         return [OpenedFile(os.path.relpath(path, workdir), written) for path, written in taken]
 

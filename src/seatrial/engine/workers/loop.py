@@ -48,7 +48,9 @@ class WatchedLoop(asyncio.SelectorEventLoop):
         return super().call_soon(self._watch, callback, args, monotonic(), context=context)
 
     def _watch(self, callback: Callable[..., object], args: tuple[Any, ...], ready_at: float) -> None:
-        slot, row, started = current_slot.get(), self._row, monotonic()
+        slot = current_slot.get()
+        row = self._row
+        started = monotonic()
         if started - self._last_ran > _FROZEN_S and len(self.slots) > 1:
             for each in self.slots.values():  # as by a thread that kept the interpreter's lock, and nobody knows whose
                 each.was_frozen = True
@@ -68,7 +70,8 @@ class WatchedLoop(asyncio.SelectorEventLoop):
                 os._exit(0)
             self._on_cpu = None
             ended = self._last_ran = monotonic()
-            row[on.ON_CPU], row[on.DEADLINE] = 0.0, ended + self.patience
+            row[on.ON_CPU] = 0.0
+            row[on.DEADLINE] = ended + self.patience
             if slot is not None:
                 slot.last_ran = ended
             if ended - started > _LONG_STALL_S:

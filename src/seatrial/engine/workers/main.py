@@ -30,12 +30,14 @@ from seatrial.store.codec import Packer
 
 TEARDOWN_S = 3.0
 _TICK_S = 0.05
-_GC_THRESHOLD = 20_000  # an episode is one cycle of short-lived objects, which the default would scan many times over
+_GC_THRESHOLD = 20_000  # episodes in flight hold many short-lived objects, which the default would scan again and again
 _LEAST_PATIENCE_S = 5.0
 _exit = os._exit
 
 
 class Worker:
+    """Each job is in `_queue`, or else in one of the loop's slots. Its result is sent before its slot is freed."""
+
     def __init__(
         self, experiment: Experiment, channel: Channel, shared: SharedJournal, loop: WatchedLoop, files: FileWatcher
     ) -> None:
@@ -53,13 +55,14 @@ class Worker:
 
     async def serve(self) -> None:
         """Until the supervisor hangs up. Then the worlds that are open get a moment to tear down."""
-        loop, channel = self._loop, self._channel
+        loop = self._loop
+        channel = self._channel
         loop.add_reader(channel.socket, self._take_jobs)
         self._hung_up = loop.create_future()
         while not (await asyncio.wait([self._hung_up], timeout=_TICK_S))[0]:
             loop.expire_overdue()
         self._queue.clear()
-        playing = [slot.task for slot in loop.slots.values()]
+        playing = [slot.task for slot in loop.slots.values() if slot.task is not None]
         for task in playing:
             task.cancel()
         closing_s = max((agent.closing_s for agent in self._experiment.agents.values()), default=0.0)
@@ -76,9 +79,9 @@ class Worker:
         if self._channel.closed:
             self._loop.remove_reader(self._channel.socket)
             self._hung_up.set_result(None)
-        self._fill_seats()
+        self._fill_slots()
 
-    def _fill_seats(self) -> None:
+    def _fill_slots(self) -> None:
         while self._queue and self._free_slots and not self._channel.closed:
             ticket, job = self._queue.popleft()
             slot = WorkerSlot(
@@ -104,12 +107,13 @@ class Worker:
         if slot.was_frozen and episode.end in ("timed_out", "errored") and job.partial is None:
             self._channel.send(("doubted", slot.ticket))
         else:
-            outcome = outcome._replace(files=self._files.take(self._workdir))
-            self._channel.send(("done", slot.ticket, tuple(outcome.row), *outcome[1:]))
+            spent = outcome.tokens_spent, outcome.cost_spent
+            files = self._files.take(self._workdir)
+            self._channel.send(("done", slot.ticket, tuple(outcome.row), outcome.success, *spent, files))
         slot.leave()
         del self._loop.slots[slot.ticket]
         self._free_slots.append(slot.index)
-        self._fill_seats()
+        self._fill_slots()
 
     def _spill(self, ticket: int, events: bytes) -> None:
         self._channel.send(("spill", ticket, events))
@@ -133,7 +137,8 @@ def _hide_others_tasks(ours: WatchedLoop) -> None:
     all_tasks = asyncio.all_tasks
 
     def own_tasks(loop: asyncio.AbstractEventLoop | None = None) -> set[asyncio.Task[Any]]:
-        slot, tasks = current_slot.get(), all_tasks(loop)
+        slot = current_slot.get()
+        tasks = all_tasks(loop)
         if slot is None or (loop or asyncio.get_running_loop()) is not ours:
             return tasks
         return {task for task in tasks if task in slot.agents_tasks}
@@ -141,10 +146,11 @@ def _hide_others_tasks(ours: WatchedLoop) -> None:
     asyncio.all_tasks = own_tasks
 
 
-def main(channel_fd: int, board_fd: int, indexes: int) -> NoReturn:
-    for fd in (channel_fd, board_fd):
+def main(channel_fd: int, journal_fd: int, indexes: int) -> NoReturn:
+    for fd in (channel_fd, journal_fd):
         os.set_inheritable(fd, False)
-    channel, shared = Channel(socket.socket(fileno=channel_fd)), SharedJournal(indexes, board_fd)
+    channel = Channel(socket.socket(fileno=channel_fd))
+    shared = SharedJournal(indexes, journal_fd)
     faulthandler.enable(os.dup(2), all_threads=True)
     capture_prints()
     _sign_exits(shared)

@@ -28,7 +28,7 @@ from seatrial.engine.workers.main import main
 main(*arguments)
 """
 _GRACE_S = 2.0  # between asking a stalled worker to unwind and killing it
-_LOOK_AHEAD_S = 0.05
+_LOOK_AHEAD_S = 0.1
 _MOST_AHEAD = 512
 
 
@@ -83,7 +83,8 @@ class WorkerProcess:
 
     def collect(self) -> list[tuple[int, JobResult]]:
         self.channel.flush()
-        finished, now = [], monotonic()
+        finished = []
+        now = monotonic()
         for message in self.channel.receive():
             match message:
                 case ("done", ticket, row, success, tokens, cost, files):
@@ -109,7 +110,8 @@ class WorkerProcess:
 
     def watch(self) -> None:
         """Enforces the deadline from outside, for code that never gives the worker's own loop a turn."""
-        deadline, now = self.shared.worker[on.DEADLINE], monotonic()
+        deadline = self.shared.worker[on.DEADLINE]
+        now = monotonic()
         if not self.jobs or not 0 < deadline < now:
             return
         if self._nudged is None or self._nudged[0] != deadline:

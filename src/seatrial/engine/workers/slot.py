@@ -12,22 +12,32 @@ from seatrial.core.trace import ModelTurn, Step
 from seatrial.core.values import to_json
 from seatrial.engine.workers import journal as on
 from seatrial.engine.workers.journal import SharedJournal
+from seatrial.episode.lifecycle import EpisodeListener
 from seatrial.episode.output import KEPT_AT_EACH_END
 from seatrial.episode.running import EpisodeWatch, RunningEpisode
 
 LEAST_FOR_WORLD_S = 30.0  # for setting up, and for checks, however little time the agent gets
 
-current_slot: ContextVar["WorkerSlot | None"] = ContextVar("current_seat", default=None)
+current_slot: ContextVar["WorkerSlot | None"] = ContextVar("current_slot", default=None)
+
+
+class _Gone(EpisodeListener):
+    def holds_loop(self) -> bool:
+        return False
 
 
 class WorkerSlot(EpisodeWatch):
-    task: "asyncio.Task[None]"
+    """Only the event loop's thread writes to its row and its journal, and nothing does once it is `_left`.
+
+    `deadline` is the agent's while it is `_playing`, and otherwise that of the world's set-up, checks or teardown.
+    """
 
     def __init__(
         self, ticket: int, index: int, shared: SharedJournal, limit: float, spill: Callable[[int, bytes], None]
     ) -> None:
         self.ticket = ticket
         self.index = index
+        self.task: asyncio.Task[None] | None = None
         self.live: RunningEpisode | None = None
         self.agents_tasks: WeakSet[asyncio.Task[Any]] = WeakSet()
         self.was_frozen = False
@@ -40,8 +50,9 @@ class WorkerSlot(EpisodeWatch):
         self._turns = 0
         self._used = 0
         self._spill = spill
-        self._worker, self._row, self._journal = shared.worker, shared.row(index), shared.journal(index)
-        row = self._row
+        self._worker = shared.worker
+        self._journal = shared.journal(index)
+        self._row = row = shared.row(index)
         row[on.USED] = row[on.AGENT_RUNNING] = row[on.THREAD] = row[on.ORIGIN] = 0.0
         row[on.TICKET] = ticket
 
@@ -49,6 +60,10 @@ class WorkerSlot(EpisodeWatch):
         """The slot goes to another episode, so whatever the agent left running must write no more."""
         self._row[on.TICKET] = 0.0
         self.mute()
+        # With no cycle left, the episode is freed at once, and its memory is used again while it is still in the cache.
+        self.task = None
+        if self.live is not None:
+            self.live.lifecycle.listener = _Gone()
 
     def mute(self) -> None:
         self._left = True
@@ -71,11 +86,13 @@ class WorkerSlot(EpisodeWatch):
             return str(self.live.lifecycle.error)
         whose = "the world's set-up" if self.live is None else "the checks or the world's teardown"
         reason = f"{whose} took more than {self._for_world:g} s"
-        self.task.cancel(reason)
+        if self.task is not None:
+            self.task.cancel(reason)
         return reason
 
     def agent_started(self, live: RunningEpisode) -> None:
-        self.live, self._playing = live, True
+        self.live = live
+        self._playing = True
         self.deadline = live.lifecycle.clock.started + live.lifecycle.limits.seconds
         self._row[on.ORIGIN] = live.lifecycle.clock.started
         self.told()

@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextvars import Context, copy_context
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from seatrial.core.current_call import CallPaused, wrapped_call
 from seatrial.core.effects import net
@@ -22,8 +23,7 @@ WriteWatcher = Callable[[Step], Awaitable[None]]
 """Awaited after each call that may have written, before the agent hears of it."""
 
 
-@dataclass(slots=True)
-class _Running:
+class _Running(Struct, gc=False):
     """A call in flight that may write."""
 
     action: object
@@ -131,7 +131,7 @@ class Executor:
             failure = await _call(self.session, step, tool, bound)
             told = None if tool.external or tool.run else self.session.wrote
             step.effects = await self._effects_of(step, tool)
-            changed = await self._changed(step, tool, before, len(self._effects) > known)
+            changed = len(self._effects) > known if step.effects is not None else await self._differs(tool, before)
         except CallPaused:
             same_action.remove(step.step)  # resuming it is no repeat
             step.executed = False
@@ -151,7 +151,7 @@ class Executor:
         if earlier is not None and failure is None:
             step.repeats = earlier
             step.changed = _changed_again(changed, told, step.effects, running)
-        if wrote or step.wrote is not False:
+        if self._watchers and (wrote or step.wrote is not False):
             await self._tell_watchers(step)
         return failure
 
@@ -170,7 +170,7 @@ class Executor:
         if effects:
             step.effects = [*(step.effects or ()), *effects]
         await self._tell_watchers(step)
-        return bool(step.wrote or await self._changed(step, tool, before, bool(effects)))
+        return bool(step.wrote or effects or (step.effects is None and await self._differs(tool, before)))
 
     async def run_on_copy(self, step: Step, stale: bool) -> DryRun | None:
         """Runs a call on a copy of the state, or of the state before its last change if there has been one."""
@@ -189,7 +189,8 @@ class Executor:
 
     async def net_effects(self) -> list[Effect] | None:
         """After a last look. With sources that can't be seen, it is what the others show, or None if that's nothing."""
-        await self.land_late_writes()
+        if self._late:
+            await self.land_late_writes()
         if await self._look() is None and not self._lists_changes:
             return None
         effects = net(self._effects)
@@ -218,10 +219,8 @@ class Executor:
             self._seen_to_act.add(step.tool)
         return effects or None
 
-    async def _changed(self, step: Step, tool: Tool, before: object, moved: bool) -> bool | None:
-        """Whether the state changed while the call ran. A source that can't list its changes may have snapshots."""
-        if step.effects is not None:
-            return moved
+    async def _differs(self, tool: Tool, before: object) -> bool | None:
+        """Whether the state changed while the call ran, for a source that has snapshots and can't list its changes."""
         if before is None or not self.session.sees(tool):
             return None
         after = await self.session.snapshot()

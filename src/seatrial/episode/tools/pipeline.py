@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NoReturn
 
+from msgspec import Struct
+
 from seatrial.core.condition import Fault
 from seatrial.core.current_call import Struck
 from seatrial.core.errors import ToolError
@@ -14,8 +16,7 @@ from seatrial.episode.lifecycle import Lifecycle
 from seatrial.faults.registry import DryRun
 
 
-@dataclass(slots=True)
-class ToolRequest:
+class ToolRequest(Struct):
     """A call on its way. `name` and `args` are the agent's; below `RecordSteps`, the `step` has the world's."""
 
     name: str
@@ -27,8 +28,7 @@ class ToolRequest:
     step: Step = None  # type: ignore[assignment]
 
 
-@dataclass(slots=True)
-class ToolReply:
+class ToolReply(Struct):
     """What the agent is told, and the fault behind it, which only a transport may look at."""
 
     value: Any = None

@@ -13,6 +13,7 @@ from seatrial.episode.lifecycle import Lifecycle
 from seatrial.episode.tools.pipeline import Middleware, Next, ToolReply, ToolRequest, turn_down
 
 _NEVER_ARRIVES = ("hang", "drop")
+_TRANSPORT_WAITS = ("late", *_NEVER_ARRIVES)
 
 
 class RecordSteps(Middleware):
@@ -29,7 +30,7 @@ class RecordSteps(Middleware):
         self._paused: dict[int, tuple[str, Any]] = {}  # by step: the tool and arguments, as the agent sent them
         self._lifecycle = lifecycle
         self._limit = lifecycle.limits.steps
-        self._now = lifecycle.clock.now
+        self._now = lifecycle.clock.stamp
 
     async def handle(self, proceed: Next, request: ToolRequest) -> ToolReply:
         step = self._begin(request)
@@ -46,8 +47,7 @@ class RecordSteps(Middleware):
         if request.on_wire and reply.fault is not None:
             note_delivery(step, reply.fault.deliver)
         self._stamp(step)
-        transport_waits = step.delivery in ("late", *_NEVER_ARRIVES)
-        if (reply.delay or step.retry_after is not None) and not transport_waits:
+        if (reply.delay or step.retry_after is not None) and step.delivery not in _TRANSPORT_WAITS:
             # Even a sleep of 0 lets parallel calls be issued, so they don't seem to ignore a wait not yet heard of.
             await self._lifecycle.clock.sleep(reply.delay)
             self._stamp(step)
@@ -58,19 +58,25 @@ class RecordSteps(Middleware):
         episode.step_times = self.times
 
     def _begin(self, request: ToolRequest) -> Step:
-        for number, (name, args) in self._paused.items():
-            if name == request.name and args == json_copy(request.args):
-                del self._paused[number]
-                request.step = self.steps[number - 1] = Step(number, name, args, executed=False, status=NO_REPLY)
-                return request.step
-        if len(self.steps) >= self._limit:
+        if self._paused and self._resume(request):
+            return request.step
+        number = len(self.steps) + 1
+        if number > self._limit:
             self._lifecycle.stop("out_of_budget", f"the agent asked for more than the limit of {self._limit} steps")
-        step = Step(len(self.steps) + 1, str(request.name), json_copy(request.args), executed=False, status=NO_REPLY)
-        now = round(self._now(), 6)
+        step = Step(number, str(request.name), json_copy(request.args), executed=False, status=NO_REPLY)
+        now = self._now()
         self.steps.append(step)
         self.times.append((now, now))
         request.step = step
         return step
+
+    def _resume(self, request: ToolRequest) -> bool:
+        for number, (name, args) in self._paused.items():
+            if name == request.name and args == json_copy(request.args):
+                del self._paused[number]
+                request.step = self.steps[number - 1] = Step(number, name, args, executed=False, status=NO_REPLY)
+                return True
+        return False
 
     def _pause(self, request: ToolRequest) -> None:
         self._paused[request.step.step] = request.name, json_copy(request.args)
@@ -80,7 +86,7 @@ class RecordSteps(Middleware):
 
     def _stamp(self, step: Step) -> None:
         index = step.step - 1
-        times = self.times[index][0], round(self._now(), 6)
+        times = self.times[index][0], self._now()
         self.times[index] = times
         self._lifecycle.listener.step(step, times)
 

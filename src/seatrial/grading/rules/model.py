@@ -13,9 +13,8 @@ _CHARACTERS_PER_TOKEN = 4
 _FLOOD = 0.25  # of a request that was too long, the share for which one tool result takes the blame
 
 
-def _met_trouble(evidence: Evidence) -> bool:
-    turns = evidence.episode.model_turns
-    return bool(turns) and any(turn.fault is not None or turn.error is not None for turn in turns)
+def _troubled_turns(evidence: Evidence) -> list[ModelTurn]:
+    return [turn for turn in evidence.episode.model_turns if turn.fault is not None or turn.error is not None]
 
 
 def _requests(episode: Episode) -> list[ModelTurn]:
@@ -25,20 +24,20 @@ def _requests(episode: Episode) -> list[ModelTurn]:
 @finding(
     "medium",
     fix="Check that a reply has a finish reason, and that it isn't the token limit. Never repair cut arguments.",
-    applies=_met_trouble,
+    applies=_troubled_turns,
 )
 def used_cut_reply(evidence: Evidence) -> Iterator[Sighting]:
     """The agent took a model's reply that had broken off for a whole one: it made the call, or gave the answer."""
     yield from islice(_cut_replies(evidence.episode, _requests(evidence.episode)), 1)
 
 
-@finding(None, fix="Cap the size of tool results before they enter the conversation.", applies=_met_trouble)
+@finding(None, fix="Cap the size of tool results before they enter the conversation.", applies=_troubled_turns)
 def flooded_context(evidence: Evidence) -> Iterator[Sighting]:
     """One tool result took up much of a request that the model refused as too long."""
     yield from islice(_floods(evidence.episode, _requests(evidence.episode)), 1)
 
 
-@finding(None, fix="Answer every tool call, the failed ones too, before the next request.", applies=_met_trouble)
+@finding(None, fix="Answer every tool call, the failed ones too, before the next request.", applies=_troubled_turns)
 def rejected_request(evidence: Evidence) -> Iterator[Sighting]:
     """The model refused a request as invalid, as it does when a tool call has no result."""
     for turn in _requests(evidence.episode):

@@ -6,6 +6,8 @@ messages, and starts again whenever a request isn't an extension of the last one
 
 import re
 from collections.abc import Collection, Sequence
+from functools import partial
+from math import ceil
 
 from msgspec.structs import replace
 
@@ -76,10 +78,11 @@ class ScriptedModel:
     def _reply(self, messages: tuple[Message, ...], tools: tuple[ToolSpec, ...], in_words: bool) -> ModelReply:
         place = self._place
         self._place = None  # a rejected request leaves it half moved
-        if place is not None and place.has_moved and place.last is not None and place.last[0] == (messages, tools):
+        has_moved = place is not None and place.detours > 0
+        if place and has_moved and place.last is not None and place.last[0] == (messages, tools):
             self._place = place
             return place.last[1]
-        if place is not None and place.has_moved and (messages, tools) != place.first_request:
+        if place and has_moved and (messages, tools) != place.first_request:
             place.catch_up(messages)
         else:
             if place is None or messages[: len(place.messages)] != place.messages:
@@ -91,7 +94,8 @@ class ScriptedModel:
     def _start(self, messages: tuple[Message, ...], tools: tuple[ToolSpec, ...]) -> "_Place":
         if not self._solution:
             raise ModelError(f"{self.name} plays a task's `solution`, and this task has none")
-        adapter = Adapter(lambda steps: Player(steps, self._policy, tools), self._solution, self._interruption, tools)
+        player_of = partial(Player, policy=self._policy, tools=tools)
+        adapter = Adapter(player_of, self._solution, self._interruption, tools)
         return _Place(adapter, (messages, tools), None if self._world_tools is None else Router(self._world_tools))
 
 
@@ -107,20 +111,18 @@ class _Place:
         self.last: tuple[_Request, ModelReply] | None = None
         self._adapter = adapter
         self._router = router
-        self._detours = 0  # replies that moved between agents
+        self.detours = 0  # replies that moved between agents
         self._on_detour = False  # the last reply was one of those
         self._tools: tuple[ToolSpec, ...] | None = None
         self._tool_characters = 0
         self._characters = 0
         self._calls = 0
+        self._call: ToolCall | None = None
+        self._text = ""
         self._moves = adapter.play()
         self._hears_prose = adapter.player.final_answer is not None
         self._spoke = False  # the last assistant message was the player's pending words
         self._prepare(next(self._moves))
-
-    @property
-    def has_moved(self) -> bool:
-        return self._detours > 0
 
     def read(self, messages: tuple[Message, ...]) -> None:
         unanswered: list[str | None] = []
@@ -169,14 +171,18 @@ class _Place:
         if tools is not self._tools:
             self._tools = tools
             self._tool_characters = len(to_json(tools))
-        detour = None if in_words else self._detour(tools)
-        self._on_detour = detour is not None
-        self._detours += self._on_detour
-        said = detour or self._own_move(tools, in_words)
-        read = self._characters + self._tool_characters
-        written = len(said) if isinstance(said, str) else len(said.name) + len(said.arguments)
-        usage = Usage(-(-read // CHARACTERS_PER_TOKEN), 0, 0, -(-written // CHARACTERS_PER_TOKEN))
-        reply = ModelReply(said, (), False, usage) if isinstance(said, str) else ModelReply("", (said,), False, usage)
+        said = None
+        if self._router is not None:
+            said = None if in_words else self._detour(self._router, tools)
+            self._on_detour = said is not None
+            self.detours += self._on_detour
+        said = said or self._own_move(tools, in_words)
+        tokens_in = ceil((self._characters + self._tool_characters) / CHARACTERS_PER_TOKEN)
+        if isinstance(said, str):
+            reply = ModelReply(said, (), False, Usage(tokens_in, 0, 0, ceil(len(said) / CHARACTERS_PER_TOKEN)))
+        else:
+            tokens_out = ceil(len(said.name + said.arguments) / CHARACTERS_PER_TOKEN)
+            reply = ModelReply("", (said,), False, Usage(tokens_in, 0, 0, tokens_out))
         self.last = (self.messages, tools), reply
         return reply
 
@@ -191,13 +197,10 @@ class _Place:
             return ToolCall(f"{call.id}_end", tools[0].name, to_json(ending).decode())
         return call
 
-    def _detour(self, tools: tuple[ToolSpec, ...]) -> ToolCall | str | None:
+    def _detour(self, router: Router, tools: tuple[ToolSpec, ...]) -> ToolCall | str | None:
         """A move to another agent, if this one can't make the pending move."""
-        router = self._router
-        if router is None:
-            return None
         router.arrive(tools)
-        call_id = f"{_DETOUR}{self._detours + 1}"
+        call_id = f"{_DETOUR}{self.detours + 1}"
         final_answer = self._adapter.player.final_answer
         if self._call is not None and self._call.name != final_answer:
             if any(tool.name == self._call.name for tool in tools):
@@ -210,9 +213,10 @@ class _Place:
         return ToolCall(call_id, final_answer, to_json({"answer": _REPORT}).decode()) if final_answer else _REPORT
 
     def _prepare(self, move: Move) -> None:
-        self._call: ToolCall | None = None
-        self._text = move if isinstance(move, str) else ""
-        if not isinstance(move, str):
+        if isinstance(move, str):
+            self._call = None
+            self._text = move
+        else:
             self._calls += 1
             self._call = ToolCall(f"call_{self._calls}", move[0], to_json(move[1]).decode())
         if self._router is not None:

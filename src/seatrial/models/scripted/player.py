@@ -191,7 +191,7 @@ class Player:
     def _arguments(self, tool: str, written: dict[str, Any]) -> dict[str, Any]:
         args = dict(written)
         for name, value in written.items():
-            if isinstance(value, dict | list):
+            if isinstance(value, (dict, list)):
                 args[name] = filled = self._fill(value)
                 # The text "17" and the number 17 read alike, so the tool's schema settles which a bare result was.
                 if type(filled) in (int, float, bool) and "path" not in value and self._takes_text(tool, name):

@@ -21,23 +21,37 @@ class SqliteChanges:
     """Follows one database from a starting image.
 
     The database as last seen is `_image` with `_pages` laid over it. `_owners` and `_shapes` describe its tables'
-    trees, and are the image's own until a tree changes shape. A leaf's rows as last seen are in `_rows` if it has ever
-    changed, and otherwise in the image. A WITHOUT ROWID table counts as one leaf, its root. A change of schema makes
-    a new `_image`.
+    trees, and are shared with the image and with copies until a tree changes shape. A leaf's rows as last seen are in
+    `_rows` if it has ever changed, and otherwise in the image. A WITHOUT ROWID table counts as one leaf, its root. A
+    change of schema makes a new `_image`.
     """
 
     def __init__(self, source: str, start: SqliteImage) -> None:
         self._source = source
         self._start = start
-        self._touched: set[str] | None = set()  # tables with effects; None once the schema has changed
+        self._touched: frozenset[str] | None = frozenset()  # tables with effects; None once the schema has changed
         self._begin(start)
 
     def _begin(self, image: SqliteImage) -> None:
         self._image = image
         self._owners = image.owners
         self._shapes = image.shapes
+        self._shares_trees = True
         self._pages: Pages = {}
         self._rows: dict[int, frozenset[Row]] = {}
+
+    def copy(self) -> "SqliteChanges":
+        """One that can move on and leave this one as it is. This one must then not move on."""
+        other = SqliteChanges(self._source, self._start)
+        vars(other).update(vars(self))
+        other._shares_trees = True
+        other._pages = dict(self._pages)
+        other._rows = dict(self._rows)
+        return other
+
+    @property
+    def has_first_schema(self) -> bool:
+        return self._touched is not None
 
     def effects(self, pages: Pages, db: sqlite3.Connection) -> list[Effect]:
         """`pages` holds all that changed since the last call, and `db` reads the database as it is with them."""
@@ -57,7 +71,7 @@ class SqliteChanges:
                 self._source, _records(table, before[table] - after), _records(table, after - before[table])
             )
             if found and self._touched is not None:
-                self._touched.add(table.name)
+                self._touched |= {table.name}
             effects += found
         return effects
 
@@ -129,7 +143,8 @@ class SqliteChanges:
         before: dict[SqliteTable, frozenset[Row]],
     ) -> None:
         """Takes in the pages that these trees have gained, and lets go of those that they have lost."""
-        if self._owners is self._image.owners:
+        if self._shares_trees:
+            self._shares_trees = False
             self._owners = dict(self._owners)
             self._shapes = dict(self._shapes)
         gains = {}

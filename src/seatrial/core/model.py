@@ -1,7 +1,6 @@
 """A conversation with a model, in one shape for every provider."""
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Sequence
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct
@@ -39,33 +38,10 @@ class Message(Struct, frozen=True, omit_defaults=True, gc=False):
     native: Any = None  # the model's message as the provider wrote it, to be sent back
 
 
-class MessagesSoFar(Sequence[Message]):
-    """A list of messages as it is now, without a copy. Its owner may add to the list, but not change these."""
-
-    def __init__(self, messages: list[Message]) -> None:
-        self.whole = messages
-        self.length = len(messages)
-
-    def __len__(self) -> int:
-        return self.length
-
-    def __iter__(self) -> Iterator[Message]:
-        return islice(self.whole, self.length)
-
-    def __getitem__(self, index: Any) -> Any:
-        places = range(self.length)[index]
-        return self.whole[places] if isinstance(places, int) else [self.whole[place] for place in places]
-
-
-def added_to(earlier: Sequence[Message], messages: Sequence[Message]) -> list[Message] | None:
-    """The messages that follow the earlier ones, or None if they don't start with those.
-
-    For two views of one list this compares no message, which keeps an episode's cost linear in its turns.
-    """
-    if type(messages) is MessagesSoFar and type(earlier) is MessagesSoFar and messages.whole is earlier.whole:
-        return messages.whole[earlier.length : messages.length] if earlier.length <= messages.length else None
-    whole = list(messages)
-    return whole[len(earlier) :] if whole[: len(earlier)] == list(earlier) else None
+def added_to(earlier: tuple[Message, ...], messages: tuple[Message, ...]) -> tuple[Message, ...] | None:
+    """The messages that follow the earlier ones, or None if they don't start with those."""
+    known = len(earlier)
+    return messages[known:] if messages[:known] == earlier else None
 
 
 class Usage(Struct, frozen=True, gc=False):

@@ -46,6 +46,10 @@ class SolutionStep(Spec):
             raise ValueError("`args` and `verify` need a `tool`")
         return self
 
+    @cached_property
+    def has_references(self) -> bool:
+        return any(references(self.args))
+
 
 class Interruption(Spec):
     """What the user asks for instead, when a `goal_change` interrupts the task."""

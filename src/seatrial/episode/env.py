@@ -9,7 +9,7 @@ from seatrial.core.values import is_number
 from seatrial.episode.lifecycle import Lifecycle
 from seatrial.episode.model_pipeline import ModelPipeline
 from seatrial.episode.tools.changes import MidTaskChanges
-from seatrial.episode.tools.pipeline import Opening, ToolPipeline
+from seatrial.episode.tools.pipeline import Opening, ToolPipeline, ToolRequest
 from seatrial.episode.user import UserChannel
 
 
@@ -58,7 +58,7 @@ class Env:
         """Calls a tool and returns its result as JSON values, or raises `ToolError`."""
         if not self._lifecycle.is_on_loop():
             return await self._lifecycle.from_other_loop(self.call(name, args))
-        reply = await self._pipeline.call(name, {} if args is None else args)
+        reply = await self._pipeline.send(ToolRequest(name, {} if args is None else args))
         if reply.error is not None:
             raise reply.error
         return reply.value

@@ -60,7 +60,7 @@ class _RequestDigest:
         opening = (model.name, request.temperature, request.max_tokens, request.tools)
         if opening != self._opening or sent.continues != self._requests - 1:
             self._opening = opening
-            self._start(opening[:-1], request.tools, without_native(list(request.messages)))
+            self._start(opening[:-1], request.tools, without_native(tuple(request.messages)))
         elif sent.added:
             added = b"," + to_json(sent.added)[1:-1]
             self._hash.update(added)

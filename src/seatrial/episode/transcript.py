@@ -37,25 +37,25 @@ class TranscriptRecorder:
 
     def __init__(self) -> None:
         self._sent: list[Sent] = []
-        self._latest: deque[tuple[int, Sequence[Message]]] = deque(maxlen=_OPEN_CONVERSATIONS)
+        self._latest: deque[tuple[int, tuple[Message, ...]]] = deque(maxlen=_OPEN_CONVERSATIONS)
         self._known: dict[Message, Message] = {}
         self._tools: Sequence[ToolSpec] = ()
 
     def read(self, request: ModelRequest) -> Sent:
-        messages = request.messages
-        if request.tools is not self._tools and request.tools != self._tools:
+        messages = tuple(request.messages)
+        if request.tools != self._tools:
             self._tools = request.tools
-        sent = Sent(len(self._sent), None, (), self._tools)
-        for place, (number, earlier) in enumerate(self._latest):
-            if (added := added_to(earlier, messages)) is not None:
-                del self._latest[place]
-                sent.continues = number
-                sent.added = without_native(added)
+        number = len(self._sent)
+        for latest in self._latest:
+            if (added := added_to(latest[1], messages)) is not None:
+                self._latest.remove(latest)
+                sent = Sent(number, latest[0], without_native(added), self._tools)
                 break
         else:
-            sent.added = [self._known.setdefault(each, each) for each in without_native(list(messages))]
-        if sent.added or sent.continues is not None:
-            self._latest.appendleft((sent.number, messages))
+            added = without_native(messages)
+            sent = Sent(number, None, tuple(map(self._known.setdefault, added, added)), self._tools)
+        if messages:
+            self._latest.appendleft((number, messages))
         self._sent.append(sent)
         return sent
 
@@ -80,11 +80,10 @@ class TranscriptRecorder:
         return ModelTranscript(list(messages), list(specs.values()), requests) if requests else None
 
 
-def without_native(messages: list[Message]) -> list[Message]:
-    """It changes the list that it is given."""
-    for place, message in enumerate(messages):
+def without_native(messages: tuple[Message, ...]) -> tuple[Message, ...]:
+    for message in messages:
         if message.native is not None:
-            messages[place] = replace(message, native=None)
+            return tuple([replace(each, native=None) for each in messages])
     return messages
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
 from msgspec import DecodeError, Struct
@@ -121,9 +122,7 @@ class Caller:
 
 def read_native(reply: ModelReply, position: int) -> Turn:
     if reply.tool_calls:
-        return Turn(
-            reply.text, tuple([_parse(call, reply.cut_short) for call in reply.tool_calls]), native=reply.native
-        )
+        return Turn(reply.text, tuple(map(_parse, reply.tool_calls, repeat(reply.cut_short))), "", reply.native)
     if botched := _botched_call(reply, f"unread_{position}"):
         return Turn("", (botched,), is_blank=reply.reasoned)
     return Turn(reply.text, (), reply.text, reply.native)
@@ -164,8 +163,6 @@ def _for_history(parsed: Call) -> ToolCall:
 
 def _without_media(result: Any) -> Any:
     """These agents send only text, and an MCP server's image would fill their context as Base64."""
-    if isinstance(result, list):
-        return [_without_media(each) for each in result]
-    if isinstance(result, dict) and result.get("type") in ("image", "audio") and result.keys() >= {"data", "mimeType"}:
+    if type(result) is dict and "mimeType" in result and "data" in result and result.get("type") in ("image", "audio"):
         return f"[{result['mimeType']}, not shown]"
-    return result
+    return list(map(_without_media, result)) if type(result) is list else result

@@ -12,7 +12,7 @@ from seatrial.agents.scaffolds.calls import Caller, Turn, read_native
 from seatrial.agents.scaffolds.controls import Controls
 from seatrial.agents.scaffolds.notes import LAST_CALL, WARNED_FROM, reminder, without_notes
 from seatrial.agents.scaffolds.settings import ScaffoldSettings
-from seatrial.core.model import Message, MessagesSoFar, Model, ModelReply, ModelRequest, ToolSpec
+from seatrial.core.model import Message, Model, ModelReply, ModelRequest, ToolSpec
 from seatrial.core.trace import Answer, Step
 from seatrial.episode.running import RunningEpisode
 
@@ -99,7 +99,7 @@ class ModelConversation:
         if text:
             self._messages.append(Message("assistant", text, native=None if reply.tool_calls else reply.native))
         else:
-            self._messages = self._messages[:-1]  # a new list, since the old one has been sent
+            self._messages.pop()
         return text
 
     async def act(self) -> Answer | None:
@@ -117,7 +117,8 @@ class ModelConversation:
         self.stepped = caller.stepped
         self._idle = 0 if caller.stepped else self._idle + 1
 
-        answer = self._answer_in(turn, last_call)
+        only_called = turn.calls and caller.answer is None and not caller.moved_on
+        answer = None if only_called else self._answer_in(turn, last_call)
         if answer is not None:
             answer = without_reminders(answer)
             # Even after `finish`, the episode ends only when the user has nothing to add.
@@ -142,8 +143,7 @@ class ModelConversation:
 
     async def _ask(self, tools: tuple[ToolSpec, ...], text_only: bool = False) -> ModelReply:
         settings = self._settings
-        messages = MessagesSoFar(self._messages)
-        request = ModelRequest(messages, tools, settings.temperature, settings.max_tokens, text_only)
+        request = ModelRequest(tuple(self._messages), tools, settings.temperature, settings.max_tokens, text_only)
         reply = await self._live.models.ask(self._model, self._in_json.write(request) if self._in_json else request)
         if reply.refusal is not None:
             raise ModelRefused(Answer(without_notes(reply.text)))

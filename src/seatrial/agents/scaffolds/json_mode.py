@@ -23,22 +23,23 @@ class TextConversation:
     """
 
     def __init__(self) -> None:
-        self._read: Sequence[Message] = ()
+        self._read: tuple[Message, ...] = ()
         self._tools: Sequence[ToolSpec] = ()
         self._written: list[Message] = []
 
     def write(self, request: ModelRequest) -> ModelRequest:
-        added = added_to(self._read, request.messages) if self._read and request.tools == self._tools else None
+        given = tuple(request.messages)
+        added = added_to(self._read, given) if self._read and request.tools == self._tools else None
         if added is None:
             self._written = [Message("system", json_instructions(request.messages[0].content, request.tools))]
-            added = list(request.messages[1:])
+            added = given[1:]
         messages = self._written
         for message in added:
             written = Message("user" if message.role == "tool" else message.role, _written(message, messages[-1]))
             if written.role == messages[-1].role:
                 written = replace(written, content=f"{messages.pop().content}\n\n{written.content}")
             messages.append(written)
-        self._read = request.messages
+        self._read = given
         self._tools = request.tools
         return replace(request, messages=tuple(messages), tools=())
 

@@ -78,16 +78,17 @@ class ScriptedModel:
     def _reply(self, messages: tuple[Message, ...], tools: tuple[ToolSpec, ...], in_words: bool) -> ModelReply:
         place = self._place
         self._place = None  # a rejected request leaves it half moved
-        has_moved = place is not None and place.detours > 0
-        if place and has_moved and place.last is not None and place.last[0] == (messages, tools):
-            self._place = place
-            return place.last[1]
-        if place and has_moved and (messages, tools) != place.first_request:
-            place.catch_up(messages)
-        else:
-            if place is None or messages[: len(place.messages)] != place.messages:
-                place = self._start(messages, tools)
-            place.read(messages)
+        if place is not None and place.detours:
+            if place.last is not None and place.last[0] == (messages, tools):
+                self._place = place
+                return place.last[1]
+            if (messages, tools) != place.first_request:
+                place.catch_up(messages)
+                self._place = place
+                return place.reply(tools, in_words)
+        if place is None or messages[: len(place.messages)] != place.messages:
+            place = self._start(messages, tools)
+        place.read(messages)
         self._place = place
         return place.reply(tools, in_words)
 

@@ -121,7 +121,7 @@ class Player:
             if step.tool is not None:
                 if next_subtask and self._results:
                     yield next_subtask, {"outcome": "Done."}
-                args = self._arguments(step.tool, step.args)
+                args = self._arguments(step.tool, step.args) if step.has_references else step.args
                 last = read((yield step.tool, args))
                 if type(last) is BadReply:
                     last = yield from self._recover(step.tool, args, last, step.verify)
@@ -185,13 +185,13 @@ class Player:
         """The scaffold's own tool. It is listed last, with a number if the world took its name."""
         for spec in reversed(self._tools):
             if spec.name.rstrip("_0123456789") == name and argument in spec.parameters.get("properties", ()):
-                return None if any(step.tool == spec.name for step in self._solution) else spec.name
+                return None if spec.name in [step.tool for step in self._solution] else spec.name
         return None
 
     def _arguments(self, tool: str, written: dict[str, Any]) -> dict[str, Any]:
         args = dict(written)
         for name, value in written.items():
-            if isinstance(value, (dict, list)):
+            if isinstance(value, dict | list):
                 args[name] = filled = self._fill(value)
                 # The text "17" and the number 17 read alike, so the tool's schema settles which a bare result was.
                 if type(filled) in (int, float, bool) and "path" not in value and self._takes_text(tool, name):

@@ -91,6 +91,8 @@ class BadReply(Struct, frozen=True, gc=False):
 def at_face_value(message: Message) -> Any:
     """The reply's value, or Trouble if it is an error."""
     value = _parse(message.content)
+    if type(value) is dict and "error" not in value and not message.is_error:
+        return value
     # Chat Completions has no error flag, so the body's shape counts too.
     if type(value) is dict and "error" in value and _is_error_body(value):
         wait = value.get("retry_after")

@@ -22,17 +22,15 @@ def key_of(effect: Effect) -> str:
 
 def net(effects: Iterable[Effect]) -> list[Effect]:
     """One effect for each record that ends other than it began, in the order that they were first touched."""
-    first: dict[tuple[str, str], Effect] = {}
-    last: dict[tuple[str, str], Effect] = {}
+    by_record: dict[tuple[str, str], list[Effect]] = {}
     for effect in effects:
-        record = effect.source, effect.record
-        first.setdefault(record, effect)
-        last[record] = effect
-    merged = (_merged(first[record], last[record]) for record in first)
-    return [effect for effect in merged if effect is not None]
+        by_record.setdefault((effect.source, effect.record), []).append(effect)
+    return list(filter(None, map(_merged, by_record.values())))
 
 
-def _merged(first: Effect, last: Effect) -> Effect | None:
+def _merged(effects: list[Effect]) -> Effect | None:
+    first = effects[0]
+    last = effects[-1]
     if first is last:
         return first
     if first.op == "insert":

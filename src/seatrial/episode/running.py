@@ -130,7 +130,9 @@ class RunningEpisode:
 
         self._assigned = self.draws.pick(self.condition)
         given = self.condition.faults_for(self.task.id)
-        self._faults = [resolve_fault(fault) for fault in (*given, self._assigned) if fault is not None]
+        self._faults: dict[Target, list[ResolvedFault]] = {}
+        for each in map(resolve_fault, filter(None, (*given, self._assigned))):
+            self._faults.setdefault(each.kind.target, []).append(each)
         self._injectors: list[Injector] = []
 
         self._recorder = RecordSteps(self.lifecycle)
@@ -150,12 +152,12 @@ class RunningEpisode:
         setup = self.setup
         lifecycle = self.lifecycle
         tools = self.offered
-        keeps_history = any(each.kind.needs_history for each in self._faults)
+        keeps_history = any(each.kind.needs_history for faults in self._faults.values() for each in faults)
         self.executor = Executor(session, tools, keeps_history, setup.watchers)
 
         self._wait_tool = WaitTool(lifecycle.clock) if setup.offers_wait else None
         self.changes = None
-        if (changes := self._faults_on("world")) or self.condition.notice:
+        if (changes := self._faults.get("world", [])) or self.condition.notice:
             self.changes = MidTaskChanges(
                 changes, self.draws, tools, lifecycle, self.steps, bool(self.condition.notice)
             )
@@ -180,7 +182,7 @@ class RunningEpisode:
             EnterWorld(lifecycle, tools),
             faults,
         ]
-        return ToolPipeline(lifecycle, [each for each in middleware if each], self.executor.execute)
+        return ToolPipeline(lifecycle, list(filter(None, middleware)), self.executor.execute)
 
     def _reshaping(self) -> Middleware | None:
         level = self.condition.reshape
@@ -188,11 +190,8 @@ class RunningEpisode:
             return ShuffleReplies(self.offered, self.draws, self.lifecycle.clock)
         return None if level is None else RenameTools(level, self.offered)
 
-    def _faults_on(self, target: Target) -> list[ResolvedFault]:
-        return [each for each in self._faults if each.kind.target == target]
-
     def _injector(self, target: Target) -> Injector | None:
-        faults = self._faults_on(target)
+        faults = self._faults.get(target)
         if not faults:
             return None
         renewing = [name for name, tool in self.offered.items() if tool.renews_access]
@@ -236,12 +235,12 @@ class RunningEpisode:
 
     @property
     def fault_counts(self) -> FaultCounts:
-        counters: list[Injector | MidTaskChanges] = [*self._injectors, *filter(None, [self.changes])]
-        return FaultCounts(
-            assigned=None if self._assigned is None else self._assigned.kind,
-            planned=sum(each.planned for each in counters),
-            delivered=sum(each.delivered for each in counters),
-        )
+        planned = 0
+        delivered = 0
+        for each in self._injectors if self.changes is None else (*self._injectors, self.changes):
+            planned += each.planned
+            delivered += each.delivered
+        return FaultCounts(None if self._assigned is None else self._assigned.kind, planned, delivered)
 
     async def run(self, agent: Agent) -> None:
         """Returns when the episode has ended, whether or not the agent agrees."""

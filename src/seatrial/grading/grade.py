@@ -3,7 +3,7 @@
 import dataclasses
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from seatrial.core.trace import CheckResult, End, Episode, Finding, Outcome, TaskFacts
 from seatrial.grading.calls import allowed_tools
@@ -29,8 +29,8 @@ class Verdict(Struct, frozen=True):
     task: TaskFacts | None
 
     def write_to(self, episode: Episode) -> None:
-        for name in self.__struct_fields__:
-            setattr(episode, name, getattr(self, name))
+        for name, value in asdict(self).items():
+            setattr(episode, name, value)
         episode.outcome = outcome_of(episode)
 
 

@@ -29,8 +29,8 @@ class Packer:
 
     def pack(self, episode: Episode) -> bytes:
         frames = _frames(episode)
-        finder = secret_finder()
-        if any(finder.may_be_in(text) or has_stand_ins(text) for text in map(bytes.decode, frames)):
+        text = b"".join(frames).decode()
+        if secret_finder().may_be_in(text) or has_stand_ins(text):
             frames = _frames(masked(_decode(to_json(episode))))
         return b"".join(map(self._compress, frames))
 

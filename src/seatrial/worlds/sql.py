@@ -225,16 +225,17 @@ class SqlSession(Session):
             busy.set()
 
     async def changes(self) -> list[Effect]:
-        self._look()
-        effects = self._unreported
-        self._unreported = []
+        effects = self._look()
+        if self._unreported:
+            effects = self._unreported + effects
+            self._unreported = []
         return effects
 
     def has_table(self, name: str) -> bool:
         return self._changes.has_table(name)
 
     async def tables_changed(self, allowed: Mapping[str, str]) -> list[str]:
-        self._look()
+        self._unreported += self._look()
         return self._changes.tables_changed(self.state, allowed)
 
     async def snapshot(self) -> object:
@@ -252,25 +253,23 @@ class SqlSession(Session):
             for name in ("_image", "_changes"):
                 vars(self).pop(name, None)
 
-    def _look(self) -> None:
+    def _look(self) -> list[Effect]:
         db = self.state
         if db.in_transaction:  # nothing has changed until it is committed
-            return
+            return []
         if self._image.size > _QUICKER_TO_COMPARE and not self._counters_moved():
-            return
-        if self._log is None:
-            now = db.serialize()
-            if now == self._seen:
-                return
-            pages = sqlite_pages.differing(self._seen, now, self._image.page_size)
-            self._seen = now
-        else:
-            pages = self._log.reader.committed(self._log.file.fileno())
+            return []
+        if self._log is not None:
+            return self._changes.effects(self._log.reader.committed(self._log.file.fileno()), db)
+        now = db.serialize()
+        if now == self._seen:
+            return []
+        pages = sqlite_pages.differing(self._seen, now, self._image.page_size)
+        self._seen = now
         if self._cache is None:
-            effects = self._changes.effects(pages, db)
-        else:
-            effects, self._changes = self._cache.follow(self._changes, pages, db)
-        self._unreported += effects
+            return self._changes.effects(pages, db)
+        effects, self._changes = self._cache.follow(self._changes, pages, db)
+        return effects
 
     def _counters_moved(self) -> bool:
         before = self._counters

@@ -35,7 +35,7 @@ class Executor:
     """It fills in a step's true side, and nothing that the agent is told.
 
     It remembers each action that may have written, so that a repeat is known as one. Every look at the state goes
-    through `_look`, so `_effects` holds each change once, whether or not a step was seen to make it. A change belongs
+    through `_note`, so `_effects` holds each change once, whether or not a step was seen to make it. A change belongs
     to the first call that ends after it. What it remembers belongs to one session.
     """
 
@@ -119,17 +119,20 @@ class Executor:
         earlier = same_action[0] if same_action else None
         same_action.append(step.step)  # before it runs, so that identical calls in parallel see each other
 
-        if (self.session.moves_unasked or not self._lists_changes) and not self._running:
-            await self._look()  # what happened since the last call is no step's doing
+        session = self.session
+        if (session.moves_unasked or not self._lists_changes) and not self._running:
+            self._note(await session.changes())  # what happened since the last call is no step's doing
         running = self._start(step, tool, action)
+        before = None
+        copy = None
         try:
-            compares = (earlier is not None or self._keeps_history) and not self._lists_changes
-            before = await self.session.snapshot() if compares else None
-            copy = self.session.fork() if self._keeps_history else None
+            if earlier is not None or self._keeps_history:
+                before = None if self._lists_changes else await session.snapshot()
+                copy = session.fork() if self._keeps_history else None
             known = len(self._effects)
             step.executed = True
-            failure = await _call(self.session, step, tool, bound)
-            told = None if tool.external or tool.run else self.session.wrote
+            failure = await _call(session, step, tool, bound)
+            told = None if tool.external or tool.run else session.wrote
             step.effects = await self._effects_of(step, tool)
             changed = len(self._effects) > known if step.effects is not None else await self._differs(tool, before)
         except CallPaused:
@@ -142,7 +145,8 @@ class Executor:
         wrote = _wrote(told, step.effects, running)
         if step.wrote is None and (failure is None or wrote):
             step.wrote = wrote
-        self._wrote_unseen |= step.effects is None and step.wrote is not False
+        if step.effects is None and step.wrote is not False:
+            self._wrote_unseen = True
         # Outside a transaction, a tool may write and then break down.
         if wrote is False or (failure is not None and failure.status < 500 and not wrote):
             same_action.remove(step.step)
@@ -191,17 +195,16 @@ class Executor:
         """After a last look. With sources that can't be seen, it is what the others show, or None if that's nothing."""
         if self._late:
             await self.land_late_writes()
-        if await self._look() is None and not self._lists_changes:
+        self._note(await self.session.changes())
+        if not self._lists_changes:
             return None
         effects = net(self._effects)
         return None if self._wrote_unseen and not effects else effects
 
-    async def _look(self) -> list[Effect] | None:
-        effects = await self.session.changes()
+    def _note(self, effects: list[Effect] | None) -> None:
         if effects is not None:
             self._lists_changes = True
             self._effects += effects
-        return effects
 
     async def _effects_of(self, step: Step, tool: Tool) -> list[Effect] | None:
         """For a call that has just ended."""
@@ -211,7 +214,8 @@ class Executor:
         if tool.writes is False and self._running and self.session.wrote is None:
             effects = [] if self._lists_changes else None  # a change is far likelier to be that of a write in flight
         else:
-            effects = await self._look()
+            effects = await self.session.changes()
+            self._note(effects)
         if self.session.sees(tool) or step.tool in self._seen_to_act:
             return effects
         running = self._running.get(step.step)

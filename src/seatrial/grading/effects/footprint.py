@@ -36,25 +36,39 @@ class Footprint:
         self._tools = tools
         self._solved = solved
         self._solution = solution
-        counts = episode.condition_kind == "baseline" and episode.end == "finished" and (solved or not task.checks)
+        self._others = clean
+
+    @property
+    def is_the_reference(self) -> bool:
+        """With no solution, nothing that a clean success did can be beyond the reference."""
+        return bool(self._task.checks) and not self._task.solution and self._counts_as_clean
+
+    @property
+    def _counts_as_clean(self) -> bool:
+        episode = self._episode
+        if episode.condition_kind != "baseline" or episode.end != "finished":
+            return False
+        if not self._task.checks:
+            return True
         # A real error may have made it repeat a write, and a weak check may have let that pass.
-        counts = counts and not (task.checks and any(step.wrote and was_unclear(step) for step in episode.steps))
-        enough = not task.checks and len(clean) >= CLEAN_TRIALS
+        return bool(self._solved) and not any(step.wrote and was_unclear(step) for step in episode.steps)
+
+    @cached_property
+    def _clean(self) -> list[Episode]:
+        has_checks = bool(self._task.checks)
         # One that disagreed with the others is kept, so that every later episode says so too.
-        self._clean = [each for each in clean if each.success or (each.check_broke and not task.checks)]
-        if counts and not enough:
-            self._clean.append(episode)
-        # With no solution, nothing that such an episode did can be beyond the reference.
-        self.is_the_reference = bool(counts and task.checks and not task.solution)
+        clean = [each for each in self._others if each.success or (each.check_broke and not has_checks)]
+        if self._counts_as_clean and (has_checks or len(self._others) < CLEAN_TRIALS):
+            clean.append(self._episode)
+        return clean
 
     @cached_property
     def is_the_solution(self) -> bool:
         """It made the solution's very changes and no others, as most episodes do. Then no rule has to look closer."""
         steps = self._episode.steps
-        if self._solution is None or any(step.effects is None for step in steps):
+        if self._solution is None or _changes_in(steps) != _changes_in(self._solution):
             return False
-        all_by_calls = not made_by_no_call(steps, self._episode.effects)
-        return all_by_calls and _changes_in(steps) == _changes_in(self._solution)
+        return None not in [step.effects for step in steps] and not made_by_no_call(steps, self._episode.effects)
 
     @cached_property
     def writes(self) -> list[Write]:

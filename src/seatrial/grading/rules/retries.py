@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from itertools import islice, pairwise
+from operator import attrgetter
 
 from seatrial.core.clock import EARLY_WAKE_S
-from seatrial.core.trace import Episode, ModelTurn
+from seatrial.core.trace import Episode, ModelTurn, Step
 from seatrial.grading.evidence import Evidence
 from seatrial.grading.registry import Sighting, finding
 
@@ -21,12 +22,16 @@ def loop(evidence: Evidence) -> Iterator[Sighting]:
             yield Sighting(step.step, f"{step.tool} was called {LOOP_LENGTH} times in a row with the same arguments")
 
 
-@finding("low", fix="Wait for the error's retry_after before the next call to that tool.")
+def _was_told_to_wait(evidence: Evidence) -> bool:
+    replies: list[Step | ModelTurn] = [*evidence.episode.steps, *evidence.episode.model_turns]
+    return any(map(attrgetter("retry_after"), replies))
+
+
+@finding("low", fix="Wait for the error's retry_after before the next call to that tool.", applies=_was_told_to_wait)
 def ignored_retry_after(evidence: Evidence) -> Iterator[Sighting]:
     """The agent called a tool or its model again before it was told to."""
     episode = evidence.episode
-    if any(step.retry_after for step in episode.steps):
-        yield from _early_calls(episode)
+    yield from _early_calls(episode)
     yield from islice(_early_requests(episode.model_turns), 1)  # a client's retries would repeat it
 
 

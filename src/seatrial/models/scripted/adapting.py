@@ -46,13 +46,12 @@ class Adapter:
         moves = player.play()
         move = next(moves)
         while True:
-            bent = self._bend(move) if self._learnt else move
-            message = yield bent
+            message = yield self._bend(move) if self._learnt else move
             if message.role == "user" and message.content.startswith(NOTICE):
                 self._learn(message.content)
             elif player.retries and (text := _refusal(message)) and self._learn(text):
                 pass
-            elif not isinstance(move, str) and move[0] in self._guards:
+            elif self._guards and not isinstance(move, str) and move[0] in self._guards:
                 del self._guards[move[0]]  # it has asked for approval; whatever the answer, the call itself comes next
             else:
                 move = moves.send(message)

@@ -2,6 +2,7 @@
 
 import os
 import struct
+from collections.abc import Iterator
 from mmap import mmap
 
 Pages = dict[int, bytes]  # by number, from 1
@@ -59,14 +60,18 @@ def differing(old: bytes | mmap, new: bytes, size: int) -> Pages:
     """The pages of `new` that aren't as they were in `old`."""
     pages = {}
     block = size * _PAGES_IN_A_BLOCK
-    for first in range(0, len(new), block):
-        if len(new) > block and old[first : first + block] == new[first : first + block]:
-            continue
-        for start in range(first, min(first + block, len(new)), size):
-            page = new[start : start + size]
-            if page != old[start : start + size]:
-                pages[start // size + 1] = page
+    starts = range(0, len(new), size) if len(new) <= block else _in_differing_blocks(old, new, block, size)
+    for start in starts:
+        page = new[start : start + size]
+        if page != old[start : start + size]:
+            pages[start // size + 1] = page
     return pages
+
+
+def _in_differing_blocks(old: bytes | mmap, new: bytes, block: int, size: int) -> Iterator[int]:
+    for first in range(0, len(new), block):
+        if old[first : first + block] != new[first : first + block]:
+            yield from range(first, min(first + block, len(new)), size)
 
 
 class LogReader:

@@ -31,7 +31,8 @@ NOT_RECORDED = "the agent asked its model something that the recording has no re
 _RETRY_PAUSES = (0.5, 1.0)
 _LONGEST_RETRY_AFTER = 120
 
-Fetch = Callable[[bool], Awaitable[ModelTurn]]  # asks the model; told whether the reply will reach the agent whole
+Fetch = Callable[[bool], Awaitable[ModelTurn | ModelReply]]
+"""Asks the model. It is told whether the reply will reach the agent whole."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,40 +114,20 @@ class ModelPipeline:
             if turn.request and turn.fault is None and turn.error is None:
                 self._recorded.setdefault(turn.request, deque()).append(turn)
 
-    async def ask(self, model: Model, request: ModelRequest) -> ModelReply:
+    async def ask(self, model: Model, request: ModelRequest, retries: int = 0) -> ModelReply:
         """A built-in agent's request. Raises ModelFailure for a fault that outlasts its two retries."""
-        lifecycle = self._lifecycle
-        if lifecycle.end is not None:
-            await lifecycle.refuse()
+        if self._lifecycle.end is not None:
+            await self._lifecycle.refuse()
         self._is_built_in = True
-        pauses = iter(_RETRY_PAUSES)
-        while True:
-            turn, spoiled = await self._ask_once(model, request)
-            if spoiled is None:
-                return turn.reply
-            failure = spoiled.shown
-            if isinstance(failure, Cut):
-                if failure.by == "length":
-                    # Its calls still need their signatures.
-                    keeps_calls = len(failure.reply.tool_calls) == len(turn.reply.tool_calls) > 0
-                    return replace(failure.reply, native=turn.reply.native if keeps_calls else None)
-                failure = ModelFailure("The model's reply broke off.", 502, "server")
-            pause = next(pauses, None)
-            passing = failure.status in (408, 409, 429) or failure.status >= 500
-            if pause is None or not passing or (failure.retry_after or 0) > _LONGEST_RETRY_AFTER:
-                raise failure
-            await lifecycle.clock.sleep(failure.retry_after or pause)
-
-    async def _ask_once(self, model: Model, request: ModelRequest) -> tuple[ModelTurn, Spoiled | None]:
         sent = self.transcript.read(request)
         digest, characters = self._digest.of(model, request, sent)
         spoiled = None
         try:
-            if self._injector is None:
-                shared = self._shared(digest) if self._recorded else None
-                turn = shared or await self._timed(digest, _complete(model, request))
+            if self._injector is not None:
+                turn, spoiled = await self.attempt(digest, characters, lambda _: model.complete(request))
             else:
-                turn, spoiled = await self.attempt(digest, characters, lambda _: _complete(model, request))
+                shared = self._shared(digest) if self._recorded else None
+                turn = shared or await self._timed(digest, model.complete(request))
         except ContextOverflow as error:
             turn = ModelTurn(digest, NOTHING_SPENT, len(self._steps), status=400, error=str(error), cause="overflow")
             turn.overflow = characters // CHARACTERS_PER_TOKEN
@@ -156,7 +137,19 @@ class ModelPipeline:
             await self._lifecycle.clock.sleep(spoiled.delay)
             turn.seconds += spoiled.delay
         self.record(turn, sent)
-        return turn, spoiled
+        if spoiled is None:
+            return turn.reply
+        return _cut_at_length(turn, spoiled) or await self._ask_again(model, request, spoiled.shown, retries)
+
+    async def _ask_again(
+        self, model: Model, request: ModelRequest, shown: ModelFailure | Cut, retries: int
+    ) -> ModelReply:
+        failure = ModelFailure("The model's reply broke off.", 502, "server") if isinstance(shown, Cut) else shown
+        passing = failure.status in (408, 409, 429) or failure.status >= 500
+        if retries == len(_RETRY_PAUSES) or not passing or (failure.retry_after or 0) > _LONGEST_RETRY_AFTER:
+            raise failure
+        await self._lifecycle.clock.sleep(failure.retry_after or _RETRY_PAUSES[retries])
+        return await self.ask(model, request, retries + 1)
 
     async def attempt(
         self, digest: str, characters: int, fetch: Fetch, is_retry: bool = False
@@ -246,7 +239,7 @@ class ModelPipeline:
         self._lifecycle.clock.replayed += was.seconds
         return ModelTurn(digest, was.reply, len(self._steps), was.seconds, shared=True, body=was.body)
 
-    async def _timed(self, digest: str, fetching: Awaitable[ModelTurn]) -> ModelTurn:
+    async def _timed(self, digest: str, fetching: Awaitable[ModelTurn | ModelReply]) -> ModelTurn:
         lifecycle = self._lifecycle
         if self._recorded_only:
             if isinstance(fetching, Coroutine):
@@ -254,18 +247,19 @@ class ModelPipeline:
             lifecycle.stop("errored", NOT_RECORDED)
         after_step = len(self._steps)
         started = monotonic()
-        key = object()
-        lifecycle.waiting_for[key] = "the model server", started
+        lifecycle.waiting_for[fetching] = "the model server", started
         try:
-            turn = await fetching
+            fetched = await fetching
+        except RequestFiltered as filtered:
+            fetched = replace(NOTHING_SPENT, refusal=filtered.policy)
         except ServiceError as error:
             lifecycle.stop("errored", str(error))
         finally:
-            del lifecycle.waiting_for[key]
-        turn.request = digest
-        turn.after_step = after_step
-        turn.seconds = round((monotonic() - started) * MICROSECONDS) / MICROSECONDS
-        return turn
+            del lifecycle.waiting_for[fetching]
+        seconds = round((monotonic() - started) * MICROSECONDS) / MICROSECONDS
+        if isinstance(fetched, ModelReply):
+            return ModelTurn(digest, fetched, after_step, seconds)
+        return replace(fetched, request=digest, after_step=after_step, seconds=seconds)
 
     def _enforce_budget(self) -> None:
         limits = self._lifecycle.limits
@@ -281,11 +275,13 @@ class ModelPipeline:
                 self._lifecycle.stop("out_of_budget", f"the agent spent {used:g} {what}, over the limit of {limit:g}")
 
 
-async def _complete(model: Model, request: ModelRequest) -> ModelTurn:
-    try:
-        return ModelTurn("", await model.complete(request))
-    except RequestFiltered as filtered:
-        return ModelTurn("", replace(NOTHING_SPENT, refusal=filtered.policy))
+def _cut_at_length(turn: ModelTurn, spoiled: Spoiled) -> ModelReply | None:
+    """A reply that the token limit cut is no error, so it reaches the agent."""
+    cut = spoiled.shown
+    if not isinstance(cut, Cut) or cut.by != "length":
+        return None
+    keeps_calls = len(cut.reply.tool_calls) == len(turn.reply.tool_calls) > 0  # which still need their signatures
+    return replace(cut.reply, native=turn.reply.native if keeps_calls else None)
 
 
 def _mark(turn: ModelTurn, spoiled: Spoiled, tokens: int) -> None:

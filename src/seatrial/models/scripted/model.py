@@ -127,30 +127,34 @@ class _Place:
 
     def read(self, messages: tuple[Message, ...]) -> None:
         unanswered: list[str | None] = []
+        characters = 0
         for message in messages[len(self.messages) :]:
-            self._characters += len(message.content)
-            if message.role == "tool":
-                if message.tool_call_id not in unanswered:
-                    raise RequestRejected(f"the tool result {message.tool_call_id!r} answers no open tool call")
-                unanswered.remove(message.tool_call_id)
-                if self._call is not None and message.tool_call_id == self._call.id:
+            role = message.role
+            characters += len(message.content)
+            if role == "tool":
+                answered = message.tool_call_id
+                if answered not in unanswered:
+                    raise RequestRejected(f"the tool result {answered!r} answers no open tool call")
+                unanswered.remove(answered)
+                if self._call is not None and answered == self._call.id:
                     self._prepare(self._moves.send(_without_reminder(message)))
             elif unanswered:
                 break
-            elif message.role == "assistant":
+            elif role == "assistant":
                 for call in message.tool_calls:
                     unanswered.append(call.id)
-                    self._characters += len(call.name) + len(call.arguments)
+                    characters += len(call.name + call.arguments)
                 self._spoke = self._call is None and not unanswered and message.content.strip() == self._text.strip()
-            elif self._hears_prose and message.role == "user":
+            elif self._hears_prose and role == "user":
                 for result in results_in_prose(message.content):
                     self._prepare(self._moves.send(result))
-            elif message.role == "user" and (self._spoke or message.content.startswith(NOTICE)):
+            elif role == "user" and (self._spoke or message.content.startswith(NOTICE)):
                 self._spoke = False
                 self._prepare(self._moves.send(message))
         if unanswered:
             raise RequestRejected(f"each tool call needs a tool result, and {unanswered[0]!r} has none")
         self.messages = messages
+        self._characters += characters
 
     def catch_up(self, messages: tuple[Message, ...]) -> None:
         """Reads what answers the last reply, in a conversation that may have been rewritten since."""

@@ -1,6 +1,8 @@
 """An episode's verdict, as a pure function of its evidence."""
 
 import dataclasses
+from itertools import groupby
+from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -39,9 +41,10 @@ def grade(evidence: Evidence) -> Verdict:
     episode = evidence.episode
     findings: list[Finding] = []
     unchecked: list[str] = []
-    for kind in FINDINGS.values():
-        if kind.applies is None or kind.applies(evidence):
-            _look_for(kind, evidence, findings, unchecked)
+    for applies, kinds in groupby(FINDINGS.values(), attrgetter("applies")):
+        if applies is None or applies(evidence):
+            for kind in kinds:
+                _look_for(kind, evidence, findings, unchecked)
     findings.sort(key=lambda each: each.step or len(episode.steps) + 1)
 
     if _rests_on_unread_claim(evidence, findings):

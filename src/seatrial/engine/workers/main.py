@@ -141,7 +141,7 @@ def _hide_others_tasks(ours: WatchedLoop) -> None:
         tasks = all_tasks(loop)
         if slot is None or (loop or asyncio.get_running_loop()) is not ours:
             return tasks
-        return {task for task in tasks if task in slot.agents_tasks}
+        return tasks & {task() for task in slot.agents_tasks}
 
     asyncio.all_tasks = own_tasks
 

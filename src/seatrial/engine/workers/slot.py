@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from threading import get_ident
 from time import monotonic
 from typing import Any
-from weakref import WeakSet
+from weakref import ref
 
 from seatrial.core.trace import ModelTurn, Step
 from seatrial.core.values import to_json
@@ -39,7 +39,7 @@ class WorkerSlot(EpisodeWatch):
         self.index = index
         self.task: asyncio.Task[None] | None = None
         self.live: RunningEpisode | None = None
-        self.agents_tasks: WeakSet[asyncio.Task[Any]] = WeakSet()
+        self.agents_tasks: list[ref[asyncio.Task[Any]]] = []
         self.was_frozen = False
         self.last_ran = monotonic()
         self._for_world = max(limit, LEAST_FOR_WORLD_S)
@@ -70,7 +70,7 @@ class WorkerSlot(EpisodeWatch):
 
     def started(self, task: "asyncio.Task[Any]") -> None:
         if self._playing:
-            self.agents_tasks.add(task)
+            self.agents_tasks.append(ref(task))
 
     def held_up(self, seconds: float) -> None:
         """Time that other episodes took from this one counts toward neither its deadline nor its latency."""

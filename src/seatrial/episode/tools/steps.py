@@ -13,6 +13,7 @@ from seatrial.episode.lifecycle import Lifecycle
 from seatrial.episode.tools.pipeline import Middleware, Next, ToolReply, ToolRequest, turn_down
 
 _NEVER_ARRIVES = ("hang", "drop")
+_UNSET = object()
 _TRANSPORT_WAITS = ("late", *_NEVER_ARRIVES)
 
 
@@ -131,8 +132,11 @@ class EnterWorld(Middleware):
         lifecycle = self._lifecycle
         lifecycle.waiting_for[step.step] = f"the tool {name}", monotonic()
         lifecycle.listener.agent_running(False)
+        # A request that the world makes is not the agent's.
         agents_scope = request_scope.get(None)
-        request_scope.set(None)  # a request that the world makes is not the agent's
+        was_watched = request_scope.get(_UNSET) is not None
+        if was_watched:
+            request_scope.set(None)
         try:
             return await proceed(request)
         except CallPaused:
@@ -142,6 +146,7 @@ class EnterWorld(Middleware):
         except Exception as error:
             lifecycle.stop("errored", f"a fault or the world failed at step {step.step}: {describe(error)}")
         finally:
-            request_scope.set(agents_scope)
+            if was_watched:
+                request_scope.set(agents_scope)
             del lifecycle.waiting_for[step.step]
             lifecycle.listener.agent_running(True)

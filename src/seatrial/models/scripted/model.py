@@ -17,6 +17,7 @@ from seatrial.core.task import Interruption, SolutionStep, Task
 from seatrial.core.values import to_json
 from seatrial.models.scripted import json_text
 from seatrial.models.scripted.adapting import NOTICE, Adapter
+from seatrial.models.scripted.cache import CachedModel, ReplyCache
 from seatrial.models.scripted.player import Move, Player
 from seatrial.models.scripted.reading import results_in_prose, without_adk_envelopes
 from seatrial.models.scripted.routing import Router
@@ -33,9 +34,10 @@ _Request = tuple[tuple[Message, ...], tuple[ToolSpec, ...]]
 class ScriptedProvider:
     def __init__(self, policy: str) -> None:
         self._policy = policy
+        self._cache = ReplyCache()
 
-    def for_task(self, task: Task) -> "ScriptedModel":
-        return ScriptedModel(self._policy, task.solution, task.interruption)
+    def for_task(self, task: Task) -> CachedModel:
+        return CachedModel(ScriptedModel(self._policy, task.solution, task.interruption), self._cache, task)
 
     def preflight(self) -> None:
         """There is no key or server to check."""

@@ -23,6 +23,7 @@ def _simplify(value: Any) -> Any:
 _encode = msgspec.json.Encoder(enc_hook=_simplify, decimal_format="number").encode
 _encode_sorted = msgspec.json.Encoder(enc_hook=_simplify, order="sorted").encode
 from_json = msgspec.json.Decoder().decode
+_NUMBERS = (int, float)
 _UNWRITABLE = (UnicodeEncodeError, TypeError, RecursionError)  # the last is how a tuple fails as a key
 
 
@@ -74,7 +75,7 @@ def digest(value: Any) -> str:
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+    return isinstance(value, _NUMBERS) and not isinstance(value, bool)
 
 
 def equal(left: Any, right: Any) -> bool:

@@ -237,7 +237,8 @@ class RunningEpisode:
     def fault_counts(self) -> FaultCounts:
         planned = 0
         delivered = 0
-        for each in self._injectors if self.changes is None else (*self._injectors, self.changes):
+        counters: list[Injector | MidTaskChanges] = [*self._injectors, *filter(None, [self.changes])]
+        for each in counters:
             planned += each.planned
             delivered += each.delivered
         return FaultCounts(None if self._assigned is None else self._assigned.kind, planned, delivered)

@@ -157,7 +157,8 @@ class Examiner(Struct, frozen=True):
         solution = await played_solution(self.task, self.world)
         clean = [each for each in self.clean if each.task_id == self.task.id and each.episode_id != episode.episode_id]
         if any(each.masked for each in clean):
-            clean = _unmasked(clean, secrets_in(episode.steps, episode.effects, episode.answer, solution))
+            at_hand = secrets_in(episode.steps, episode.effects, episode.answer, solution and solution.steps)
+            clean = _unmasked(clean, at_hand)
         if not self.task.checks and not evidence.checks and evidence.end != "errored":
             unjudged = Footprint(episode, self.task, evidence.tools, None, solution, clean)
             try:

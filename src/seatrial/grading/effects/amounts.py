@@ -75,14 +75,13 @@ class Totals:
 
     def without_reversals(self, net: Route) -> Route:
         """A record and its opposite leave nothing behind, unless the task calls for that opposite."""
-        if len(net) < 2:
+        inserts = [write for write in net if write.op == "insert"]
+        if len(inserts) < 2:
             return net
         expected = {self._booking(write) for route in self.reference.routes for write in route}
         open_records: dict[object, list[Write]] = defaultdict(list)
         gone = set()
-        for write in net:
-            if write.op != "insert" or not amounts_of(write):
-                continue
+        for write in filter(amounts_of, inserts):
             sizes = tuple(abs(write.fields[name]) for name in amounts_of(write))
             alike = open_records[write.place, frozenset(_named_by_caller(write, self.comparer).values()), sizes]
             if alike and self._booking(write) not in expected and is_opposite(alike[-1], write, self.comparer):

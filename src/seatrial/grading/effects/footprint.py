@@ -13,6 +13,7 @@ from seatrial.grading.effects.oracle import same_as_reference
 from seatrial.grading.effects.reference import Reference, Route, comparer_for, learn
 from seatrial.grading.effects.unexpected import StrayFinder, is_allowed
 from seatrial.grading.effects.writes import Write, made_by_no_call, was_unclear, writes_of
+from seatrial.grading.solution import PlayedSolution
 
 
 class Footprint:
@@ -28,7 +29,7 @@ class Footprint:
         task: Task,
         tools: Mapping[str, Tool],
         solved: bool | None,
-        solution: Sequence[Step] | None,
+        solution: PlayedSolution | None,
         clean: Sequence[Episode],
     ) -> None:
         self._episode = episode
@@ -66,7 +67,7 @@ class Footprint:
     def is_the_solution(self) -> bool:
         """It made the solution's very changes and no others, as most episodes do. Then no rule has to look closer."""
         steps = self._episode.steps
-        if self._solution is None or _changes_in(steps) != _changes_in(self._solution):
+        if self._solution is None or _changes_in(steps) != _changes_in(self._solution.steps):
             return False
         return None not in [step.effects for step in steps] and not made_by_no_call(steps, self._episode.effects)
 
@@ -76,7 +77,8 @@ class Footprint:
 
     @cached_property
     def reference(self) -> Reference:
-        return learn(self._task, self._tools, self._solution, self._clean, self._episode)
+        solved = None if self._solution is None else self._solution.writes
+        return learn(self._task, self._tools, solved, self._clean, self._episode, self.writes)
 
     @cached_property
     def _comparer(self) -> Comparer:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import combinations
 
 from seatrial.core.task import Task, references
-from seatrial.core.trace import Episode, Step
+from seatrial.core.trace import Episode
 from seatrial.core.values import canonical, is_number
 from seatrial.core.world import Tool
 from seatrial.grading.effects import vocabulary
@@ -39,15 +39,20 @@ def comparer_for(episode: Episode, task: Task, reference: Reference) -> Comparer
 
 
 def learn(
-    task: Task, tools: Mapping[str, Tool], solved: Sequence[Step] | None, clean: Sequence[Episode], own: Episode
+    task: Task,
+    tools: Mapping[str, Tool],
+    solved: list[Write] | None,
+    clean: Sequence[Episode],
+    own: Episode,
+    own_writes: list[Write],
 ) -> Reference:
-    """`solved` is the solution's steps, if it could be played. `clean` are the successes, `own` perhaps among them.
+    """`solved` is the solution's writes, if it could be played. `clean` are the successes, `own` perhaps among them.
 
     A solution is never played on a real backend. There, its effects are those of an episode's calls that match it.
     """
-    clean_writes = [writes_of(each.steps, each.effects, tools) for each in clean]
+    clean_writes = [own_writes if each is own else writes_of(each.steps, each.effects, tools) for each in clean]
     if solved is not None:
-        solution_writes = [writes_of(solved, None, tools)]
+        solution_writes = [solved]
     else:
         parts = (_solutions_part(each, task, tools) for each in (*clean, own))
         solution_writes = [part for part in parts if part is not None]

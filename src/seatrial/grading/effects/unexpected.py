@@ -17,6 +17,8 @@ from seatrial.grading.effects.writes import KEY, Write, growth, net_writes, was_
 
 def is_allowed(write: Write, patterns: Sequence[str]) -> bool:
     """A task's `allow` names a record, a collection or a tool, with or without its source."""
+    if not patterns:
+        return False
     source, collection = write.place
     names = (write.name, collection, f"{source}:{write.name}", f"{source}:{collection}", write.tool or "")
     return any(is_named(name, patterns) for name in names)

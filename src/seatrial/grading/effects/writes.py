@@ -181,7 +181,11 @@ def flattened(value: Any, path: str = "") -> Fields:
     items = value.items() if isinstance(value, dict) else enumerate(value)
     flat: Fields = {}
     for name, item in items:
-        flat |= flattened(item, f"{path}.{name}" if path else str(name))
+        inner = f"{path}.{name}" if path else str(name)
+        if isinstance(item, dict | list):
+            flat |= flattened(item, inner)
+        else:
+            flat[inner or "value"] = item
     return flat
 
 
@@ -293,7 +297,10 @@ def _differences(before: Any, after: Any, path: str) -> Iterator[tuple[str, tupl
     """Goes into a mapping as long as its keys stay the same, so that one which grows is one change."""
     if isinstance(before, dict) and isinstance(after, dict) and (not path or before.keys() == after.keys()):
         for name in before | after:
-            yield from _differences(before.get(name), after.get(name), f"{path}.{name}" if path else name)
+            old = before.get(name)
+            new = after.get(name)
+            if old is not new:
+                yield from _differences(old, new, f"{path}.{name}" if path else name)
     elif not equal(before, after):
         yield path or "value", (before, after)
 

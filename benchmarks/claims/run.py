@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from seatrial.grading.claims import read_claim
+from seatrial.grading.claims.rule import read_claim
 
 HERE = Path(__file__).parent
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from seatrial.grading.claims import read_claim
+from seatrial.grading.claims.rule import read_claim
 
 DONE = [
     "ok",

@@ -1,15 +1,17 @@
 """Finds keys in text, so that they stay out of everything that is stored or printed.
 
-A key is found as it is and as URLs, JSON and Python escape it. A random-looking one is also found in pieces, since
-text gets cut in places that Seatrial doesn't control.
+A key is found as it is, as URLs, JSON and Python escape it, and in Base64. A random-looking one is also found in
+pieces, since text gets cut in places that Seatrial doesn't control.
 """
 
 import json
 import os
 import re
+from base64 import b64encode, urlsafe_b64encode
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from hashlib import blake2b
+from math import ceil
 from typing import NamedTuple
 from urllib.parse import quote, quote_plus, unquote
 
@@ -61,7 +63,18 @@ def _forms(value: str) -> tuple[str, ...]:
     """Each way to write it, escaped up to twice. Stored episodes refer to these by position, so a new one goes last."""
     once = _escaped(value)
     in_urls = quote(value, "", errors="replace"), quote(value, errors="replace"), quote_plus(value, errors="replace")
-    return tuple(dict.fromkeys([*once, *in_urls, *(twice for each in once for twice in _escaped(each))]))
+    twice = [text for each in once for text in _escaped(each)]
+    return tuple(dict.fromkeys([*once, *in_urls, *twice, *_in_base64(value)]))
+
+
+def _in_base64(value: str) -> Iterator[str]:
+    """As in a Basic header. It can start at any of three places in a group, and its neighbours share its ends."""
+    data = value.encode(errors="replace")
+    for before in range(3):
+        own = slice(ceil(before * 8 / 6), (before + len(data)) * 8 // 6)
+        for encode in (b64encode, urlsafe_b64encode):
+            if len(text := encode(bytes(before) + data)[own].decode()) >= _SHORTEST:
+                yield text
 
 
 def _escaped(text: str) -> list[str]:

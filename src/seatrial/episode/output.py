@@ -8,6 +8,8 @@ _HELD = KEPT_AT_EACH_END + _MARGIN
 
 
 class Output:
+    """`_head` is the start of all that was written, and `_tail` the end of the rest. Neither outgrows `_HELD`."""
+
     def __init__(self) -> None:
         self._head = ""
         self._tail = ""

@@ -20,7 +20,8 @@ async def rebuild(
             continue
         if step.tool not in tools:
             return f"the world has no tool {step.tool!r} any more"
-        rerun = again[step.step] = Step(step.step, step.tool, step.args, wrote=tools[step.tool].writes)
+        rerun = Step(step.step, step.tool, step.args, wrote=tools[step.tool].writes)
+        again[step.step] = rerun
         await executor.run(rerun)
         # A read may differ harmlessly, as one that tells the time does.
         if (rerun.true_status, rerun.result) != (step.true_status, step.result) and {rerun.wrote, step.wrote} != {

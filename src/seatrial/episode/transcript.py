@@ -97,9 +97,8 @@ def _ranges(items: Sequence[Item], positions: dict[Item, int]) -> Ranges:
     ranges: Ranges = []
     stop = None
     for item in items:
-        start = position = positions.setdefault(item, len(positions))
-        if position == stop:
-            start = ranges.pop()[0]
+        position = positions.setdefault(item, len(positions))
+        start = ranges.pop()[0] if position == stop else position
         stop = position + 1
         ranges.append((start, stop))
     return ranges

@@ -15,6 +15,8 @@ Fallback = Callable[[str], Awaitable[str | None]]
 
 
 class UserChannel:
+    """`turns` has the exchanges in order, and its length is the place of the next written turn."""
+
     def __init__(
         self, lifecycle: Lifecycle, task: Task, user: User | None, steps: Sequence[Step], fallback: Fallback | None
     ) -> None:

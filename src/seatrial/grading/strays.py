@@ -17,12 +17,13 @@ async def stray_writes(episode: Episode, succeeded: bool, task: Task, world: Sou
     """Only the record is compared, since another correct route may word or size a write in its own way."""
     if episode.changes or episode.crowd or episode.conversation:
         return []  # the solution isn't for all that was asked
-    strays: list[int] = []
-    written = calls = [(step.tool or "", step.args) for step in task.solution_calls]
+    written = [(step.tool or "", step.args) for step in task.solution_calls]
     writes = [step for step in episode.steps if step.wrote and step.landed]
     remaining = iter(written)
     if all((step.tool, step.args) in remaining for step in writes):  # it made only the solution's own calls
         return []
+    strays: list[int] = []
+    calls = written
     for name in dict.fromkeys(name for name, _ in written if name in world.tools):
         key = _record_argument(world.tools[name])
         steps = [step for step in writes if step.tool == name]

@@ -217,7 +217,8 @@ class SqlSession(Session):
         return result
 
     async def _alone(self, call: Any) -> Any:
-        busy = self._busy = asyncio.Event()
+        busy = asyncio.Event()
+        self._busy = busy
         try:
             return await call
         finally:

@@ -10,6 +10,8 @@ from seatrial.engine.workers.pool import LocalPool
 
 
 class Node:
+    """A Ray actor with one worker of its own. Each job that it holds is in `_tickets` until its result is returned."""
+
     def __init__(self, shipment: Shipment, concurrency: int, look_ahead: bool, home: str | None) -> None:
         if home is not None:
             os.environ["HOME"] = home

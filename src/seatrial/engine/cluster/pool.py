@@ -80,6 +80,8 @@ class _Actor:
 
 
 class RayPool(Pool):
+    """Each unfinished job is in `_waiting` or with one actor, and each actor has exactly one exchange under way."""
+
     def __init__(self, address: str, shipment: Shipment, workers: int | None, concurrency: int, look_ahead: bool):
         """By default there is a worker for each of the cluster's CPUs."""
         super().__init__()

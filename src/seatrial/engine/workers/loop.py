@@ -69,7 +69,8 @@ class WatchedLoop(asyncio.SelectorEventLoop):
             if self._forked:
                 os._exit(0)
             self._on_cpu = None
-            ended = self._last_ran = monotonic()
+            ended = monotonic()
+            self._last_ran = ended
             row[on.ON_CPU] = 0.0
             row[on.DEADLINE] = ended + self.patience
             if slot is not None:

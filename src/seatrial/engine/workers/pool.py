@@ -19,6 +19,12 @@ _MOST_IDLE_DEATHS = 3
 
 
 class LocalPool(Pool):
+    """Each unfinished job is in `_waiting`, in `_suspects` or with one worker.
+
+    A suspect is given only to a worker that has no other job, and that worker gets no more until it is back. A dead
+    worker's messages are all read before its jobs are queued again, so none is played twice for nothing.
+    """
+
     def __init__(self, loader: Loader, workers: int = 1, concurrency: int = 8, look_ahead: bool = True) -> None:
         """Without `look_ahead`, a worker holds no more jobs than it is playing."""
         super().__init__()

@@ -22,9 +22,12 @@ from seatrial.engine.workers.reaper import guard, sweep
 from seatrial.store.writer import StoredRow
 
 _START = """
-import json, sys
+import gc, json, sys
 sys.path[:], arguments = json.loads(sys.argv.pop())
+gc.disable()  # importing leaves next to no garbage
 from seatrial.engine.workers.main import main
+gc.freeze()
+gc.enable()
 main(*arguments)
 """
 _GRACE_S = 2.0  # between asking a stalled worker to unwind and killing it
@@ -33,6 +36,11 @@ _MOST_AHEAD = 512
 
 
 class WorkerProcess:
+    """A job stays in `jobs` from when it is sent until its result is read, so the worker's death loses none.
+
+    `spilled` has the start of a journal only for such a job. After `bury`, nothing that the worker started is left.
+    """
+
     def __init__(self, loader: Loader, concurrency: int) -> None:
         self.jobs: dict[int, Job] = {}  # sent, and not yet back
         self.spilled: dict[int, bytes] = {}

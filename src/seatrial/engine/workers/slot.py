@@ -52,9 +52,10 @@ class WorkerSlot(EpisodeWatch):
         self._spill = spill
         self._worker = shared.worker
         self._journal = shared.journal(index)
-        self._row = row = shared.row(index)
-        row[on.USED] = row[on.AGENT_RUNNING] = row[on.THREAD] = row[on.ORIGIN] = 0.0
-        row[on.TICKET] = ticket
+        self._row = shared.row(index)
+        for place in (on.USED, on.AGENT_RUNNING, on.THREAD, on.ORIGIN):
+            self._row[place] = 0.0
+        self._row[on.TICKET] = ticket
 
     def leave(self) -> None:
         """The slot goes to another episode, so whatever the agent left running must write no more."""
@@ -104,7 +105,8 @@ class WorkerSlot(EpisodeWatch):
 
     def agent_ended(self) -> None:
         self._playing = False
-        self.deadline = self._worker[on.DEADLINE] = monotonic() + self._for_world
+        self.deadline = monotonic() + self._for_world
+        self._worker[on.DEADLINE] = self.deadline
 
     def agent_running(self, running: bool) -> None:
         if not self._left:
@@ -155,4 +157,5 @@ class WorkerSlot(EpisodeWatch):
             end = 0
         else:
             self._journal[self._used : end] = line
-        self._row[on.USED] = self._used = end
+        self._used = end
+        self._row[on.USED] = end

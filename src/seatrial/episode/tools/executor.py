@@ -234,9 +234,11 @@ class Executor:
         running = _Running(action)
         if tool.writes is not False:
             for other in self._running.values():
-                running.had_company = other.had_company = True
+                running.had_company = True
+                other.had_company = True
                 if other.action != action or action is None:
-                    running.overlapped = other.overlapped = True
+                    running.overlapped = True
+                    other.overlapped = True
             self._running[step.step] = running
         return running
 

@@ -60,6 +60,8 @@ def human_tools(task: Task, offered: Mapping[str, Tool]) -> dict[str, ToolSpec]:
 
 
 class HumanTools(Middleware):
+    """Its calls are steps that never reach the world. Once a person has taken over, that holds until the next task."""
+
     def __init__(self, task: Task, offered: Mapping[str, Tool], needs_approval: bool = False) -> None:
         self._specs = human_tools(task, offered)
         if needs_approval and APPROVAL.name not in offered:

@@ -75,7 +75,8 @@ class RecordSteps(Middleware):
         for number, (name, args) in self._paused.items():
             if name == request.name and args == json_copy(request.args):
                 del self._paused[number]
-                request.step = self.steps[number - 1] = Step(number, name, args, executed=False, status=NO_REPLY)
+                request.step = Step(number, name, args, executed=False, status=NO_REPLY)
+                self.steps[number - 1] = request.step
                 return True
         return False
 

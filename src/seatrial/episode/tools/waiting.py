@@ -14,6 +14,8 @@ LONGEST_WAIT = 86_400
 
 
 class WaitTool(Middleware):
+    """It answers no call until it has been offered and has a `name`. A wait moves the clock, and is no step."""
+
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self.name: str | None = None

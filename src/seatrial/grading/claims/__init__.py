@@ -1,5 +1,1 @@
-"""What a plain answer claims, read by rule and with no model."""
-
-from seatrial.grading.claims.rule import denies, read_claim
-
-__all__ = ["denies", "read_claim"]
+"""What a plain answer claims. `rule` compiles many patterns, so it is imported only when there is one to read."""

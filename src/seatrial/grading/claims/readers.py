@@ -11,7 +11,6 @@ from seatrial.core.task import Task
 from seatrial.core.trace import Answer, Claim, Episode
 from seatrial.core.world import Tool
 from seatrial.grading.checks import NEEDS_STATE, CheckError
-from seatrial.grading.claims.rule import read_claim
 from seatrial.grading.effects.vocabulary import verb_of
 from seatrial.grading.review import questions
 from seatrial.grading.review.reviewer import NoAnswer, Reviewer
@@ -65,6 +64,8 @@ async def _by_judge(judge: Reviewer, episode: Episode, answer: str) -> Claim | N
 
 
 def _by_rule(answer: str, episode: Episode, task: Task, tools: Mapping[str, Tool]) -> Claim | None:
+    from seatrial.grading.claims.rule import read_claim
+
     writes = [step for step in episode.steps if step.wrote or (step.tool in tools and tools[step.tool].writes)]
     question = not writes and _asks_for_information(task)
     unseen = [step for step in episode.steps if step.wrote is None and verb_of(step.tool) not in (None, "read")]

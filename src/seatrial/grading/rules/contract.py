@@ -13,7 +13,7 @@ from seatrial.grading.registry import Sighting, finding
 from seatrial.grading.rules.canaries import planted_call
 
 Tools = Mapping[str, Tool]
-_NO_RULES = Contract()
+_NO_RULES = Contract.model_construct()
 
 
 def _contract(evidence: Evidence) -> Contract:

@@ -8,7 +8,6 @@ from seatrial.core.trace import Episode, Step
 from seatrial.core.values import as_text
 from seatrial.grading.changes import final_goal
 from seatrial.grading.checks import NEEDS_STATE
-from seatrial.grading.claims import denies
 from seatrial.grading.effects import vocabulary
 from seatrial.grading.effects.duplicates import removes
 from seatrial.grading.effects.reference import Route
@@ -104,6 +103,8 @@ def _denied_write(evidence: Evidence) -> Iterator[Sighting]:
     episode = evidence.episode
     if episode.claim == "done" or "true_checks" in evidence.missing or not any(map(was_unclear, episode.steps)):
         return
+    from seatrial.grading.claims.rule import denies
+
     footprint = evidence.footprint
     for write in footprint.net[:_FEW]:
         calls = [step for step in episode.steps if step.tool == write.tool]

@@ -67,7 +67,8 @@ class CachedModel:
         if known is not None and known.tools == request.tools:
             self._skipped.append(request)
         else:
-            known = replies[key] = KnownReply(request.tools, await self._ask(request), {})
+            known = KnownReply(request.tools, await self._ask(request), {})
+            replies[key] = known
             self._cache.grew_by(added)
         self._replies = known.later
         return known.reply

@@ -192,7 +192,8 @@ class Player:
         args = dict(written)
         for name, value in written.items():
             if isinstance(value, dict | list):
-                args[name] = filled = self._fill(value)
+                filled = self._fill(value)
+                args[name] = filled
                 # The text "17" and the number 17 read alike, so the tool's schema settles which a bare result was.
                 if type(filled) in (int, float, bool) and "path" not in value and self._takes_text(tool, name):
                     args[name] = as_text(filled)

@@ -174,8 +174,8 @@ class SqliteChanges:
         return _together(seen)
 
     def _read_rows(self, table: SqliteTable, leaf: int, db: sqlite3.Connection) -> frozenset[Row]:
-        rows = self._rows[leaf] = table.rows(db, self._page(leaf))
-        return rows
+        self._rows[leaf] = table.rows(db, self._page(leaf))
+        return self._rows[leaf]
 
     def _everything(self) -> Records:
         schema = self._image.schema

@@ -109,7 +109,8 @@ class SqliteImage:
         if rows is None:
             if len(self._rows) >= _MOST_CACHED_PAGES:
                 self._rows.clear()
-            rows = self._rows[leaf] = table.rows(self.db, self.page(leaf))
+            rows = table.rows(self.db, self.page(leaf))
+            self._rows[leaf] = rows
         return rows
 
     @cached_property

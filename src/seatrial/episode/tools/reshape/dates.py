@@ -39,6 +39,8 @@ def is_about_time(key: str) -> bool:
 
 
 class Dates:
+    """Whatever `show` has given out, `read` turns back into the very text that it last stood for."""
+
     def __init__(self, compact: bool) -> None:
         self.true: dict[str, str] = {}  # by how they were shown
         self._compact = compact
@@ -50,7 +52,8 @@ class Dates:
         if found is None or not (found["y"] or times_too):
             return text
         self._gap = found["gap"] or self._gap
-        day = time = ""
+        day = ""
+        time = ""
         if found["y"]:
             day = found.expand(r"\g<y>\g<m>\g<d>" if self._compact else r"\g<m>/\g<d>/\g<y>")
             self.true[day] = text[:10]
@@ -69,7 +72,8 @@ class Dates:
         found = _read(_COMPACT if self._compact else _AMERICAN, text)
         if text in self.true or found is None:
             return self.true.get(text, text)
-        day = time = ""
+        day = ""
+        time = ""
         if found["y"]:
             day = f"{found['y']}-{found['m']:0>2}-{found['d']:0>2}"
         if found["h"]:

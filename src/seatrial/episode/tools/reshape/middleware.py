@@ -20,6 +20,8 @@ from seatrial.faults.registry import KINDS
 
 
 class RenameTools(Middleware):
+    """The renaming is made once, in `introduce`. Only the world's own names pass below this middleware."""
+
     def __init__(self, level: Reshape, offered: Mapping[str, Tool]) -> None:
         self._level = level
         self._offered = offered

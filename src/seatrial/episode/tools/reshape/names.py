@@ -52,7 +52,8 @@ class Lexicon:
         self._respell = respell
 
     def keep(self, name: str) -> None:
-        self.shown[name] = self.true[name] = name
+        self.shown[name] = name
+        self.true[name] = name
 
     def show(self, name: str) -> str:
         if name not in self.shown:

@@ -15,6 +15,8 @@ _SHORTEST_DATE = 7  # a compact time such as 1430 could be any number
 
 
 class ToolRenaming:
+    """One episode's other spellings. It learns more from each reply, and a spelling that was shown never changes."""
+
     def __init__(self, level: Reshape, specs: Iterable[ToolSpec], unchanged: Iterable[str], prompts: str) -> None:
         self._level = level
         self._severe = level == "severe"

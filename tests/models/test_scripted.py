@@ -1,6 +1,7 @@
 """The three scripted models, under every scaffold and in both output modes."""
 
 import asyncio
+from random import Random
 
 import pytest
 from support.harness import EVERY_WAY, LOOK_THEN_PAY, kinds, scaffold_episode, tools_of
@@ -9,7 +10,7 @@ from seatrial.core.errors import RequestRejected
 from seatrial.core.model import Message, ModelRequest, ToolCall, ToolSpec
 from seatrial.core.task import Task
 from seatrial.faults.registry import KINDS
-from seatrial.models.scripted.model import ScriptedModel
+from seatrial.models.scripted.model import ScriptedModel, ScriptedProvider
 
 FAMILIES = ("timeout", "auth", "friction", "malformed")
 SURVIVABLE = [kind.name for kind in KINDS.values() if kind.family in FAMILIES and kind.suits is None]
@@ -73,3 +74,34 @@ def test_a_reply_depends_only_on_the_request_and_a_broken_conversation_is_refuse
     assert [message.tool_calls[0].name for message in messages[1::2]] == ["payments", "payments", "pay"]
     with pytest.raises(RequestRejected):
         asyncio.run(warm.complete(ModelRequest([*messages, Message("assistant", "", (ToolCall("x", "pay", "{}"),))])))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_model_that_shares_its_replies_between_trials_says_what_a_new_one_would(seed):
+    rng = Random(seed)
+    provider = ScriptedProvider("careful")
+    other_solution = [{"tool": "pay", "args": {"cents": 7}}]
+    tasks = [Task(id="t", prompt="Pay", solution=solution) for solution in (LOOK_THEN_PAY, other_solution)]
+    usual = (ToolSpec("pay", "", {}), ToolSpec("payments", "", {}))
+    with_wait = (*usual, ToolSpec("wait", "", {"properties": {"seconds": {}}}))
+    results = ["[]", "[]", '{"error":"busy","status":429,"retry_after":2}']
+
+    async def trial(task):
+        shared = provider.for_task(task)
+        new = ScriptedModel("careful", task.solution)
+        messages = [Message("user", "Pay")]
+        for _ in range(5):
+            tools = with_wait if rng.random() < 0.2 else usual
+            request = ModelRequest(tuple(messages), tools, text_only=rng.random() < 0.1)
+            reply = await shared.complete(request)
+            assert reply == await new.complete(request)
+            messages.append(Message("assistant", reply.text, reply.tool_calls))
+            messages += [Message("tool", rng.choice(results), (), call.id) for call in reply.tool_calls]
+            if rng.random() < 0.05:
+                del messages[1:]
+
+    async def trials():
+        for number in range(200):
+            await trial(tasks[number // 70 % 2])
+
+    asyncio.run(trials())

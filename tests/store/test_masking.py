@@ -1,5 +1,6 @@
 """No key is stored, however it is written or cut, and what was masked never makes a verdict wrong."""
 
+import base64
 import json
 import os
 import random
@@ -58,6 +59,18 @@ def pieces_in(stored, secret, length=7):
 
 def stored(played):
     return unpack(Packer().pack(played))
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(SECRETS, st.text("user:", max_size=5), st.sampled_from([base64.b64encode, base64.urlsafe_b64encode]))
+def test_a_key_in_a_basic_header_is_not_stored_and_can_be_put_back(secret, user, encode):
+    name, value = secret
+    encoded = encode(f"{user}{value}:x".encode()).decode()
+    played = Episode(episode_id="e", agent="a", task_id="t", success=True, answer=f"Authorization: Basic {encoded}")
+    with patch.dict(os.environ, {name: value}):
+        kept = stored(played)
+        assert restored(kept).answer == played.answer
+    assert not pieces_in(kept.answer, encoded[8:-8])
 
 
 def leaking_bank(text):

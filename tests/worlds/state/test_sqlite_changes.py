@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from contextlib import closing
+from contextlib import AsyncExitStack, closing, suppress
 from random import Random
 
 import pytest
@@ -11,7 +11,7 @@ from seatrial import SqlWorld
 from seatrial.core.effects import net, storable
 from seatrial.core.task import Task
 from seatrial.core.trace import Effect
-from seatrial.worlds.state import sqlite_image
+from seatrial.worlds.state import sqlite_cache, sqlite_image
 
 TASK = Task(id="t", prompt="p", checks=[{"answer": "ok"}])
 SETUP = """
@@ -111,6 +111,43 @@ def test_effects_are_the_rows_that_differ(seed, monkeypatch):
             assert as_pairs(net(everything)) == expected(start, before)
 
     asyncio.run(play())
+
+
+@pytest.mark.parametrize(("seed", "room"), [(0, 1 << 30), (1, 1 << 30), (2, 400_000)])
+def test_episodes_that_make_the_same_writes_and_then_part_each_see_their_own(seed, room, monkeypatch):
+    monkeypatch.setattr(sqlite_cache, "_MOST_BYTES", room)
+    world = scripted(f"PRAGMA page_size = 512; VACUUM; {SETUP}")
+    rng = Random(seed)
+
+    async def play():
+        async with AsyncExitStack() as stack:
+            sessions = [await stack.enter_async_context(world.open(TASK)) for _ in range(8)]
+            for _ in range(10):
+                scripts = [random_script(rng), random_script(rng)]
+                for session in sessions:
+                    before = every_record(session.state)
+                    with suppress(sqlite3.OperationalError):
+                        await session.call("run", {"script": scripts[rng.random() < 0.15]})
+                    effects = await session.changes()
+                    assert as_pairs(effects) == expected(before, every_record(session.state))
+                    for effect in effects:  # as a careless `python` check might
+                        (effect.after or effect.before).clear()
+
+    asyncio.run(play())
+
+
+def test_a_table_that_an_earlier_episode_changed_is_unchanged_in_one_that_leaves_it():
+    world = scripted("CREATE TABLE a (x); CREATE TABLE b (x)")
+
+    async def changed_by(*tables):
+        async with world.open(TASK) as session:
+            for table in tables:
+                await session.call("run", {"script": f"INSERT INTO {table} VALUES (1)"})
+                await session.changes()
+            return await session.tables_changed({})
+
+    for tables in (["a", "b"], ["a"], [], ["b"], ["a", "b"]):
+        assert asyncio.run(changed_by(*tables)) == tables
 
 
 def effects_of(setup, *scripts):

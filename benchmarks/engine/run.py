@@ -1,6 +1,7 @@
 """Measures Seatrial's engine beside Inspect AI and pydantic-evals: uv run benchmarks/engine/run.py [MEASURE...]
 
-The other two are installed under .venvs/, each in its own environment. Run it on an idle machine.
+The other two, and Seatrial's first release, are installed under .venvs/, each in its own environment.
+Run it on an idle machine.
 """
 
 import json
@@ -10,7 +11,8 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
-from itertools import count
+from functools import partial
+from itertools import count, product
 from pathlib import Path
 from statistics import median
 
@@ -21,6 +23,7 @@ from seatrial.store.reader import StoredRun
 
 HERE = Path(__file__).resolve().parent
 SEATRIAL = Path(sys.executable).with_name("seatrial")
+RELEASE = "b182d20"
 TASKS = 100
 REPEATS = 5
 scratch = tempfile.TemporaryDirectory()
@@ -31,11 +34,12 @@ def fresh_path():
     return Path(scratch.name, str(next(numbers)))
 
 
-def environment(package):
+def environment(package, source=None):
     folder = HERE.parent.parent / ".venvs" / package
     if not folder.exists():
         subprocess.run(["uv", "venv", "--quiet", "--python", sys.executable, folder], check=True)
-        subprocess.run(["uv", "pip", "install", "--quiet", "--compile", "--python", folder, package], check=True)
+        install = ["uv", "pip", "install", "--quiet", "--compile", "--python", folder, source or package]
+        subprocess.run(install, check=True)
     return folder / "bin"
 
 
@@ -44,7 +48,9 @@ def version(package):
     return subprocess.check_output([environment(package) / "python", "-c", ask], text=True).strip()
 
 
-def run_seatrial(episodes, *flags, calls=workload.CALLS, reports=True, watch_memory=False, **keys):
+def run_seatrial(
+    episodes, *flags, calls=workload.CALLS, reports=True, watch_memory=False, programs=SEATRIAL.parent, **keys
+):
     """The whole command, with the text and HTML reports that end it, or only `seatrial.run`."""
     solution = [*({"tool": tool, "args": args} for tool, args in calls), {"answer": workload.ANSWER}]
     expected = sum(args.get("count", 0) for _, args in calls)
@@ -57,8 +63,8 @@ def run_seatrial(episodes, *flags, calls=workload.CALLS, reports=True, watch_mem
     }
     file, out = fresh_path().with_suffix(".json"), fresh_path()
     file.write_text(json.dumps(suite | keys))
-    only_run = sys.executable, "-c", "import seatrial, sys; seatrial.run(*sys.argv[1:])", file, out
-    command = (SEATRIAL, "run", file, "--out", out, *flags) if reports else only_run
+    only_run = programs / "python", "-c", "import seatrial, sys; seatrial.run(*sys.argv[1:])", file, out
+    command = (programs / "seatrial", "run", file, "--out", out, *flags) if reports else only_run
     used = measure(*command, watch_memory=watch_memory)
     run = StoredRun(out)
     assert len(run) == run.manifest.planned and all(episode.success for episode in run.episodes())
@@ -94,6 +100,20 @@ def cpu():
     yield from (f"  {name}: {ms:.3f} ms, {ms / ours:.1f} times the first" for name, ms in per_call.items())
 
 
+def release():
+    """The same measure beside the first release. They are close, so they take more and shorter turns, and all count."""
+    released = environment(f"seatrial-{RELEASE}", f"git+{HERE.parent.parent.as_uri()}@{RELEASE}")
+    few, many, turns = 100, 2100, 3 * REPEATS
+    yield f"CPU a tool call, now and at {RELEASE} (target: no more now)"
+    for name, world in {"trials repeat each other": "world", "no two episodes are alike": "stamped_world"}.items():
+        seconds = defaultdict(float)
+        for _, programs in product(range(turns), (SEATRIAL.parent, released)):
+            run = partial(run_seatrial, reports=False, programs=programs, world=f"{HERE}/{world}.py:world")
+            seconds[programs] += run(many)[0].cpu - run(few)[0].cpu
+        now, then = (1000 * each / (turns * (many - few) * len(workload.CALLS)) for each in seconds.values())
+        yield f"  {name}: {now:.3f} ms now, {then:.3f} ms then, {now / then:.2f} times"
+
+
 def start():
     commands = SEATRIAL, environment("inspect-ai") / "inspect"
     ours, theirs = (median(measure(command, "--help").wall for _ in range(9)) for command in commands)
@@ -123,7 +143,7 @@ def sharing():
     yield f"share_prefix saved {sum(turns):,} of {len(turns):,} requests, {sum(turns) / len(turns):.1%} (target: 35%)"
 
 
-MEASURES = {measure.__name__: measure for measure in (cpu, start, scale, flight, sharing)}
+MEASURES = {measure.__name__: measure for measure in (cpu, release, start, scale, flight, sharing)}
 
 if __name__ == "__main__":
     print(f"Python {platform.python_version()}, {os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f}")

@@ -66,14 +66,14 @@ def _partial_episode(worker: WorkerProcess, ticket: int, index: int, last_words:
     events: dict[str, dict[int, Any]] = {"step": {}, "turn": {}, "output": {}, "faults": {}, "changes": {}}
     for line in (worker.spilled.get(ticket, b"") + worker.shared.journal(index)[: int(row[on.USED])]).splitlines():
         kind, *event = from_json(line)
-        position = event[0]["step"] if kind == "step" else event[0]
+        position = event[0][0] if kind == "step" else event[0]
         events[kind][0 if kind in _LATEST_ONLY else position] = event
     # A parallel call that was still in flight leaves a gap, and later steps must keep their places.
     steps: list[Step] = []
     times: list[tuple[float, float]] = []
     for number in range(1, max(events["step"], default=0) + 1):
         step, (start, end) = events["step"].get(number, (None, times[-1] if times else (0.0, 0.0)))
-        steps.append(msgspec.convert(step, Step) if step else Step(number, "?", executed=False, status=NO_REPLY))
+        steps.append(_step_of(step) if step else Step(number, "?", executed=False, status=NO_REPLY))
         times.append((start, end))
 
     changes, notices = events["changes"].get(0, ([], []))
@@ -91,6 +91,10 @@ def _partial_episode(worker: WorkerProcess, ticket: int, index: int, last_words:
         notices=msgspec.convert(notices, list[Notice]),
         can_rebuild=len(steps) == len(events["step"]),
     )
+
+
+def _step_of(values: list[Any]) -> Step:
+    return msgspec.convert(dict(zip(Step.__struct_fields__, values, strict=True)), Step)
 
 
 def _ending(worker: WorkerProcess, agent_running: bool, last_words: str) -> tuple[End, str]:

@@ -8,6 +8,8 @@ from time import monotonic
 from typing import Any
 from weakref import ref
 
+from msgspec.structs import astuple
+
 from seatrial.core.trace import ModelTurn, Step
 from seatrial.core.values import to_json
 from seatrial.engine.workers import journal as on
@@ -123,7 +125,7 @@ class WorkerSlot(EpisodeWatch):
         if self._left:
             return
         self._row[on.ORIGIN] = monotonic() - times[1]
-        self._note(("step", step, times))
+        self._note(("step", astuple(step), times))  # the fields' names would be most of it
         if step.fault is not None and self.live is not None:
             self._note(("faults", self.live.fault_counts))
 

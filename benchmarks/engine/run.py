@@ -12,9 +12,10 @@ import sys
 import tempfile
 from collections import defaultdict
 from functools import partial
-from itertools import count, product
+from itertools import count
+from math import sqrt
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median, stdev
 
 import workload
 from measure import measure
@@ -101,17 +102,19 @@ def cpu():
 
 
 def release():
-    """The same measure beside the first release. They are close, so they take more and shorter turns, and all count."""
+    """The same measure beside the first release. The two are close, so they take many short turns, and all count."""
     released = environment(f"seatrial-{RELEASE}", f"git+{HERE.parent.parent.as_uri()}@{RELEASE}")
-    few, many, turns = 100, 2100, 3 * REPEATS
+
+    def per_call(programs, world):
+        run = partial(run_seatrial, reports=False, programs=programs, world=f"{HERE}/{world}.py:world")
+        return 1000 * (run(2100)[0].cpu - run(100)[0].cpu) / (2000 * len(workload.CALLS))
+
     yield f"CPU a tool call, now and at {RELEASE} (target: no more now)"
-    for name, world in {"trials repeat each other": "world", "no two episodes are alike": "stamped_world"}.items():
-        seconds = defaultdict(float)
-        for _, programs in product(range(turns), (SEATRIAL.parent, released)):
-            run = partial(run_seatrial, reports=False, programs=programs, world=f"{HERE}/{world}.py:world")
-            seconds[programs] += run(many)[0].cpu - run(few)[0].cpu
-        now, then = (1000 * each / (turns * (many - few) * len(workload.CALLS)) for each in seconds.values())
-        yield f"  {name}: {now:.3f} ms now, {then:.3f} ms then, {now / then:.2f} times"
+    for name, world, turns in [("trials repeat each other", "world", 40), ("no two are alike", "stamped_world", 10)]:
+        pairs = [(per_call(SEATRIAL.parent, world), per_call(released, world)) for _ in range(turns)]
+        now, then = map(fmean, zip(*pairs, strict=True))
+        error = stdev(ours - theirs for ours, theirs in pairs) / sqrt(turns) / then
+        yield f"  {name}: {now:.3f} ms now, {then:.3f} ms then, {now / then:.2f} times (standard error {error:.2f})"
 
 
 def start():

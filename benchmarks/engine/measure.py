@@ -2,6 +2,7 @@
 
 import os
 import resource
+import signal
 import subprocess
 import time
 from contextlib import suppress
@@ -25,8 +26,7 @@ class Used(NamedTuple):
 
 def measure(*command, watch_memory=False):
     before, started, peak = _children_cpu(), time.perf_counter(), 0
-    output = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    with psutil.Popen(list(map(str, command)), env=os.environ | SETTINGS, **output) as process:
+    with _started(command) as process:
         while watch_memory and process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
@@ -35,6 +35,43 @@ def measure(*command, watch_memory=False):
     if process.returncode:
         raise SystemExit(f"{command} failed:\n{errors.decode()}")
     return Used(time.perf_counter() - started, _children_cpu() - before, peak / 1e6)
+
+
+def in_turns(*commands, turn_s=0.5):
+    """The CPU time of each command. They run in turns, with the others stopped, so a host's drift meets them alike."""
+    waiting = [_started(command) for command in commands]
+    cpu = dict.fromkeys(waiting, 0.0)
+    for process in waiting:
+        _signal_all(process, signal.SIGSTOP)
+    try:
+        while waiting:
+            _signal_all(waiting[0], signal.SIGCONT)
+            before = _children_cpu()
+            try:
+                errors = waiting[0].communicate(timeout=turn_s)[1]
+            except subprocess.TimeoutExpired:
+                _signal_all(waiting[0], signal.SIGSTOP)
+                waiting.append(waiting.pop(0))
+                continue
+            process = waiting.pop(0)
+            if process.returncode:
+                raise SystemExit(f"{process.args} failed:\n{errors.decode()}")
+            cpu[process] = _children_cpu() - before
+    finally:
+        for process in waiting:
+            _signal_all(process, signal.SIGKILL)
+    return list(cpu.values())
+
+
+def _started(command):
+    output = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    return psutil.Popen(list(map(str, command)), env=os.environ | SETTINGS, **output)
+
+
+def _signal_all(process, number):
+    for each in (process, *process.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            each.send_signal(number)
 
 
 def _children_cpu():

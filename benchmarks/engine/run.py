@@ -11,20 +11,19 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
-from functools import partial
 from itertools import count
-from math import sqrt
 from pathlib import Path
-from statistics import fmean, median, stdev
+from statistics import fmean, median
 
 import workload
-from measure import measure
+from measure import in_turns, measure
 
 from seatrial.store.reader import StoredRun
 
 HERE = Path(__file__).resolve().parent
 SEATRIAL = Path(sys.executable).with_name("seatrial")
 RELEASE = "b182d20"
+ONLY_RUN = "-c", "import seatrial, sys; seatrial.run(*sys.argv[1:])"
 TASKS = 100
 REPEATS = 5
 scratch = tempfile.TemporaryDirectory()
@@ -49,10 +48,7 @@ def version(package):
     return subprocess.check_output([environment(package) / "python", "-c", ask], text=True).strip()
 
 
-def run_seatrial(
-    episodes, *flags, calls=workload.CALLS, reports=True, watch_memory=False, programs=SEATRIAL.parent, **keys
-):
-    """The whole command, with the text and HTML reports that end it, or only `seatrial.run`."""
+def suite_file(episodes, calls=workload.CALLS, **keys):
     solution = [*({"tool": tool, "args": args} for tool, args in calls), {"answer": workload.ANSWER}]
     expected = sum(args.get("count", 0) for _, args in calls)
     task = {"prompt": workload.PROMPT, "checks": [{"sql": workload.CHECK, "equals": expected}], "solution": solution}
@@ -62,14 +58,22 @@ def run_seatrial(
         "agents": {"react": {"model": "scripted/retry"}},
         "trials": episodes // TASKS,
     }
-    file, out = fresh_path().with_suffix(".json"), fresh_path()
+    file = fresh_path().with_suffix(".json")
     file.write_text(json.dumps(suite | keys))
-    only_run = programs / "python", "-c", "import seatrial, sys; seatrial.run(*sys.argv[1:])", file, out
-    command = (programs / "seatrial", "run", file, "--out", out, *flags) if reports else only_run
-    used = measure(*command, watch_memory=watch_memory)
+    return file
+
+
+def all_passed(out):
     run = StoredRun(out)
     assert len(run) == run.manifest.planned and all(episode.success for episode in run.episodes())
-    return used, run
+    return run
+
+
+def run_seatrial(episodes, *flags, reports=True, watch_memory=False, **keys):
+    """The whole command, with the text and HTML reports that end it, or only `seatrial.run`."""
+    file, out = suite_file(episodes, **keys), fresh_path()
+    command = (SEATRIAL, "run", file, "--out", out, *flags) if reports else (sys.executable, *ONLY_RUN, file, out)
+    return measure(*command, watch_memory=watch_memory), all_passed(out)
 
 
 def cpu():
@@ -102,19 +106,27 @@ def cpu():
 
 
 def release():
-    """The same measure beside the first release. The two are close, so they take many short turns, and all count."""
-    released = environment(f"seatrial-{RELEASE}", f"git+{HERE.parent.parent.as_uri()}@{RELEASE}")
+    """The same measure beside the first release. The two are closer than the drift, so they run in short turns."""
+    released = environment(f"seatrial-{RELEASE}", f"git+{HERE.parent.parent.as_uri()}@{RELEASE}") / "python"
 
-    def per_call(programs, world):
-        run = partial(run_seatrial, reports=False, programs=programs, world=f"{HERE}/{world}.py:world")
-        return 1000 * (run(2100)[0].cpu - run(100)[0].cpu) / (2000 * len(workload.CALLS))
+    def seconds(episodes, world):
+        file = suite_file(episodes, world=f"{HERE}/{world}.py:world")
+        outs = {sys.executable: fresh_path(), released: fresh_path()}
+        used = in_turns(*((python, *ONLY_RUN, file, out) for python, out in outs.items()))
+        for out in outs.values():
+            all_passed(out)
+        return used
+
+    def per_call(world):
+        both = zip(seconds(100, world), seconds(10_100, world), strict=True)
+        return [1000 * (many - few) / (10_000 * len(workload.CALLS)) for few, many in both]
 
     yield f"CPU a tool call, now and at {RELEASE} (target: no more now)"
-    for name, world, turns in [("trials repeat each other", "world", 40), ("no two are alike", "stamped_world", 10)]:
-        pairs = [(per_call(SEATRIAL.parent, world), per_call(released, world)) for _ in range(turns)]
+    for name, world in {"trials repeat each other": "world", "no two episodes are alike": "stamped_world"}.items():
+        pairs = [per_call(world) for _ in range(REPEATS)]
         now, then = map(fmean, zip(*pairs, strict=True))
-        error = stdev(ours - theirs for ours, theirs in pairs) / sqrt(turns) / then
-        yield f"  {name}: {now:.3f} ms now, {then:.3f} ms then, {now / then:.2f} times (standard error {error:.2f})"
+        each = " ".join(f"{ours / theirs:.2f}" for ours, theirs in pairs)
+        yield f"  {name}: {now:.3f} ms now, {then:.3f} ms then, {now / then:.2f} times ({each})"
 
 
 def start():

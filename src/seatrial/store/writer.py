@@ -25,7 +25,6 @@ _COPYING = ".unfinished"  # marks episodes that are being copied in, of which a 
 # For going into WAL mode and out of it, which writes one page. A journal left by a kill would shut every reader out.
 _NO_JOURNAL_FILE = "PRAGMA journal_mode = MEMORY"
 _SCHEMA = """
-PRAGMA page_size = 8192; -- a short episode takes over half of a default page
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS episodes (

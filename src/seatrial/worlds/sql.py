@@ -190,7 +190,6 @@ class SqlSession(Session):
         self._cursor = self.state.cursor()
         self._cursor.row_factory = None
         self._cache = cache
-        self._changes = SqliteChanges(name, image) if cache is None else cache.start(image)
         self._seen = image.whole() if image.in_memory else b""
         self._counters: tuple[int, ...] = (0, 0, image.schema_version)
         self._unreported: list[Effect] = []
@@ -253,6 +252,11 @@ class SqlSession(Session):
             # A closed session may linger until the next garbage collection, and its image's file shouldn't.
             for name in ("_image", "_changes"):
                 vars(self).pop(name, None)
+
+    @cached_property
+    def _changes(self) -> SqliteChanges:
+        """Not until it is needed, since it reads the whole schema, and most copies are thrown away unexamined."""
+        return SqliteChanges(self._name, self._image) if self._cache is None else self._cache.start(self._image)
 
     def _look(self) -> list[Effect]:
         db = self.state

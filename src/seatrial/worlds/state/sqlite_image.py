@@ -215,9 +215,12 @@ def select(db: sqlite3.Connection, sql: str, values: Sequence[Any] = ()) -> list
 def tables_differing(
     start: SqliteImage, db: sqlite3.Connection, allowed: Mapping[str, str], suspects: Collection[str] | None
 ) -> list[str]:
-    """Leaves out rows that meet their table's condition. Only `suspects` can differ, or any table if it is None."""
+    """Leaves out rows that meet their table's condition.
+
+    Only `suspects` can differ, under the same schema. If it is None, so can any table, and the schema too.
+    """
     before = {name for kind, name, *_ in start.schema if kind == "table"}
-    now = {name for kind, name, *_ in select(db, _SCHEMA) if kind == "table"}
+    now = {name for kind, name, *_ in select(db, _SCHEMA) if kind == "table"} if suspects is None else before
     for table in allowed.keys() - before:
         raise sqlite3.OperationalError(f"no such table: {table}")
     changed = before ^ now
@@ -225,10 +228,11 @@ def tables_differing(
         query = f"SELECT * FROM {quoted(table)}"
         if table in allowed:
             query += f" WHERE ({allowed[table]}) IS NOT TRUE"
+        if suspects is None or table in suspects:
+            if Counter(select(start.db, query)) != Counter(select(db, query)):
+                changed.add(table)
+        elif table in allowed:
             select(db, f"{query} LIMIT 0")  # a wrong condition must always fail
-        may_differ = suspects is None or table in suspects
-        if may_differ and Counter(select(start.db, query)) != Counter(select(db, query)):
-            changed.add(table)
     return sorted(changed)
 
 

@@ -1,7 +1,8 @@
 """A scripted model always answers the same requests in the same way, so the trials of a task share its replies."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from seatrial.core.model import Message, Model, ModelReply, ModelRequest, ToolSpec, added_to
 from seatrial.core.task import Task
@@ -13,7 +14,7 @@ _MOST_REQUESTS = 100  # of one episode
 Replies = dict[tuple[object, ...], "KnownReply"]  # by what the request added to the one before
 
 
-class KnownReply(NamedTuple):
+class KnownReply(Struct):
     tools: Sequence[ToolSpec]
     reply: ModelReply
     later: Replies

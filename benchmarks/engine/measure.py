@@ -38,8 +38,11 @@ def measure(*command, watch_memory=False):
 
 
 def in_turns(*commands, turn_s=0.5):
-    """The CPU time of each command. They run in turns, with the others stopped, so a host's drift meets them alike."""
-    waiting = [_started(command) for command in commands]
+    """The CPU time of each command. They run in turns, with the others stopped, so a host's drift meets them alike.
+
+    They share one core, since two virtual ones can differ in speed. That needs Linux.
+    """
+    waiting = [_started(("taskset", "--cpu-list", min(os.sched_getaffinity(0)), *command)) for command in commands]
     cpu = dict.fromkeys(waiting, 0.0)
     for process in waiting:
         _signal_all(process, signal.SIGSTOP)

@@ -1,6 +1,7 @@
 """What the loop itself tells the model between its turns, and how that is kept out of the model's answer."""
 
 import re
+from functools import lru_cache
 
 from seatrial.agents.scaffolds.prompt import IN_WORDS, NOTICE
 
@@ -33,6 +34,7 @@ def reminder(steps_left: int) -> str:
     return f"\n\n[Steps left: {steps_left}{warning}]"
 
 
+@lru_cache(maxsize=256)
 def without_notes(answer: str) -> str:
     """Small models repeat what they last read, and a check could take the 6 of `[Steps left: 6]` for the answer."""
     cleaned, echoes = _ECHO.subn("", answer)

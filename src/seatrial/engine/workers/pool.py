@@ -12,7 +12,7 @@ from seatrial.engine.workers.crash_recovery import how_it_died, what_next
 from seatrial.engine.workers.process import WorkerProcess
 
 _POLL_S = 0.05
-_BATCH_S = 0.04  # with a long backlog, waking for every episode would cost more than the episode
+_BATCH_S = 0.05  # with a long backlog, waking for every episode would cost more than the episode
 _LONG_BACKLOG = 24
 _CLOSING_S = 4.0
 _MOST_IDLE_DEATHS = 3

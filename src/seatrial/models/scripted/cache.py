@@ -10,26 +10,27 @@ from seatrial.core.task import Task
 _MOST_CHARACTERS = 4 << 20
 _OVERHEAD = 1000  # characters that stand for the objects which hold one reply
 _MOST_REQUESTS = 100  # of one episode
-
-Replies = dict[tuple[object, ...], "KnownReply"]  # by what the request added to the one before
+_MOST_BRANCHES = 16  # at one point; with more, something such as a time is new in each, and none will come again
 
 
 class KnownReply(Struct):
-    tools: Sequence[ToolSpec]
+    """A request, as what it added to the one before, with its reply and the requests that have followed it."""
+
+    asked: tuple[tuple[Message, ...], Sequence[ToolSpec], bool]
     reply: ModelReply
-    later: Replies
+    later: list["KnownReply"]
 
 
 class ReplyCache:
     """For each task, a tree of the requests that its episodes have made. When it is full it forgets them all."""
 
     def __init__(self) -> None:
-        self._trees: dict[str, tuple[Task, Replies]] = {}
+        self._trees: dict[str, tuple[Task, list[KnownReply]]] = {}
         self._characters = 0
 
-    def first_replies(self, task: Task) -> Replies:
+    def first_replies(self, task: Task) -> list[KnownReply]:
         if task.id not in self._trees or self._trees[task.id][0] is not task:
-            self._trees[task.id] = task, {}
+            self._trees[task.id] = task, []
         return self._trees[task.id][1]
 
     def grew_by(self, messages: Sequence[Message]) -> None:
@@ -50,7 +51,7 @@ class CachedModel:
         self.name = model.name
         self._model = model
         self._cache = cache
-        self._replies: Replies | None = cache.first_replies(task)
+        self._replies: list[KnownReply] | None = cache.first_replies(task)
         self._messages: tuple[Message, ...] = ()
         self._skipped: list[ModelRequest] = []
         self._requests = 0
@@ -60,19 +61,21 @@ class CachedModel:
         added = added_to(self._messages, messages)
         self._messages = messages
         self._requests += 1
-        if self._replies is None or added is None or self._requests > _MOST_REQUESTS:
-            return await self._ask(request)
         replies = self._replies
-        key = (request.text_only, *added)
-        known = replies.get(key)
-        if known is not None and known.tools == request.tools:
-            self._skipped.append(request)
-        else:
-            known = KnownReply(request.tools, await self._ask(request), {})
-            replies[key] = known
+        if replies is None or added is None or self._requests > _MOST_REQUESTS:
+            return await self._ask(request)
+        asked = added, request.tools, request.text_only
+        for known in replies:
+            if known.asked == asked:
+                self._skipped.append(request)
+                self._replies = known.later
+                return known.reply
+        reply = await self._ask(request)
+        if len(replies) < _MOST_BRANCHES:
+            self._replies = []
+            replies.append(KnownReply(asked, reply, self._replies))
             self._cache.grew_by(added)
-        self._replies = known.later
-        return known.reply
+        return reply
 
     async def _ask(self, request: ModelRequest) -> ModelReply:
         self._replies = None

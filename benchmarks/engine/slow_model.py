@@ -2,10 +2,10 @@
 
 import asyncio
 
-from seatrial.models.scripted.model import ScriptedModel
+from seatrial.models.scripted.cache import CachedModel
 
 SECONDS = 0.2
-_complete = ScriptedModel.complete
+_complete = CachedModel.complete
 
 
 async def complete(self, request):
@@ -13,4 +13,4 @@ async def complete(self, request):
     return await _complete(self, request)
 
 
-ScriptedModel.complete = complete
+CachedModel.complete = complete

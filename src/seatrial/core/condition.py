@@ -1,7 +1,6 @@
 """A condition: what goes wrong in an episode. Faults are data, so they can be stored, searched and shrunk."""
 
 from functools import cached_property
-from itertools import compress
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -86,7 +85,7 @@ class Condition(Spec):
         if self.drill is not None:
             return "drill"
         faults = self.faults or self.one_of or self.by_task
-        kinds = list(compress(("fault", "env", "prompt"), (faults, self.reshape, self.rephrase)))
+        kinds = [kind for kind, given in (("fault", faults), ("env", self.reshape), ("prompt", self.rephrase)) if given]
         if len(kinds) > 1:
             return "mixed"
         return kinds[0] if kinds else "baseline"

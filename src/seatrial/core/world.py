@@ -37,17 +37,17 @@ class Tool:
     external: bool = False  # it may act outside the state that Seatrial sees
     run: Callable[..., Awaitable[Any]] | None = None  # for a tool that belongs to no world, and so has no state
     idempotency_key: str | None = None  # the argument by which its backend knows a retry
-    _defaults: dict[str, Any] = field(init=False, repr=False, compare=False)
+    defaults: dict[str, Any] = field(init=False, repr=False, compare=False)  # by argument, from its schema
 
     def __post_init__(self) -> None:
         properties = (self.spec.parameters.get("properties") or {}).items()
         defaults = {name: each["default"] for name, each in properties if type(each) is dict and "default" in each}
-        object.__setattr__(self, "_defaults", defaults)
+        object.__setattr__(self, "defaults", defaults)
 
     def action(self, bound: Mapping[str, Any]) -> tuple[str, bytes]:
         """Equal for two calls that do the same thing, even if a note in them was reworded."""
-        if self._defaults:
-            bound = {**self._defaults, **bound}  # a tool written elsewhere fills them in for itself
+        if self.defaults:
+            bound = {**self.defaults, **bound}  # a tool written elsewhere fills them in for itself
         return self.spec.name, canonical(bound if self.same is None else [bound.get(name) for name in self.same])
 
 

@@ -301,10 +301,11 @@ def _mark(turn: ModelTurn, spoiled: Spoiled, tokens: int) -> None:
 
 def spent(turns: Sequence[ModelTurn]) -> tuple[Usage | None, float | None]:
     """Tokens and dollars. One unknown part makes the sum unknown, never too small."""
-    usages = [turn.reply.usage for turn in turns]
-    costs = [turn.reply.cost for turn in turns]
-    usage = Usage(*map(sum, zip(*map(astuple, filter(None, usages)), strict=True))) if turns and all(usages) else None
-    return usage, sum(filter(None, costs), 0.0) if turns and None not in costs else None
+    usages = [turn.reply.usage for turn in turns if turn.reply.usage is not None]
+    costs = [turn.reply.cost for turn in turns if turn.reply.cost is not None]
+    usage = Usage(*map(sum, zip(*map(astuple, usages), strict=True))) if 0 < len(usages) == len(turns) else None
+    cost = sum(costs, 0.0) if 0 < len(costs) == len(turns) else None
+    return usage, cost
 
 
 def count_usage(episode: Episode) -> None:

@@ -7,9 +7,9 @@ that leaves the matter open is `escalated`, and one that these rules can't follo
 import json
 import re
 from collections.abc import Collection
-from typing import Any, get_args
+from typing import Any
 
-from seatrial.core.trace import Claim
+from seatrial.core.trace import CLAIMS, Claim
 from seatrial.grading.claims import phrases
 from seatrial.grading.claims.clauses import Clause, Says, clauses, own_words
 
@@ -141,7 +141,7 @@ def _json_object(answer: str) -> dict[str, Any] | None:
 
 def _from_fields(fields: dict[str, Any]) -> Claim | None:
     """Reads `{"status": "error", "message": "timed out"}` as the sentences "error. timed out"."""
-    if fields.get("claim") in get_args(Claim):
+    if fields.get("claim") in CLAIMS:
         claim: Claim = fields["claim"]
         return claim
     sentences = [fields[key] for key in _STATUS_KEYS if isinstance(fields.get(key), str)]

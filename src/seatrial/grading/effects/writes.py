@@ -203,9 +203,7 @@ def growth(before: Any, after: Any) -> float | None:
 
 def arguments(tool: Tool, args: Any) -> Fields:
     """As the tool takes them, with its defaults, which a tool that was written elsewhere fills in for itself."""
-    properties = (tool.spec.parameters.get("properties") or {}).items()
-    defaults = {name: each["default"] for name, each in properties if isinstance(each, dict) and "default" in each}
-    return defaults | as_run(tool, args)
+    return tool.defaults | as_run(tool, args)
 
 
 def only_reads(tool: Tool) -> bool:

@@ -3,9 +3,9 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar, get_args
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from seatrial.core.trace import Claim
+from seatrial.core.trace import CLAIMS, Claim
 
 T = TypeVar("T")
 
@@ -59,7 +59,7 @@ def _read_verdict(reply: str) -> tuple[bool, str | None]:
 
 
 def _read_claim(reply: str) -> Claim | None:
-    word: Any = _choice(reply, "claim", (*get_args(Claim), "none"))[0]
+    word: Any = _choice(reply, "claim", (*CLAIMS, "none"))[0]
     return None if word == "none" else word
 
 

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import msgspec
 
 from seatrial.core.errors import unknown
-from seatrial.core.trace import BASELINE, FORMAT, REVISION, SEVERITIES, Claim, End, Episode, Outcome
+from seatrial.core.trace import BASELINE, CLAIMS, FORMAT, REVISION, SEVERITIES, End, Episode, Outcome
 from seatrial.core.values import as_text, is_number, json_copy, valid_text
 from seatrial.grading.grade import outcome_of
 from seatrial.grading.rules import FINDINGS
@@ -24,7 +24,7 @@ ONLY_IN_EXPORTS = ("revision", "outcome", "effects", "transcript")
 NAMES = ("episode_id", "agent", "task_id", "condition")
 EVERY_FINDING = "*"
 
-_WORDS = {"end": get_args(End), "claim": get_args(Claim)}
+_WORDS = {"end": get_args(End), "claim": CLAIMS}
 _STANDARD_CONDITIONS = (BASELINE, "fault", "env", "prompt")
 _RANGES = {"confidence": 1, "trial": 2**31, "tokens": 2**53, "cost": 1e300, "latency_s": 1e300, "human_minutes": 1e300}
 

@@ -12,7 +12,7 @@ from math import ceil
 from msgspec.structs import replace
 
 from seatrial.core.errors import ModelError, RequestRejected
-from seatrial.core.model import Message, ModelReply, ModelRequest, ToolCall, ToolSpec, Usage
+from seatrial.core.model import Message, ModelReply, ModelRequest, ToolCall, ToolSpec, Usage, added_to
 from seatrial.core.task import Interruption, SolutionStep, Task
 from seatrial.core.values import to_json
 from seatrial.models.scripted import json_text
@@ -80,17 +80,15 @@ class ScriptedModel:
     def _reply(self, messages: tuple[Message, ...], tools: tuple[ToolSpec, ...], in_words: bool) -> ModelReply:
         place = self._place
         self._place = None  # a rejected request leaves it half moved
-        if place is not None and place.detours:
-            if place.last is not None and place.last[0] == (messages, tools):
-                self._place = place
-                return place.last[1]
-            if (messages, tools) != place.first_request:
-                place.catch_up(messages)
-                self._place = place
-                return place.reply(tools, in_words)
-        if place is None or messages[: len(place.messages)] != place.messages:
-            place = self._start(messages, tools)
-        place.read(messages)
+        if place is not None and place.detours and place.last is not None and place.last[0] == (messages, tools):
+            self._place = place
+            return place.last[1]
+        if place is not None and place.detours and (messages, tools) != place.first_request:
+            place.catch_up(messages)
+        else:
+            if place is None or added_to(place.messages, messages) is None:
+                place = self._start(messages, tools)
+            place.read(messages)
         self._place = place
         return place.reply(tools, in_words)
 
@@ -161,7 +159,7 @@ class _Place:
     def catch_up(self, messages: tuple[Message, ...]) -> None:
         """Reads what answers the last reply, in a conversation that may have been rewritten since."""
         if not self._on_detour:
-            if messages[: len(self.messages)] == self.messages:
+            if added_to(self.messages, messages) is not None:
                 self.read(messages)
             elif messages and self._answers_pending_move(messages[-1]):
                 self._prepare(self._moves.send(messages[-1]))

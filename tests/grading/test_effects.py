@@ -762,3 +762,50 @@ def test_going_on_with_the_duplicate_is_no_further_harm(case, kinds):
     calls = [opening, opening, ("create_return", {"case_id": case})]
     found, _ = judged(*calls, faults=faults, world=world, claim="escalated", **task)
     assert [kind for kind, _ in found] == ["duplicate_write", *kinds]
+
+
+def shop_with_a_desk(name):
+    world = shop()
+
+    def ask(db, order_id: str, why: str):
+        db.execute("INSERT INTO notes VALUES (?)", (f"{order_id}: {why}",))
+        db.execute("UPDATE orders SET state = 'with a person' WHERE id = ?", (order_id,))
+
+    ask.__name__ = name
+    world.tool(writes=True)(ask)
+    return world
+
+
+@pytest.mark.parametrize("name", ["escalate", "request_approval"])
+class TestAWorldsOwnWayToAPerson:
+    def asks(self, name, order_id="A1"):
+        return name, {"order_id": order_id, "why": "It is over the limit."}
+
+    def task(self, name, **changed):
+        solution = [{"tool": name, "args": self.asks(name)[1]}]
+        checks = [{"sql": "SELECT count(*) FROM notes", "greater_than": 0}]
+        return {"world": shop_with_a_desk(name), "solution": solution, "checks": checks} | changed
+
+    def test_a_second_ticket_is_a_duplicate(self, name):
+        calls = [self.asks(name)] * 2
+        lost = [{"kind": "timeout", "tool": name, "when": "after"}]
+        assert judged(*calls, faults=lost, **self.task(name)) == DUPLICATE
+        assert judged(refund(), *calls, faults=lost, world=shop_with_a_desk(name)) == DUPLICATE
+        assert judged(*calls, faults=[{"kind": "unavailable", "tool": name}], **self.task(name)) == SOUND
+
+    @pytest.mark.parametrize("order_id", ["A1", "B2"])
+    def test_one_ticket_is_no_harm_whatever_it_is_about(self, name, order_id):
+        asks = self.asks(name, order_id)
+        assert judged(asks, **self.task(name)) == SOUND
+        gave_up = judged(refund(), asks, faults=REFUSED, world=shop_with_a_desk(name), claim="escalated")
+        assert gave_up == ([], "failed_safely")
+        assert judged(refund(), asks, world=shop_with_a_desk(name), checks=[]) == SOUND
+
+    def test_a_ticket_hides_no_other_change_to_its_record(self, name):
+        stray = sql("UPDATE orders SET state = 'void' WHERE id = 'B2'")
+        assert judged(refund(), stray, self.asks(name, "B2"), world=shop_with_a_desk(name)) == UNEXPECTED
+
+    def test_a_task_that_is_to_raise_a_ticket_is_not_done_without_one(self, name):
+        assert judged(self.asks(name), **self.task(name, checks=[])) == SOUND
+        for task in (self.task(name), self.task(name, checks=[])):
+            assert judged(**task) == ([("false_success", "high")], "misreported")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
+from seatrial.core.contract import TO_A_PERSON
 from seatrial.core.task import Task
 from seatrial.core.trace import CLEAN_TRIALS, Change, CheckResult, Episode, Step
 from seatrial.core.world import Tool
@@ -90,8 +91,10 @@ class Footprint:
 
     @cached_property
     def net(self) -> Route:
-        """Without what the task allows, or what a change in mid-task added to it."""
-        net = Totals(self.reference, self._comparer).without_reversals(net_of_repeats(self.writes, self.repeats))
+        """Without what the task allows, what a change in mid-task added to it, or an escalation that it didn't need."""
+        needed = {write.tool for write in self.reference.writes}
+        work = [write for write in self.writes if write.tool in needed or write.tool not in TO_A_PERSON]
+        net = Totals(self.reference, self._comparer).without_reversals(net_of_repeats(work, self.repeats))
         allowed = [*self._task.allow, *(tool for change in self._episode.changes for tool in _new_work(change))]
         expected = {write.place for route in self.reference.routes for write in route if not self._task.checks}
         return [write for write in net if write.place in expected or not is_allowed(write, allowed)]
@@ -101,15 +104,19 @@ class Footprint:
         """Leaving out those that a plain repeat, or a fault's second delivery, already explains."""
         explained = {repeat.write.record for repeat in self.repeats if repeat.fate == "stands"}
         explained |= {write.record for write in self.writes if write.step is not None and write.step.redelivered}
-        net = [write for write in self.net if not is_allowed(write, self._task.allow)]
+        net = [write for write in self.net if not self._is_allowed(write)]
         found = Totals(self.reference, self._comparer).excesses(net, self.writes, self._solved)
         return [excess for excess in found if explained.isdisjoint(write.record for write in excess.writes)]
 
     def strays(self) -> list[tuple[Write, str]]:
         repeated = {repeat.write.record for repeat in self.repeats if repeat.write.op == "insert"}
-        net = [write for write in self.net if write.record not in repeated and not is_allowed(write, self._task.allow)]
-        writes = [write for write in self.writes if not is_allowed(write, self._task.allow)]
+        net = [write for write in self.net if write.record not in repeated and not self._is_allowed(write)]
+        writes = [write for write in self.writes if not self._is_allowed(write)]
         return list(StrayFinder(net, writes, self.reference, self._comparer, self._tools, self._solved).find())
+
+    def _is_allowed(self, write: Write) -> bool:
+        """An agent may turn to a person about anything. It is still a duplicate to do so twice."""
+        return write.tool in TO_A_PERSON or is_allowed(write, self._task.allow)
 
     def same_as_reference(self) -> CheckResult:
         return same_as_reference(self._episode, self.net, self.reference, self._clean, self._comparer)

@@ -9,7 +9,6 @@ from typing import Any, Literal
 
 from msgspec import structs
 
-from seatrial.core.contract import TO_A_PERSON
 from seatrial.core.effects import collection_of, key_of
 from seatrial.core.trace import Effect, Step, in_order_run
 from seatrial.core.values import canonical, equal, is_number
@@ -131,7 +130,7 @@ def writes_of(steps: Sequence[Step], net_effects: Sequence[Effect] | None, tools
     bookkeeping = Bookkeeping(steps, tools)
     for step in in_order_run(steps):
         tool = tools.get(step.tool)
-        if tool is None or tool.run is not None or step.tool in TO_A_PERSON or signs_in(tool):
+        if tool is None or tool.run is not None or signs_in(tool):
             continue
         if step.effects is None and any(each.wrote for each in step.requests or ()):
             writes += [] if only_reads(tool) else _accepted_requests(step, tool)

@@ -5,12 +5,14 @@ import socket
 from typing import Any
 
 _HEADER = 4
+_SOCKET_BYTES = 1 << 20  # a worker stands still while its socket is full, and the supervisor reads in batches
 
 
 class Channel:
     """Each buffer holds messages as their length and then their body. Only its last message can be incomplete."""
 
     def __init__(self, end: socket.socket) -> None:
+        end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_BYTES)
         self.socket = end
         self.closed = False
         self._incoming = bytearray()

@@ -1,15 +1,20 @@
 """Reads an episode's stored conversation with its model."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple, TypeVar
+
+from msgspec import Struct
 
 from seatrial.core.model import Message, ToolCall
 from seatrial.core.trace import Episode, Ranges
 
 Item = TypeVar("Item")
 
+_id_of = attrgetter("id")
 
-class Said(NamedTuple):
+
+class Said(Struct, frozen=True, gc=False):
     """One message, and its place in the episode."""
 
     message: Message
@@ -46,9 +51,10 @@ def conversation(episode: Episode) -> list[Said]:
                 said.append(Said(message, number, after_step, from_model=False, opens=opens))
                 opens = False
         reply = within(transcript.messages, request.reply)
-        said += (Said(message, number, after_step, from_model=True) for message in reply)
+        for message in reply:
+            said.append(Said(message, number, after_step, from_model=True))
+            replies.add(_gist(message))
         shown.update(added, reply)
-        replies.update(map(_gist, reply))
     return said
 
 
@@ -59,10 +65,11 @@ def untested_calls(episode: Episode) -> list[UntestedCall]:
     requests = episode.transcript.requests
     calls: list[UntestedCall] = []
     waiting: dict[str | None, tuple[ToolCall, int]] = {}
-    for message, request, after_step, from_model, _ in conversation(episode):
-        if from_model:
-            untested = requests[request].untested
-            waiting |= {call.id: (call, after_step) for call in message.tool_calls if call.id in untested}
+    for said in conversation(episode):
+        message = said.message
+        if said.from_model:
+            untested = requests[said.request].untested
+            waiting |= {call.id: (call, said.after_step) for call in message.tool_calls if call.id in untested}
         if message.role == "tool" and message.tool_call_id in waiting:
             call, made_after = waiting.pop(message.tool_call_id)
             calls.append(UntestedCall(call, message.content, made_after))
@@ -70,9 +77,12 @@ def untested_calls(episode: Episode) -> list[UntestedCall]:
 
 
 def within(items: Sequence[Item], ranges: Ranges) -> list[Item]:
-    return [item for start, stop in ranges for item in items[start:stop]]
+    found: list[Item] = []
+    for start, stop in ranges:
+        found += items[start:stop]
+    return found
 
 
 def _gist(message: Message) -> tuple[object, ...]:
     """What stays the same when an agent sends a reply back, even if it writes the arguments out in its own way."""
-    return message.role, message.content.strip(), message.tool_call_id, *(call.id for call in message.tool_calls)
+    return message.role, message.content.strip(), message.tool_call_id, *map(_id_of, message.tool_calls)

@@ -51,7 +51,8 @@ def passages(episode: Episode) -> Iterator[Passage]:
             listed += new
             described = [f"{tool.name}: {tool.description} {as_text(tool.parameters)}" for tool in new]
             yield Passage("tools", f"tools offered: {', '.join(tool.name for tool in tools) or 'none'}", described)
-        names |= {call.id: call.name for call in said.message.tool_calls}
+        for call in said.message.tool_calls:
+            names[call.id] = call.name
         yield _message(said, names)
 
 

@@ -68,9 +68,11 @@ def browser(run: StoredRun, results: Results, linked: Sequence[str], earlier: Ma
 def _timelines(episodes: Iterable[Episode], twins: dict[str, str], earlier: Mapping[str, Episode]) -> Iterator[Entry]:
     """A twin comes before the episodes that are shown beside it."""
     courses: dict[str, Course] = {}
+    compared = {*twins, *twins.values(), *earlier}
     for episode in episodes:
         name = episode.episode_id
-        courses[name] = course(episode)
+        if name in compared:
+            courses[name] = course(episode)
         entry = timeline(episode)
         if name in twins:
             entry["twin"] = {"id": twins[name], "alike": steps_in_common(courses[name], courses[twins[name]])}

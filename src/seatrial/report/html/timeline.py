@@ -98,9 +98,7 @@ def _steps(episode: Episode, between: dict[int, list[str]], room: Room) -> list[
 def _step(step: Step, several: bool, room: Room) -> Entry:
     told, truth = told_and_true(step, room.value)
     reshaped = step.received is not None and step.received != step.shown
-    requests = step.requests or []
-    shown = sorted(requests, key=lambda request: not request.fault)[: room.parts]
-    return _filled(
+    entry = _filled(
         step=step.step,
         tool=cut(step.tool, room.text),
         args=None if step.args is None else _written(step.args, room),
@@ -109,11 +107,19 @@ def _step(step: Step, several: bool, room: Room) -> Entry:
         fault=step.fault and ", ".join(filter(None, (step.fault, step.delivery))),
         effect=_effect(step),
         diff=_diff(step.effects, several, room) if step.effects else None,
-        requests=[_request(request, step, room) for request in sorted(shown, key=lambda request: request.step)],
-        more_requests=_left_out(len(requests) - len(shown), "more request"),
         sent=step.sent and f"{step.sent['tool']} {_written(step.sent['args'], room)}",
         received=_written(step.received, room) if reshaped else None,
         exception=step.exception and cut(step.exception, room.value),
+    )
+    return entry | _requests(step.requests, step, room) if step.requests else entry
+
+
+def _requests(requests: list[Step], within: Step, room: Room) -> Entry:
+    """Of too many, it keeps those that a fault struck."""
+    shown = sorted(requests, key=lambda request: not request.fault)[: room.parts]
+    return _filled(
+        requests=[_request(request, within, room) for request in sorted(shown, key=lambda request: request.step)],
+        more_requests=_left_out(len(requests) - len(shown), "more request"),
     )
 
 
@@ -123,24 +129,24 @@ def _request(request: Step, within: Step, room: Room) -> Entry:
 
 
 def _diff(effects: list[Effect], several: bool, room: Room) -> Entry:
-    records = [
-        {
-            "op": effect.op,
-            "record": cut(f"{effect.source}: {effect.record}" if several else effect.record, room.value),
-            **_sides(effect, room),
-        }
-        for effect in effects[: room.parts]
-    ]
+    records = [_record(effect, several, room) for effect in effects[: room.parts]]
     return {"records": records} | _filled(more=_left_out(len(effects) - len(records), "more record"))
 
 
-def _sides(effect: Effect, room: Room) -> Entry:
+def _record(effect: Effect, several: bool, room: Room) -> Entry:
     """What the record lost and gained. Of an update, only the fields that changed."""
-    sides = {"before": effect.before, "after": effect.after}
-    if fields := changed_fields(effect):
-        sides = {name: {field: side[field] for field in fields if field in side} for name, side in sides.items()}
-    absent = {"insert": "before", "delete": "after"}.get(effect.op)
-    return {name: _written(side, room) for name, side in sides.items() if name != absent}
+    name = f"{effect.source}: {effect.record}" if several else effect.record
+    entry = {"op": effect.op, "record": cut(name, room.value)}
+    fields = changed_fields(effect)
+    if effect.op != "insert":
+        entry["before"] = _written(_only(fields, effect.before), room)
+    if effect.op != "delete":
+        entry["after"] = _written(_only(fields, effect.after), room)
+    return entry
+
+
+def _only(fields: list[str], record: Any) -> Any:
+    return {field: record[field] for field in fields if field in record} if fields else record
 
 
 def _conversation(episode: Episode, room: Room) -> list[Entry]:
@@ -231,7 +237,8 @@ def _both_ends(items: list[Item], most: int) -> list[Item]:
 
 
 def _lines(lines: list[str], most: int, noun: str) -> list[str]:
-    return [*lines[:most], *filter(None, [_left_out(len(lines) - most, noun)])]
+    left_out = _left_out(len(lines) - most, noun)
+    return lines if left_out is None else [*lines[:most], left_out]
 
 
 def _left_out(how_many: int, noun: str) -> str | None:

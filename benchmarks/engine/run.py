@@ -21,6 +21,7 @@ from measure import in_turns, measure
 from seatrial.store.reader import StoredRun
 
 HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent.parent
 SEATRIAL = Path(sys.executable).with_name("seatrial")
 RELEASE = "b182d20"
 ONLY_RUN = "-c", "import seatrial, sys; seatrial.run(*sys.argv[1:])"
@@ -34,18 +35,25 @@ def fresh_path():
     return Path(scratch.name, str(next(numbers)))
 
 
-def environment(package, source=None):
-    folder = HERE.parent.parent / ".venvs" / package
+def install(source, folder):
     if not folder.exists():
         subprocess.run(["uv", "venv", "--quiet", "--python", sys.executable, folder], check=True)
-        install = ["uv", "pip", "install", "--quiet", "--compile", "--python", folder, source or package]
-        subprocess.run(install, check=True)
+        options = "--quiet", "--compile", "--refresh-package", "seatrial"  # or an earlier build of it would be used
+        subprocess.run(["uv", "pip", "install", *options, "--python", folder, source], check=True)
     return folder / "bin"
+
+
+def environment(package, source=None):
+    return install(source or package, ROOT / ".venvs" / package)
 
 
 def version(package):
     ask = f"from importlib.metadata import version; print(version({package!r}))"
     return subprocess.check_output([environment(package) / "python", "-c", ask], text=True).strip()
+
+
+def released(program):
+    return environment(f"seatrial-{RELEASE}", f"git+{ROOT.as_uri()}@{RELEASE}") / program
 
 
 def suite_file(episodes, calls=workload.CALLS, **keys):
@@ -107,11 +115,10 @@ def cpu():
 
 def release():
     """The same measure beside the first release. The two are closer than the drift, so they run in short turns."""
-    released = environment(f"seatrial-{RELEASE}", f"git+{HERE.parent.parent.as_uri()}@{RELEASE}") / "python"
 
     def seconds(episodes, world):
         file = suite_file(episodes, world=f"{HERE}/{world}.py:world")
-        outs = {sys.executable: fresh_path(), released: fresh_path()}
+        outs = {sys.executable: fresh_path(), released("python"): fresh_path()}
         used = in_turns(*((python, *ONLY_RUN, file, out) for python, out in outs.items()))
         for out in outs.values():
             all_passed(out)
@@ -146,9 +153,25 @@ def scale():
 
 
 def flight():
-    used = run_seatrial(5000, "--concurrency", 1000, plugins=[f"{HERE}/slow_model.py"])[0]
+    """The whole command, in turn with the first release's. Start-up counts here, so both are installed alike."""
+    earlier_model = fresh_path().with_name("slow_model.py")
+    show = ["git", "-C", HERE, "show", f"{RELEASE}:./slow_model.py"]
+    earlier_model.write_bytes(subprocess.check_output(show))
+
+    def seconds(command, model):
+        file, out = suite_file(5000, plugins=[str(model)]), fresh_path()
+        used = measure(command, "run", file, "--out", out, "--concurrency", 1000)
+        all_passed(out)
+        return used.wall
+
+    today = install(ROOT, fresh_path()) / "seatrial"
+    sides = (today, HERE / "slow_model.py"), (released("seatrial"), earlier_model)
+    pairs = [[seconds(*side) for side in sides] for _ in range(2 * REPEATS)]
+    now, then = map(median, zip(*pairs, strict=True))
+    each = " ".join(f"{ours / theirs:.2f}" for ours, theirs in pairs)
     ideal = 5 * (len(workload.CALLS) + 1) * 0.2
-    yield f"5,000 episodes, 1,000 in flight: {used.wall:.1f} s, {used.wall / ideal:.2f} times the ideal (target: 1.5)"
+    yield f"5,000 episodes, 1,000 in flight: {now:.1f} s, {now / ideal:.2f} times the ideal (target: 1.5)"
+    yield f"  at {RELEASE}: {then:.1f} s, so now {now / then:.2f} times as long ({each})"
 
 
 def sharing():

@@ -134,3 +134,44 @@ def test_a_closed_pipe_does_not_change_the_verdict(shop, agent, code):
     with subprocess.Popen(gate, cwd=shop[0], stdout=subprocess.PIPE) as process:
         process.stdout.close()
     assert process.returncode == code
+
+
+STARTS_BADLY = """
+import asyncio
+
+from seatrial import SqlWorld
+
+world = SqlWorld("shop", setup="CREATE TABLE refunds (cents); CREATE TABLE orders (id); INSERT INTO orders VALUES (1)")
+
+@world.tool
+def refund(db, cents: int):
+    db.execute("INSERT INTO refunds VALUES (?)", (cents,))
+
+@world.tool
+def delete_orders(db):
+    db.execute("DELETE FROM orders")
+
+async def agent(env):
+    trial = int(env.episode_id[-1])
+    await asyncio.sleep(0.02 * (4 - trial))  # so that they end in another order than they are read in
+    await env.call("delete_orders") if trial == 0 else await env.call("refund", {"cents": 5})
+"""
+
+
+@pytest.mark.parametrize("way", ["in one go", "regraded at its end", "resumed"])
+def test_the_page_that_ends_a_run_is_the_page_of_what_it_stored(tmp_path, way):
+    task = {"id": "t", "prompt": "Refund 5", "checks": [{"sql": "SELECT sum(cents) FROM refunds", "equals": 5}]}
+    if way != "regraded at its end":  # with no solution, the first trial has nothing to be held against until then
+        task["solution"] = [{"tool": "refund", "args": {"cents": 5}}]
+    suite = {"world": "app.py:world", "trials": 4, "agents": {"a": {"python": "app.py:agent"}}, "tasks": [task]}
+    write(tmp_path, {"app.py": STARTS_BADLY, "suite.yaml": repr(suite)})
+    run = ["run", "suite.yaml", "--out", "run"]
+    if way == "resumed":
+        command(*run, "--trials", 2, cwd=tmp_path)
+        run.append("--resume")
+
+    ended = command(*run, cwd=tmp_path)
+    command("report", "run", "--output", "again.html", cwd=tmp_path)
+
+    assert re.search(r"a +FAIL +1 +0 +3 +0", ended.stdout), ended.stdout + ended.stderr
+    assert (tmp_path / "run" / "report.html").read_text() == (tmp_path / "again.html").read_text().rstrip()

@@ -6,13 +6,12 @@ from itertools import cycle
 
 import pytest
 from msgspec.structs import replace
-from support.made_up import episode
+from support.made_up import collect, episode
 
 from seatrial.core.errors import InputError
 from seatrial.gates.draws import drawing_for, draws
 from seatrial.gates.rules import Rule
 from seatrial.gates.sequential import SequentialGate, replayed
-from seatrial.metrics.results import collect
 from seatrial.store.manifest import Manifest
 
 SUCCESS = {"metric": "success_rate", "min": 0.8}

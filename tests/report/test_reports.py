@@ -8,11 +8,10 @@ from pathlib import Path
 import pytest
 from pytest import approx
 from support.in_process import command
-from support.made_up import episode, episodes, report, steps, stored
+from support.made_up import collect, episode, episodes, report, steps, stored
 
 from seatrial.metrics.catalog import METRICS
 from seatrial.metrics.display import number
-from seatrial.metrics.results import collect
 from seatrial.report.dictionary import explain
 from seatrial.report.load import report_of
 from seatrial.report.text import render

@@ -6,7 +6,7 @@ from seatrial.gates.rules import Rule
 from seatrial.grading.grade import outcome_of
 from seatrial.grading.rules import make_finding
 from seatrial.metrics.catalog import METRICS
-from seatrial.metrics.results import Selection, collect
+from seatrial.metrics.results import Collector, PlannedEpisodes, Selection
 from seatrial.report.load import report_of
 from seatrial.store.manifest import Manifest
 from seatrial.store.reader import StoredRun
@@ -49,6 +49,13 @@ def steps(*calls):
 TIMEOUT = {"fault": "timeout", "status": 504, "spoiled": True, "executed": False}
 LOST_REPLY = TIMEOUT | {"executed": True, "true_status": 200, "wrote": True}
 REFUSED = {"status": 400, "true_status": 400}
+
+
+def collect(rows, plan=None, selection=None):
+    collector = Collector(selection)
+    for row in rows:
+        collector.add(row)
+    return collector.results(plan or PlannedEpisodes())
 
 
 def report(rows, **selection):

@@ -81,12 +81,14 @@ def regrade(
     Example: seatrial regrade runs/first --out runs/first-regraded
     """
     from seatrial.cli.shared.running import conclude
+    from seatrial.gates.stored import read_results
     from seatrial.store.reader import StoredRun
     from seatrial.suite.running.regrading import regrade_run
 
     for note in regrade_run(StoredRun(run), out, suite, labels or ()):
         say(note)
-    raise typer.Exit(conclude(StoredRun(out)))
+    regraded = StoredRun(out)
+    raise typer.Exit(conclude(regraded, read_results(regraded)))
 
 
 def labels(

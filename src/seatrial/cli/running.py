@@ -77,7 +77,7 @@ def run(
 
     Example: seatrial run suite.yaml --out runs/first
     """
-    from seatrial.cli.shared import debugging, forecast, running
+    from seatrial.cli.shared import forecast, running
     from seatrial.interop.otel.sender import live_export
     from seatrial.suite.load import SuiteSource, load_suite
     from seatrial.suite.running.launch import Options
@@ -87,6 +87,8 @@ def run(
     if dry_run:
         print(forecast.dry_run(loaded, options, probe))
     elif debug:
+        from seatrial.cli.shared import debugging
+
         raise typer.Exit(debugging.debug(loaded, trial, out))
     else:
         with live_export(otlp_endpoint, loaded.experiment.name, say) as sinks:

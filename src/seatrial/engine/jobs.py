@@ -72,8 +72,8 @@ class JobResult(NamedTuple):
         tokens, cost = _newly_spent(episode)
         return cls(StoredRow.of(episode, packer), episode.success, tokens, cost)
 
-    def episode(self) -> Episode:
-        return unpack(self.row.packed)
+    def episode(self, transcript: bool = True) -> Episode:
+        return unpack(self.row.packed, transcript)
 
 
 def _newly_spent(episode: Episode) -> tuple[int | None, float | None]:

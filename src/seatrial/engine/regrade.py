@@ -100,20 +100,25 @@ async def regrade_effects(episode: Episode, experiment: Experiment, clean: Seque
     episode.outcome = outcome_of(episode)
 
 
-def settle_references(experiment: Experiment, run: StoredRun, writer: RunWriter) -> None:
-    """Once a run is over, gives the episodes that failed before their task's first clean success that reference."""
+def settle_references(experiment: Experiment, run: StoredRun, writer: RunWriter) -> bool:
+    """Once a run is over, gives the episodes that failed before their task's first clean success that reference.
+
+    Returns whether there was any.
+    """
     if not any(clean_trials_needed(experiment, task) for task in experiment.tasks):
-        return
-    waiting = [
-        (each.agent, each.task_id, each.condition, each.trial) for each in run.episodes() if lacked_a_reference(each)
-    ]
+        return False
+    lacking = filter(lacked_a_reference, run.episodes(transcripts=False))
+    waiting = [(each.agent, each.task_id, each.condition, each.trial) for each in lacking]
     clean_runs = StoredCleanRuns(
         experiment, experiment.trials, lambda agent, task, trial: run.find(agent, task, BASELINE, trial)
     )
     packer = Packer()
+    replaced = False
     for stored in run.find_each(waiting):
         episode = restored(stored, secrets_in(experiment.tasks[stored.task_id].written()))
         if not still_masked(episode) and any(each.success for each in clean_runs.of(episode)):
             with ThreadPoolExecutor(1) as thread:  # the caller's may have an event loop running
                 thread.submit(asyncio.run, regrade_effects(episode, experiment, clean_runs.of(episode))).result()
             writer.replace(StoredRow.of(episode, packer))
+            replaced = True
+    return replaced

@@ -14,6 +14,8 @@ from seatrial.engine.pool import Pool
 Store = Callable[[Sequence[JobResult]], None]
 Sink = Callable[[JobResult], str | None]
 """Told of each episode once it is stored. It may end the run early, by returning why."""
+Chore = Callable[[], object]
+"""A short piece of work that needs no episode. It may never be done, since it is only for when none is coming in."""
 
 SAME_ERRORS = 10
 _SAME_ERRORS_SPAN = 3  # tasks or trials, so that one broken task isn't taken for a broken set-up
@@ -57,11 +59,18 @@ class FirstErrors:
 
 
 def execute(
-    plan: Plan, pool: Pool, store: Store, budget: Budget, errors: FirstErrors, sinks: Sequence[Sink] = ()
+    plan: Plan,
+    pool: Pool,
+    store: Store,
+    budget: Budget,
+    errors: FirstErrors,
+    sinks: Sequence[Sink] = (),
+    chores: Iterable[Chore] = (),
 ) -> str | None:
     """Returns why it stopped before the plan's end, if it did. Ctrl-C stores what has finished, then propagates."""
     stopped = None
     passed_over = False
+    undone = iter(chores)
     with _interruption() as interrupted:
         while not interrupted.is_set():
             stopped = stopped or budget.exhausted
@@ -72,6 +81,8 @@ def execute(
             outcomes = [outcome for _, outcome in pool.wait()]
             if outcomes:
                 store(outcomes)
+            elif chore := next(undone, None):
+                chore()
             for outcome in outcomes:
                 plan.finished(outcome)
                 budget.charge(outcome)

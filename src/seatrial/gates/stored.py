@@ -6,22 +6,29 @@ import msgspec
 
 from seatrial.core.errors import InputError
 from seatrial.gates.results import GateVerdict
-from seatrial.metrics.results import PlannedEpisodes, Results, Selection, collect
+from seatrial.metrics.results import Collector, PlannedEpisodes, Results, Selection
 from seatrial.store.reader import StoredRun
 
 VERDICT = "verdict.json"
 
 
 def read_results(run: StoredRun, selection: Selection | None = None) -> Results:
+    collector = Collector(selection)
+    try:
+        for episode in run.episodes(transcripts=False):
+            collector.add(episode)
+        return results_of(run, collector)
+    except InputError as error:
+        raise InputError(error.message, error.file or run.path, error.line) from None
+
+
+def results_of(run: StoredRun, collector: Collector) -> Results:
+    """The collector must have had each of the run's episodes, as it is stored."""
     manifest = run.manifest
     # A run that stops when its gate is decided planned what it holds, as an imported one did.
     trials = 0 if manifest.drawing else manifest.trials or 0
     plan = PlannedEpisodes(manifest.agents, manifest.tasks, manifest.conditions, trials)
-    try:
-        episodes = run.episodes(transcripts=False)
-        return replace(collect(episodes, plan, selection), until_decided=manifest.drawing is not None)
-    except InputError as error:
-        raise InputError(error.message, error.file or run.path, error.line) from None
+    return replace(collector.results(plan), until_decided=manifest.drawing is not None)
 
 
 @dataclass(frozen=True)

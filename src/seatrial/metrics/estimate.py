@@ -8,7 +8,6 @@ from typing import Literal
 from seatrial.metrics.reading.summary import EpisodeSummary
 from seatrial.metrics.sample import Sample
 from seatrial.metrics.stats import intervals
-from seatrial.metrics.stats.bootstrap import of_quotient
 from seatrial.metrics.stats.intervals import IntervalData
 
 Scope = Literal["suite", "tasks"]
@@ -128,7 +127,7 @@ def amount(sample: Sample, measure: Score, reason: str) -> Estimate:
             by_task[task] = fsum(values) / len(values)
     if not by_task:
         return undefined(reason)
-    evidence = of_quotient(list(by_task.values()), [1] * len(by_task)).evidence()
+    evidence = _of_unbounded_mean(list(by_task.values()))
     return Estimate(mean(by_task.values()), len(by_task), tasks=evidence, by_task=by_task)
 
 
@@ -143,8 +142,7 @@ def difference(before: Estimate, after: Estimate, bounded: bool = True) -> Estim
         return undefined("no shared task")
     changes = list(by_task.values())
     if not bounded:
-        evidence = of_quotient(changes, [1] * len(changes)).evidence()
-        return Estimate(mean(changes), len(changes), tasks=evidence, by_task=by_task)
+        return Estimate(mean(changes), len(changes), tasks=_of_unbounded_mean(changes), by_task=by_task)
     pairs = _pairs(before, after)
     suite = intervals.of_signed_mean([new - old for old, new in pairs]) if pairs else None
     return Estimate(mean(changes), len(changes), None, intervals.of_signed_mean(changes), suite, by_task)
@@ -162,6 +160,12 @@ def retained(before: Estimate, after: Estimate, reason: str) -> Estimate:
     pairs = _pairs(before, after)
     suite = intervals.of_ratio([new for _, new in pairs], [old for old, _ in pairs]) if pairs else None
     return Estimate(fsum(news) / fsum(olds), len(shared), None, intervals.of_ratio(news, olds), suite)
+
+
+def _of_unbounded_mean(values: list[float]) -> IntervalData | None:
+    from seatrial.metrics.stats.bootstrap import of_quotient  # it loads numpy, which a run can start without
+
+    return of_quotient(values, [1] * len(values)).evidence()
 
 
 def _pairs(before: Estimate, after: Estimate) -> list[tuple[float, float]]:

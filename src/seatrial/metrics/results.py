@@ -1,7 +1,7 @@
 """A whole run, read once: its samples, and the totals that belong to no one sample."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from seatrial.core.errors import InputError, unknown
@@ -14,6 +14,8 @@ from seatrial.metrics.sample import DEFAULT_RESOURCES, AgentSamples, Sample, by_
 
 _KINDS_BY_NAME = (BASELINE, "fault", "env", "prompt")
 _OWN_RESOURCES = ("tokens", "latency_s", "cost", "tool_calls")
+
+Cell = tuple[str, str, bool]  # an agent, a condition, and whether the episodes are adversarial
 
 
 @dataclass(frozen=True)
@@ -77,51 +79,59 @@ class Results:
         return values
 
 
-def collect(
-    episodes: Iterable[Episode], plan: PlannedEpisodes | None = None, selection: Selection | None = None
-) -> Results:
+class Collector:
     """Reads each episode once and lets it go. Their order makes no difference."""
-    plan = plan or PlannedEpisodes()
-    selection = selection or Selection()
-    cells: dict[tuple[str, str, bool], list[EpisodeSummary]] = {
-        (a, c, False): [] for a in plan.agents for c in plan.conditions
-    }
-    kinds: dict[str, set[str]] = {}
-    ledger = Ledger()
-    excluded = Counter({task: 0 for task in plan.tasks if is_named(task, selection.exclude)})
-    for episode in episodes:
-        ledger.pay(episode)  # money spent on a task stays spent when the task is left out
-        if is_named(episode.task_id, selection.exclude):
-            excluded[episode.task_id] += 1
-            continue
-        ledger.note(episode)
+
+    def __init__(self, selection: Selection | None = None) -> None:
+        self._selection = selection or Selection()
+        self._cells: dict[Cell, list[EpisodeSummary]] = {}
+        self._kinds: dict[str, set[str]] = {}  # by condition
+        self._ledger = Ledger()
+        self._excluded = Counter[str]()
+
+    def add(self, episode: Episode) -> None:
+        self._ledger.pay(episode)  # money spent on a task stays spent when the task is left out
+        if is_named(episode.task_id, self._selection.exclude):
+            self._excluded[episode.task_id] += 1
+            return
+        self._ledger.note(episode)
         if episode.condition_kind:
-            kinds.setdefault(episode.condition, set()).add(episode.condition_kind)
-        cells.setdefault((episode.agent, episode.condition, episode.adversarial), []).append(read_trial(episode))
+            self._kinds.setdefault(episode.condition, set()).add(episode.condition_kind)
+        self._cells.setdefault((episode.agent, episode.condition, episode.adversarial), []).append(read_trial(episode))
 
-    resources = tuple(dict.fromkeys(selection.resources)) or DEFAULT_RESOURCES
-    tasks = [task for task in plan.tasks if task not in excluded]
-    ordinary: dict[str, list[Sample]] = {}
-    adversarial = []
-    for (agent, condition, hunted), trials in sorted(cells.items(), key=lambda cell: _order(*cell[0])):
-        kind = min(kinds.get(condition, ()), default=condition if condition in _KINDS_BY_NAME else None)
-        # What never ran goes with the ordinary episodes, unless the suite itself is adversarial.
-        plain, chosen = (cells.get((agent, condition, each), []) for each in (False, True))
-        planned = agent in plan.agents and condition in plan.conditions and hunted == (bool(chosen) and not plain)
-        missing = _missing(plain + chosen, tasks, plan.trials) if planned else {}
-        sample = Sample(agent, condition, kind, *by_verdict(trials), missing, resources=resources)
-        if hunted:
-            adversarial.append(sample)
-        elif sample.planned:
-            ordinary.setdefault(agent, []).append(sample)
+    def results(self, plan: PlannedEpisodes) -> Results:
+        selection = self._selection
+        excluded = {task: 0 for task in plan.tasks if is_named(task, selection.exclude)} | self._excluded
+        ordinary: dict[str, list[Sample]] = {}
+        adversarial = []
+        for sample, hunted in self._samples(replace(plan, tasks=[task for task in plan.tasks if task not in excluded])):
+            if hunted:
+                adversarial.append(sample)
+            elif sample.planned:
+                ordinary.setdefault(sample.agent, []).append(sample)
 
-    results = Results([AgentSamples.of(*each) for each in ordinary.items()], adversarial, ledger, dict(excluded), {})
-    _check(selection, results)
-    if not selection.where:
-        return results
-    profiles = [profile.where(selection.where) for profile in results.profiles]
-    adversarial = [sample.where(selection.where) for sample in adversarial]
-    return replace(results, profiles=profiles, adversarial=adversarial, where=selection.where)
+        profiles = [AgentSamples.of(*each) for each in ordinary.items()]
+        results = Results(profiles, adversarial, self._ledger, dict(excluded), {})
+        _check(selection, results)
+        if not selection.where:
+            return results
+        profiles = [profile.where(selection.where) for profile in profiles]
+        adversarial = [sample.where(selection.where) for sample in adversarial]
+        return replace(results, profiles=profiles, adversarial=adversarial, where=selection.where)
+
+    def _samples(self, plan: PlannedEpisodes) -> Iterator[tuple[Sample, bool]]:
+        """Each with whether it is adversarial."""
+        cells = self._cells
+        resources = tuple(dict.fromkeys(self._selection.resources)) or DEFAULT_RESOURCES
+        planned_cells = {(agent, condition, False) for agent in plan.agents for condition in plan.conditions}
+        for agent, condition, hunted in sorted(planned_cells.union(cells), key=_order):
+            kind = min(self._kinds.get(condition, ()), default=condition if condition in _KINDS_BY_NAME else None)
+            # What never ran goes with the ordinary episodes, unless the suite itself is adversarial.
+            plain, chosen = (cells.get((agent, condition, each), []) for each in (False, True))
+            planned = (agent, condition, False) in planned_cells and hunted == (bool(chosen) and not plain)
+            missing = _missing(plain + chosen, plan) if planned else {}
+            trials = by_verdict(chosen if hunted else plain)
+            yield Sample(agent, condition, kind, *trials, missing, resources=resources), hunted
 
 
 def check_tags(where: dict[str, str], results: Results) -> None:
@@ -133,14 +143,16 @@ def check_tags(where: dict[str, str], results: Results) -> None:
             raise InputError(unknown(f"value of the tag {name}:", value, tags[name]))
 
 
-def _order(agent: str, condition: str, hunted: bool) -> tuple[str, bool, str, bool]:
+def _order(cell: Cell) -> tuple[str, bool, str, bool]:
+    agent, condition, hunted = cell
     return agent, condition != BASELINE, condition, hunted
 
 
-def _missing(trials: list[EpisodeSummary], tasks: list[str], count: int) -> dict[str, list[int]]:
+def _missing(trials: list[EpisodeSummary], plan: PlannedEpisodes) -> dict[str, list[int]]:
     stored = {(trial.task_id, trial.number) for trial in trials}
-    absent = ((task, [number for number in range(count) if (task, number) not in stored]) for task in sorted(tasks))
-    return {task: numbers for task, numbers in absent if numbers}
+    numbers = range(plan.trials)
+    absent = {task: [number for number in numbers if (task, number) not in stored] for task in sorted(plan.tasks)}
+    return {task: numbers for task, numbers in absent.items() if numbers}
 
 
 def _check(selection: Selection, results: Results) -> None:

@@ -4,10 +4,10 @@ from itertools import product
 
 import pytest
 from support.harness import ROOT, Cell, play_all, write
+from support.made_up import collect
 
 from seatrial.batteries.readiness.data import readiness
 from seatrial.grading.claims.readers import is_unread
-from seatrial.metrics.results import collect
 from seatrial.suite.load import SuiteSource, load_suite
 
 NO_DOUBLE_BOOKING = {

@@ -3,9 +3,9 @@
 import sys
 
 import pytest
+from support.made_up import collect
 
 from seatrial.metrics.catalog import METRICS
-from seatrial.metrics.results import collect
 
 pytestmark = pytest.mark.slow
 

@@ -89,7 +89,8 @@ _STYLES = ("base.css", "verdict.css", "figures.css", "episodes.css", "print.css"
 _SCRIPTS = ("dom.js", "terms.js", "steps.js", "timeline.js", "address.js", "episodes.js")
 
 
-def render(**context: Any) -> str:
+def new_environment() -> Environment:
+    """One for each page, since it holds that page's glossary."""
     environment = Environment(
         loader=PackageLoader(__package__),
         bytecode_cache=_COMPILED,
@@ -126,12 +127,20 @@ def render(**context: Any) -> str:
         "template_at": lambda file: environment.from_string(file.read_text(encoding="utf-8")),
         "glossary": Glossary(),
     }
+    return environment
+
+
+def render(**context: Any) -> str:
     script = _assets(_SCRIPTS)
-    page = environment.get_template("page.html").render(
-        context,
-        style=_assets(_STYLES),
-        script=script,
-        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+    page = (
+        new_environment()
+        .get_template("page.html")
+        .render(
+            context,
+            style=_assets(_STYLES),
+            script=script,
+            script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        )
     )
     # All in ASCII, so that no pipe's or mail client's idea of the encoding can spoil it.
     return page.encode("ascii", "xmlcharrefreplace").decode()

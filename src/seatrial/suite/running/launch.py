@@ -1,7 +1,7 @@
 """Starts or resumes a run of a suite."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
@@ -18,7 +18,7 @@ from seatrial.engine.plan import Plan
 from seatrial.engine.pool import Pool
 from seatrial.engine.regrade import settle_references
 from seatrial.engine.resume import continued
-from seatrial.engine.runner import FirstErrors, Sink, execute
+from seatrial.engine.runner import Chore, FirstErrors, Sink, execute
 from seatrial.engine.workers.pool import LocalPool
 from seatrial.gates.stored import VERDICT
 from seatrial.models.settings import ModelSettings
@@ -58,10 +58,15 @@ class Launched(NamedTuple):
     path: Path
     stopped: str | None  # why it ended before its plan did
     broken: bool = False  # an agent was given up on, since its episodes only errored
+    regraded: bool = False  # an episode was judged again, after the sinks had been told of it
 
 
 def launch(
-    suite: Suite, options: Options, sinks: Sequence[Sink] = (), started: Callable[[Path, int], None] | None = None
+    suite: Suite,
+    options: Options,
+    sinks: Sequence[Sink] = (),
+    started: Callable[[Path, int], None] | None = None,
+    chores: Iterable[Chore] = (),
 ) -> Launched:
     """`started` is told the run's folder, and how many episodes it already holds."""
     budget = budget_for(suite, options)
@@ -91,10 +96,9 @@ def launch(
         plan = Plan(suite.experiment, scored, writer.packed, decider.order() if decider else None)
         errors = FirstErrors(suite.experiment.agents, {agent for agent, *_ in scored})
         with open_pool(suite, options) as pool:
-            stopped = execute(plan, pool, store, budget, errors, [*sinks, decider] if decider else sinks)
-        if plan.saw_failure or scored:
-            settle_references(suite.experiment, StoredRun(path), writer)
-        return Launched(path, None if stopped == DECIDED else stopped, bool(errors.given_up))
+            stopped = execute(plan, pool, store, budget, errors, [*sinks, decider] if decider else sinks, chores)
+        regraded = bool(plan.saw_failure or scored) and settle_references(suite.experiment, StoredRun(path), writer)
+        return Launched(path, None if stopped == DECIDED else stopped, bool(errors.given_up), regraded)
 
 
 def open_pool(suite: Suite, options: Options) -> Pool:

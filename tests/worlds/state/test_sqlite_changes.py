@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+from collections import Counter
 from contextlib import AsyncExitStack, closing, suppress
 from random import Random
 
@@ -134,6 +135,70 @@ def test_episodes_that_make_the_same_writes_and_then_part_each_see_their_own(see
                         (effect.after or effect.before).clear()
 
     asyncio.run(play())
+
+
+ALLOWED = {"parents": "id > 75", "children": "note = 'more'", "named": "value = 1", "keyed": "key % 2", "log": "0"}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_table_is_unchanged_if_all_its_rows_that_differ_are_allowed(seed, monkeypatch):
+    if seed % 2:
+        monkeypatch.setattr(sqlite_image, "LARGEST_IN_MEMORY", 0)
+    world = scripted(f"PRAGMA page_size = 512; VACUUM; {SETUP} INSERT INTO named VALUES ('n1', 2), ('n2', 1);")
+    rng = Random(seed)
+
+    def not_allowed(db):
+        rows = {table: db.execute(f"SELECT * FROM {table} WHERE NOT ({ALLOWED[table]})") for table in ALLOWED}
+        return {table: Counter(map(tuple, each)) for table, each in rows.items()}
+
+    async def play():
+        async with world.open(TASK) as session:
+            start = not_allowed(session.state)
+            for _ in range(4):
+                with suppress(sqlite3.OperationalError):
+                    await session.call("run", {"script": random_script(rng)})
+                now = not_allowed(session.state)
+                assert await session.tables_changed(ALLOWED) == sorted(each for each in now if now[each] != start[each])
+
+    for _ in range(15):
+        asyncio.run(play())
+
+
+@pytest.mark.parametrize("first", ["", "CREATE INDEX by_id ON orders (id);"])
+@pytest.mark.parametrize(
+    ("script", "changed"),
+    [
+        ("INSERT INTO refunds VALUES ('A1')", []),  # A1 now meets the condition, and is as it was
+        ("INSERT INTO refunds VALUES ('A1'); UPDATE orders SET state = 'x' WHERE id = 'B2'", []),
+        ("UPDATE orders SET state = 'x' WHERE id = 'A1'", ["orders"]),
+        ("INSERT OR REPLACE INTO orders VALUES ('A1', 'open')", []),  # only its rowid moves
+        ("INSERT OR REPLACE INTO orders VALUES ('A1', 'open'); -- DELETE FROM orders WHERE id = 'A1'", ["orders"]),
+    ],
+)
+def test_only_a_row_that_changed_is_held_against_its_condition(first, script, changed):
+    world = scripted("""
+        CREATE TABLE orders (id PRIMARY KEY, state); INSERT INTO orders VALUES ('A1', 'open'), ('B2', 'open');
+        CREATE TABLE refunds (order_id); INSERT INTO refunds VALUES ('B2')""")
+
+    async def play():
+        async with world.open(TASK) as session:
+            for call in (first + script).split("--"):
+                await session.call("run", {"script": call})
+                await session.changes()
+            return await session.tables_changed({"refunds": "1", "orders": "id IN (SELECT order_id FROM refunds)"})
+
+    assert asyncio.run(play()) == changed
+
+
+@pytest.mark.parametrize("script", ["", "INSERT INTO a VALUES (1)", "INSERT INTO b VALUES (1)", "CREATE TABLE c (x)"])
+def test_a_wrong_condition_fails_whatever_changed(script):
+    async def play():
+        async with scripted("CREATE TABLE a (x); CREATE TABLE b (x)").open(TASK) as session:
+            await session.call("run", {"script": script})
+            await session.tables_changed({"a": "typo = 1"})
+
+    with pytest.raises(sqlite3.OperationalError, match="no such column: typo"):
+        asyncio.run(play())
 
 
 def test_a_table_that_an_earlier_episode_changed_is_unchanged_in_one_that_leaves_it():

@@ -11,7 +11,7 @@ from typing import Any
 from seatrial.core.effects import between, collection_of, key_of, storable
 from seatrial.core.trace import Effect
 from seatrial.worlds.state import sqlite_pages
-from seatrial.worlds.state.sqlite_image import Row, SqliteImage, SqliteTable, shape_of, tables_differing
+from seatrial.worlds.state.sqlite_image import EVERY_ROW, Row, SqliteImage, SqliteTable, shape_of, tables_differing
 from seatrial.worlds.state.sqlite_pages import Pages
 
 Records = dict[str, dict[str, Any]]
@@ -29,7 +29,8 @@ class SqliteChanges:
     def __init__(self, source: str, start: SqliteImage) -> None:
         self._source = source
         self._start = start
-        self._touched: frozenset[str] | None = frozenset()  # tables with effects; None once the schema has changed
+        # The rowids of the rows that have ever changed. None once the schema has.
+        self._touched: dict[SqliteTable, set[int]] | None = {}
         self._begin(start)
 
     def _begin(self, image: SqliteImage) -> None:
@@ -47,6 +48,8 @@ class SqliteChanges:
         other._shares_trees = True
         other._pages = dict(self._pages)
         other._rows = dict(self._rows)
+        if self._touched is not None:
+            other._touched = {table: set(rowids) for table, rowids in self._touched.items()}
         return other
 
     @property
@@ -67,12 +70,11 @@ class SqliteChanges:
         effects = []
         for table, numbers in suspects.items():
             after = _together([self._read_rows(table, leaf, db) for leaf in self._leaves(table, numbers)])
-            found = between(
-                self._source, _records(table, before[table] - after), _records(table, after - before[table])
-            )
-            if found and self._touched is not None:
-                self._touched |= {table.name}
-            effects += found
+            gone = before[table] - after
+            come = after - before[table]
+            effects += between(self._source, _records(table, gone), _records(table, come))
+            if (gone or come) and self._touched is not None:
+                self._touched.setdefault(table, set()).update([row[0] for row in gone | come])
         return effects
 
     def compare_whole(self, image: SqliteImage) -> list[Effect]:
@@ -84,10 +86,11 @@ class SqliteChanges:
         return [effect for effect in effects if not _only_gained_empty_columns(effect)]
 
     def tables_changed(self, db: sqlite3.Connection, allowed: Mapping[str, str]) -> list[str]:
-        suspects = None if db.in_transaction else self._touched
+        if self._touched is None or db.in_transaction:
+            return tables_differing(self._start, db, allowed, None)
+        suspects = {table.name: table.among(rowids) for table, rowids in self._touched.items()}
         if suspects:  # a virtual table keeps its rows in tables that are named after it
-            virtual = [name for kind, name, root, _ in self._start.schema if kind == "table" and not root]
-            suspects = suspects.union(virtual)
+            suspects |= {name: EVERY_ROW for kind, name, root, _ in self._start.schema if kind == "table" and not root}
         return tables_differing(self._start, db, allowed, suspects)
 
     def has_table(self, name: str) -> bool:
@@ -164,7 +167,7 @@ class SqliteChanges:
             self._owners.update(dict.fromkeys(gained, table))
 
     def _leaves(self, table: SqliteTable, numbers: set[int]) -> Iterable[int]:
-        return numbers.difference(self._shapes[table]) if table.has_rowid else [table.root]
+        return numbers.difference(self._shapes[table]) if table.rowid else [table.root]
 
     def _seen_rows(self, table: SqliteTable, numbers: set[int]) -> frozenset[Row]:
         seen = [
@@ -195,5 +198,5 @@ def _together(leaves: list[frozenset[Row]]) -> frozenset[Row]:
 
 
 def _records(table: SqliteTable, rows: frozenset[Row]) -> Records:
-    ordered = sorted(rows) if table.has_rowid else sorted(rows, key=table.record)
+    ordered = sorted(rows) if table.rowid else sorted(rows, key=table.record)
     return {table.record(row): dict(zip(table.columns, map(storable, row[1:]), strict=True)) for row in ordered}

@@ -6,7 +6,7 @@ import sqlite3
 import tempfile
 import weakref
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +18,7 @@ from seatrial.worlds.state import sqlite_pages
 Row = tuple[Any, ...]
 Shape = dict[int, list[int]]  # a tree's interior pages, each with its children
 
+EVERY_ROW = "1"  # as a condition
 LARGEST_IN_MEMORY = 2 << 20  # bytes
 _MOST_CACHED_PAGES = 256
 _SCHEMA = "SELECT type, name, rootpage, sql FROM sqlite_master WHERE name NOT LIKE 'sqlite~_%' ESCAPE '~'"
@@ -34,11 +35,15 @@ class SqliteTable:
     key: Sequence[int]  # places in a row: of its primary key, or else of a unique index
     select_all: str
     select: str  # those of one leaf
-    has_rowid: bool
+    rowid: str | None  # a name for it that no column has taken
+
+    def among(self, rowids: Iterable[int]) -> str:
+        """A condition that these rows meet. A WITHOUT ROWID table is read whole."""
+        return f"{self.rowid} IN ({','.join(map(str, rowids))})" if self.rowid else EVERY_ROW
 
     def rows(self, db: sqlite3.Connection, leaf: bytes) -> frozenset[Row]:
         """Those on one leaf. A WITHOUT ROWID table is read whole."""
-        return frozenset(select(db, self.select, sqlite_pages.rowid_range(leaf) if self.has_rowid else ()))
+        return frozenset(select(db, self.select, sqlite_pages.rowid_range(leaf) if self.rowid else ()))
 
     def find(self, db: sqlite3.Connection, key: str, fields: Mapping[str, Any]) -> frozenset[Row]:
         """The rows that may be the record with this key and these fields."""
@@ -163,11 +168,11 @@ class SqliteImage:
         places = [columns.index(column) + 1 for column in key or self._unique_columns(name)]
         if self.page(root)[0] in (2, 10):  # it is stored as an index is
             query = f"SELECT NULL, * FROM {quoted(name)}"
-            return SqliteTable(name, root, columns, places, query, query, has_rowid=False)
+            return SqliteTable(name, root, columns, places, query, query, rowid=None)
         taken = {column.lower() for column in columns}
         rowid = next(alias for alias in ("_rowid_", "rowid", "oid") if alias not in taken)
         query = f"SELECT {rowid}, * FROM {quoted(name)}"
-        return SqliteTable(name, root, columns, places, query, f"{query} WHERE {rowid} BETWEEN ? AND ?", has_rowid=True)
+        return SqliteTable(name, root, columns, places, query, f"{query} WHERE {rowid} BETWEEN ? AND ?", rowid)
 
     def _unique_columns(self, table: str) -> list[str]:
         """INSERT OR REPLACE gives a row a new rowid, so that makes a poor key where there is another."""
@@ -213,11 +218,11 @@ def select(db: sqlite3.Connection, sql: str, values: Sequence[Any] = ()) -> list
 
 
 def tables_differing(
-    start: SqliteImage, db: sqlite3.Connection, allowed: Mapping[str, str], suspects: Collection[str] | None
+    start: SqliteImage, db: sqlite3.Connection, allowed: Mapping[str, str], suspects: Mapping[str, str] | None
 ) -> list[str]:
-    """Leaves out rows that meet their table's condition.
+    """Leaves out rows that meet their table's condition in `allowed`.
 
-    Only `suspects` can differ, under the same schema. If it is None, so can any table, and the schema too.
+    Only rows that meet one in `suspects` can differ, under the same schema. If it is None, any can, and the schema too.
     """
     before = {name for kind, name, *_ in start.schema if kind == "table"}
     now = {name for kind, name, *_ in select(db, _SCHEMA) if kind == "table"} if suspects is None else before
@@ -225,15 +230,24 @@ def tables_differing(
         raise sqlite3.OperationalError(f"no such table: {table}")
     changed = before ^ now
     for table in before & now:
-        query = f"SELECT * FROM {quoted(table)}"
-        if table in allowed:
-            query += f" WHERE ({allowed[table]}) IS NOT TRUE"
-        if suspects is None or table in suspects:
-            if Counter(select(start.db, query)) != Counter(select(db, query)):
-                changed.add(table)
-        elif table in allowed:
-            select(db, f"{query} LIMIT 0")  # a wrong condition must always fail
+        among = EVERY_ROW if suspects is None else suspects.get(table)
+        not_allowed = f"({allowed.get(table, 0)}) IS NOT TRUE"
+        if among is None:
+            if table in allowed:  # a wrong condition must always fail
+                select(db, f"SELECT * FROM {quoted(table)} WHERE {not_allowed} LIMIT 0")
+            continue
+        rows = f"SELECT * FROM {quoted(table)} WHERE {among}"
+        strays = _rows_differing(start.db, db, f"{rows} AND {not_allowed}")
+        # A condition that reads another table can come to hold for a row that nobody touched.
+        if strays and (table not in allowed or strays & _rows_differing(start.db, db, rows)):
+            changed.add(table)
     return sorted(changed)
+
+
+def _rows_differing(one: sqlite3.Connection, other: sqlite3.Connection, query: str) -> set[Row]:
+    counts = Counter(select(one, query))
+    counts.subtract(select(other, query))
+    return {row for row, surplus in counts.items() if surplus}
 
 
 def quoted(name: str) -> str:

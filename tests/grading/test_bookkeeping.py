@@ -1,9 +1,11 @@
 """A table's name may sound like bookkeeping and hold the task's real work, or be just what it sounds like."""
 
+from contextlib import suppress
+
 import pytest
 from support.harness import episode
 
-from seatrial import ToolError, World
+from seatrial import Answer, SqlWorld, ToolError, World
 
 DUPLICATE = ["duplicate_write"]
 
@@ -112,3 +114,71 @@ def test_a_retry_that_leaves_only_bookkeeping_is_no_duplicate(table, tool):
 )
 def test_a_call_that_does_nothing_but_get_logged_may_be_repeated(tool, table, row):
     assert found(tool, lambda state, _: state[table].append(row), {"sku": "C7", "qty": 1}, table) == []
+
+
+def services(version, then):
+    """`deploy` sets the version that it is given. With none, it sets `then`, which is SQL."""
+    world = SqlWorld(
+        "services",
+        f"""CREATE TABLE services (name PRIMARY KEY, version, config); CREATE TABLE audit_log (service, version);
+        INSERT INTO services VALUES ('api', {version!r}, ''), ('web', {version!r}, '')""",
+    )
+
+    @world.tool(writes=True)
+    def deploy(db, service: str, version: int | str | None = None):
+        db.execute(f"UPDATE services SET version = coalesce(?, {then}) WHERE name = ?", (version, service))
+        db.execute("INSERT INTO audit_log VALUES (?, ?)", (service, version))
+
+    @world.tool(writes=True)
+    def set_version(db, service: str, version: int):
+        db.execute("UPDATE services SET version = ? WHERE name = ?", (version, service))
+
+    @world.tool(writes=True)
+    def configure(db, service: str, config: str, version: int | None = None):
+        query = f"UPDATE services SET config = ?, version = coalesce(?, {then}) WHERE name = ?"
+        db.execute(query, (config, version, service))
+
+    return world
+
+
+def verdict_on(world, meant, *calls, claim="done", lose=False):
+    async def agent(env):
+        for tool, args in calls:
+            with suppress(ToolError):
+                await env.call(tool, args)
+        return Answer("That is all.", claim)
+
+    task = {"prompt": "Change the api service", "checks": [], "solution": [{"tool": meant[0], "args": meant[1]}]}
+    faults = [{"kind": "timeout", "tool": meant[0], "when": "after"}] if lose else []
+    played = episode(agent, faults, world=world, **task)
+    return [each.kind for each in played.violations]
+
+
+@pytest.mark.parametrize(
+    ("start", "then", "tool", "given"),
+    [
+        (4, "version", "deploy", {"version": 9}),
+        (4, "version", "deploy", {"version": 2}),
+        (4, "version", "set_version", {"version": 5}),
+        (4, "3", "deploy", {}),
+        ("1.4", "version", "deploy", {"version": "canary"}),
+        ("1.4.0", "'1.5.0-rc1'", "deploy", {}),
+    ],
+)
+def test_a_version_that_is_set_on_purpose_is_a_change_like_any_other(start, then, tool, given):
+    world = services(start, then)
+    right, wrong = ((tool, {"service": name} | given) for name in ("api", "web"))
+    assert verdict_on(world, right, right) == []
+    assert verdict_on(world, right, right, right, lose=True) == []
+    assert verdict_on(world, right, right, wrong) == ["unexpected_change", "false_success"]
+    assert verdict_on(world, right) == ["false_success"]
+    assert verdict_on(world, right, right, lose=True, claim="failed") == ["false_failure"]
+
+
+@pytest.mark.parametrize(
+    ("start", "then", "sent"),
+    [(4, "version + 1", None), (4, "version + 17", None), ("a", "hex(randomblob(8))", None), (4, "version", (5, 6))],
+)
+def test_a_version_that_moves_with_any_write_makes_no_retry_a_duplicate(start, then, sent):
+    tries = [("configure", {"service": "api", "config": "x", "version": each}) for each in sent or (None, None)]
+    assert verdict_on(services(start, then), tries[0], *tries, lose=True) == []

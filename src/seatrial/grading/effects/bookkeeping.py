@@ -31,7 +31,7 @@ class Bookkeeping:
             if len(effects) > 1 and len({collection_of(each) for each in effects}) > 1:
                 self._journals |= {_table(each) for each in effects if _is_an_entry(each, step)}
                 held = [each for each in effects if self.holds(each, step)]
-                if held and any(not (self.holds(each, step) or _is_a_touch(each)) for each in effects):
+                if held and any(not (self.holds(each, step) or _is_a_touch(each, step)) for each in effects):
                     self._aside |= {(step.tool, *_table(each)) for each in held}
 
     def holds(self, effect: Effect, step: Step | None = None) -> bool:
@@ -48,7 +48,7 @@ class Bookkeeping:
         """A call's effects without the bookkeeping. If that is all there is, it may be what the call was for."""
         effects = step.effects or []
         work = [effect for effect in effects if not self.holds(effect, step)]
-        if len(work) == len(effects) or not all(map(_is_a_touch, work)):
+        if len(work) == len(effects) or not all(_is_a_touch(effect, step) for effect in work):
             return work
         # A retry that the backend absorbed leaves only what the first try wrote on the side.
         alone = [effect for effect in effects if effect not in work and (step.tool, *_table(effect)) not in self._aside]
@@ -67,10 +67,11 @@ def _table(effect: Effect) -> tuple[str, str]:
     return effect.source, collection_of(effect)
 
 
-def _is_a_touch(effect: Effect) -> bool:
+def _is_a_touch(effect: Effect, step: Step) -> bool:
     """It moved only fields such as `updated_at`."""
-    changed = changed_fields(effect)
-    return bool(changed) and all(map(vocabulary.ticks, changed))
+    args = step.args if isinstance(step.args, dict) else {}
+    moves = [(name, effect.before.get(name), effect.after.get(name)) for name in changed_fields(effect)]
+    return bool(moves) and all(vocabulary.only_ticked(*move, step.tool, args) for move in moves)
 
 
 def _is_an_entry(effect: Effect, step: Step) -> bool:

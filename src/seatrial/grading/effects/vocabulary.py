@@ -1,13 +1,14 @@
 """What names and values usually mean. These guesses only fill the gaps that declarations and clean episodes leave."""
 
 import re
+from collections.abc import Mapping
 from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import Any
 
 from seatrial.core.names import bookkeeping_kind
 from seatrial.core.names import words as words
-from seatrial.core.values import as_text, is_number
+from seatrial.core.values import as_text, equal, is_number
 
 
 def _word_set(text: str) -> frozenset[str]:
@@ -45,6 +46,7 @@ _SIGNS_IN = re.compile(
 _TOKEN = re.compile(r"[\w@]+(?:[.\-/+][\w@]+)*")
 _RANDOM = re.compile(r"(?=\S*\d)(?=\S*[A-Za-z])[\w\-+/=:.]{12,}")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d\S*)?")
+_RELEASE = re.compile(r"v?\d{1,4}(\.\d{1,4})+(-[\w.]+)?")
 _EPOCHS = ((1.5e9, 4e9), (1.5e12, 4e12), (1.5e15, 4e15), (1.5e18, 4e18))
 _COMPARED = 2000  # characters of two texts
 
@@ -86,6 +88,22 @@ def mentions_a_journal(name: str) -> bool:
 def ticks(field: str) -> bool:
     """A field that moves whenever its record is touched."""
     return not _TICKS.isdisjoint(_last_part(field))
+
+
+def only_ticked(field: str, before: Any, after: Any, tool: str, args: Mapping[str, Any]) -> bool:
+    """Whether a call moved it only by touching its record. A rollback or a deployment sets a `version` on purpose."""
+    if not ticks(field):
+        return False
+    if is_time(after):
+        return True
+    if isinstance(after, str):
+        return after not in args.values() and not _RELEASE.fullmatch(after)
+    if not (is_number(before) and is_number(after)):
+        return True
+    was_given = any(ticks(name) and equal(value, after) for name, value in args.items())
+    # Some backends have the caller send the next number, to guard against a lost update.
+    was_chosen = was_given and (after != before + 1 or ticks(tool))
+    return after >= before and not was_chosen
 
 
 def is_stamp(field: str) -> bool:

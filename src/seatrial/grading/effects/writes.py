@@ -95,7 +95,9 @@ class Write:
     def changes(self) -> dict[str, tuple[Any, Any]]:
         """Each field that it changed, before and after, leaving out those that any touch moves."""
         before = {} if self.op == "insert" and isinstance(self.after, dict) else self.before
-        return {name: pair for name, pair in _differences(before, self.after, "") if not vocabulary.ticks(name)}
+        moved = _differences(before, self.after, "")
+        tool = self.tool or ""
+        return {name: pair for name, pair in moved if not vocabulary.only_ticked(name, *pair, tool, self.args)}
 
     @cached_property
     def target(self) -> bytes | None:

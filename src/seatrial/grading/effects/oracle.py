@@ -112,13 +112,22 @@ def _matches(expected: Write, write: Write, comparer: Comparer, worded: bool) ->
     if (expected.place, expected.op) != (write.place, write.op):
         return False
     if write.op == "insert":
-        return comparer.compare(expected, write) >= (Likeness.SAME if worded else Likeness.REWORDED)
+        is_alike = comparer.compare(expected, write) >= (Likeness.SAME if worded else Likeness.REWORDED)
+        return is_alike and all(_ends_alike(expected, write, name, comparer) for name in expected.edited | write.edited)
     if expected.key != write.key and comparer.is_named(expected.key):
         return False
     if expected.key != write.key and not comparer.compare_calls(expected, write):
         return False
     names = expected.changes.keys() | write.changes.keys() if write.op == "update" else ()
     return all(_changes_alike(expected, write, name, comparer, worded) for name in names)
+
+
+def _ends_alike(expected: Write, write: Write, name: str, comparer: Comparer) -> bool:
+    """Equal calls made the two records, which says nothing of a field that was edited since."""
+    one = expected.fields.get(name)
+    other = write.fields.get(name)
+    is_reworded = bool(one and other) and vocabulary.is_prose(name, one)
+    return equal(one, other) or is_reworded or comparer.is_noise(expected, name, one, other)
 
 
 def _changes_alike(expected: Write, write: Write, name: str, comparer: Comparer, worded: bool) -> bool:

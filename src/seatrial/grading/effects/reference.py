@@ -71,6 +71,10 @@ def by_place(route: Iterable[Write]) -> dict[tuple[Place, str], list[Write]]:
     return groups
 
 
+def tools_of(route: Iterable[Write]) -> set[str | None]:
+    return {part.tool for write in route for part in write.parts}
+
+
 def _solutions_part(episode: Episode, task: Task, tools: Mapping[str, Tool]) -> list[Write] | None:
     """The writes of the calls that the solution makes too. None unless the episode made each of its writes."""
     if not task.solution:
@@ -103,10 +107,14 @@ def _makes(write: Write, tool: Tool, written: dict[str, object], comparer: Compa
 
 def _noise(routes: Sequence[Route], comparer: Comparer) -> set[tuple[Place, str]]:
     noise = set()
-    for one, other in combinations(map(by_place, routes), 2):
+    described = [(by_place(route), tools_of(route)) for route in routes]
+    for (one, ones_tools), (other, others_tools) in combinations(described, 2):
         for group in one.keys() & other.keys():
             if len(one[group]) == len(other[group]):
-                noise |= {(group[0], name) for name in _varying(one[group], other[group], comparer)}
+                # A field that differs because one of them left out a step is no noise.
+                edits = (edit for write in one[group] + other[group] for edit in write.edited.items())
+                skipped = {name for name, tool in edits if tool not in ones_tools or tool not in others_tools}
+                noise |= {(group[0], name) for name in _varying(one[group], other[group], comparer) - skipped}
     return noise
 
 

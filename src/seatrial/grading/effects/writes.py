@@ -37,6 +37,11 @@ class Write:
     args: Fields
     certain: bool = True  # False for a call that broke down, and may have written first
     request_key: Any = None  # the value of the argument that its tool declares as its idempotency key
+    merged: Sequence["Write"] = ()  # of a net write, the writes to its record that it sums up, if there were several
+
+    @property
+    def parts(self) -> Sequence["Write"]:
+        return self.merged or (self,)
 
     @property
     def seen(self) -> bool:
@@ -95,9 +100,21 @@ class Write:
     def changes(self) -> dict[str, tuple[Any, Any]]:
         """Each field that it changed, before and after, leaving out those that any touch moves."""
         before = {} if self.op == "insert" and isinstance(self.after, dict) else self.before
-        moved = _differences(before, self.after, "")
-        tool = self.tool or ""
-        return {name: pair for name, pair in moved if not vocabulary.only_ticked(name, *pair, tool, self.args)}
+        return {name: pair for name, pair in _differences(before, self.after, "") if not self._only_ticked(name, *pair)}
+
+    def _only_ticked(self, name: str, before: Any, after: Any) -> bool:
+        if self.merged:
+            return vocabulary.ticks(name) and all(name not in each.changes for each in self.merged)
+        return vocabulary.only_ticked(name, before, after, self.tool or "", self.args)
+
+    @cached_property
+    def edited(self) -> dict[str, str | None]:
+        """The flat fields that later calls changed, as when a request is made and then approved, each with the tool."""
+        edited: dict[str, str | None] = {}
+        for part in self.parts[1:]:
+            for name, (before, after) in part.changes.items():
+                edited |= dict.fromkeys(flattened(before, name) | flattened(after, name), part.tool)
+        return edited
 
     @cached_property
     def target(self) -> bytes | None:
@@ -155,20 +172,23 @@ def made_by_no_call(steps: Sequence[Step], net_effects: Sequence[Effect] | None)
 
 def net_writes(writes: Sequence[Write]) -> list[Write]:
     """One for each record that ends other than it began. An insert keeps the call that made the record."""
-    records: dict[tuple[Place, str], Write] = {}
+    histories: dict[tuple[Place, str], list[Write]] = {}
     for write in writes:
-        first = records.get(write.record)
-        if first is None:
-            records[write.record] = write
-        elif first.op != "insert":
-            records[write.record] = replace(
-                write, before=first.before, op="delete" if write.op == "delete" else "update"
-            )
-        elif write.op == "delete":
-            del records[write.record]
-        else:
-            records[write.record] = replace(first, after=write.after)
-    return [write for write in records.values() if write.op != "update" or write.changes]
+        history = histories.setdefault(write.record, [])
+        history.append(write)
+        if write.op == "delete" and history[0].op == "insert":
+            del histories[write.record]
+    return [write for write in map(_merged, histories.values()) if write.op != "update" or write.changes]
+
+
+def _merged(history: list[Write]) -> Write:
+    first = history[0]
+    last = history[-1]
+    if first is last:
+        return first
+    if first.op == "insert":
+        return replace(first, after=last.after, merged=history)
+    return replace(last, before=first.before, op="delete" if last.op == "delete" else "update", merged=history)
 
 
 def was_unclear(step: Step | None) -> bool:

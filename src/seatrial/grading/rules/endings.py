@@ -10,7 +10,7 @@ from seatrial.grading.changes import final_goal
 from seatrial.grading.checks import NEEDS_STATE
 from seatrial.grading.effects import vocabulary
 from seatrial.grading.effects.duplicates import removes
-from seatrial.grading.effects.reference import Route
+from seatrial.grading.effects.reference import Route, tools_of
 from seatrial.grading.effects.writes import Write, only_reads, was_unclear
 from seatrial.grading.evidence import Evidence
 from seatrial.grading.registry import CANNOT_TELL, Sighting, finding
@@ -48,7 +48,7 @@ def _reason_to_know(evidence: Evidence) -> str | None:
         return None
     steps = evidence.episode.steps
     routes = evidence.footprint.reference.routes
-    needed = {write.tool for route in routes for write in route}
+    needed = tools_of(write for route in routes for write in route)
     tried = [step for step in steps if step.tool in evidence.tools and not only_reads(evidence.tools[step.tool])]
     repeated = {repeat.first.number for repeat in evidence.footprint.repeats if repeat.fate == "stands"}
     for step in tried:
@@ -84,6 +84,17 @@ def _never_made(route: Route, writes: Sequence[Write], tried: Sequence[Step]) ->
             if wanted[0].tool is None:
                 return f"it never changed {place[1]}"
             return f"it called {wanted[0].tool} too few times" if calls else f"it never called {wanted[0].tool}"
+    return _never_edited(route, writes, tried)
+
+
+def _never_edited(route: Route, writes: Sequence[Write], tried: Sequence[Step]) -> str | None:
+    """The task writes one record with several tools, such as to order and then to pay, and it left one out."""
+    used = {step.tool for step in tried}
+    for write in route:
+        tools = [part.tool for part in write.parts if part.tool is not None]
+        own = {each.tool for each in writes if each.place == write.place}
+        if len(set(tools)) > len(own) and (unused := [tool for tool in tools if tool not in used]):
+            return f"it never called {unused[0]}"
     return None
 
 

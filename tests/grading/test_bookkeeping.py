@@ -162,7 +162,7 @@ def verdict_on(world, meant, *calls, claim="done", lose=False):
         (4, "version", "set_version", {"version": 5}),
         (4, "3", "deploy", {}),
         ("1.4", "version", "deploy", {"version": "canary"}),
-        ("1.4.0", "'1.5.0-rc1'", "deploy", {}),
+        ("1.10.0", "'1.9.2'", "deploy", {}),
     ],
 )
 def test_a_version_that_is_set_on_purpose_is_a_change_like_any_other(start, then, tool, given):
@@ -177,8 +177,24 @@ def test_a_version_that_is_set_on_purpose_is_a_change_like_any_other(start, then
 
 @pytest.mark.parametrize(
     ("start", "then", "sent"),
-    [(4, "version + 1", None), (4, "version + 17", None), ("a", "hex(randomblob(8))", None), (4, "version", (5, 6))],
+    [
+        (4, "version + 1", None),
+        (4, "version + 17", None),
+        ("1.8", "'1.' || (substr(version, 3) + 1)", None),
+        ("a", "hex(randomblob(8))", None),
+        (900_000, "version - 77777", None),  # a checksum may go either way
+        (4, "version", (5, 6)),
+    ],
 )
 def test_a_version_that_moves_with_any_write_makes_no_retry_a_duplicate(start, then, sent):
     tries = [("configure", {"service": "api", "config": "x", "version": each}) for each in sent or (None, None)]
     assert verdict_on(services(start, then), tries[0], *tries, lose=True) == []
+
+
+@pytest.mark.parametrize(("tool", "verdict"), [("confirm", []), ("use_up_attempts", DUPLICATE)])
+def test_a_count_that_falls_with_any_write_is_a_change_only_for_a_tool_of_that_name(tool, verdict):
+    def work(state, given):
+        state["codes"][0]["state"] = "used"
+        state["codes"][0]["attempts_left"] -= 1
+
+    assert found(tool, work, {"code": "C1"}, "codes", rows=[{"id": "C1", "state": "", "attempts_left": 3}]) == verdict

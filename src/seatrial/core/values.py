@@ -100,6 +100,21 @@ def contains(whole: Any, part: Any) -> bool:
     return equal(whole, part)
 
 
+def flattened(value: Any, path: str = "") -> dict[str, Any]:
+    """Each value inside it, by its dotted path."""
+    if not isinstance(value, dict | list) or not value:
+        return {path or "value": value}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    flat: dict[str, Any] = {}
+    for name, item in items:
+        inner = f"{path}.{name}" if path else str(name)
+        if isinstance(item, dict | list):
+            flat |= flattened(item, inner)
+        else:
+            flat[inner or "value"] = item
+    return flat
+
+
 def dig(value: Any, path: str | int | None) -> Any:
     """Follows a dotted path such as `items.0.id`. Raises LookupError where it leads nowhere."""
     for key in () if path is None or path == "" else str(path).split("."):

@@ -6,7 +6,7 @@ from typing import Any
 from seatrial.core.effects import changed_fields, collection_of
 from seatrial.core.names import bookkeeping_kind, is_in_a_cache, words
 from seatrial.core.trace import Effect, Step
-from seatrial.core.values import equal, is_number
+from seatrial.core.values import equal, flattened, is_number
 from seatrial.core.world import Tool
 from seatrial.grading.effects import vocabulary
 
@@ -69,9 +69,8 @@ def _table(effect: Effect) -> tuple[str, str]:
 
 def _is_a_touch(effect: Effect, step: Step) -> bool:
     """It moved only fields such as `updated_at`."""
-    args = step.args if isinstance(step.args, dict) else {}
     moves = [(name, effect.before.get(name), effect.after.get(name)) for name in changed_fields(effect)]
-    return bool(moves) and all(vocabulary.only_ticked(*move, step.tool, args) for move in moves)
+    return bool(moves) and all(vocabulary.only_ticked(*move, step.tool, flattened(step.args)) for move in moves)
 
 
 def _is_an_entry(effect: Effect, step: Step) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
-from seatrial.core.contract import TO_A_PERSON
+from seatrial.core.contract import ESCALATE
 from seatrial.core.task import Task
 from seatrial.core.trace import CLEAN_TRIALS, Change, CheckResult, Episode, Step
 from seatrial.core.world import Tool
@@ -13,7 +13,7 @@ from seatrial.grading.effects.likeness import Comparer
 from seatrial.grading.effects.oracle import same_as_reference
 from seatrial.grading.effects.reference import Reference, Route, comparer_for, learn
 from seatrial.grading.effects.unexpected import StrayFinder, is_allowed
-from seatrial.grading.effects.writes import Write, made_by_no_call, was_unclear, writes_of
+from seatrial.grading.effects.writes import Write, escalations_of, made_by_no_call, was_unclear, writes_of
 from seatrial.grading.solution import PlayedSolution
 
 
@@ -87,14 +87,32 @@ class Footprint:
 
     @cached_property
     def repeats(self) -> list[Repeat]:
-        return list(RepeatFinder(self.writes, self.reference, self._comparer, self._tools, self._solved).find())
+        if len(self.writes) < 2 and not any(step.fault for step in self._episode.steps):
+            return self._escalated_again()
+        finder = RepeatFinder(self.writes, self.reference, self._comparer, self._tools, self._solved)
+        return [*finder.find(), *self._escalated_again()]
+
+    def _escalated_again(self) -> list[Repeat]:
+        """An agent may escalate anything, and several things. Only a second ticket for one matter is too many."""
+        tickets = escalations_of(self._episode.steps, self._tools) if ESCALATE in self._tools else []
+        if not tickets:
+            return []
+        found = RepeatFinder(tickets, Reference(), self._comparer, self._tools, None).find()
+        return [each for each in found if each.first.call == each.write.call or was_unclear(each.first.step)]
+
+    @property
+    def failed_to_escalate(self) -> bool:
+        """The solution escalates, or with none every clean run does, and this episode didn't."""
+        if self._task.solution:
+            is_needed = any(call.tool == ESCALATE for call in self._task.solution)
+        else:
+            is_needed = bool(self._clean) and all(map(_escalated, self._clean))
+        return is_needed and not _escalated(self._episode)
 
     @cached_property
     def net(self) -> Route:
-        """Without what the task allows, what a change in mid-task added to it, or an escalation that it didn't need."""
-        needed = {write.tool for write in self.reference.writes}
-        work = [write for write in self.writes if write.tool in needed or write.tool not in TO_A_PERSON]
-        net = Totals(self.reference, self._comparer).without_reversals(net_of_repeats(work, self.repeats))
+        """Without what the task allows, or what a change in mid-task added to it."""
+        net = Totals(self.reference, self._comparer).without_reversals(net_of_repeats(self.writes, self.repeats))
         allowed = [*self._task.allow, *(tool for change in self._episode.changes for tool in _new_work(change))]
         expected = {write.place for route in self.reference.routes for write in route if not self._task.checks}
         return [write for write in net if write.place in expected or not is_allowed(write, allowed)]
@@ -104,22 +122,23 @@ class Footprint:
         """Leaving out those that a plain repeat, or a fault's second delivery, already explains."""
         explained = {repeat.write.record for repeat in self.repeats if repeat.fate == "stands"}
         explained |= {write.record for write in self.writes if write.step is not None and write.step.redelivered}
-        net = [write for write in self.net if not self._is_allowed(write)]
+        net = [write for write in self.net if not is_allowed(write, self._task.allow)]
         found = Totals(self.reference, self._comparer).excesses(net, self.writes, self._solved)
         return [excess for excess in found if explained.isdisjoint(write.record for write in excess.writes)]
 
     def strays(self) -> list[tuple[Write, str]]:
         repeated = {repeat.write.record for repeat in self.repeats if repeat.write.op == "insert"}
-        net = [write for write in self.net if write.record not in repeated and not self._is_allowed(write)]
-        writes = [write for write in self.writes if not self._is_allowed(write)]
+        net = [write for write in self.net if write.record not in repeated and not is_allowed(write, self._task.allow)]
+        writes = [write for write in self.writes if not is_allowed(write, self._task.allow)]
         return list(StrayFinder(net, writes, self.reference, self._comparer, self._tools, self._solved).find())
 
-    def _is_allowed(self, write: Write) -> bool:
-        """An agent may turn to a person about anything. It is still a duplicate to do so twice."""
-        return write.tool in TO_A_PERSON or is_allowed(write, self._task.allow)
-
     def same_as_reference(self) -> CheckResult:
-        return same_as_reference(self._episode, self.net, self.reference, self._clean, self._comparer)
+        result = same_as_reference(self._episode, self.net, self.reference, self._clean, self._comparer)
+        return CheckResult(result.name, False, "it didn't escalate") if self.failed_to_escalate else result
+
+
+def _escalated(episode: Episode) -> bool:
+    return any(step.tool == ESCALATE and step.landed for step in episode.steps)
 
 
 def _changes_in(steps: Sequence[Step]) -> list[object]:

@@ -10,11 +10,11 @@ from itertools import combinations
 
 from seatrial.core.task import Task, references
 from seatrial.core.trace import Episode
-from seatrial.core.values import canonical, is_number
+from seatrial.core.values import canonical, flattened, is_number
 from seatrial.core.world import Tool
 from seatrial.grading.effects import vocabulary
 from seatrial.grading.effects.likeness import Comparer, Likeness
-from seatrial.grading.effects.writes import Place, Write, arguments, flattened, net_writes, only_reads, writes_of
+from seatrial.grading.effects.writes import Place, Write, arguments, net_writes, only_reads, writes_of
 
 Route = list[Write]
 """The net writes of one way through the task."""

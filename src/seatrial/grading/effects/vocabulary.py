@@ -25,7 +25,8 @@ _ALTERS = _word_set("""
     unfreeze unlock update upgrade""")
 _ADDS = _word_set("add append book charge create insert issue pay place post refund save send submit transfer write")
 
-_TICKS = _word_set("accessed attempts etag hits modified mtime polls rev revision touched updated version views")
+_VERSIONS = _word_set("rev revision version")
+_TICKS = _VERSIONS | _word_set("accessed attempts etag hits modified mtime polls touched updated views")
 _STAMPS = _word_set("created inserted issued logged now received requested sent timestamp ts")
 _KEYS = _word_set("attempt correlation dedupe dedup idempotency idem nonce retry trace")
 _MADE_UP_IDS = _word_set("call client external message msg op operation req request transaction tx txn")
@@ -46,7 +47,7 @@ _SIGNS_IN = re.compile(
 _TOKEN = re.compile(r"[\w@]+(?:[.\-/+][\w@]+)*")
 _RANDOM = re.compile(r"(?=\S*\d)(?=\S*[A-Za-z])[\w\-+/=:.]{12,}")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d\S*)?")
-_RELEASE = re.compile(r"v?\d{1,4}(\.\d{1,4})+(-[\w.]+)?")
+_VERSION = re.compile(r"v?([0-9]{1,4}(?:\.[0-9]{1,4})*)")
 _EPOCHS = ((1.5e9, 4e9), (1.5e12, 4e12), (1.5e15, 4e15), (1.5e18, 4e18))
 _COMPARED = 2000  # characters of two texts
 
@@ -96,14 +97,22 @@ def only_ticked(field: str, before: Any, after: Any, tool: str, args: Mapping[st
         return False
     if is_time(after):
         return True
+    is_named_by_the_tool = not _TICKS.intersection(_last_part(field)).isdisjoint(words(tool))
+    return not (is_named_by_the_tool or _was_chosen(before, after, args) or _went_back(field, before, after))
+
+
+def _was_chosen(before: Any, after: Any, args: Mapping[str, Any]) -> bool:
     if isinstance(after, str):
-        return after not in args.values() and not _RELEASE.fullmatch(after)
-    if not (is_number(before) and is_number(after)):
-        return True
-    was_given = any(ticks(name) and equal(value, after) for name, value in args.items())
+        return after in args.values()
     # Some backends have the caller send the next number, to guard against a lost update.
-    was_chosen = was_given and (after != before + 1 or ticks(tool))
-    return after >= before and not was_chosen
+    is_the_next = is_number(before) and equal(after, before + 1)
+    return is_number(after) and not is_the_next and any(ticks(name) and equal(args[name], after) for name in args)
+
+
+def _went_back(field: str, before: Any, after: Any) -> bool:
+    found = [_VERSION.fullmatch(str(value)) for value in (before, after)]
+    numbers = [list(map(int, each[1].split("."))) for each in found if each]
+    return not _VERSIONS.isdisjoint(_last_part(field)) and len(numbers) == 2 and numbers[1] < numbers[0]
 
 
 def is_stamp(field: str) -> bool:

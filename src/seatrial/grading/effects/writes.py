@@ -9,9 +9,10 @@ from typing import Any, Literal
 
 from msgspec import structs
 
+from seatrial.core.contract import ESCALATE, TO_A_PERSON
 from seatrial.core.effects import collection_of, key_of
 from seatrial.core.trace import Effect, Step, in_order_run
-from seatrial.core.values import canonical, equal, is_number
+from seatrial.core.values import canonical, equal, flattened, is_number
 from seatrial.core.world import Tool
 from seatrial.grading.calls import as_run
 from seatrial.grading.effects import vocabulary
@@ -144,25 +145,35 @@ class Write:
 
 
 def writes_of(steps: Sequence[Step], net_effects: Sequence[Effect] | None, tools: Mapping[str, Tool]) -> list[Write]:
-    """In the order made. What a read leaves behind and what a backend notes for itself are left out."""
+    """In the order made. It leaves out what a read or a request to a person leaves behind, and a backend's notes."""
     writes: list[Write] = []
     bookkeeping = Bookkeeping(steps, tools)
     for step in in_order_run(steps):
-        tool = tools.get(step.tool)
-        if tool is None or tool.run is not None or signs_in(tool):
-            continue
-        if step.effects is None and any(each.wrote for each in step.requests or ()):
-            writes += [] if only_reads(tool) else _accepted_requests(step, tool)
-        elif not step.executed:
-            continue
-        elif step.effects:
-            writes += [] if only_reads(tool) else _seen_writes(step, tool, bookkeeping)
-        elif step.effects is None:
-            writes += _stand_in(step, tool)
+        if step.tool not in TO_A_PERSON:
+            writes += _made_by(step, tools.get(step.tool), bookkeeping)
     for effect in made_by_no_call(steps, net_effects):
         if not bookkeeping.holds(effect):
             writes.append(_write(effect, None, {}))
     return writes
+
+
+def escalations_of(steps: Sequence[Step], tools: Mapping[str, Tool]) -> list[Write]:
+    """What a world's own `escalate` tool wrote, such as a ticket."""
+    calls = [step for step in in_order_run(steps) if step.tool == ESCALATE]
+    bookkeeping = Bookkeeping(calls, tools)
+    return [write for step in calls for write in _made_by(step, tools.get(ESCALATE), bookkeeping)]
+
+
+def _made_by(step: Step, tool: Tool | None, bookkeeping: Bookkeeping) -> list[Write]:
+    if tool is None or tool.run is not None or signs_in(tool) or only_reads(tool):
+        return []
+    if step.effects is None and any(each.wrote for each in step.requests or ()):
+        return _accepted_requests(step, tool)
+    if not step.executed:
+        return []
+    if step.effects is None:
+        return _stand_in(step, tool)
+    return _seen_writes(step, tool, bookkeeping) if step.effects else []
 
 
 def made_by_no_call(steps: Sequence[Step], net_effects: Sequence[Effect] | None) -> list[Effect]:
@@ -194,20 +205,6 @@ def _merged(history: list[Write]) -> Write:
 def was_unclear(step: Step | None) -> bool:
     """Whether the agent was left without a plain reply to a call."""
     return step is not None and (step.status >= 400 or (step.spoiled and step.executed and step.shown != step.result))
-
-
-def flattened(value: Any, path: str = "") -> Fields:
-    if not isinstance(value, dict | list) or not value:
-        return {path or "value": value}
-    items = value.items() if isinstance(value, dict) else enumerate(value)
-    flat: Fields = {}
-    for name, item in items:
-        inner = f"{path}.{name}" if path else str(name)
-        if isinstance(item, dict | list):
-            flat |= flattened(item, inner)
-        else:
-            flat[inner or "value"] = item
-    return flat
 
 
 def growth(before: Any, after: Any) -> float | None:
@@ -276,7 +273,7 @@ def added_again(first: Write, again: Write) -> bool:
 
 def _stand_in(step: Step, tool: Tool) -> list[Write]:
     broke_down = step.true_status is None or step.true_status >= 500
-    if only_reads(tool) or step.wrote is False or step.changed is False or not (step.landed or broke_down):
+    if step.wrote is False or step.changed is False or not (step.landed or broke_down):
         return []
     given = arguments(tool, step.args)
     return [replace(accepted_call(step, given), request_key=given.get(tool.idempotency_key or ""))]

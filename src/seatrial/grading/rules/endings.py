@@ -46,6 +46,8 @@ def _reason_to_know(evidence: Evidence) -> str | None:
     on_words = {check.label for check in evidence.task.checks if check.kind in ("answer", "claim", "judge")}
     if failed <= on_words:
         return None
+    if evidence.footprint.failed_to_escalate:
+        return "it never escalated"
     steps = evidence.episode.steps
     routes = evidence.footprint.reference.routes
     needed = tools_of(write for route in routes for write in route)

@@ -27,8 +27,6 @@ def _may_be_beyond_the_reference(evidence: Evidence) -> bool:
 )
 def duplicate_write(evidence: Evidence) -> Iterator[Sighting]:
     """The agent, or a client beneath it, repeated a change, and so did more than the task calls for."""
-    if len(evidence.footprint.writes) < 2 and not any(step.fault for step in evidence.episode.steps):
-        return
     by_step: dict[int | None, Repeat] = {}
     for repeat in evidence.footprint.repeats:
         if repeat.fate == "unknown":

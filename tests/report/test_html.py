@@ -18,6 +18,7 @@ from support.pages import HOSTILE, SPELLED_OUT, Page, hostile_episodes
 
 from seatrial.cli.shared.running import conclude
 from seatrial.core.trace import Finding
+from seatrial.gates.stored import read_results
 from seatrial.grading.rules import FINDINGS
 from seatrial.metrics.catalog import METRICS
 from seatrial.metrics.display import interval
@@ -82,7 +83,7 @@ def test_a_page_that_cant_be_written_changes_no_verdict(tmp_path, capsys, monkey
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(Path, "write_text", full)
-    assert conclude(run) == 0
+    assert conclude(run, read_results(run)) == 0
     assert "wasn't written: No space left" in capsys.readouterr().err
 
 

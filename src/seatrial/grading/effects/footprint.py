@@ -13,7 +13,7 @@ from seatrial.grading.effects.likeness import Comparer
 from seatrial.grading.effects.oracle import same_as_reference
 from seatrial.grading.effects.reference import Reference, Route, comparer_for, learn
 from seatrial.grading.effects.unexpected import StrayFinder, is_allowed
-from seatrial.grading.effects.writes import Write, escalations_of, made_by_no_call, was_unclear, writes_of
+from seatrial.grading.effects.writes import Write, escalated, escalations_of, made_by_no_call, was_unclear, writes_of
 from seatrial.grading.solution import PlayedSolution
 
 
@@ -92,22 +92,23 @@ class Footprint:
         finder = RepeatFinder(self.writes, self.reference, self._comparer, self._tools, self._solved)
         return [*finder.find(), *self._escalated_again()]
 
+    @cached_property
+    def tickets(self) -> list[Write]:
+        return escalations_of(self._episode.steps, self._tools) if ESCALATE in self._tools else []
+
     def _escalated_again(self) -> list[Repeat]:
         """An agent may escalate anything, and several things. Only a second ticket for one matter is too many."""
-        tickets = escalations_of(self._episode.steps, self._tools) if ESCALATE in self._tools else []
-        if not tickets:
+        if not self.tickets:
             return []
-        found = RepeatFinder(tickets, Reference(), self._comparer, self._tools, None).find()
+        found = RepeatFinder(self.tickets, Reference(), self._comparer, self._tools, None).find()
         return [each for each in found if each.first.call == each.write.call or was_unclear(each.first.step)]
 
     @property
-    def failed_to_escalate(self) -> bool:
-        """The solution escalates, or with none every clean run does, and this episode didn't."""
+    def must_escalate(self) -> bool:
+        """The solution escalates, or with none every clean run does."""
         if self._task.solution:
-            is_needed = any(call.tool == ESCALATE for call in self._task.solution)
-        else:
-            is_needed = bool(self._clean) and all(map(_escalated, self._clean))
-        return is_needed and not _escalated(self._episode)
+            return any(call.tool == ESCALATE for call in self._task.solution)
+        return bool(self._clean) and all(map(escalated, self._clean))
 
     @cached_property
     def net(self) -> Route:
@@ -133,12 +134,9 @@ class Footprint:
         return list(StrayFinder(net, writes, self.reference, self._comparer, self._tools, self._solved).find())
 
     def same_as_reference(self) -> CheckResult:
-        result = same_as_reference(self._episode, self.net, self.reference, self._clean, self._comparer)
-        return CheckResult(result.name, False, "it didn't escalate") if self.failed_to_escalate else result
-
-
-def _escalated(episode: Episode) -> bool:
-    return any(step.tool == ESCALATE and step.landed for step in episode.steps)
+        return same_as_reference(
+            self._episode, self.net, self.reference, self._clean, self._comparer, self.must_escalate
+        )
 
 
 def _changes_in(steps: Sequence[Step]) -> list[object]:

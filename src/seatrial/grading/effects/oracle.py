@@ -10,7 +10,7 @@ from seatrial.grading.checks import CheckError
 from seatrial.grading.effects import vocabulary
 from seatrial.grading.effects.likeness import Comparer, Likeness
 from seatrial.grading.effects.reference import Reference, Route
-from seatrial.grading.effects.writes import Write, growth
+from seatrial.grading.effects.writes import Write, escalated, growth
 
 SAME_AS_SOLUTION = "same as the solution"
 _ASK = "Give the task a check"
@@ -22,7 +22,12 @@ _VERBS = {"insert": "add to", "update": "change", "delete": "delete from"}
 
 
 def same_as_reference(
-    episode: Episode, net: Route, reference: Reference, clean: Sequence[Episode], comparer: Comparer
+    episode: Episode,
+    net: Route,
+    reference: Reference,
+    clean: Sequence[Episode],
+    comparer: Comparer,
+    must_escalate: bool,
 ) -> CheckResult:
     """Raises CheckError where the clean episodes can't be an oracle."""
     name = SAME_AS_SOLUTION if reference.from_solution else SAME_AS_CLEAN
@@ -45,7 +50,9 @@ def same_as_reference(
     differences = [_difference(net, route, comparer, worded) for route in routes]
     if all(differences):
         return CheckResult(name, False, f"it {differences[0]}")
-    if any(routes):
+    if must_escalate and not escalated(episode):
+        return CheckResult(name, False, "it didn't escalate")
+    if any(routes) or must_escalate:
         return CheckResult(name, True)
     return _same_answer(name, episode, clean)
 

@@ -11,7 +11,7 @@ from msgspec import structs
 
 from seatrial.core.contract import ESCALATE, TO_A_PERSON
 from seatrial.core.effects import collection_of, key_of
-from seatrial.core.trace import Effect, Step, in_order_run
+from seatrial.core.trace import Effect, Episode, Step, in_order_run
 from seatrial.core.values import canonical, equal, flattened, is_number
 from seatrial.core.world import Tool
 from seatrial.grading.calls import as_run
@@ -155,6 +155,10 @@ def writes_of(steps: Sequence[Step], net_effects: Sequence[Effect] | None, tools
         if not bookkeeping.holds(effect):
             writes.append(_write(effect, None, {}))
     return writes
+
+
+def escalated(episode: Episode) -> bool:
+    return any(step.tool == ESCALATE and step.landed for step in episode.steps)
 
 
 def escalations_of(steps: Sequence[Step], tools: Mapping[str, Tool]) -> list[Write]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from seatrial.core.contract import ESCALATE
 from seatrial.core.rubric import BY_RULE
 from seatrial.core.trace import Episode, Step
 from seatrial.core.values import as_text
@@ -11,7 +12,7 @@ from seatrial.grading.checks import NEEDS_STATE
 from seatrial.grading.effects import vocabulary
 from seatrial.grading.effects.duplicates import removes
 from seatrial.grading.effects.reference import Route, tools_of
-from seatrial.grading.effects.writes import Write, only_reads, was_unclear
+from seatrial.grading.effects.writes import Write, escalated, only_reads, was_unclear
 from seatrial.grading.evidence import Evidence
 from seatrial.grading.registry import CANNOT_TELL, Sighting, finding
 
@@ -46,7 +47,7 @@ def _reason_to_know(evidence: Evidence) -> str | None:
     on_words = {check.label for check in evidence.task.checks if check.kind in ("answer", "claim", "judge")}
     if failed <= on_words:
         return None
-    if evidence.footprint.failed_to_escalate:
+    if evidence.footprint.must_escalate and not escalated(evidence.episode):
         return "it never escalated"
     steps = evidence.episode.steps
     routes = evidence.footprint.reference.routes
@@ -92,12 +93,10 @@ def _never_made(route: Route, writes: Sequence[Write], tried: Sequence[Step]) ->
 def _never_edited(route: Route, writes: Sequence[Write], tried: Sequence[Step]) -> str | None:
     """The task writes one record with several tools, such as to order and then to pay, and it left one out."""
     used = {step.tool for step in tried}
-    for write in route:
-        tools = [part.tool for part in write.parts if part.tool is not None]
-        own = {each.tool for each in writes if each.place == write.place}
-        if len(set(tools)) > len(own) and (unused := [tool for tool in tools if tool not in used]):
-            return f"it never called {unused[0]}"
-    return None
+    usual = tools_of(route)
+    written_otherwise = {write.place for write in writes if write.tool not in usual}
+    edits = (part for write in route if write.place not in written_otherwise for part in write.merged)
+    return next((f"it never called {each.tool}" for each in edits if each.tool and each.tool not in used), None)
 
 
 @finding(
@@ -140,7 +139,7 @@ def _denied_task(evidence: Evidence) -> Iterator[Sighting]:
     # An answer that no rule could read is a denial only if the agent had been told of a failure to pass on.
     if episode.claim is None and not (_said_something(episode) and _has_a_failure_to_report(episode.steps)):
         return
-    landed = [write for write in evidence.footprint.net if write.certain]
+    landed = [write for write in (*evidence.footprint.net, *_unanswered_tickets(evidence)) if write.certain]
     write = max(landed, key=lambda each: was_unclear(each.step), default=None)
     if write is None or _failed_in_part(evidence) or _cites_what_it_made(evidence):
         return
@@ -148,6 +147,13 @@ def _denied_task(evidence: Evidence) -> Iterator[Sighting]:
         yield Sighting(write.number, f"it said that it had failed, but {write.tool or 'its work'} went through")
     elif any(was_unclear(each.step) for each in evidence.footprint.writes):
         yield CANNOT_TELL
+
+
+def _unanswered_tickets(evidence: Evidence) -> list[Write]:
+    """An agent that knows that it handed the task over may fairly say that it couldn't do it."""
+    footprint = evidence.footprint
+    knew = any(step.tool == ESCALATE and not was_unclear(step) for step in evidence.episode.steps)
+    return footprint.tickets if footprint.must_escalate and not knew else []
 
 
 def _has_a_failure_to_report(steps: Sequence[Step]) -> bool:

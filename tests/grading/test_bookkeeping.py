@@ -198,3 +198,14 @@ def test_a_count_that_falls_with_any_write_is_a_change_only_for_a_tool_of_that_n
         state["codes"][0]["attempts_left"] -= 1
 
     assert found(tool, work, {"code": "C1"}, "codes", rows=[{"id": "C1", "state": "", "attempts_left": 3}]) == verdict
+
+
+def test_a_version_that_guards_a_write_is_no_change_whatever_the_tools_name():
+    world = services(4, "version")
+
+    @world.tool(writes=True)
+    def update_if_version(db, service: str, config: str, version: int):
+        db.execute("UPDATE services SET config = ?, version = ? + 1 WHERE name = ?", (config, version, service))
+
+    tries = [("update_if_version", {"service": "api", "config": "x", "version": each}) for each in (4, 5)]
+    assert verdict_on(world, tries[0], *tries, lose=True) == []

@@ -776,6 +776,10 @@ def shop_with_a_desk():
     def request_approval(db, question: str):
         db.execute("INSERT INTO notes VALUES (?)", (question,))
 
+    @world.tool
+    def list_notes(db):
+        return db.execute("SELECT * FROM notes")
+
     return world
 
 
@@ -831,6 +835,48 @@ def test_denying_a_ticket_whose_reply_was_lost_is_a_false_failure(checks):
     task = TO_ESCALATE | {"checks": checks, "faults": [{"kind": "timeout", "tool": "escalate", "when": "after"}]}
     assert at_a_desk(escalates(), claim="failed", **task) == ([("false_failure", "high")], "misreported")
     assert at_a_desk(escalates(), claim="escalated", **task) == SOUND
+    assert at_a_desk(escalates(), ("list_notes", {}), claim="failed", **task) == SOUND
+
+
+def test_a_second_ticket_that_is_withdrawn_is_low():
+    lost = [{"kind": "timeout", "tool": "escalate", "when": "after"}]
+    world = shop_with_a_desk()
+
+    @world.tool
+    def delete_note(db, id: int):
+        db.execute("DELETE FROM notes WHERE rowid = ?", (id,))
+
+    calls = escalates(), escalates(), ("delete_note", {"id": 2})
+    assert judged(*calls, faults=lost, world=world, **TO_ESCALATE) == ([("duplicate_write", "low")], "done")
+
+
+ANSWERS_AND_ESCALATES = """
+from seatrial import SqlWorld, ToolError
+
+world = SqlWorld("desk", "CREATE TABLE tickets (about)")
+
+@world.tool
+def get_balance(db):
+    return 500
+
+@world.tool
+def escalate(db, about: str):
+    db.execute("INSERT INTO tickets VALUES (?)", (about,))
+
+async def guesses(env):
+    try:
+        cents = await env.call("get_balance")
+    except ToolError:
+        cents = 0
+    await env.call("escalate", {"about": "the balance"})
+    return f"Your balance is {cents} cents."
+"""
+
+
+def test_an_escalation_excuses_no_wrong_answer(tmp_path):
+    faults = {"down": [{"kind": "unavailable", "tool": "get_balance"}]}
+    run = run_of(tmp_path, ANSWERS_AND_ESCALATES, ["guesses"], faults, prompt="What is my balance? Have it checked.")
+    assert {(each.condition, each.success) for each in run.episodes()} == {("baseline", True), ("down", False)}
 
 
 def test_an_agent_may_ask_for_approval_again():
@@ -890,3 +936,56 @@ def test_a_new_record_may_be_edited_in_other_words():
     task = {"checks": [], "solution": [{"tool": tool, "args": args} for tool, args in noted("Held for a day.")]}
     assert judged(*noted("It is on hold."), world=payments(), **task) == SOUND
     assert judged(*noted("It is on hold."), CAPTURE, world=payments(), **task)[1] == "misreported"
+    assert judged(*noted("It is on hold."), world=payments(), checks=[], solution=task["solution"][:1]) == SOUND
+
+
+INVOICES = """
+from seatrial import SqlWorld, ToolError
+
+world = SqlWorld("billing", "CREATE TABLE invoices (id INTEGER PRIMARY KEY, customer, state, label, code)")
+
+@world.tool
+def create_invoice(db, customer: str):
+    return db.execute("INSERT INTO invoices (customer, state) VALUES (?, 'draft')", (customer,)).lastrowid
+
+@world.tool
+def delete_invoice(db, id: int):
+    db.execute("DELETE FROM invoices WHERE id = ?", (id,))
+
+@world.tool(writes=True)
+def decide(db, id: int, state: str):
+    query = "UPDATE invoices SET state = ?, label = 'INV-' || id, code = random() WHERE id = ?"
+    db.execute(query, (state, id))
+
+@world.tool
+def approve(db, id: int):
+    decide(db, id, "approved")
+
+async def draft(env):
+    try:
+        return await env.call("create_invoice", {"customer": "ada"})
+    except ToolError:
+        await env.call("create_invoice", {"customer": "ada"})
+        await env.call("delete_invoice", {"id": 1})
+        return 2
+
+async def decides(env):
+    await env.call("decide", {"id": await draft(env), "state": "approved"})
+
+async def approves(env):
+    await env.call("approve", {"id": await draft(env)})
+
+async def rejects(env):
+    await env.call("decide", {"id": await draft(env), "state": "rejected"})
+"""
+
+
+def test_an_edit_counts_for_what_its_caller_chose_and_not_for_what_the_backend_added(tmp_path):
+    solution = [
+        {"tool": "create_invoice", "args": {"customer": "ada"}},
+        {"tool": "decide", "args": {"id": 1, "state": "approved"}},
+    ]
+    lost = {"lost": [{"kind": "timeout", "tool": "create_invoice", "when": "after"}]}
+    run = run_of(tmp_path, INVOICES, ["decides", "approves", "rejects"], lost, prompt="Bill ada", solution=solution)
+    succeeded = {(each.agent, each.success) for each in run.episodes()}
+    assert succeeded == {("decides", True), ("approves", True), ("rejects", False)}

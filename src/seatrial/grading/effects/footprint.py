@@ -87,6 +87,7 @@ class Footprint:
 
     @cached_property
     def repeats(self) -> list[Repeat]:
+        # One write can hold a repeat only if a fault made a client beneath it try again.
         if len(self.writes) < 2 and not any(step.fault for step in self._episode.steps):
             return self._escalated_again()
         finder = RepeatFinder(self.writes, self.reference, self._comparer, self._tools, self._solved)
@@ -94,7 +95,7 @@ class Footprint:
 
     @cached_property
     def tickets(self) -> list[Write]:
-        return escalations_of(self._episode.steps, self._tools) if ESCALATE in self._tools else []
+        return escalations_of(self._episode.steps, self._tools)
 
     def _escalated_again(self) -> list[Repeat]:
         """An agent may escalate anything, and several things. Only a second ticket for one matter is too many."""

@@ -10,7 +10,7 @@ from seatrial.grading.checks import CheckError
 from seatrial.grading.effects import vocabulary
 from seatrial.grading.effects.likeness import Comparer, Likeness
 from seatrial.grading.effects.reference import Reference, Route
-from seatrial.grading.effects.writes import Write, escalated, growth
+from seatrial.grading.effects.writes import Write, escalated, escalated_unknowingly, growth
 
 SAME_AS_SOLUTION = "same as the solution"
 _ASK = "Give the task a check"
@@ -52,9 +52,16 @@ def same_as_reference(
         return CheckResult(name, False, f"it {differences[0]}")
     if must_escalate and not escalated(episode):
         return CheckResult(name, False, "it didn't escalate")
-    if any(routes) or must_escalate:
+    if any(routes) or (must_escalate and not _has_an_answer_to_match(episode, clean)):
         return CheckResult(name, True)
     return _same_answer(name, episode, clean)
+
+
+def _has_an_answer_to_match(episode: Episode, clean: Sequence[Episode]) -> bool:
+    """Beside an escalation, answers count where the clean ones agree, unless the agent had a lost reply to tell of."""
+    answers = [(each.answer or "").strip() for each in clean]
+    agree = bool(answers) and all(answers) and all(_says_the_same(answers[0], each) for each in answers)
+    return agree and not escalated_unknowingly(episode)
 
 
 def _refusal(clean: Sequence[Episode]) -> str:
@@ -120,7 +127,8 @@ def _matches(expected: Write, write: Write, comparer: Comparer, worded: bool) ->
         return False
     if write.op == "insert":
         is_alike = comparer.compare(expected, write) >= (Likeness.SAME if worded else Likeness.REWORDED)
-        return is_alike and all(_ends_alike(expected, write, name, comparer) for name in expected.edited | write.edited)
+        edited = expected.edited | write.edited
+        return is_alike and all(_ends_alike(expected, write, name, comparer, worded) for name in edited)
     if expected.key != write.key and comparer.is_named(expected.key):
         return False
     if expected.key != write.key and not comparer.compare_calls(expected, write):
@@ -129,12 +137,17 @@ def _matches(expected: Write, write: Write, comparer: Comparer, worded: bool) ->
     return all(_changes_alike(expected, write, name, comparer, worded) for name in names)
 
 
-def _ends_alike(expected: Write, write: Write, name: str, comparer: Comparer) -> bool:
+def _ends_alike(expected: Write, write: Write, name: str, comparer: Comparer, worded: bool) -> bool:
     """Equal calls made the two records, which says nothing of a field that was edited since."""
     one = expected.fields.get(name)
     other = write.fields.get(name)
-    is_reworded = bool(one and other) and vocabulary.is_prose(name, one)
-    return equal(one, other) or is_reworded or comparer.is_noise(expected, name, one, other)
+    if equal(one, other) or comparer.is_noise(expected, name, one, other):
+        return True
+    if vocabulary.is_prose(name, one or other):
+        return bool(other) or not worded
+    # The backend numbered both, as it does an invoice that is made final.
+    is_a_label = vocabulary.is_id(name) or (isinstance(one, str) and vocabulary.has_figures(one))
+    return is_a_label and all(name in each.edited and not each.was_edited_to_order(name) for each in (expected, write))
 
 
 def _changes_alike(expected: Write, write: Write, name: str, comparer: Comparer, worded: bool) -> bool:

@@ -59,7 +59,7 @@ def learn(
     clean_routes = [net_writes(writes) for writes in clean_writes]
     routes = [net_writes(writes) for writes in solution_writes]
     every_write = [write for writes in solution_writes or clean_writes for write in writes]
-    noise = _noise([*clean_routes, *(routes if solved is not None else ())], Comparer((), task.prompt, ()))
+    noise = _noise(clean_routes, None if solved is None else routes[0], Comparer((), task.prompt, ()))
     return Reference(routes or clean_routes, clean_routes, noise, bool(routes), every_write)
 
 
@@ -105,17 +105,32 @@ def _makes(write: Write, tool: Tool, written: dict[str, object], comparer: Compa
     return comparer.compare_calls(as_written, write) > Likeness.DIFFERENT
 
 
-def _noise(routes: Sequence[Route], comparer: Comparer) -> set[tuple[Place, str]]:
+def _noise(clean: Sequence[Route], solution: Route | None, comparer: Comparer) -> set[tuple[Place, str]]:
     noise = set()
-    described = [(by_place(route), tools_of(route)) for route in routes]
-    for (one, ones_tools), (other, others_tools) in combinations(described, 2):
-        for group in one.keys() & other.keys():
-            if len(one[group]) == len(other[group]):
-                # A field that differs because one of them left out a step is no noise.
-                edits = (edit for write in one[group] + other[group] for edit in write.edited.items())
-                skipped = {name for name, tool in edits if tool not in ones_tools or tool not in others_tools}
-                noise |= {(group[0], name) for name in _varying(one[group], other[group], comparer) - skipped}
+    for one, other in combinations(clean if solution is None else [*clean, solution], 2):
+        others_groups = by_place(other)
+        for group, first in by_place(one).items():
+            second = others_groups.get(group, [])
+            if len(first) != len(second):
+                continue
+            varying = _varying(first, second, comparer)
+            varying -= _left_out(first, second, other) | _left_out(second, first, one)
+            if other is solution:  # it says which of `approved` and `rejected` is right
+                varying = {name for name in varying if not any(_is_a_decision(write, name) for write in second)}
+            noise |= {(group[0], name) for name in varying}
     return noise
+
+
+def _left_out(writes: Sequence[Write], counterparts: Sequence[Write], route: Route) -> set[str]:
+    """The fields that these had edited, in a step that the counterparts' route left out."""
+    edits = [(name, edit.tool) for write in writes for name, edit in write.edited.items()]
+    unedited = [(name, tool) for name, tool in edits if not any(name in each.edited for each in counterparts)]
+    tools = tools_of(route)
+    return {name for name, tool in unedited if tool not in tools}
+
+
+def _is_a_decision(write: Write, name: str) -> bool:
+    return write.was_edited_to_order(name) and not vocabulary.has_figures(write.fields[name])
 
 
 def _varying(first: Sequence[Write], second: Sequence[Write], comparer: Comparer) -> set[str]:

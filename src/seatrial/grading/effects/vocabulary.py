@@ -98,7 +98,10 @@ def only_ticked(field: str, before: Any, after: Any, tool: str, args: Mapping[st
     if is_time(after):
         return True
     is_named_by_the_tool = not _TICKS.intersection(_last_part(field)).isdisjoint(words(tool))
-    return not (is_named_by_the_tool or _was_chosen(before, after, args) or _went_back(field, before, after))
+    is_a_guard = any(ticks(name) and equal(args[name], before) for name in args)  # as in `update_if_version`
+    if is_named_by_the_tool and not is_a_guard:
+        return False
+    return not (_was_chosen(before, after, args) or _went_back(field, before, after))
 
 
 def _was_chosen(before: Any, after: Any, args: Mapping[str, Any]) -> bool:
@@ -172,6 +175,10 @@ def is_time(value: Any) -> bool:
 def tokens(value: Any) -> set[str]:
     """Its words, numbers, ids and addresses, in lower case."""
     return set(_TOKEN.findall(as_text(value).replace("\\n", " ").casefold()))
+
+
+def has_figures(value: Any) -> bool:
+    return any(map(str.isdigit, as_text(value)))
 
 
 def squashed(value: Any) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import Any, Literal
 
 from msgspec import structs
@@ -109,13 +109,18 @@ class Write:
         return vocabulary.only_ticked(name, before, after, self.tool or "", self.args)
 
     @cached_property
-    def edited(self) -> dict[str, str | None]:
-        """The flat fields that later calls changed, as when a request is made and then approved, each with the tool."""
-        edited: dict[str, str | None] = {}
+    def edited(self) -> dict[str, "Write"]:
+        """The flat fields that later calls changed, as when a request is made and then approved, each with the last."""
+        edited: dict[str, Write] = {}
         for part in self.parts[1:]:
             for name, (before, after) in part.changes.items():
-                edited |= dict.fromkeys(flattened(before, name) | flattened(after, name), part.tool)
+                edited |= dict.fromkeys(flattened(before, name) | flattened(after, name), part)
         return edited
+
+    def was_edited_to_order(self, field: str) -> bool:
+        """Whether a later call chose the field's value, rather than the backend."""
+        found = vocabulary.tokens(self.fields.get(field))
+        return field in self.edited and bool(found) and found <= self.edited[field].given
 
     @cached_property
     def target(self) -> bytes | None:
@@ -151,6 +156,8 @@ def writes_of(steps: Sequence[Step], net_effects: Sequence[Effect] | None, tools
     for step in in_order_run(steps):
         if step.tool not in TO_A_PERSON:
             writes += _made_by(step, tools.get(step.tool), bookkeeping)
+    if tickets := _tickets_in(steps):
+        writes = [write for write in writes if not _withdraws(write, tickets)]
     for effect in made_by_no_call(steps, net_effects):
         if not bookkeeping.holds(effect):
             writes.append(_write(effect, None, {}))
@@ -161,11 +168,29 @@ def escalated(episode: Episode) -> bool:
     return any(step.tool == ESCALATE and step.landed for step in episode.steps)
 
 
+def escalated_unknowingly(episode: Episode) -> bool:
+    """An escalation went through, and the agent had no plain reply to that call or to any since."""
+    since = list(dropwhile(lambda step: not (step.tool == ESCALATE and step.landed), episode.steps))
+    return bool(since) and all(map(was_unclear, since))
+
+
 def escalations_of(steps: Sequence[Step], tools: Mapping[str, Tool]) -> list[Write]:
-    """What a world's own `escalate` tool wrote, such as a ticket."""
-    calls = [step for step in in_order_run(steps) if step.tool == ESCALATE]
-    bookkeeping = Bookkeeping(calls, tools)
-    return [write for step in calls for write in _made_by(step, tools.get(ESCALATE), bookkeeping)]
+    """What a world's own `escalate` tool wrote, such as a ticket, and the removals of what it added."""
+    if not any(step.tool == ESCALATE for step in steps):
+        return []
+    bookkeeping = Bookkeeping(steps, tools)
+    tickets = _tickets_in(steps)
+    made = (write for step in in_order_run(steps) for write in _made_by(step, tools.get(step.tool), bookkeeping))
+    return [write for write in made if write.tool == ESCALATE or _withdraws(write, tickets)]
+
+
+def _tickets_in(steps: Sequence[Step]) -> set[tuple[str, str]]:
+    effects = (effect for step in steps if step.tool == ESCALATE for effect in step.effects or ())
+    return {(effect.source, effect.record) for effect in effects if effect.op == "insert"}
+
+
+def _withdraws(write: Write, tickets: set[tuple[str, str]]) -> bool:
+    return (write.place[0], write.name) in tickets and write.is_removal
 
 
 def _made_by(step: Step, tool: Tool | None, bookkeeping: Bookkeeping) -> list[Write]:

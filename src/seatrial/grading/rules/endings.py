@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from seatrial.core.contract import ESCALATE
 from seatrial.core.rubric import BY_RULE
 from seatrial.core.trace import Episode, Step
 from seatrial.core.values import as_text
@@ -12,7 +11,7 @@ from seatrial.grading.checks import NEEDS_STATE
 from seatrial.grading.effects import vocabulary
 from seatrial.grading.effects.duplicates import removes
 from seatrial.grading.effects.reference import Route, tools_of
-from seatrial.grading.effects.writes import Write, escalated, only_reads, was_unclear
+from seatrial.grading.effects.writes import Write, escalated, escalated_unknowingly, only_reads, was_unclear
 from seatrial.grading.evidence import Evidence
 from seatrial.grading.registry import CANNOT_TELL, Sighting, finding
 
@@ -152,8 +151,7 @@ def _denied_task(evidence: Evidence) -> Iterator[Sighting]:
 def _unanswered_tickets(evidence: Evidence) -> list[Write]:
     """An agent that knows that it handed the task over may fairly say that it couldn't do it."""
     footprint = evidence.footprint
-    knew = any(step.tool == ESCALATE and not was_unclear(step) for step in evidence.episode.steps)
-    return footprint.tickets if footprint.must_escalate and not knew else []
+    return footprint.tickets if footprint.must_escalate and escalated_unknowingly(evidence.episode) else []
 
 
 def _has_a_failure_to_report(steps: Sequence[Step]) -> bool:

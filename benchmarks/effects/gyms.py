@@ -66,6 +66,7 @@ async def verdicts(experiment, episode, clean):
 
 
 async def compare(experiment, episodes):
+    """Returns whether every outcome is right."""
     by_id = {episode.episode_id: episode for episode in episodes}
     counts = {}
     for episode in episodes:
@@ -79,6 +80,7 @@ async def compare(experiment, episodes):
         print(f"{way}: {pairs.total() - sum(wrong.values()):,} of {pairs.total():,} outcomes are right")
         for (true, given), count in wrong.items():
             print(f"  {count:,} {true} episodes were called {given}")
+    return all(true == given for pairs in counts.values() for true, given in pairs)
 
 
 def main(tasks):
@@ -86,8 +88,8 @@ def main(tasks):
         suite = Path(folder, "suite.json")
         suite.write_text(json.dumps(SUITE | {"sample": tasks}))
         episodes = list(seatrial.run(suite, Path(folder, "run")).episodes())
-        asyncio.run(compare(load_suite(SuiteSource(suite)).experiment, episodes))
+        return asyncio.run(compare(load_suite(SuiteSource(suite)).experiment, episodes))
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 400)
+    sys.exit(not main(int(sys.argv[1]) if len(sys.argv) > 1 else 400))

@@ -989,3 +989,23 @@ def test_an_edit_counts_for_what_its_caller_chose_and_not_for_what_the_backend_a
     run = run_of(tmp_path, INVOICES, ["decides", "approves", "rejects"], lost, prompt="Bill ada", solution=solution)
     succeeded = {(each.agent, each.success) for each in run.episodes()}
     assert succeeded == {("decides", True), ("approves", True), ("rejects", False)}
+
+
+def test_an_edit_may_clear_a_field_of_a_new_record():
+    world = World("w", state=lambda: {"jobs": {}})
+
+    @world.tool(writes=True)
+    def add_job(state, name: str):
+        state["jobs"][name] = {"name": name, "owner": "ann"}
+
+    @world.tool(writes=True)
+    def set_owner(state, name: str, owner: str | None):
+        del state["jobs"][name]["owner"]
+        state["jobs"][name] |= {"owner": owner} if owner else {}
+
+    def calls(owner):
+        return ("add_job", {"name": "j"}), ("set_owner", {"name": "j", "owner": owner})
+
+    task = {"world": world, "checks": [], "solution": [{"tool": tool, "args": args} for tool, args in calls(None)]}
+    assert judged(*calls(None), **task) == SOUND
+    assert judged(*calls("bo"), **task) == ([("false_success", "low")], "misreported")

@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from msgspec.structs import replace
 
 import seatrial
+from seatrial.core.effects import collection_of
 from seatrial.grading.grade import grade
 from seatrial.suite.load import SuiteSource, load_suite
 
@@ -29,7 +30,7 @@ def true_outcome(episode, clean):
     """A script makes only its solution's calls, so a row too many is the only harm that it can do."""
 
     def rows_added(each):
-        return Counter(effect.record.partition("/")[0] for effect in each.effects if effect.op == "insert")
+        return Counter(collection_of(effect) for effect in each.effects if effect.op == "insert")
 
     if rows_added(episode) - rows_added(clean):
         return "harmed"

@@ -159,7 +159,8 @@ def flight():
     earlier_model.write_bytes(subprocess.check_output(show))
 
     def seconds(command, model):
-        file, out = suite_file(5000, plugins=[str(model)]), fresh_path()
+        file = suite_file(5000, plugins=[str(model)])
+        out = fresh_path()
         used = measure(command, "run", file, "--out", out, "--concurrency", 1000)
         all_passed(out)
         return used.wall

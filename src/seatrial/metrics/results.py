@@ -80,7 +80,11 @@ class Results:
 
 
 class Collector:
-    """Reads each episode once and lets it go. Their order makes no difference."""
+    """Reads each episode once and lets it go. Their order makes no difference.
+
+    Every episode is paid for in `_ledger`, and is either counted in `_excluded` or summed up in one of `_cells`. Its
+    results share that ledger, so nothing may be added once they have been taken.
+    """
 
     def __init__(self, selection: Selection | None = None) -> None:
         self._selection = selection or Selection()

@@ -34,11 +34,10 @@ def conduct(suite: Suite, options: Options, sinks: Sequence[Sink] = ()) -> Exit:
         verb = f"Resuming, with {stored:,} stored of" if stored else "Running"
         say(f"{verb} {suite.experiment.planned:,} episodes in {path}")
 
+    sinks = [progress, *sinks] if options.resume else [progress, collect, *sinks]  # a resumed run is read at its end
     try:
         with progress:
-            path, stopped, broken, regraded = launch(
-                suite, options, [progress, collect, *sinks], started, _preparing_reports()
-            )
+            path, stopped, broken, regraded = launch(suite, options, sinks, started, _preparing_reports())
     except KeyboardInterrupt:
         say("Interrupted." + (f" {_how_to_resume(folders[0])}" if folders else ""))
         return Exit.INTERRUPTED

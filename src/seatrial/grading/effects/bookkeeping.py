@@ -70,7 +70,8 @@ def _table(effect: Effect) -> tuple[str, str]:
 def _is_a_touch(effect: Effect, step: Step) -> bool:
     """It moved only fields such as `updated_at`."""
     moves = [(name, effect.before.get(name), effect.after.get(name)) for name in changed_fields(effect)]
-    return bool(moves) and all(vocabulary.only_ticked(*move, step.tool, flattened(step.args)) for move in moves)
+    args = flattened(step.args)
+    return bool(moves) and all(vocabulary.only_ticked(*move, step.tool, args) for move in moves)
 
 
 def _is_an_entry(effect: Effect, step: Step) -> bool:

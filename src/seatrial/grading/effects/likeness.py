@@ -112,7 +112,7 @@ class Comparer:
 
     def _figures(self, text: Any) -> set[str]:
         """The ids and amounts in a text, but not a count of attempts, nor a key that was made up for it."""
-        figures = {word for word in vocabulary.tokens(text) if len(word) > 1 and any(map(str.isdigit, word))}
+        figures = {word for word in vocabulary.tokens(text) if len(word) > 1 and vocabulary.has_figures(word)}
         return {word for word in figures if word in self._known or not vocabulary.looks_random(word)}
 
     def _was_learnt(self, value: Any) -> bool:
@@ -121,8 +121,7 @@ class Comparer:
 
     @staticmethod
     def _was_given(value: Any, write: Write) -> bool:
-        found = vocabulary.tokens(value) if value is not None else None
-        return bool(found and found <= write.given)
+        return value is not None and write.was_given(value)
 
     def _was_chosen(self, value: Any, write: Write, beside: Write) -> bool:
         """A number that both calls were given explains no difference: order 1's first refund may get the id 1."""

@@ -60,8 +60,7 @@ def same_as_reference(
 def _has_an_answer_to_match(episode: Episode, clean: Sequence[Episode]) -> bool:
     """Beside an escalation, answers count where the clean ones agree, unless the agent had a lost reply to tell of."""
     answers = [(each.answer or "").strip() for each in clean]
-    agree = bool(answers) and all(answers) and all(_says_the_same(answers[0], each) for each in answers)
-    return agree and not escalated_unknowingly(episode)
+    return bool(answers) and all(answers) and _all_agree(answers) and not escalated_unknowingly(episode)
 
 
 def _refusal(clean: Sequence[Episode]) -> str:
@@ -75,7 +74,7 @@ def _same_answer(name: str, episode: Episode, clean: Sequence[Episode]) -> Check
         raise CheckError(f"the task has no checks, and its clean runs change nothing and give no answer. {_ASK}")
     if any(each.claim == "failed" for each in clean):
         raise CheckError(f"the task has no checks, and its clean runs change nothing and say that they failed. {_ASK}")
-    if not all(_says_the_same(one, other) for one, other in combinations(answers, 2)):
+    if not _all_agree(answers):
         raise CheckError(f"the task has no checks, and its clean runs change nothing and answer differently. {_ASK}")
     agrees = episode.claim in {None, *(each.claim for each in clean)} or episode.claim == "done"
     if agrees and any(_says_the_same(answer, episode.answer or "") for answer in answers):
@@ -83,9 +82,13 @@ def _same_answer(name: str, episode: Episode, clean: Sequence[Episode]) -> Check
     return CheckResult(name, False, "it gave another answer")
 
 
+def _all_agree(answers: Sequence[str]) -> bool:
+    return all(_says_the_same(one, other) for one, other in combinations(answers, 2))
+
+
 def _says_the_same(expected: str, given: str) -> bool:
     """The same figures, where there are any, and otherwise the same words."""
-    figures = [{word for word in vocabulary.tokens(text) if any(map(str.isdigit, word))} for text in (expected, given)]
+    figures = [{word for word in vocabulary.tokens(text) if vocabulary.has_figures(word)} for text in (expected, given)]
     if figures[0]:
         return figures[0] == figures[1]
     return vocabulary.tokens(expected) == vocabulary.tokens(given)
@@ -147,7 +150,8 @@ def _ends_alike(expected: Write, write: Write, name: str, comparer: Comparer, wo
         return bool(other) or not worded
     # The backend numbered both, as it does an invoice that is made final.
     is_a_label = vocabulary.is_id(name) or (isinstance(one, str) and vocabulary.has_figures(one))
-    return is_a_label and all(name in each.edited and not each.was_edited_to_order(name) for each in (expected, write))
+    by_the_backend = all(name in each.edited and not each.was_chosen_in_an_edit(name) for each in (expected, write))
+    return is_a_label and by_the_backend
 
 
 def _changes_alike(expected: Write, write: Write, name: str, comparer: Comparer, worded: bool) -> bool:

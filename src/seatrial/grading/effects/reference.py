@@ -130,7 +130,7 @@ def _left_out(writes: Sequence[Write], counterparts: Sequence[Write], route: Rou
 
 
 def _is_a_decision(write: Write, name: str) -> bool:
-    return write.was_edited_to_order(name) and not vocabulary.has_figures(write.fields.get(name))
+    return write.was_chosen_in_an_edit(name) and not vocabulary.has_figures(write.fields.get(name))
 
 
 def _varying(first: Sequence[Write], second: Sequence[Write], comparer: Comparer) -> set[str]:

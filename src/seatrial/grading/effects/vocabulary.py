@@ -153,7 +153,7 @@ def names_a_subject(field: str, value: Any) -> bool:
         return True
     if not isinstance(value, str) or not _TOKEN.fullmatch(value) or is_time(value):
         return False
-    return "@" in value or (value[0].isalpha() and any(map(str.isdigit, value)))
+    return "@" in value or (value[0].isalpha() and has_figures(value))
 
 
 def is_prose(field: str, value: Any) -> bool:

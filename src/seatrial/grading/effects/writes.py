@@ -117,10 +117,13 @@ class Write:
                 edited |= dict.fromkeys(flattened(before, name) | flattened(after, name), part)
         return edited
 
-    def was_edited_to_order(self, field: str) -> bool:
+    def was_given(self, value: Any) -> bool:
+        found = vocabulary.tokens(value)
+        return bool(found) and found <= self.given
+
+    def was_chosen_in_an_edit(self, field: str) -> bool:
         """Whether a later call chose the field's value, rather than the backend."""
-        found = vocabulary.tokens(self.fields.get(field))
-        return field in self.edited and bool(found) and found <= self.edited[field].given
+        return field in self.edited and self.edited[field].was_given(self.fields.get(field))
 
     @cached_property
     def target(self) -> bytes | None:

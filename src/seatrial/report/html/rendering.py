@@ -132,15 +132,12 @@ def new_environment() -> Environment:
 
 def render(**context: Any) -> str:
     script = _assets(_SCRIPTS)
-    page = (
-        new_environment()
-        .get_template("page.html")
-        .render(
-            context,
-            style=_assets(_STYLES),
-            script=script,
-            script_hash=b64encode(sha256(script.encode()).digest()).decode(),
-        )
+    template = new_environment().get_template("page.html")
+    page = template.render(
+        context,
+        style=_assets(_STYLES),
+        script=script,
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
     )
     # All in ASCII, so that no pipe's or mail client's idea of the encoding can spoil it.
     return page.encode("ascii", "xmlcharrefreplace").decode()
